@@ -1,0 +1,216 @@
+//! v4's one list, `/v2/observations`: paged by cursor, with rows cut into field groups.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Map, Value, json};
+
+use super::filter::{Endpoint, Selection, column_text};
+use super::query::Query;
+use super::store::Store;
+use super::table::{Row, SortKey};
+use super::{Faults, errors, lists};
+use crate::http::Reply;
+use crate::values::{into_object, iso, millis, parse_stored, stable_hash, stored_text};
+
+const MAX_LIMIT: usize = 1000;
+const METADATA_PREVIEW_CHARS: usize = 200;
+
+const EVENTS: Endpoint = Endpoint {
+    from: "fromStartTime",
+    to: "toStartTime",
+    parameters: &[
+        "traceId",
+        "parentObservationId",
+        "name",
+        "type",
+        "level",
+        "userId",
+        "version",
+        "environment",
+        "isRootObservation",
+        "sessionId",
+    ],
+    columns: &[
+        "traceId",
+        "sessionId",
+        "startTime",
+        "name",
+        "type",
+        "traceName",
+        "environment",
+        "tags",
+        "metadata",
+        "isRootObservation",
+    ],
+    time_filter_replaces: true,
+};
+
+const ALWAYS_PRESENT: &str = "id traceId startTime endTime projectId parentObservationId type latency \
+    timeToFirstToken modelId inputPrice outputPrice totalPrice";
+
+fn group_keys(group: &str) -> &'static str {
+    match group {
+        "basic" => {
+            "name level statusMessage version environment bookmarked public userId sessionId isRootObservation"
+        }
+        "time" => "completionStartTime createdAt updatedAt",
+        "io" => "input output",
+        "metadata" => "metadata",
+        "model" => "model internalModelId modelParameters",
+        "usage" => {
+            "usageDetails costDetails totalCost inputUsage outputUsage totalUsage inputCost outputCost \
+             usagePricingTierId usagePricingTierName"
+        }
+        "prompt" => "promptId promptName promptVersion",
+        "trace_context" => "traceName tags release",
+        _ => "",
+    }
+}
+
+pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Result<Reply, Reply> {
+    let limit = query.limit(MAX_LIMIT)?;
+    let mut selection = Selection::parse(query, &EVENTS)?;
+    let cursor = query.one("cursor")?.map(Cursor::decode).transpose()?;
+    if query.one("parseIoAsJson")? == Some("true") {
+        return Err(errors::invalid("parseIoAsJson", "No longer supported"));
+    }
+    let fields = Fields::parse(query);
+    faults.check_cost(&selection, limit, 0)?;
+
+    if let Some(cursor) = &cursor {
+        selection.window.end = selection.window.end.min(cursor.at + 1);
+    }
+    let mut rows = selection
+        .rows(&store.observations, store)
+        .skip_while(|row| cursor.as_ref().is_some_and(|cursor| row.sort_key() >= cursor.sort_key()));
+    let mut data = Vec::new();
+    let mut meta = json!({});
+    while let Some(row) = rows.next() {
+        let current = fields.render(row, store);
+        // An older version cut off by the page's end is lost, since the cursor passes both.
+        if faults.duplicate_rows && data.len() + 2 <= limit {
+            let mut versions = [older_version(&current), current];
+            fastrand::shuffle(&mut versions);
+            data.extend(versions);
+        } else {
+            data.push(current);
+        }
+        if data.len() == limit {
+            if rows.next().is_some() {
+                meta["cursor"] = Cursor::encode(row).into();
+            }
+            break;
+        }
+    }
+    Ok(Reply::json(200, Value::from_iter([("data", data.into()), ("meta", meta)])))
+}
+
+fn older_version(current: &Value) -> Value {
+    let mut older = current.clone();
+    if let Some(updated) = current["updatedAt"].as_str().and_then(millis) {
+        older["updatedAt"] = iso(updated - 1000).into();
+    }
+    older
+}
+
+struct Cursor {
+    at: i64,
+    trace_id: String,
+    id: String,
+}
+
+impl Cursor {
+    fn encode(last: &Row) -> String {
+        let cursor =
+            json!({"lastStartTimeTo": iso(last.at), "lastTraceId": last.trace_id, "lastId": last.id});
+        STANDARD.encode(cursor.to_string())
+    }
+
+    fn decode(text: &str) -> Result<Self, Reply> {
+        let read = || {
+            let cursor: Value = serde_json::from_slice(&STANDARD.decode(text).ok()?).ok()?;
+            Some(Self {
+                at: millis(cursor["lastStartTimeTo"].as_str()?)?,
+                trace_id: cursor["lastTraceId"].as_str()?.into(),
+                id: cursor["lastId"].as_str()?.into(),
+            })
+        };
+        read().ok_or_else(|| errors::bad_request("Invalid cursor format"))
+    }
+
+    fn sort_key(&self) -> SortKey<'_> {
+        (self.at, stable_hash(&self.trace_id), &self.id)
+    }
+}
+
+struct Fields {
+    keys: Vec<&'static str>,
+    whole_metadata: bool,
+}
+
+impl Fields {
+    fn parse(query: &Query) -> Self {
+        let mut groups = query.list("fields");
+        if groups.is_empty() {
+            groups.push("basic".into());
+        }
+        let lists = [ALWAYS_PRESENT].into_iter().chain(groups.iter().map(|group| group_keys(group)));
+        let keys: Vec<_> = lists.flat_map(str::split_whitespace).collect();
+        let whole_metadata = keys.contains(&"input") || !query.list("expandMetadata").is_empty();
+        Self { keys, whole_metadata }
+    }
+
+    fn render(&self, row: &Row, store: &Store) -> Value {
+        let v1 = lists::observation_json(row);
+        self.keys.iter().map(|&key| (key, self.value(key, &v1, row, store))).collect()
+    }
+
+    fn value(&self, key: &str, v1: &Value, row: &Row, store: &Store) -> Value {
+        let null_if_empty = |text: String| if text.is_empty() { Value::Null } else { text.into() };
+        match key {
+            "name" | "statusMessage" | "version" | "model" => stored_text(&v1[key]).into(),
+            "sessionId" | "userId" | "release" => column_text(row, key, store).into(),
+            "traceName" => null_if_empty(column_text(row, key, store).into()),
+            "input" | "output" => null_if_empty(stored_text(&v1[key])),
+            "tags" => store.trace_of(row).map(|trace| trace.tags.clone()).unwrap_or_default().into(),
+            "bookmarked" | "public" => false.into(),
+            "isRootObservation" => row.is_root.into(),
+            "metadata" => self.metadata(v1[key].clone()),
+            "modelId" | "inputPrice" | "outputPrice" | "totalPrice" if !self.keys.contains(&"model") => {
+                Value::Null
+            }
+            "inputPrice" | "outputPrice" | "totalPrice" => null_if_empty(stored_text(&v1[key])),
+            "internalModelId" => v1["modelId"].clone(),
+            "inputUsage" => v1["promptTokens"].clone(),
+            "outputUsage" => v1["completionTokens"].clone(),
+            "totalUsage" => v1["totalTokens"].clone(),
+            "inputCost" => v1["calculatedInputCost"].clone(),
+            "outputCost" => v1["calculatedOutputCost"].clone(),
+            "totalCost" => v1["calculatedTotalCost"].clone(),
+            _ => v1[key].clone(),
+        }
+    }
+
+    /// Values are cut as text and parsed afterwards, so a cut list comes back as a broken string.
+    fn metadata(&self, metadata: Value) -> Value {
+        let read = |value: Value| {
+            let text = stored_text(&value);
+            let cut = text.char_indices().nth(METADATA_PREVIEW_CHARS).filter(|_| !self.whole_metadata);
+            parse_stored(cut.map_or(&text, |(end, _)| &text[..end]))
+        };
+        flatten(metadata).into_iter().map(|(key, value)| (key, read(value))).collect()
+    }
+}
+
+/// Nested objects become dotted keys. Lists stay whole.
+pub(super) fn flatten(metadata: Value) -> Map<String, Value> {
+    let mut flat = Map::new();
+    for (key, value) in into_object(metadata) {
+        if value.as_object().is_some_and(|inner| !inner.is_empty()) {
+            flat.extend(flatten(value).into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)));
+        } else {
+            flat.insert(key, value);
+        }
+    }
+    flat
+}

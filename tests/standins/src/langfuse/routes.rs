@@ -1,0 +1,126 @@
+//! From a request to its handler, with the checks in the order Langfuse makes them.
+
+use axum::extract;
+use axum::http::Method;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::json;
+
+use super::query::Query;
+use super::store::{PROJECT_ID, Store};
+use super::writes::Writes;
+use super::{Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists, otlp};
+use crate::http::{Incoming, Reply};
+
+const MAX_URL_BYTES: usize = 8 * 1024;
+
+#[derive(Clone, Copy)]
+enum List {
+    Traces,
+    Observations,
+    Sessions,
+    Events,
+}
+
+pub(super) struct Project {
+    pub store: Store,
+    pub faults: Faults,
+    pub writes: Writes,
+    pub reads: usize,
+    /// `None` when requests are not logged.
+    pub log: Option<Vec<Request>>,
+}
+
+impl Project {
+    pub fn new(version: Version, data: Data) -> Self {
+        let mut store = Store::new(version);
+        store.add(data);
+        Self { store, faults: Faults::default(), writes: Writes::default(), reads: 0, log: None }
+    }
+
+    pub fn answer(&mut self, incoming: &Incoming) -> Reply {
+        let query: Vec<(String, String)> =
+            extract::Query::try_from_uri(&incoming.uri).map(|query| query.0).unwrap_or_default();
+        let reply = self.route(incoming, Query(query.clone())).unwrap_or_else(|refusal| refusal);
+        if let Some(log) = &mut self.log {
+            let (method, path) = (incoming.method.to_string(), incoming.uri.path().into());
+            log.push(Request { method, path, query, status: reply.status, bytes: reply.body.len() });
+        }
+        reply
+    }
+
+    fn route(&mut self, incoming: &Incoming, query: Query) -> Result<Reply, Reply> {
+        if incoming.uri.to_string().len() > MAX_URL_BYTES {
+            return Err(Reply::new(431, "text/plain", ""));
+        }
+        let path = incoming.uri.path().strip_prefix("/api/public/").unwrap_or_default();
+        if path == "health" {
+            return Ok(self.health());
+        }
+        if self.faults.down {
+            return Err(Reply::json(503, json!({"message": "Service Unavailable"})));
+        }
+        let is_legacy = matches!(path.split('/').next(), Some("traces" | "observations" | "sessions"));
+        if is_legacy && self.store.version == Version::V4 {
+            return Err(errors::events_only());
+        }
+        match path {
+            "projects" => admit(incoming, Method::GET).map(|()| projects()),
+            "ingestion" => admit(incoming, Method::POST).map(|()| ingestion::ingest(self, &incoming.body)),
+            "otel/v1/traces" => admit(incoming, Method::POST).map(|()| otlp::export(self, incoming)),
+            "traces" => self.read(List::Traces, incoming, query),
+            "observations" => self.read(List::Observations, incoming, query),
+            "sessions" => self.read(List::Sessions, incoming, query),
+            "v2/observations" => self.read(List::Events, incoming, query),
+            _ => Err(errors::no_route()),
+        }
+    }
+
+    fn health(&self) -> Reply {
+        let version = match self.store.version {
+            Version::V3 => "3.225.4",
+            Version::V4 => "4.16.0",
+        };
+        let (code, status) = if self.faults.down { (503, "Database not available") } else { (200, "OK") };
+        Reply::json(code, json!({"status": status, "version": version}))
+    }
+
+    fn read(&mut self, list: List, incoming: &Incoming, mut query: Query) -> Result<Reply, Reply> {
+        admit(incoming, Method::GET)?;
+        if let Some((_, late)) = self.faults.late.take_if(|(after, _)| *after <= self.reads) {
+            self.store.add(late);
+        }
+        self.reads += 1;
+        self.faults.check_read(self.reads)?;
+        if self.faults.ignore_filter {
+            query.0.retain(|(name, _)| name != "filter" && name != "fields");
+        }
+        match list {
+            List::Traces => lists::traces(&self.store, &query, &self.faults),
+            List::Observations => lists::observations(&self.store, &query, &self.faults),
+            List::Sessions => lists::sessions(&self.store, &query),
+            List::Events if self.store.version == Version::V3 => Err(errors::v2_turned_off()),
+            List::Events => events::observations(&self.store, &query, &self.faults),
+        }
+    }
+}
+
+fn admit(incoming: &Incoming, method: Method) -> Result<(), Reply> {
+    if incoming.method != method {
+        return Err(errors::wrong_method());
+    }
+    let expected = format!("Basic {}", STANDARD.encode(format!("{PUBLIC_KEY}:{SECRET_KEY}")));
+    match incoming.header("authorization") {
+        Some(given) if given == expected => Ok(()),
+        Some(_) => {
+            Err(errors::unauthorized("Invalid credentials. Confirm that you've configured the correct host."))
+        }
+        None => Err(errors::unauthorized("No authorization header")),
+    }
+}
+
+fn projects() -> Reply {
+    let organization = json!({"id": "stand-in-org", "name": "stand-in"});
+    let project = json!({"id": PROJECT_ID, "name": "stand-in", "organization": organization, "metadata": {}});
+    Reply::json(200, json!({"data": [project]}))
+}

@@ -1,0 +1,97 @@
+//! What the stand-in replies to a call.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Call;
+use crate::http::Reply;
+
+const TURN_VERDICT: &str =
+    r#"{"rationale":"stand-in","judgeScore":0.8,"accuracyScore":0.9,"alucinationScore":0.1}"#;
+const SESSION_VERDICT: &str =
+    r#"{"rationale":"stand-in","inferredCsiScore":0.75,"resolution":1,"conversationPrecision":1}"#;
+const CHARS_PER_TOKEN: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    content: Content,
+    headers: Vec<(String, String)>,
+    pub(super) wait: Duration,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Completion { message: Value, finish_reason: String },
+    Error { status: u16, body: Value },
+}
+
+impl Answer {
+    pub fn text(content: &str) -> Self {
+        Self::message(json!({"role": "assistant", "content": content}), "stop")
+    }
+
+    /// Text that ran into the output limit.
+    pub fn cut(content: &str) -> Self {
+        Self::message(json!({"role": "assistant", "content": content}), "length")
+    }
+
+    /// A completion around a raw `message` object.
+    pub fn message(message: Value, finish_reason: &str) -> Self {
+        Self::new(Content::Completion { message, finish_reason: finish_reason.into() })
+    }
+
+    /// Any status, with `body` as the whole JSON body.
+    pub fn error(status: u16, body: Value) -> Self {
+        Self::new(Content::Error { status, body })
+    }
+
+    pub fn header(mut self, name: &str, value: impl ToString) -> Self {
+        self.headers.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Waits this long first, on top of the server's delay.
+    pub fn after(mut self, wait: Duration) -> Self {
+        self.wait = wait;
+        self
+    }
+
+    fn new(content: Content) -> Self {
+        Self { content, headers: Vec::new(), wait: Duration::ZERO }
+    }
+
+    pub(super) fn default_for(call: &Call) -> Self {
+        Self::text(if call.is_session() { SESSION_VERDICT } else { TURN_VERDICT })
+    }
+
+    /// An error in OpenAI's envelope.
+    pub(super) fn refusal(status: u16, code: &str, message: &str) -> Self {
+        let kind = if status == 429 { "requests" } else { "invalid_request_error" };
+        Self::error(status, json!({"error": {"message": message, "type": kind, "param": null, "code": code}}))
+    }
+
+    pub(super) fn into_reply(self, call: &Call) -> Reply {
+        let reply = match self.content {
+            Content::Error { status, body } => Reply::json(status, body),
+            Content::Completion { message, finish_reason } => {
+                Reply::json(200, completion(call, &message, &finish_reason))
+            }
+        };
+        self.headers.iter().fold(reply, |reply, (name, value)| reply.header(name, value))
+    }
+}
+
+fn completion(call: &Call, message: &Value, finish_reason: &str) -> Value {
+    let tokens = |text: &str| text.chars().count().div_ceil(CHARS_PER_TOKEN);
+    let prompt = tokens(call.system()) + tokens(&call.user());
+    let written = tokens(message["content"].as_str().unwrap_or_default());
+    json!({
+        "id": format!("chatcmpl-{}", call.number),
+        "object": "chat.completion",
+        "created": chrono::Utc::now().timestamp(),
+        "model": call.body["model"].as_str().unwrap_or("stand-in"),
+        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": prompt, "completion_tokens": written, "total_tokens": prompt + written},
+    })
+}
