@@ -1,0 +1,90 @@
+use proptest::prelude::*;
+
+use super::Masker;
+
+fn mask(text: &str) -> String {
+    Masker::default().mask(text)
+}
+
+#[test]
+fn personal_values_are_replaced() {
+    for (text, expected) in [
+        ("Meu CPF é 123.456.789-09, caiu?", "Meu CPF é [CPF_1], caiu?"),
+        ("é 111.222.333-44.", "é [CPF_1]."),
+        ("12345678909", "[CPF_1]"),
+        ("123 456 789 09 obrigado", "[CPF_1] obrigado"),
+        ("123456789-09", "[CPF_1]"),
+        ("cpf11122233344", "cpf[CPF_1]"),
+        (r#"{"cpf":"11122233344","total":249.9}"#, r#"{"cpf":"[CPF_1]","total":249.9}"#),
+        (r#"{"customer_cpf":11122233344}"#, r#"{"customer_cpf":[CPF_1]}"#),
+        (r#""linha 1\n12345678909""#, r#""linha 1\n[CPF_1]""#),
+        ("11.222.333/0001-81 ou 11222333000181", "[CNPJ_1] ou [CNPJ_1]"),
+        ("empresa 11222333000181", "empresa [CNPJ_1]"),
+        ("12.ABC.345/01DE-35", "[CNPJ_1]"),
+        ("4111 1111 1111 1111 12/28", "[CARD_1] 12/28"),
+        ("4111111111111111", "[CARD_1]"),
+        ("3782 822463 10005", "[CARD_1]"),
+        ("cartão 1234567890123456", "cartão [CARD_1]"),
+        ("+55 (11) 98765-4321, 5511987654321, 11987654321", "[PHONE_1], [PHONE_1], [PHONE_1]"),
+        ("(11 98765-4321)", "([PHONE_1])"),
+        ("11 9 8765-4321 e (21) 3333\u{2011}4444", "[PHONE_1] e [PHONE_2]"),
+        ("98765-4321", "[PHONE_1]"),
+        ("11987654321/21987654321", "[PHONE_1]/[PHONE_2]"),
+        ("user-5511987654321", "user-[PHONE_1]"),
+        ("meu telefone é 3333-4444", "meu telefone é [PHONE_1]"),
+        ("(415) 555-0100, 415-555-0101, +44 20 7946 0958", "[PHONE_1], [PHONE_2], [PHONE_3]"),
+        ("call me at 4155550100", "call me at [PHONE_1]"),
+        ("123.456.789-09 11987654321", "[CPF_1] [PHONE_1]"),
+        ("Ana.Lima+x@example.com.br, ana.lima+x@EXAMPLE.com.br.", "[EMAIL_1], [EMAIL_1]."),
+        ("{'email': 'joão@example.org'}", "{'email': '[EMAIL_1]'}"),
+        (r#""oi\nana@example.org""#, r#""oi\n[EMAIL_1]""#),
+        ("5511987654321@s.example.net", "[EMAIL_1]"),
+    ] {
+        assert_eq!(mask(text), expected);
+    }
+}
+
+#[test]
+fn amounts_dates_and_order_numbers_stay() {
+    for text in [
+        "R$ 1.234.567,89 e R$ 249,90",
+        "10/05/2026, 2026-06-10, 2026-08-13T12:06:28.027Z, 13.08.2026 14:30",
+        "de 2025-2026, CEP 01310-100",
+        "PED-2002, BR123456789, FAT-12345678909",
+        "pedido 12345678909, order #11987654321, protocolo nº 2026081300012345",
+        r#"{"order_id":"4111111111111111","sku":11987654321}"#,
+        "order 112-1234567-1234567 and 1234567890",
+        "0.24253562503633297 and 1786683600000",
+        "550e8400-e29b-41d4-a716-551133334444",
+        "100 200 300 400 500 600",
+        "a linha 10/05/2026 e o cartão 12345678.90",
+        "+1234.56 @home",
+    ] {
+        assert_eq!(mask(text), text);
+    }
+}
+
+#[test]
+fn a_long_run_of_digits_is_no_trouble() {
+    let text = format!("{} {}", "7".repeat(200_000), "1 ".repeat(5_000));
+    assert_eq!(mask(&text), text);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_formatted_value_never_survives(
+        before in "[a-zà-ú ,:]{0,20}",
+        value in r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}|\([1-9]{2}\) 9[0-9]{4}-[0-9]{4}|[a-z]{3,8}@[a-z]{3,8}\.com",
+        after in "[a-zà-ú ,.]{0,20}",
+    ) {
+        let masked = mask(&format!("{before} {value} {after}"));
+        prop_assert!(masked.starts_with(&format!("{before} [")) && masked.ends_with(&format!("_1] {after}")), "{masked}");
+    }
+
+    #[test]
+    fn any_text_can_be_masked_and_keeps_its_letters(text in "[0-9 ().+/\u{A0}\u{2011}é-]{0,60}") {
+        prop_assert_eq!(mask(&text).matches('é').count(), text.matches('é').count());
+    }
+}

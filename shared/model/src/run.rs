@@ -1,0 +1,113 @@
+//! A run: one agent's window, judged once.
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use crate::export::Layout;
+use crate::sampling::Share;
+use crate::window::Window;
+
+/// Audit traces are named `judge-job-<agent>` and live in their own environment, so that no run judges them.
+pub const AUDIT_NAME_PREFIX: &str = "judge-job-";
+pub const AUDIT_ENVIRONMENT: &str = "llm-judge";
+
+crate::spelled_enum! {
+    pub enum Status {
+        Running = "RUNNING",
+        Completed = "COMPLETED",
+        /// Finished, with a tolerable few verdicts missing.
+        Partial = "PARTIAL",
+        Failed = "FAILED",
+    }
+}
+
+crate::spelled_enum! {
+    pub enum Kind {
+        /// The run whose file counts for its day.
+        Nightly = "nightly",
+        /// A rehearsal of the whole job, published apart.
+        Trial = "trial",
+        /// A period judged into the ledger, with no file and no audit.
+        Manual = "manual",
+    }
+}
+
+crate::spelled_enum! {
+    pub enum Source {
+        Langfuse = "langfuse",
+        Mock = "mock",
+    }
+}
+
+crate::spelled_enum! {
+    /// Where a trace keeps its text, answer, intent and evidence.
+    #[derive(Default)]
+    pub enum Profile {
+        #[default]
+        Auto = "auto",
+        AgentFramework = "agent_framework",
+        Generic = "generic",
+    }
+}
+
+crate::spelled_enum! {
+    pub enum AuditStage {
+        Created = "created",
+        Completed = "completed",
+        Failed = "failed",
+    }
+}
+
+crate::spelled_enum! {
+    /// The kinds of progress event.
+    pub enum Stage {
+        RunCreated = "RUN_CREATED",
+        RunResumed = "RUN_RESUMED",
+        Audit = "LANGFUSE_JOB_AUDIT",
+        AuditFailed = "LANGFUSE_JOB_AUDIT_FAILED",
+        Collecting = "COLLECTING",
+        Collected = "COLLECTED",
+        Sampled = "SAMPLED",
+        ItemsInserted = "ITEMS_INSERTED",
+        BatchStarted = "BATCH_STARTED",
+        IdentityMissing = "IDENTITY_MISSING",
+        ItemCompleted = "ITEM_COMPLETED",
+        ItemFailed = "ITEM_FAILED",
+        SessionJudgeCompleted = "SESSION_JUDGE_COMPLETED",
+        SessionJudgeFailed = "SESSION_JUDGE_FAILED",
+        Completed = "COMPLETED",
+        Partial = "PARTIAL",
+        Exported = "EXPORTED",
+        Uploaded = "GCS_UPLOADED",
+        LocalFileDeleted = "LOCAL_FILE_DELETED",
+        Failed = "FAILED",
+    }
+}
+
+/// What `plan` fixes for a run, so that no later step asks the clock or the agents file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub agent_id: String,
+    pub kind: Kind,
+    pub source: Source,
+    pub day: NaiveDate,
+    pub window: Window,
+    pub aliases: Vec<String>,
+    pub profile: Profile,
+    pub share: Share,
+    pub limit: Option<usize>,
+    pub allow_empty: bool,
+    /// A digest of the settings that decide which turns are read, and how. A run cannot outlive a change to it.
+    pub fingerprint: String,
+    /// `None` for a manual run.
+    pub delivery: Option<Delivery>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub folder: String,
+    pub file_name: String,
+    pub layout: Layout,
+    /// Whether a file of that name may be overwritten.
+    pub replace: bool,
+}
