@@ -81,7 +81,16 @@ impl FileWriter {
             Layout::V1 => (row.prompt_size, u64::from(row.repeated)),
             Layout::V2 => (row.input_chars, row.intent_streak),
         };
-        let numbers = [score(0), score(1), score(2), length.to_string(), looped.to_string(), score(3), score(4), score(5)];
+        let numbers = [
+            score(0),
+            score(1),
+            score(2),
+            length.to_string(),
+            looped.to_string(),
+            score(3),
+            score(4),
+            score(5),
+        ];
         let ids = [&row.call_id, &row.channel, &row.session_id, &row.message_id];
         self.rows += 1;
         self.line(&numbers.iter().chain(ids).map(String::as_str).collect::<Vec<_>>())
@@ -146,7 +155,9 @@ mod tests {
 
     #[test]
     fn names() {
-        let name = |layout: Layout| layout.file_name("billing", "2026-08-14".parse().unwrap(), "02:00:15".parse().unwrap());
+        let name = |layout: Layout| {
+            layout.file_name("billing", "2026-08-14".parse().unwrap(), "02:00:15".parse().unwrap())
+        };
         assert_eq!(name(Layout::V2), "AGENTE_billing_LLM_JUDGE_20260814_020015.TXT.GZ");
         assert_eq!(name(Layout::V1), "AGENTE_billing_LLM_JUDGE_20260814.TXT.GZ");
     }

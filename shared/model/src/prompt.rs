@@ -60,7 +60,8 @@ impl<'a> Subject<'a> {
         let mut turns = self.blocks();
         let total = chars(&turns);
         let (gap, left_out) = drop_turns(&mut turns, budget, self.level);
-        let longest = fair_share(turns.iter().flatten().map(|block| block.chars).collect(), budget).max(SHORTEST_CUT);
+        let longest =
+            fair_share(turns.iter().flatten().map(|block| block.chars).collect(), budget).max(SHORTEST_CUT);
 
         let mut text = String::from("<conversation>\n");
         let mut kept_chars = 0;
@@ -126,7 +127,8 @@ impl Block {
         let body = if self.chars <= longest {
             fenced(&self.text)
         } else {
-            let offset = |chars: usize| self.text.char_indices().nth(chars).map_or(self.text.len(), |(at, _)| at);
+            let offset =
+                |chars: usize| self.text.char_indices().nth(chars).map_or(self.text.len(), |(at, _)| at);
             let cut = self.chars - longest;
             let (head, tail) = (&self.text[..offset(longest / 2)], &self.text[offset(longest / 2 + cut)..]);
             format!("{}[... {cut} characters cut ...]{}", fenced(head), fenced(tail))
@@ -182,7 +184,11 @@ mod tests {
         let mut session: Vec<_> = (1..=4).map(|n| turn(&format!("q{n}"), &format!("a{n}"))).collect();
         session[1].answer = Answer::Missing(NoAnswer::InputBlocked);
         for n in [0, 2] {
-            session[n].evidence.push(Evidence { kind: EvidenceKind::ToolResult, name: "bill".into(), text: "9".into() });
+            session[n].evidence.push(Evidence {
+                kind: EvidenceKind::ToolResult,
+                name: "bill".into(),
+                text: "9".into(),
+            });
         }
         session
     }
@@ -210,14 +216,20 @@ mod tests {
         let transcript = Subject::turn(&session, 0, 6).transcript(505);
         assert_eq!((transcript.kept_chars, transcript.cut_chars), (505, 4509));
         assert!(transcript.text.contains("<customer>short</customer>\n<agent>inícioé"));
-        assert!(transcript.text.contains("é[... 4509 characters cut ...]é") && transcript.text.contains("éfim</agent>"));
+        assert!(
+            transcript.text.contains("é[... 4509 characters cut ...]é")
+                && transcript.text.contains("éfim</agent>")
+        );
     }
 
     #[test]
     fn a_very_long_session_keeps_both_ends() {
         let session: Vec<_> = (1000..2000).map(|n| turn(&format!("q{n}"), &format!("a{n}"))).collect();
         let text = Subject::session(&session).transcript(40).text;
-        assert!(text.contains("a1001</agent>\n</turn>\n[... 996 turns cut ...]\n<turn>\n<customer>q1998"), "{text}");
+        assert!(
+            text.contains("a1001</agent>\n</turn>\n[... 996 turns cut ...]\n<turn>\n<customer>q1998"),
+            "{text}"
+        );
     }
 
     proptest! {

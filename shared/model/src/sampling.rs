@@ -45,7 +45,9 @@ impl Draw<'_> {
     /// The chosen sessions, each with its turns in order. They come oldest first, so that a batch
     /// of them covers a short stretch of the day and is cheap to fetch.
     pub fn sessions<'t>(&self, turns: &'t mut [TraceRef]) -> Vec<&'t [TraceRef]> {
-        turns.sort_unstable_by(|a, b| (&a.session_id, a.at, &a.trace_id).cmp(&(&b.session_id, b.at, &b.trace_id)));
+        turns.sort_unstable_by(|a, b| {
+            (&a.session_id, a.at, &a.trace_id).cmp(&(&b.session_id, b.at, &b.trace_id))
+        });
         let mut sessions: Vec<_> = turns.chunk_by(|a, b| a.session_id == b.session_id).collect();
         sessions.sort_by_cached_key(|session| self.rank(&session[0].session_id));
         sessions.truncate(self.share.of(sessions.len()).min(self.limit.unwrap_or(usize::MAX)));
@@ -98,15 +100,21 @@ mod tests {
     #[test]
     fn sessions_are_ranked_by_their_hash() {
         // The order is that of `printf billing:2026-08-13:s0 | sha256sum`, and so on.
-        assert_eq!(chosen(&mut turns(&[1; 10]), 0.3, None), ["s0","s2","s4"]);
+        assert_eq!(chosen(&mut turns(&[1; 10]), 0.3, None), ["s0", "s2", "s4"]);
         assert_eq!(chosen(&mut turns(&[1; 10]), 0.3, Some(1)), ["s0"]);
     }
 
     #[test]
     fn the_count_is_rounded_half_up_and_never_to_nothing() {
-        for (share, total, kept) in
-            [(0.35, 10, 4), (0.25, 10, 3), (0.145, 100, 15), (0.24, 10, 2), (1e-12, 3, 1), (0.0, 9, 0), (0.5, 0, 0)]
-        {
+        for (share, total, kept) in [
+            (0.35, 10, 4),
+            (0.25, 10, 3),
+            (0.145, 100, 15),
+            (0.24, 10, 2),
+            (1e-12, 3, 1),
+            (0.0, 9, 0),
+            (0.5, 0, 0),
+        ] {
             assert_eq!(Share::new(share).unwrap().of(total), kept, "{share} of {total}");
         }
         assert_eq!([10.0, -0.1, f64::NAN].map(Share::new), [None; 3]);

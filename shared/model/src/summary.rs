@@ -51,11 +51,14 @@ impl Summary {
 
     pub fn check(&self, max_unscored_ratio: f64) -> Result<(), Unfit> {
         let (unscored, verdicts) = (self.unscored(), self.turns - self.skipped_turns + self.sessions);
-        if self.finished_turns() < self.turns || self.scored_sessions + self.unscored_sessions < self.sessions {
+        if self.finished_turns() < self.turns || self.scored_sessions + self.unscored_sessions < self.sessions
+        {
             Err(Unfit::Unfinished)
         } else if self.skipped_turns * 2 > self.turns {
             Err(Unfit::MostlyUnanswered)
-        } else if unscored > UNSCORED_ALWAYS_TOLERATED && unscored as f64 / verdicts as f64 > max_unscored_ratio {
+        } else if unscored > UNSCORED_ALWAYS_TOLERATED
+            && unscored as f64 / verdicts as f64 > max_unscored_ratio
+        {
             Err(Unfit::TooManyUnscored { unscored, verdicts })
         } else {
             Ok(())

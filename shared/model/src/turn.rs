@@ -111,7 +111,8 @@ pub fn measure_loops(session: &mut [Turn]) {
     for (n, turn) in session.iter_mut().enumerate() {
         let last_seven = &folded[n.saturating_sub(6)..=n];
         turn.intent_streak = longest;
-        turn.repeated = !folded[n].is_empty() && last_seven.iter().filter(|text| **text == folded[n]).count() >= 3;
+        turn.repeated =
+            !folded[n].is_empty() && last_seven.iter().filter(|text| **text == folded[n]).count() >= 3;
     }
 }
 
@@ -180,9 +181,10 @@ pub(crate) mod tests {
     #[test]
     fn masking_spares_the_exported_ids_and_links_equal_values() {
         let mut first = turn("é 1133334444", "Anotado.");
-        first.identity = [(SESSION_KEY, "5511900000001"), ("customer_key", "5511900000001"), ("account_key", "30001311")]
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .into();
+        first.identity =
+            [(SESSION_KEY, "5511900000001"), ("customer_key", "5511900000001"), ("account_key", "30001311")]
+                .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                .into();
         let mut session = [first, turn("e o (11) 90000-0001?", "Ligo no telefone 11 3333-4444.")];
         mask_session(&mut session);
         assert_eq!(session[0].identity[SESSION_KEY], "5511900000001");

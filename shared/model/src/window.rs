@@ -74,7 +74,9 @@ fn parse_time(text: &str, zone: Tz) -> Result<(Time, NaiveTime), String> {
 /// The first instant at which the clocks in `zone` show `local` or later; summer time can skip midnight.
 fn instant(local: NaiveDateTime, zone: Tz) -> Time {
     (0..=96)
-        .find_map(|quarters| zone.from_local_datetime(&(local + TimeDelta::minutes(15 * quarters))).earliest())
+        .find_map(|quarters| {
+            zone.from_local_datetime(&(local + TimeDelta::minutes(15 * quarters))).earliest()
+        })
         .map_or_else(|| local.and_utc(), |time| time.to_utc())
 }
 

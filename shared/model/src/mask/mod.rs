@@ -73,7 +73,11 @@ impl Masker {
             let addresses = EMAIL.captures_iter(text).filter_map(|found| found.get(1));
             hits.extend(addresses.map(|address| {
                 let key = address.as_str().trim_start_matches(['\'', '.', '-']);
-                Hit { span: address.end() - key.len()..address.end(), kind: Kind::Email, key: key.to_lowercase() }
+                Hit {
+                    span: address.end() - key.len()..address.end(),
+                    kind: Kind::Email,
+                    key: key.to_lowercase(),
+                }
             }));
         }
         hits.sort_by_key(|hit| (hit.span.start, std::cmp::Reverse(hit.span.end)));

@@ -14,9 +14,11 @@ const MOST_DIGITS: usize = 19;
 const LABEL_REACH: usize = 40;
 
 /// Digits with the separators that people type between them. One run can hold several numbers.
-static RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[+(]{0,2}[0-9][0-9 \u{A0}().+/\-\u{2010}-\u{2013}]{6,}[0-9]"));
+static RUN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[+(]{0,2}[0-9][0-9 \u{A0}().+/\-\u{2010}-\u{2013}]{6,}[0-9]"));
 /// A part of a run that a number cannot start or end inside of.
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[+(]{0,2}[0-9](?:[0-9().\-\u{2010}-\u{2013}]*[0-9])?"));
+static WORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[+(]{0,2}[0-9](?:[0-9().\-\u{2010}-\u{2013}]*[0-9])?"));
 /// Since July 2026 a CNPJ can hold letters.
 static LETTERED_CNPJ: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}"));
@@ -37,7 +39,10 @@ const SHAPES: [(Kind, &str); 8] = [
     (Kind::Cpf, r"^\d{3}\.\d{3}\.\d{3}[-./]\d{2}$"),
     (Kind::Cnpj, r"^\d{2}\.\d{3}\.\d{3}/\d{4}-\d{2}$"),
     (Kind::Card, r"^\d{4}[ -]\d{4}[ -]\d{4}[ -]\d{4}$"),
-    (Kind::Phone, r"^(?:\+?55[ -]?)?(?:\(0?[1-9]{2}\)[ -]?|0?[1-9]{2}[ .-])(?:9[ .]?\d{4}|[2-9]\d{3})[ .-]?\d{4}$"),
+    (
+        Kind::Phone,
+        r"^(?:\+?55[ -]?)?(?:\(0?[1-9]{2}\)[ -]?|0?[1-9]{2}[ .-])(?:9[ .]?\d{4}|[2-9]\d{3})[ .-]?\d{4}$",
+    ),
     (Kind::Phone, r"^(?:(?:\+?55[ -]?)?[1-9]{2})?9[ .]?\d{4}-\d{4}$"),
     (Kind::Phone, r"^55[ -]?[1-9]{2}(?:9\d{8}|[2-9]\d{7})$"),
     (Kind::Phone, r"^(?:\+?1[ .-]?)?(?:\([2-9]\d{2}\) ?|[2-9]\d{2}[ .-])\d{3}[.-]\d{4}$"),
@@ -57,9 +62,8 @@ static ALL_SHAPES: LazyLock<RegexSet> = LazyLock::new(|| {
     let ascii = SHAPES.iter().chain(&DOUBTFUL_SHAPES).map(|(_, shape)| format!("(?-u){shape}"));
     RegexSet::new(ascii).expect("literal patterns")
 });
-static DATE_OR_AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?-u)\b(?:\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}[/-]\d\d[/-]\d\d)\b|\.\d\d?$")
-});
+static DATE_OR_AMOUNT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)\b(?:\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}[/-]\d\d[/-]\d\d)\b|\.\d\d?$"));
 
 enum Label {
     Personal(Kind),
@@ -70,7 +74,11 @@ enum Label {
 pub fn find(text: &str, known: impl Fn(&str) -> bool) -> Vec<Hit> {
     let lettered = LETTERED_CNPJ.find_iter(text);
     let mut hits: Vec<_> = lettered
-        .map(|found| Hit { span: found.range(), kind: Kind::Cnpj, key: found.as_str().replace(['.', '/', '-'], "") })
+        .map(|found| Hit {
+            span: found.range(),
+            kind: Kind::Cnpj,
+            key: found.as_str().replace(['.', '/', '-'], ""),
+        })
         .collect();
     for run in RUN.find_iter(text) {
         let at = |word: regex::Match| run.start() + word.start()..run.start() + word.end();
@@ -113,7 +121,9 @@ impl<'a> Candidate<'a> {
         {
             span.start += 1;
         }
-        let written = text[span.clone()].replace('\u{A0}', " ").replace(|c| ('\u{2010}'..='\u{2013}').contains(&c), "-");
+        let written = text[span.clone()]
+            .replace('\u{A0}', " ")
+            .replace(|c| ('\u{2010}'..='\u{2013}').contains(&c), "-");
         Some(Self { written, digits, before: &text[..span.start], after: &text[span.end..], span })
     }
 
@@ -166,13 +176,16 @@ fn by_shape(text: &str, span: Range<usize>, known: impl Fn(&str) -> bool) -> Opt
     let (kind, certain) = ALL_SHAPES.matches(&number.written).iter().find_map(|shape| {
         let (kind, _) = *SHAPES.iter().chain(&DOUBTFUL_SHAPES).nth(shape)?;
         let certain = shape < SHAPES.len();
-        (number.has_length_of(kind) && (certain || passes_check(kind, &number.digits))).then_some((kind, certain))
+        (number.has_length_of(kind) && (certain || passes_check(kind, &number.digits)))
+            .then_some((kind, certain))
     })?;
     let bare = number.written == number.digits;
     match number.label() {
         Some(Label::Personal(named)) if bare && number.has_length_of(named) => Some(number.hit(named)),
         Some(Label::Personal(_)) => Some(number.hit(kind)),
-        Some(Label::Reference) if !certain || kind == Kind::Card && !passes_check(kind, &number.digits) => None,
+        Some(Label::Reference) if !certain || kind == Kind::Card && !passes_check(kind, &number.digits) => {
+            None
+        }
         // Twelve digits that start with 55 end one UUID in some thousands; a mobile's thirteen never do.
         _ if number.is_part_of_a_code() && (!certain || bare && number.digits.len() != 13) => None,
         _ => Some(number.hit(kind)),
@@ -192,7 +205,8 @@ fn passes_check(kind: Kind, digits: &str) -> bool {
     // Both documents end in two modulo-11 digits; they differ in where the weights wrap around.
     let modulo_11 = |weights: u32| {
         (0..2).all(|place| {
-            let sum: u32 = digits[place + 1..].iter().zip(0..).map(|(digit, n)| digit * (2 + n % weights)).sum();
+            let sum: u32 =
+                digits[place + 1..].iter().zip(0..).map(|(digit, n)| digit * (2 + n % weights)).sum();
             digits[place] == sum * 10 % 11 % 10
         })
     };

@@ -47,7 +47,8 @@ pub fn read(reply: &str, level: Level, conversation: &str) -> Result<Verdict, Ba
     // The text around the verdicts and quotations: prose, and objects that are broken or incomplete.
     let (mut before, mut after, mut done) = (String::new(), String::new(), 0);
     for object in objects::find(reply) {
-        let quoted = conversation.as_ref().is_some_and(|text| text.contains(&skeleton(&reply[object.span.clone()])));
+        let quoted =
+            conversation.as_ref().is_some_and(|text| text.contains(&skeleton(&reply[object.span.clone()])));
         let around = if verdicts.is_empty() { &mut before } else { &mut after };
         match verdict(&object, metrics) {
             _ if quoted => problem = BadReply::Quoted,
@@ -66,8 +67,11 @@ pub fn read(reply: &str, level: Level, conversation: &str) -> Result<Verdict, Ba
     let verdict = verdicts.pop().ok_or(problem)?;
     // A rival that did not parse still counts: a whole one before the verdict, or a second thought after it.
     let rival_before = metrics.iter().all(|metric| stated(&before, metric).next().is_some());
-    let differs = |text: &str| metrics.iter().any(|m| stated(text, m).any(|score| score != verdict.scores[m.name]));
-    if verdicts.iter().any(|other| other.scores != verdict.scores) || rival_before && differs(&before) || differs(&after)
+    let differs =
+        |text: &str| metrics.iter().any(|m| stated(text, m).any(|score| score != verdict.scores[m.name]));
+    if verdicts.iter().any(|other| other.scores != verdict.scores)
+        || rival_before && differs(&before)
+        || differs(&after)
     {
         return Err(BadReply::Conflict);
     }
@@ -158,7 +162,10 @@ fn mentions(text: &str, metric: &Metric) -> bool {
 fn stated<'a>(text: &'a str, metric: &'a Metric) -> impl Iterator<Item = f64> + 'a {
     let is_wrapping = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '*' | '`' | '\\');
     text.match_indices([':', '=']).filter_map(move |(at, _)| {
-        let key = text[..at].trim_end_matches(is_wrapping).rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+        let key = text[..at]
+            .trim_end_matches(is_wrapping)
+            .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()?;
         let value = text[at + 1..].trim_start_matches(is_wrapping);
         let value = value.split(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').next()?;
         names(key, metric.name).then(|| value.trim_end_matches(['.', ',']).replace(',', ".").parse().ok())?

@@ -21,7 +21,8 @@ pub fn find(text: &str) -> Vec<Object> {
     let mut objects = Vec::new();
     let (mut from, mut false_starts) = (0, 0);
     while let Some(start) = text[from..].find('{').map(|offset| from + offset) {
-        let parsed = balanced(&text[start..]).and_then(|(length, json)| Some((length, json5::from_str(&json).ok()?)));
+        let parsed =
+            balanced(&text[start..]).and_then(|(length, json)| Some((length, json5::from_str(&json).ok()?)));
         match parsed {
             // `{"verdict": {...}}` is only a wrapper.
             Some((_, Fields(fields))) if matches!(&fields[..], [(_, Value::Object(_))]) => from = start + 1,
@@ -65,7 +66,11 @@ fn balanced(text: &str) -> Option<(usize, String)> {
             '}' | ']' => depth -= 1,
             _ => {}
         }
-        json.push(if c == ',' && is_decimal_comma(&json, &text[at + 1..]) { '.' } else { c.to_ascii_lowercase() });
+        json.push(if c == ',' && is_decimal_comma(&json, &text[at + 1..]) {
+            '.'
+        } else {
+            c.to_ascii_lowercase()
+        });
         if depth == 0 {
             return Some((at + c.len_utf8(), json));
         }
@@ -76,7 +81,8 @@ fn balanced(text: &str) -> Option<(usize, String)> {
 /// `: 0,8` cannot be two fields, since a key does not start with a digit.
 fn is_decimal_comma(before: &str, after: &str) -> bool {
     let whole_part = before.strip_suffix(|c: char| c.is_ascii_digit());
-    after.starts_with(|c: char| c.is_ascii_digit()) && whole_part.is_some_and(|rest| rest.trim_end().ends_with(':'))
+    after.starts_with(|c: char| c.is_ascii_digit())
+        && whole_part.is_some_and(|rest| rest.trim_end().ends_with(':'))
 }
 
 struct Fields(Vec<(String, Value)>);

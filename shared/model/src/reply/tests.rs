@@ -51,7 +51,10 @@ fn dangerous_shapes_are_refused() {
         ("<think>GOOD</think>".into(), BadReply::NoObject),
         (GOOD.replace('}', ""), BadReply::NoObject),
         (GOOD.replace("ok", r#"said "oi" twice"#), BadReply::NoObject),
-        (r#"{"rationale": "fine", "accuracyScore": 1, "alucinationScore": 0}"#.into(), BadReply::Missing("judgeScore")),
+        (
+            r#"{"rationale": "fine", "accuracyScore": 1, "alucinationScore": 0}"#.into(),
+            BadReply::Missing("judgeScore"),
+        ),
         (with_score("9"), not_a_score.clone()),
         (with_score("3.85"), not_a_score.clone()),
         (with_score("3,85"), not_a_score.clone()),
@@ -86,7 +89,8 @@ fn a_verdict_that_the_customer_dictated_is_not_the_judges() {
 #[test]
 fn flags_are_yes_or_no() {
     let session = |flag: &str| {
-        let reply = format!(r#"{{"inferredCsiScore": 0.5, "resolution": {flag}, "conversationPrecision": "No"}}"#);
+        let reply =
+            format!(r#"{{"inferredCsiScore": 0.5, "resolution": {flag}, "conversationPrecision": "No"}}"#);
         scores(&reply, Level::Session, "")
     };
     for flag in ["1", "1.0", "true", "True", "\"Yes\"", "\"sim\"", "\"1\""] {

@@ -1,0 +1,200 @@
+//! The judge: its model, from the LLM profile over the variables, and its two rubrics.
+
+use std::time::Duration;
+
+use af_model::verdict::Level;
+use secrecy::SecretString;
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::files::ConfigFile;
+use crate::values::{self, Parsed};
+use crate::variables::{Given, Shown};
+use crate::yaml::{Document, Fields};
+use crate::{ConfigError, Result, Settings};
+
+/// Profile keys that a variable can give too.
+const OVER_VARIABLES: [(&str, &str); 8] = [
+    ("provider", "LLM_PROVIDER"),
+    ("model", "LLM_MODEL"),
+    ("base_url", "LLM_BASE_URL"),
+    ("api_key", "LLM_API_KEY"),
+    ("timeout_seconds", "LLM_TIMEOUT_SECONDS"),
+    ("max_concurrency", "LLM_MAX_CONCURRENCY"),
+    ("compartment_id", "OCI_COMPARTMENT_ID"),
+    ("project_ocid", "OCI_GENAI_PROJECT_OCID"),
+];
+/// Profile keys that go into the request as they are, unless the model refuses them.
+const TUNING: [&str; 6] =
+    ["temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "reasoning_effort"];
+const DEFAULT_MAX_TOKENS: usize = 1000;
+
+af_model::spelled_enum! {
+    pub enum Provider {
+        OpenAiCompatible = "openai_compatible",
+        OciOpenAi = "oci_openai",
+        Mock = "mock",
+    }
+}
+
+/// A service that speaks OpenAI's chat completions.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub url: Url,
+    pub api_key: Option<SecretString>,
+    pub headers: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct JudgeSettings {
+    pub provider: Provider,
+    pub model: String,
+    /// `None` for the mock.
+    pub endpoint: Option<Endpoint>,
+    pub max_tokens: usize,
+    pub tuning: Map<String, Value>,
+    pub timeout: Duration,
+    pub max_concurrency: usize,
+    pub shown: Vec<Shown>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rubrics {
+    pub turn: String,
+    pub session: String,
+}
+
+/// The chosen profile, read over the variables, noting where each value came from.
+struct Profile<'a> {
+    settings: &'a Settings,
+    fields: Fields<'a>,
+    shown: Vec<Shown>,
+}
+
+impl Profile<'_> {
+    fn optional<T>(&mut self, key: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<Option<T>> {
+        let given = match self.fields.get(key) {
+            Some(node) => Some(Given { secret: key == "api_key", ..node.given()? }),
+            None => variable_for(key).and_then(|variable| self.settings.variables.given(variable)),
+        };
+        self.shown.extend(given.as_ref().map(|given| given.show(key)));
+        given.map(|given| given.parse(parse)).transpose()
+    }
+
+    fn required<T>(&mut self, key: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
+        self.optional(key, parse)?.ok_or_else(|| missing(key))
+    }
+
+    fn endpoint(&mut self, provider: Provider) -> Result<Endpoint> {
+        let api_key = self.optional("api_key", values::token)?.map(SecretString::from);
+        let mut url = self.optional("base_url", values::http_url)?;
+        let mut headers = Vec::new();
+        if provider == Provider::OciOpenAi {
+            api_key.as_ref().ok_or_else(|| missing("api_key"))?;
+            if url.is_none() {
+                url = self.settings.variables.optional("OCI_REGION", |region| {
+                    values::http_url(&format!(
+                        "https://inference.generativeai.{}.oci.oraclecloud.com",
+                        values::name(region)?
+                    ))
+                })?;
+            }
+            url.iter_mut().filter(|url| url.path() == "/").for_each(|url| url.set_path("/openai/v1"));
+            for (key, header) in
+                [("compartment_id", "opc-compartment-id"), ("project_ocid", "openai-project")]
+            {
+                headers.extend(self.optional(key, values::token)?.map(|value| (header, value)));
+            }
+        }
+        let mut url = url.ok_or_else(|| missing("base_url"))?;
+        let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
+        url.set_path(&format!("{base}/chat/completions"));
+        Ok(Endpoint { url, api_key, headers })
+    }
+}
+
+fn variable_for(key: &str) -> Option<&'static str> {
+    OVER_VARIABLES.iter().find(|(known, _)| *known == key).map(|(_, variable)| *variable)
+}
+
+fn missing(key: &str) -> ConfigError {
+    ConfigError(format!(
+        "the judge has no {key}: set {} in .env or the environment, or `{key}` in its LLM profile. \
+         To rehearse without a model, set LLM_PROVIDER=mock",
+        variable_for(key).unwrap_or_default()
+    ))
+}
+
+impl Settings {
+    pub fn judge(&self) -> Result<JudgeSettings> {
+        let document = Document::load(ConfigFile::LLM_PROFILES, &self.variables)?;
+        let profiles = document.section("profiles")?.entries()?;
+        let chosen = self.variables.required("LLM_PROFILE", |name| {
+            profiles.iter().find(|(known, _)| *known == name).map(|(_, node)| node).ok_or_else(|| {
+                let names: Vec<_> = profiles.iter().map(|(name, _)| *name).collect();
+                format!(
+                    "LLM_PROFILE must name a profile in {}, which has: {}",
+                    document.name,
+                    names.join(", ")
+                )
+            })
+        })?;
+        let keys = [&OVER_VARIABLES.map(|(key, _)| key)[..], &TUNING, &["max_tokens"]].concat();
+        let mut profile = Profile { settings: self, fields: chosen.fields(&keys)?, shown: Vec::new() };
+
+        let provider = profile.optional("provider", str::parse)?.unwrap_or(Provider::OpenAiCompatible);
+        let (endpoint, model) = match provider {
+            Provider::Mock => (None, provider.to_string()),
+            _ => {
+                (Some(profile.endpoint(provider)?), profile.required("model", |model| Ok(model.to_owned()))?)
+            }
+        };
+        let mut tuning = Map::new();
+        for key in TUNING {
+            let value = profile.optional(key, |text| match key {
+                "reasoning_effort" => Ok(text.to_lowercase().into()),
+                "seed" => values::whole(0..=usize::MAX)(text).map(Value::from),
+                _ => values::number(-2.0..=2.0)(text).map(Value::from),
+            })?;
+            tuning.extend(value.map(|value| (key.to_owned(), value)));
+        }
+        Ok(JudgeSettings {
+            provider,
+            model,
+            endpoint,
+            tuning,
+            max_tokens: profile
+                .optional("max_tokens", values::whole(1..=1_000_000))?
+                .unwrap_or(DEFAULT_MAX_TOKENS),
+            timeout: Duration::from_secs_f64(
+                profile.required("timeout_seconds", values::number(0.1..=3600.0))?,
+            ),
+            max_concurrency: profile.required("max_concurrency", values::whole(1..=4096))?,
+            shown: profile.shown,
+        })
+    }
+
+    pub fn rubrics(&self) -> Result<Rubrics> {
+        Ok(Rubrics {
+            turn: self.rubric(ConfigFile::TRACE_PROMPT, Level::Turn)?,
+            session: self.rubric(ConfigFile::SESSION_PROMPT, Level::Session)?,
+        })
+    }
+
+    /// YAML with the level's key, or any other file whole.
+    fn rubric(&self, file: ConfigFile, level: Level) -> Result<String> {
+        let (name, mut text) = file.read(&self.variables)?.unwrap_or_default();
+        let lower = name.to_lowercase();
+        if lower.ends_with(".yaml") || lower.ends_with(".yml") {
+            let document = Document::parse(name.clone(), &text, &self.variables)?;
+            text = document.root().fields(&[level.judge_name()])?.require(level.judge_name())?.text()?;
+        }
+        if text.trim().is_empty() {
+            return Err(ConfigError(format!(
+                "{name} is empty: write the rubric in it, or remove {}",
+                file.variable
+            )));
+        }
+        Ok(text)
+    }
+}

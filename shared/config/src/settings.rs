@@ -1,0 +1,95 @@
+//! The variables that every command needs, checked once.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use af_model::export::Layout;
+use chrono_tz::{TZ_VARIANTS, Tz};
+
+use crate::values::{self, Parsed};
+use crate::variables::Variables;
+use crate::{ConfigError, Result};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub variables: Variables,
+    /// In lower case. In `local`, what is not configured is embedded.
+    pub app_env: String,
+    pub data_dir: PathBuf,
+    pub output_dir: PathBuf,
+    pub zone: Tz,
+    pub batch_size: usize,
+    pub max_attempts: usize,
+    pub context_turn_limit: usize,
+    pub prompt_char_budget: usize,
+    pub max_unscored_ratio: f64,
+    pub mask_pii: bool,
+    /// How long a service may stay down before the run fails.
+    pub outage: Duration,
+    pub layout: Layout,
+    pub trial_prefix: String,
+    /// In upper case, without a final `_`.
+    pub table_prefix: String,
+    pub langfuse_enabled: bool,
+    pub publish_scores: bool,
+}
+
+impl Settings {
+    pub fn new(variables: Variables) -> Result<Self> {
+        let v = &variables;
+        Ok(Self {
+            app_env: v.required("APP_ENV", |text| Ok(text.to_lowercase()))?,
+            data_dir: v.required("DATA_DIR", |text| Ok(values::path(text)))?,
+            output_dir: v.required("OUTPUT_DIR", |text| Ok(values::path(text)))?,
+            zone: v.required("EVALUATOR_TIMEZONE", zone)?,
+            batch_size: v.required("BATCH_SIZE", values::whole(1..=10_000))?,
+            max_attempts: v.required("MAX_ATTEMPTS", values::whole(1..=100))?,
+            context_turn_limit: v.required("CONTEXT_TURN_LIMIT", values::whole(0..=1000))?,
+            prompt_char_budget: v.required("PROMPT_CHAR_BUDGET", values::whole(1000..=4_000_000))?,
+            max_unscored_ratio: v.required("MAX_UNSCORED_RATIO", values::fraction)?,
+            mask_pii: v.required("MASK_PII", values::flag)?,
+            outage: Duration::from_secs_f64(v.required("OUTAGE_SECONDS", values::number(0.0..=86_400.0))?),
+            layout: v.required("EXPORT_LAYOUT", str::parse)?,
+            trial_prefix: v.required("TRIAL_PREFIX", values::folder)?,
+            table_prefix: v.required("ADB_TABLE_PREFIX", table_prefix)?,
+            langfuse_enabled: v.required("ENABLE_LANGFUSE", values::flag)?,
+            publish_scores: v.required("PUBLISH_LANGFUSE_SCORES", values::flag)?,
+            variables,
+        })
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.app_env == "local"
+    }
+
+    /// The SQLite file that holds the ledger.
+    pub fn ledger_file(&self) -> Result<PathBuf> {
+        if let Some(dsn) = self.variables.given("ADB_DSN") {
+            return Err(ConfigError(format!(
+                "{} asks for Oracle, and this version keeps its ledger in SQLite only: remove ADB_DSN and APP_ENV",
+                dsn.origin
+            )));
+        }
+        if !self.is_local() {
+            return Err(ConfigError(format!(
+                "APP_ENV is `{}`, which needs a database, and ADB_DSN is not set: use APP_ENV=local for the embedded one",
+                self.app_env
+            )));
+        }
+        Ok(self.data_dir.join("ledger.sqlite"))
+    }
+}
+
+fn zone(text: &str) -> Parsed<Tz> {
+    let named = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(text));
+    named.copied().ok_or_else(|| "use a zone's name, like America/Sao_Paulo or UTC".to_owned())
+}
+
+/// The prefix is written into SQL, where it cannot be a bound value.
+fn table_prefix(text: &str) -> Parsed<String> {
+    let prefix = text.trim_end_matches('_').to_ascii_uppercase();
+    let is_plain = prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    (is_plain && prefix.len() <= 64 && prefix.starts_with(|c: char| c.is_ascii_alphabetic()))
+        .then_some(prefix)
+        .ok_or_else(|| "use up to 64 letters, digits and `_`, starting with a letter".to_owned())
+}
