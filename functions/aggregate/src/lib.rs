@@ -1,0 +1,64 @@
+//! Sums a run up, and decides whether its numbers are fit to publish.
+
+use af_model::run::{Stage, Status};
+use af_model::summary::{Summary, Unfit, list_counts};
+use af_step::{Context, FaultKind, Planned, Result, RunRef};
+use serde_json::json;
+
+pub async fn run(context: &Context, run: &RunRef) -> Result<()> {
+    context.guarded(run, (), async |planned| aggregate(context, &planned).await).await
+}
+
+async fn aggregate(context: &Context, Planned { run, plan }: &Planned) -> Result<()> {
+    let (ledger, ratio) = (&context.ledger, context.settings.max_unscored_ratio);
+    let summary = ledger.summarize(run).await?;
+    let fitness = if run.batches.is_none() {
+        Err(Unfit::Unfinished)
+    } else if ledger.mixes_judges(&run.id).await? {
+        Err(Unfit::MixedJudges)
+    } else {
+        summary.check(ratio)
+    };
+    ledger.set_summary(&run.id, fitness.is_ok().then_some(&summary)).await?;
+    if let Err(unfit) = fitness {
+        let message = explain(unfit, &summary, ratio);
+        // Resuming would reuse the stored turns, and it is they that are wrong.
+        ledger.fail(&run.id, &message, unfit == Unfit::MostlyUnanswered).await?;
+        return Err(FaultKind::StartAnew.because(message));
+    }
+
+    let stage = if summary.status() == Status::Partial { Stage::Partial } else { Stage::Completed };
+    let message = format!(
+        "Scored {} of {} turns and {} of {} sessions; {} rows hold zeros for a missing verdict",
+        summary.scored_turns,
+        summary.turns,
+        summary.scored_sessions,
+        summary.sessions,
+        summary.zero_filled_rows
+    );
+    ledger.note(&run.id, stage, &message, json!(summary)).await?;
+    if plan.delivery.is_none() {
+        ledger.finish(&run.id, summary.status(), None).await?;
+        context.clear_handoff(&run.id).await;
+    }
+    Ok(())
+}
+
+fn explain(unfit: Unfit, summary: &Summary, ratio: f64) -> String {
+    let reasons = list_counts(&summary.reasons);
+    match unfit {
+        Unfit::Unfinished => "some turns have not been judged. Run the day again to finish them".to_owned(),
+        Unfit::MixedJudges => {
+            "the rubric or the model changed during the run. Run the day again, so that one judge scores all of it".to_owned()
+        }
+        Unfit::MostlyUnanswered => format!(
+            "{} of {} turns have no answer ({reasons}), so the trace profile is probably wrong. \
+             Check the agent's trace_profile and configs/trace_profiles.yaml, and run the day again",
+            summary.skipped_turns, summary.turns
+        ),
+        Unfit::TooManyUnscored { unscored, verdicts } => format!(
+            "{unscored} of {verdicts} verdicts are unscored ({reasons}), more than MAX_UNSCORED_RATIO of {ratio}, so nothing was \
+             published. Mend the cause and run the day again; only the missing verdicts are asked for"
+        ),
+    }
+}

@@ -1,0 +1,113 @@
+//! Writes the trace `judge-job-<agent>` to the agent's Langfuse project.
+//!
+//! The file matters more than its audit, so a write that fails is recorded and does not fail the step.
+
+use std::time::Duration;
+
+use af_langfuse::{AuditTrace, Langfuse};
+use af_model::run::{AuditStage, Kind, Source, Stage};
+use af_step::{Context, FaultKind, Planned, Result, RunRef};
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// If Langfuse is down, `collect` does the long waiting.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub run: RunRef,
+    pub stage: AuditStage,
+    /// With `failed`: the cause, in case the step that met it could not record it.
+    pub error: Option<String>,
+}
+
+pub async fn run(context: &Context, request: &Request) -> Result<()> {
+    let run = &request.run;
+    match request.stage {
+        AuditStage::Created => {
+            context.guarded(run, (), async |planned| audit(context, &planned, request.stage).await).await
+        }
+        AuditStage::Completed => match context.load(&run.run_id).await? {
+            planned if planned.run.finished_at.is_some() => audit(context, &planned, request.stage).await,
+            _ => Err(FaultKind::StartAnew.because("the run is not finished. Run the day again")),
+        },
+        AuditStage::Failed => {
+            let planned = context.load(&run.run_id).await?;
+            // A run that is published, or in another runner's hands, has not failed.
+            match context.hold(run, &planned).await {
+                Err(fault) if fault.kind == FaultKind::Busy => return Ok(()),
+                _ if planned.run.finished_at.is_some() => return Ok(()),
+                _ => {
+                    context
+                        .ledger
+                        .fail(&run.run_id, request.error.as_deref().unwrap_or("the run stopped"), false)
+                        .await?
+                }
+            }
+            audit(context, &context.load(&run.run_id).await?, request.stage).await
+        }
+    }
+}
+
+async fn audit(context: &Context, planned: &Planned, stage: AuditStage) -> Result<()> {
+    let (Planned { run, plan }, ledger) = (planned, &context.ledger);
+    if run.audit_stage == Some(stage) || plan.kind == Kind::Manual || plan.source == Source::Mock {
+        return Ok(());
+    }
+    match write(context, planned, stage).await {
+        Ok(trace_id) => {
+            ledger
+                .set_audit(&run.id, stage, run.audit_round + u64::from(stage == AuditStage::Failed))
+                .await?;
+            ledger.set_warning(&run.id, None).await?;
+            ledger
+                .note(
+                    &run.id,
+                    Stage::Audit,
+                    &format!("Audit trace: {stage}"),
+                    json!({"status": stage, "trace_id": trace_id}),
+                )
+                .await
+        }
+        Err(fault) => {
+            let message = format!("the audit trace ({stage}) was not written: {fault}");
+            tracing::warn!("{}: {message}", run.agent_id);
+            let warning =
+                format!("the file is published, but {message}. Running the day again writes only the audit");
+            ledger.set_warning(&run.id, Some(&warning)).await?;
+            ledger.note(&run.id, Stage::AuditFailed, &message, json!({"status": stage})).await
+        }
+    }
+}
+
+async fn write(context: &Context, Planned { run, plan }: &Planned, stage: AuditStage) -> Result<String> {
+    let settings = &context.settings;
+    let client = Langfuse::new(settings.langfuse_for(&run.agent_id)?, settings.outage.min(PATIENCE))?;
+    let output: Value = match stage {
+        AuditStage::Created => json!({"status": stage}),
+        AuditStage::Failed => json!({"status": stage, "error": run.error}),
+        AuditStage::Completed => {
+            json!({"status": stage, "run_status": run.status, "output": run.output, "summary": run.summary, "collection": run.collection})
+        }
+    };
+    let input = json!({
+        "run_id": run.id,
+        "judged_agent": run.agent_id,
+        "day": plan.day,
+        "window": plan.window,
+        "percentage": plan.share.fraction(),
+        "trial": plan.kind == Kind::Trial,
+    });
+    let trace = AuditTrace {
+        run_id: &run.id,
+        agent_id: &run.agent_id,
+        round: run.audit_round,
+        stage,
+        started: run.created_at,
+        now: Utc::now(),
+        input,
+        output,
+    };
+    client.write_audit(&trace).await
+}

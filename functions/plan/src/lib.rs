@@ -1,0 +1,213 @@
+//! Chooses the runs of a night. This is the only step that asks which day it is.
+
+mod choice;
+
+use af_config::{Agent, Provider};
+use af_model::run::{Delivery, Kind, Plan, Source};
+use af_model::text::digest;
+use af_model::window::{Time, Window, local_day};
+use af_step::{Context, FaultKind, Result, RunRef};
+use chrono::{Days, NaiveDate, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::choice::Choice;
+
+/// How far back a night looks for days that were left unfinished.
+const CATCH_UP: Days = Days::new(7);
+/// How often a claim is tried again after another runner changed the day first.
+const MOST_RACES: usize = 20;
+/// A manual run belongs to no configured agent.
+const MANUAL_AGENT: &str = "manual";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    /// Unique to this process or execution. Planning again under the same owner gives the same runs.
+    pub owner: String,
+    /// When the night began.
+    pub now: Time,
+    /// Empty means every enabled agent.
+    pub agents: Vec<String>,
+    pub date: Option<NaiveDate>,
+    pub source: Source,
+    pub limit: Option<usize>,
+    pub force: bool,
+    pub trial: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedRun {
+    pub run: RunRef,
+    pub day: NaiveDate,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Judge,
+    /// Its file is published, and only its audit is owed.
+    Audit,
+    Published,
+    /// Another runner is at work on it.
+    Busy,
+}
+
+pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>> {
+    let planner = Planner::new(context, request)?;
+    let today = local_day(request.now, context.settings.zone);
+    let rehearsal = request.trial
+        || request.limit.is_some()
+        || request.source == Source::Mock
+        || context.settings.judge_provider()? == Provider::Mock;
+    let mut runs = Vec::new();
+    for agent in context.settings.chosen_agents(&request.agents)? {
+        let day = request.date.unwrap_or(today - Days::new(agent.days_back));
+        if rehearsal || day >= today {
+            let mut plan = planner.plan(&agent, day, Kind::Trial);
+            plan.delivery = Some(planner.delivery(&agent, &plan, request.now));
+            runs.push(planner.create(&plan).await?);
+            continue;
+        }
+        runs.extend(planner.claim(&agent, day, true).await?);
+        if request.date.is_none() {
+            for earlier in context.ledger.unfinished_days(&agent.id, day - CATCH_UP, day).await? {
+                runs.extend(planner.claim(&agent, earlier, false).await?);
+            }
+        }
+    }
+    Ok(runs)
+}
+
+/// A run over any period that judges every session in it and delivers nothing.
+pub async fn manual(context: &Context, request: &Request, window: Window) -> Result<PlannedRun> {
+    let planner = Planner::new(context, request)?;
+    let day = local_day(window.start, context.settings.zone);
+    planner.create(&Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) }).await
+}
+
+struct Planner<'a> {
+    context: &'a Context,
+    request: &'a Request,
+    /// The settings, beyond an agent's own, that decide what a stored turn holds.
+    reading_rules: String,
+}
+
+impl<'a> Planner<'a> {
+    fn new(context: &'a Context, request: &'a Request) -> Result<Self> {
+        let settings = &context.settings;
+        if request.source == Source::Langfuse && !settings.langfuse_enabled {
+            return Err(FaultKind::Misconfigured
+                .because("ENABLE_LANGFUSE is false: set it to true, or choose another source"));
+        }
+        let rules = serde_json::json!([settings.trace_profiles()?, settings.identity()?, settings.mask_pii]);
+        Ok(Self { context, request, reading_rules: rules.to_string() })
+    }
+
+    fn plan(&self, agent: &Agent, day: NaiveDate, kind: Kind) -> Plan {
+        let window = Window::of_day(day, self.context.settings.zone);
+        let mut aliases = agent.aliases.clone();
+        aliases.sort_unstable();
+        let own_rules =
+            serde_json::json!([self.request.source, window, aliases, agent.profile, agent.share]).to_string();
+        Plan {
+            agent_id: agent.id.clone(),
+            kind,
+            source: self.request.source,
+            day,
+            window,
+            aliases,
+            profile: agent.profile,
+            share: agent.share,
+            limit: self.request.limit,
+            allow_empty: agent.allow_empty,
+            fingerprint: digest(&[&own_rules, &self.reading_rules], 16),
+            delivery: None,
+        }
+    }
+
+    fn delivery(&self, agent: &Agent, plan: &Plan, first_started: Time) -> Delivery {
+        let settings = &self.context.settings;
+        let is_trial = plan.kind == Kind::Trial;
+        let clock = first_started.with_timezone(&settings.zone).time();
+        Delivery {
+            folder: if is_trial {
+                format!("{}/{}", settings.trial_prefix, agent.folder)
+            } else {
+                agent.folder.clone()
+            },
+            file_name: settings.layout.file_name(&agent.id, plan.day + Days::new(agent.days_back), clock),
+            layout: settings.layout,
+            replace: is_trial,
+        }
+    }
+
+    fn new_run_id(&self, plan: &Plan) -> String {
+        let unique =
+            digest(&[&self.request.owner, &plan.agent_id, plan.kind.as_str(), &plan.fingerprint], 12);
+        format!("{}-{unique}", plan.day.format("%Y%m%d"))
+    }
+
+    fn planned(&self, run_id: String, plan: &Plan, action: Action) -> PlannedRun {
+        let run = RunRef { run_id, agent_id: plan.agent_id.clone(), owner: self.request.owner.clone() };
+        PlannedRun { run, day: plan.day, action }
+    }
+
+    /// A run that stands for no day, and so is always new.
+    async fn create(&self, plan: &Plan) -> Result<PlannedRun> {
+        let run_id = self.new_run_id(plan);
+        self.context.ledger.create_run(&run_id, plan).await?;
+        Ok(self.planned(run_id, plan, Action::Judge))
+    }
+
+    /// Takes the day, to start or resume its run. A day that was not `asked_for` is taken only if that can help.
+    async fn claim(&self, agent: &Agent, day: NaiveDate, asked_for: bool) -> Result<Option<PlannedRun>> {
+        let (ledger, owner) = (&self.context.ledger, &self.request.owner);
+        for _ in 0..MOST_RACES {
+            let mut plan = self.plan(agent, day, Kind::Nightly);
+            let seen = ledger.day(&agent.id, day).await?;
+            let current = match &seen {
+                Some(seen) => Some(self.context.load(&seen.run_id).await?),
+                None => None,
+            };
+            let new_id = self.new_run_id(&plan);
+            let force = self.request.force && asked_for;
+            let busy = seen.as_ref().is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
+            let choice = Choice::of(current.as_ref(), &plan.fingerprint, &new_id, force);
+            let current_id = seen.as_ref().map(|seen| seen.run_id.clone()).unwrap_or_default();
+            let (run_id, action) = match choice {
+                Choice::Leave => return Ok(Some(self.planned(current_id, &plan, Action::Published))),
+                Choice::Retry if !asked_for => return Ok(None),
+                _ if busy => return Ok(Some(self.planned(current_id, &plan, Action::Busy))),
+                Choice::Audit => (current_id.clone(), Action::Audit),
+                Choice::Resume => (current_id.clone(), Action::Judge),
+                Choice::Start | Choice::Retry => (new_id, Action::Judge),
+            };
+
+            let first_started = seen.as_ref().map_or(self.request.now, |seen| seen.first_started_at);
+            let mut delivery = self.delivery(agent, &plan, first_started);
+            delivery.file_name =
+                seen.as_ref().and_then(|seen| seen.file_name.clone()).unwrap_or(delivery.file_name);
+            // A forced run that failed still has to replace the file when it is resumed.
+            delivery.replace = force
+                || current
+                    .as_ref()
+                    .and_then(|current| current.plan.delivery.as_ref())
+                    .is_some_and(|d| d.replace);
+            plan.delivery = Some(delivery);
+            if !ledger.claim(seen.as_ref(), &run_id, &plan, owner, self.request.now).await? {
+                continue;
+            }
+            match current {
+                Some(current) if current.run.id != run_id => {
+                    self.context.clear_handoff(&current.run.id).await
+                }
+                Some(current) if seen.is_some_and(|seen| seen.owner != *owner) => {
+                    ledger.reopen(&current.run).await?
+                }
+                _ => {}
+            }
+            return Ok(Some(self.planned(run_id, &plan, action)));
+        }
+        Err(FaultKind::Busy.because(format!("{day} of {} keeps changing hands. Run again later", agent.id)))
+    }
+}

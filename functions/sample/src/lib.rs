@@ -1,0 +1,83 @@
+//! Draws the day's sessions and freezes them in the ledger, in batches.
+
+use af_handoff::Key;
+use af_model::index::{Collection, TraceRef};
+use af_model::run::{Kind, Plan, Stage};
+use af_model::sampling::{Draw, batches};
+use af_model::summary::list_counts;
+use af_step::{Context, FaultKind, Planned, Result, RunRef};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+/// An event must not grow with the day.
+const SESSIONS_LISTED: usize = 50;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Response {
+    /// They are numbered from 1.
+    pub batches: u32,
+}
+
+pub async fn run(context: &Context, run: &RunRef) -> Result<Response> {
+    context.guarded(run, Response::default(), async |planned| sample(context, &planned).await).await
+}
+
+async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<Response> {
+    if let Some(batches) = run.batches {
+        return Ok(Response { batches });
+    }
+    let mut turns = Vec::<TraceRef>::new();
+    let Some(collection) =
+        context.handoff.read::<Collection, _>(&run.id, Key::Index, |turn| turns.push(turn)).await?
+    else {
+        context.handoff.delete_run(&run.id).await?;
+        return Err(
+            FaultKind::StartAnew.because("the day's index is gone from the handoff store. Run the day again")
+        );
+    };
+    if turns.is_empty() && !plan.allow_empty {
+        // The next attempt must look at the source again.
+        context.handoff.delete_run(&run.id).await?;
+        return Err(FaultKind::StartAnew.because(empty_day(plan, &collection)));
+    }
+
+    let sessions = Draw { agent_id: &plan.agent_id, day: plan.day, share: plan.share, limit: plan.limit }
+        .sessions(&mut turns);
+    let batches: Vec<_> =
+        batches(&sessions, context.settings.batch_size).into_iter().map(<[_]>::concat).collect();
+    let (count, items) = (batches.len(), batches.iter().map(Vec::len).sum::<usize>());
+    if context.ledger.freeze_sample(run, &collection, batches).await? {
+        let listed: Vec<_> =
+            sessions.iter().take(SESSIONS_LISTED).map(|session| &session[0].session_id).collect();
+        let message = format!("Sampled {} of {} sessions", sessions.len(), collection.sessions());
+        let details = json!({"percentage": plan.share.fraction(), "sampled_sessions": sessions.len(), "sessions": listed});
+        context.ledger.note(&run.id, Stage::Sampled, &message, details).await?;
+        let message = format!("Inserted {items} turns in {count} batches");
+        context
+            .ledger
+            .note(&run.id, Stage::ItemsInserted, &message, json!({"items": items, "batches": count}))
+            .await?;
+    }
+    // If another call froze the sample first, its batches are the ones that count.
+    Ok(Response { batches: context.load(&run.id).await?.run.batches.unwrap_or(0) })
+}
+
+fn empty_day(plan: &Plan, seen: &Collection) -> String {
+    let remedy = match plan.kind {
+        Kind::Manual => "Check the period and the Langfuse project",
+        _ => {
+            "Check the date, the Langfuse project, langfuse_agent_aliases and trace_profile, and run the day again. \
+              If quiet days are normal, set allow_empty: true on the agent"
+        }
+    };
+    format!(
+        "no session of {} on {}. Read {} traces with the {} profile. Turns by agent: {}. Excluded: {}. Turns without a session: {}. {remedy}",
+        plan.agent_id,
+        plan.day,
+        seen.traces_read,
+        seen.profile,
+        list_counts(&seen.agents_seen),
+        list_counts(&seen.excluded),
+        seen.traces_without_session,
+    )
+}

@@ -1,0 +1,88 @@
+//! Ends a night: lets go of its days, and reports how each run stands.
+
+use af_ledger::Run;
+use af_model::index::Collection;
+use af_model::run::{Kind, Status};
+use af_model::summary::Summary;
+use af_model::verdict::JUDGE_SCORE;
+use af_model::window::Time;
+use af_step::{Context, Result, RunRef};
+use chrono::NaiveDate;
+use serde::Serialize;
+
+/// A run, as every command shows it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    pub status: Status,
+    pub run_id: String,
+    pub total_items: u64,
+    /// Turns that are scored, or skipped for want of an answer.
+    pub completed_items: u64,
+    /// Turns that the judge could not score.
+    pub failed_items: u64,
+    /// Turns that are scored.
+    pub evaluations: Option<u64>,
+    pub avg_score: Option<f64>,
+    pub agent_id: String,
+    pub output_file: Option<String>,
+    pub uploaded_to: Option<String>,
+    pub day: Option<NaiveDate>,
+    pub trial: bool,
+    pub source: String,
+    pub period_start: Time,
+    pub period_end: Time,
+    pub created_at: Time,
+    pub last_heartbeat_at: Option<Time>,
+    pub retry_count: u64,
+    /// Why it failed; on a published run, why its audit is missing.
+    pub error: Option<String>,
+    pub summary: Option<Summary>,
+    pub collection: Option<Collection>,
+}
+
+impl Report {
+    pub async fn of(context: &Context, run: Run) -> Result<Self> {
+        let counts = context.ledger.counts(&run).await?;
+        Ok(Self {
+            status: run.status,
+            run_id: run.id,
+            total_items: counts.total,
+            completed_items: counts.processed,
+            failed_items: counts.failed,
+            evaluations: run.summary.as_ref().map(|summary| summary.scored_turns),
+            avg_score: run.summary.as_ref().and_then(|summary| summary.means.get(JUDGE_SCORE).copied()),
+            agent_id: run.agent_id,
+            output_file: run.output.as_ref().map(|output| output.file.clone()),
+            uploaded_to: run.output.and_then(|output| output.uploaded_to),
+            day: run.plan.as_ref().map(|plan| plan.day),
+            trial: run.plan.is_some_and(|plan| plan.kind == Kind::Trial),
+            source: run.source,
+            period_start: run.period_start,
+            period_end: run.period_end,
+            created_at: run.created_at,
+            last_heartbeat_at: run.heartbeat_at,
+            retry_count: run.attempt,
+            error: run.error,
+            summary: run.summary,
+            collection: run.collection,
+        })
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status, Status::Completed | Status::Partial)
+    }
+}
+
+pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
+    let mut reports = Vec::new();
+    for run in runs {
+        let mut planned = context.load(&run.run_id).await?;
+        context.ledger.release(&planned.plan, &run.owner).await?;
+        if planned.run.summary.is_none() {
+            // What a failed run did score helps to see why it failed.
+            planned.run.summary = Some(context.ledger.summarize(&planned.run).await?);
+        }
+        reports.push(Report::of(context, planned.run).await?);
+    }
+    Ok(reports)
+}

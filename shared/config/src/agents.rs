@@ -104,13 +104,13 @@ impl Settings {
         agents.retain(|agent| agent.enabled);
         let file = ConfigFile::AGENTS.origin(&self.variables)?.unwrap_or_default();
         if agents.is_empty() {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::Invalid(format!(
                 "{file} has no enabled agent: add one under `agents`, or set `enabled: true`"
             )));
         }
         if let Some(unknown) = ids.iter().find(|id| agents.iter().all(|agent| agent.id != **id)) {
             let enabled: Vec<_> = agents.iter().map(|agent| agent.id.as_str()).collect();
-            return Err(ConfigError(format!(
+            return Err(ConfigError::Invalid(format!(
                 "{file} has no enabled agent `{unknown}`: choose from {}",
                 enabled.join(", ")
             )));

@@ -41,12 +41,10 @@ impl Settings {
     /// stand in: an agent missing from it must not be judged on another project's traces.
     pub fn langfuse_for(&self, agent_id: &str) -> Result<LangfuseAccess> {
         let Some((name, text)) = ConfigFile::CREDENTIALS.read(&self.variables)? else {
-            return self.global_langfuse().map_err(|ConfigError(remedy)| {
-                let file = self.variables.text(ConfigFile::CREDENTIALS.variable).unwrap_or_default();
-                ConfigError(format!(
-                    "No Langfuse credentials configured for agent {agent_id}. Create {file}, or: {remedy}"
-                ))
-            });
+            let file = self.variables.text(ConfigFile::CREDENTIALS.variable).unwrap_or_default();
+            let context =
+                format!("No Langfuse credentials configured for agent {agent_id}. Create {file}, or: ");
+            return self.global_langfuse().map_err(|error| error.after(&context));
         };
         let document = Document::parse(name, &text, &self.variables)?;
         let entries = document.section("langfuse")?.fields(&["agents"])?.require("agents")?;
@@ -62,7 +60,7 @@ impl Settings {
                 let [host, public, secret] = KEYS.map(|keys| self.credential(entry, &known, keys));
                 LangfuseAccess::new([host?, public?, secret?])
             }
-            [] => Err(ConfigError(format!(
+            [] => Err(ConfigError::Missing(format!(
                 "No Langfuse credentials configured for agent {agent_id}: add an entry with that agentId to {}",
                 document.name
             ))),
@@ -77,7 +75,7 @@ impl Settings {
             _ => {
                 let unset: Vec<_> =
                     GLOBALS.into_iter().filter(|name| self.variables.given(name).is_none()).collect();
-                Err(ConfigError(format!("set {} in .env or the environment", unset.join(", "))))
+                Err(ConfigError::Missing(format!("set {} in .env or the environment", unset.join(", "))))
             }
         }
     }

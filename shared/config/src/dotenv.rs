@@ -34,7 +34,7 @@ pub fn parse(file: &str, text: &str, outer: &BTreeMap<String, String>) -> Result
         // The line itself is never quoted back, as it may hold a secret.
         let error = |problem: &str| {
             let line = text[..text.len() - rest.len()].matches('\n').count() + 1;
-            ConfigError(format!("{file}, line {line}: {problem}"))
+            ConfigError::Invalid(format!("{file}, line {line}: {problem}"))
         };
         let found = ASSIGNMENT
             .captures(rest)

@@ -12,7 +12,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConfigFile {
     pub variable: &'static str,
-    pub(crate) built_in: Option<&'static str>,
+    pub built_in: Option<&'static str>,
 }
 
 macro_rules! built_in {
@@ -30,17 +30,30 @@ impl ConfigFile {
     pub const TRACE_PROMPT: Self = built_in!("TRACE_PROMPT_PATH", "judge/trace_metrics.yaml");
     pub const SESSION_PROMPT: Self = built_in!("SESSION_PROMPT_PATH", "judge/session_metrics.yaml");
     pub const TRACE_PROFILES: Self = built_in!("TRACE_PROFILES_PATH", "trace_profiles.yaml");
+    pub const ALL: [Self; 8] = [
+        Self::AGENTS,
+        Self::CREDENTIALS,
+        Self::STORAGE,
+        Self::IDENTITY,
+        Self::LLM_PROFILES,
+        Self::TRACE_PROMPT,
+        Self::SESSION_PROMPT,
+        Self::TRACE_PROFILES,
+    ];
 
     /// The file's name for messages, and its text. A path that someone chose must exist: a typing
     /// slip must not quietly select the built-in copy.
     pub(crate) fn read(self, variables: &Variables) -> Result<Option<(String, String)>> {
         let Some(given) = variables.given(self.variable) else { return Ok(None) };
+        if let Some(text) = variables.files.get(self.variable) {
+            return Ok(Some((given.text, text.clone())));
+        }
         let path = values::path(&given.text);
-        if variables.reads_files() && path.symlink_metadata().is_ok() {
+        if path.symlink_metadata().is_ok() {
             return Ok(Some((given.text, read_text(&path)?)));
         }
         if !given.is_default() {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::Invalid(format!(
                 "{} names {}, which does not exist: create it, correct the path, or remove the variable",
                 given.origin, given.text
             )));
@@ -56,7 +69,7 @@ impl ConfigFile {
 
 /// A text file with LF line ends, in UTF-8 or in the encoding that its byte-order mark names.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let error = |problem: &str| ConfigError(format!("{} cannot be read: {problem}", path.display()));
+    let error = |problem: &str| ConfigError::Invalid(format!("{} cannot be read: {problem}", path.display()));
     let file = File::open(path).map_err(|cause| error(&cause.to_string()))?;
     let mut text = String::new();
     let mut decoded =

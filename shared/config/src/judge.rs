@@ -71,7 +71,27 @@ struct Profile<'a> {
     shown: Vec<Shown>,
 }
 
-impl Profile<'_> {
+impl<'a> Profile<'a> {
+    fn chosen(settings: &'a Settings, document: &'a Document) -> Result<Self> {
+        let profiles = document.section("profiles")?.entries()?;
+        let chosen = settings.variables.required("LLM_PROFILE", |name| {
+            profiles.iter().find(|(known, _)| *known == name).map(|(_, node)| node).ok_or_else(|| {
+                let names: Vec<_> = profiles.iter().map(|(name, _)| *name).collect();
+                format!(
+                    "LLM_PROFILE must name a profile in {}, which has: {}",
+                    document.name,
+                    names.join(", ")
+                )
+            })
+        })?;
+        let keys = [&OVER_VARIABLES.map(|(key, _)| key)[..], &TUNING, &["max_tokens"]].concat();
+        Ok(Self { settings, fields: chosen.fields(&keys)?, shown: Vec::new() })
+    }
+
+    fn provider(&mut self) -> Result<Provider> {
+        Ok(self.optional("provider", str::parse)?.unwrap_or(Provider::OpenAiCompatible))
+    }
+
     fn optional<T>(&mut self, key: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<Option<T>> {
         let given = match self.fields.get(key) {
             Some(node) => Some(Given { secret: key == "api_key", ..node.given()? }),
@@ -118,7 +138,7 @@ fn variable_for(key: &str) -> Option<&'static str> {
 }
 
 fn missing(key: &str) -> ConfigError {
-    ConfigError(format!(
+    ConfigError::Missing(format!(
         "the judge has no {key}: set {} in .env or the environment, or `{key}` in its LLM profile. \
          To rehearse without a model, set LLM_PROVIDER=mock",
         variable_for(key).unwrap_or_default()
@@ -126,23 +146,15 @@ fn missing(key: &str) -> ConfigError {
 }
 
 impl Settings {
+    /// Unlike [`Self::judge`], this needs no key.
+    pub fn judge_provider(&self) -> Result<Provider> {
+        Profile::chosen(self, &Document::load(ConfigFile::LLM_PROFILES, &self.variables)?)?.provider()
+    }
+
     pub fn judge(&self) -> Result<JudgeSettings> {
         let document = Document::load(ConfigFile::LLM_PROFILES, &self.variables)?;
-        let profiles = document.section("profiles")?.entries()?;
-        let chosen = self.variables.required("LLM_PROFILE", |name| {
-            profiles.iter().find(|(known, _)| *known == name).map(|(_, node)| node).ok_or_else(|| {
-                let names: Vec<_> = profiles.iter().map(|(name, _)| *name).collect();
-                format!(
-                    "LLM_PROFILE must name a profile in {}, which has: {}",
-                    document.name,
-                    names.join(", ")
-                )
-            })
-        })?;
-        let keys = [&OVER_VARIABLES.map(|(key, _)| key)[..], &TUNING, &["max_tokens"]].concat();
-        let mut profile = Profile { settings: self, fields: chosen.fields(&keys)?, shown: Vec::new() };
-
-        let provider = profile.optional("provider", str::parse)?.unwrap_or(Provider::OpenAiCompatible);
+        let mut profile = Profile::chosen(self, &document)?;
+        let provider = profile.provider()?;
         let (endpoint, model) = match provider {
             Provider::Mock => (None, provider.to_string()),
             _ => {
@@ -190,7 +202,7 @@ impl Settings {
             text = document.root().fields(&[level.judge_name()])?.require(level.judge_name())?.text()?;
         }
         if text.trim().is_empty() {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::Invalid(format!(
                 "{name} is empty: write the rubric in it, or remove {}",
                 file.variable
             )));

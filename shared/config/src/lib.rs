@@ -16,6 +16,7 @@ mod values;
 mod variables;
 mod yaml;
 
+use af_model::fault::{Fault, FaultKind};
 pub use agents::Agent;
 pub use credentials::LangfuseAccess;
 pub use files::ConfigFile;
@@ -28,8 +29,28 @@ pub use variables::{Shown, Variables};
 
 /// A setting that cannot be used. The message names where it is and what to do, and never holds a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(pub String);
+pub enum ConfigError {
+    #[error("{0}")]
+    Missing(String),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl ConfigError {
+    /// The same error, with `context` before it.
+    fn after(self, context: &str) -> Self {
+        match self {
+            Self::Missing(message) => Self::Missing(format!("{context}{message}")),
+            Self::Invalid(message) => Self::Invalid(format!("{context}{message}")),
+        }
+    }
+}
+
+impl From<ConfigError> for Fault {
+    fn from(error: ConfigError) -> Self {
+        FaultKind::Misconfigured.because(error.to_string())
+    }
+}
 
 pub type Result<T> = std::result::Result<T, ConfigError>;
 

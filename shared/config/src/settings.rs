@@ -65,13 +65,13 @@ impl Settings {
     /// The SQLite file that holds the ledger.
     pub fn ledger_file(&self) -> Result<PathBuf> {
         if let Some(dsn) = self.variables.given("ADB_DSN") {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::Missing(format!(
                 "{} asks for Oracle, and this version keeps its ledger in SQLite only: remove ADB_DSN and APP_ENV",
                 dsn.origin
             )));
         }
         if !self.is_local() {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::Missing(format!(
                 "APP_ENV is `{}`, which needs a database, and ADB_DSN is not set: use APP_ENV=local for the embedded one",
                 self.app_env
             )));

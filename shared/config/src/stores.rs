@@ -16,7 +16,7 @@ use crate::{ConfigError, Result, Settings, values};
 #[derive(Clone, Debug)]
 pub enum Location {
     Local(PathBuf),
-    S3 { bucket: String, folder: String, access: S3Access },
+    S3 { bucket: String, folder: String, access: Box<S3Access> },
     Gcs { bucket: String, folder: String, service_account: SecretString },
 }
 
@@ -58,7 +58,7 @@ impl Settings {
     /// Fails if uploads are switched off, since a night that delivers nothing has failed.
     pub fn check_delivery_is_on(&self) -> Result<()> {
         if self.gcs_upload()? == Some(false) && self.variables.given("EXPORT_URL").is_none() {
-            return Err(ConfigError(
+            return Err(ConfigError::Missing(
                 "ENABLE_GCS_UPLOAD is false, so the file could not be delivered: set it to true, or set EXPORT_URL. \
                  With APP_ENV=local, removing it keeps the file in OUTPUT_DIR"
                     .to_owned(),
@@ -78,7 +78,7 @@ impl Settings {
                 self.location(&Given { text, ..bucket }).map(Destination::Upload)
             }
             None if self.is_local() && self.gcs_upload()?.is_none() => Ok(Destination::OutputDir),
-            None => Err(ConfigError(format!(
+            None => Err(ConfigError::Missing(format!(
                 "there is no bucket for APP_ENV `{}`: add it under storage.buckets in {}, or set JUDGE_GCS_BUCKET or EXPORT_URL",
                 self.app_env,
                 self.variables.text(ConfigFile::STORAGE.variable).unwrap_or_default()
@@ -125,11 +125,10 @@ impl Settings {
             let (bucket, folder) = path.split_once('/').unwrap_or((&path, ""));
             Ok((values::name(bucket)?, folder.to_owned()))
         })?;
-        let needed = |ConfigError(problem)| {
-            ConfigError(format!("{} is a {scheme}:// address, and {problem}", url.origin))
-        };
+        let needed =
+            |error: ConfigError| error.after(&format!("{} is a {scheme}:// address, and ", url.origin));
         Ok(match scheme.as_str() {
-            "s3" => Location::S3 { bucket, folder, access: self.s3_access().map_err(needed)? },
+            "s3" => Location::S3 { bucket, folder, access: self.s3_access().map_err(needed)?.into() },
             _ => Location::Gcs { bucket, folder, service_account: self.gcs_key().map_err(needed)? },
         })
     }

@@ -27,7 +27,9 @@ fn with<T>(environment: &[(&str, &str)], read: impl FnOnce(&Settings) -> Result<
 
 #[track_caller]
 fn assert_says<T>(result: Result<T>, words: &[&str]) -> String {
-    let Err(ConfigError(message)) = result else { panic!("expected an error with {words:?}") };
+    let Err(message) = result.map_err(|error| error.to_string()) else {
+        panic!("expected an error with {words:?}")
+    };
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
     message
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::files::read_text;
+use crate::files::{ConfigFile, read_text};
 use crate::values::{Parsed, without_credentials};
 use crate::{ConfigError, Result, dotenv};
 
@@ -115,7 +115,7 @@ pub(crate) struct Given {
 impl Given {
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
         parse(&self.text).map_err(|remedy| {
-            ConfigError(format!("{} cannot be `{}`: {remedy}", self.origin, self.visible()))
+            ConfigError::Invalid(format!("{} cannot be `{}`: {remedy}", self.origin, self.visible()))
         })
     }
 
@@ -141,7 +141,7 @@ impl Given {
 pub struct Variables {
     layers: Vec<(String, BTreeMap<String, String>)>,
     env_file: Option<PathBuf>,
-    built_in_only: bool,
+    pub(crate) files: BTreeMap<&'static str, String>,
 }
 
 impl Variables {
@@ -180,13 +180,10 @@ impl Variables {
         self
     }
 
-    /// Passes over the files in `configs/`, so that only the built-in copies count.
-    pub fn with_built_in_files(self) -> Self {
-        Self { built_in_only: true, ..self }
-    }
-
-    pub(crate) fn reads_files(&self) -> bool {
-        !self.built_in_only
+    /// Makes `text` the content of `file`, whatever is on disk.
+    pub fn with_file(mut self, file: ConfigFile, text: &str) -> Self {
+        self.files.insert(file.variable, text.to_owned());
+        self
     }
 
     pub fn env_file(&self) -> Option<&Path> {
@@ -224,7 +221,8 @@ impl Variables {
     }
 
     pub(crate) fn required<T>(&self, name: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
-        self.optional(name, parse)?
-            .ok_or_else(|| ConfigError(format!("{name} is not set: set it in .env or the environment")))
+        self.optional(name, parse)?.ok_or_else(|| {
+            ConfigError::Missing(format!("{name} is not set: set it in .env or the environment"))
+        })
     }
 }

@@ -29,7 +29,7 @@ impl<'a> Document<'a> {
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         match serde_saphyr::from_str_with_options::<Option<Value>>(text, options) {
             Ok(root) => Ok(Self { name, root: root.unwrap_or_default(), variables }),
-            Err(error) => Err(ConfigError(format!(
+            Err(error) => Err(ConfigError::Invalid(format!(
                 "{name} is not valid YAML: {}. Indent with spaces, give each key once, and quote a value that \
                  holds `: ` or `#`",
                 one_line(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
@@ -57,7 +57,7 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn error(&self, problem: impl std::fmt::Display) -> ConfigError {
-        ConfigError(format!("{}: {problem}", self.place()))
+        ConfigError::Invalid(format!("{}: {problem}", self.place()))
     }
 
     /// A mapping with any keys. Nothing at all is an empty one.

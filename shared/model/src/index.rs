@@ -9,8 +9,8 @@ use crate::run::Profile;
 use crate::text::{clip, one_line};
 use crate::window::{Time, Window};
 
-/// The width of the ledger's trace id column.
-const LONGEST_TRACE_ID: usize = 256;
+/// The width of the ledger's trace and session id columns, in bytes.
+const LONGEST_ID: usize = 256;
 /// Trace names can all differ, and the list of agents seen goes into an error message.
 const MOST_AGENTS_LISTED: usize = 20;
 
@@ -115,13 +115,14 @@ impl DayIndex {
     }
 
     /// The traces whose observations could still change whether they are a turn, or whose. Oldest first.
-    pub fn doubtful(&self, window: Window) -> Vec<(Time, String)> {
+    /// `silent_too` includes those in which no customer has been seen to speak.
+    pub fn doubtful(&self, window: Window, silent_too: bool) -> Vec<(Time, String)> {
         let mut doubtful: Vec<_> = self
             .entries()
             .filter(|(id, seen)| {
                 let session_known = seen.session.as_ref().is_some_and(|(origin, _)| *origin <= Origin::Trace);
-                let settled = seen.exhausted || seen.excluded.is_some() || id.len() > LONGEST_TRACE_ID;
-                !(settled || session_known && seen.customer_spoke)
+                let settled = seen.exhausted || seen.excluded.is_some() || id.len() > LONGEST_ID;
+                !settled && if seen.customer_spoke { !session_known } else { silent_too }
             })
             .filter_map(|(id, seen)| Some((seen.at.filter(|at| window.contains(*at))?, id.to_owned())))
             .collect();
@@ -144,9 +145,12 @@ impl DayIndex {
             if not_a_turn.is_none() {
                 *agents.entry(agent).or_default() += 1;
             }
-            let excluded = not_a_turn
-                .or((!is_ours).then_some(Exclusion::OtherAgent))
-                .or((trace_id.len() > LONGEST_TRACE_ID).then_some(Exclusion::IdTooLong));
+            let session_length = seen.session.as_ref().map_or(0, |(_, id)| id.len());
+            let excluded = not_a_turn.or((!is_ours).then_some(Exclusion::OtherAgent)).or((trace_id
+                .len()
+                .max(session_length)
+                > LONGEST_ID)
+                .then_some(Exclusion::IdTooLong));
             match (excluded, seen.session.filter(|_| !seen.anonymous)) {
                 (Some(reason), _) => *counts.excluded.entry(reason).or_default() += 1,
                 (None, None) => counts.traces_without_session += 1,
@@ -213,7 +217,7 @@ mod tests {
         index.note("yesterday", turn(100, "a", Some((Origin::Native, "s5"))));
         index.note("yesterday", Sighting { at: at(99), ..Sighting::default() });
 
-        let doubtful: Vec<_> = index.doubtful(window()).into_iter().map(|(_, id)| id).collect();
+        let doubtful: Vec<_> = index.doubtful(window(), true).into_iter().map(|(_, id)| id).collect();
         assert_eq!(doubtful, ["no session", "silent", "recovered"]);
 
         let (mut turns, counts) = index.finish(window(), &["a".into()], Profile::Generic);

@@ -3,6 +3,7 @@
 
 pub mod backoff;
 pub mod export;
+pub mod fault;
 pub mod index;
 pub mod mask;
 pub mod prompt;

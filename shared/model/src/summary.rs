@@ -31,6 +31,7 @@ pub struct Summary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unfit {
     Unfinished,
+    MixedJudges,
     MostlyUnanswered,
     TooManyUnscored { unscored: u64, verdicts: u64 },
 }

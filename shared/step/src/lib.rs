@@ -1,0 +1,73 @@
+//! What every step needs: its context, the reference to its run, and the guard that it works under.
+
+mod guard;
+
+use af_config::Settings;
+use af_handoff::{Handoff, create_private_dir};
+use af_ledger::{Ledger, Run};
+pub use af_model::fault::{Fault, FaultKind, Result};
+use af_model::run::Plan;
+use serde::{Deserialize, Serialize};
+
+/// Made once for a process.
+pub struct Context {
+    pub settings: Settings,
+    pub ledger: Ledger,
+    pub handoff: Handoff,
+}
+
+impl Context {
+    pub async fn open(settings: Settings) -> Result<Self> {
+        let (file, work) = (settings.ledger_file()?, settings.work_location()?);
+        create_private_dir(&settings.data_dir)?;
+        Ok(Self {
+            ledger: Ledger::open_sqlite(&file, &settings.table_prefix).await?,
+            handoff: Handoff::open(&work)?,
+            settings,
+        })
+    }
+
+    /// The run as the ledger has it now.
+    pub async fn load(&self, run_id: &str) -> Result<Planned> {
+        let run = self.ledger.run(run_id).await?;
+        let planned = run.and_then(|run| Some(Planned { plan: run.plan.clone()?, run }));
+        planned.ok_or_else(|| {
+            FaultKind::StartAnew.because(format!("run {run_id} is not in the ledger. Run the day again"))
+        })
+    }
+
+    /// Deletes the run's handoff. What is left behind does no harm, so a failure is only logged.
+    pub async fn clear_handoff(&self, run_id: &str) {
+        if let Err(fault) = self.handoff.delete_run(run_id).await {
+            tracing::warn!("the handoff of run {run_id} was not deleted: {fault}");
+        }
+    }
+}
+
+/// All that a payload says of a run. The rest is in the ledger.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunRef {
+    pub run_id: String,
+    pub agent_id: String,
+    /// The process or execution that is working on it.
+    pub owner: String,
+}
+
+/// A run with its plan.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub run: Run,
+    pub plan: Plan,
+}
+
+/// The answer of a step that can run out of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// It has saved its work and must be called again.
+    pub more: bool,
+}
+
+impl Progress {
+    pub const DONE: Self = Self { more: false };
+    pub const MORE: Self = Self { more: true };
+}

@@ -1,0 +1,110 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+
+use af_model::run::Source;
+use af_model::window::parse_day;
+use chrono::NaiveDate;
+use clap::{Parser, Subcommand};
+
+/// Judges a day of an AI agent's conversations with an LLM, and delivers one file.
+///
+/// Settings come from the environment, then .env, then the files under configs/.
+/// Exit status: 0 all published, 1 an agent failed, 2 bad usage or settings.
+#[derive(Debug, Parser)]
+#[command(name = "af-evaluator", version)]
+pub struct Args {
+    /// Print JSON on standard output. Logs and progress always go to standard error
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run the whole job on bundled conversations, with no account or service
+    Demo {
+        /// Use the model that the LLM_* settings name, in place of the mock judge
+        #[arg(long)]
+        real_judge: bool,
+    },
+    /// The nightly job: judge each enabled agent's day and publish its file
+    RunAgents(RunAgents),
+    /// Judge every session of a period into the ledger, with no file and no audit
+    Run(Run),
+    /// List recent runs
+    Runs {
+        #[arg(long, default_value_t = 20)]
+        limit: u64,
+    },
+    /// Show a run's state and its latest events
+    Progress {
+        run_id: String,
+        /// How many events to show
+        #[arg(long, default_value_t = 20)]
+        events: u64,
+    },
+    /// Show every setting and where it comes from, with secrets hidden
+    ShowConfig,
+    /// Create the ledger's tables, or add what they lack
+    InitDb,
+    /// Delete every run and result, and create the tables anew
+    ResetDb {
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RunAgents {
+    /// Only this agent; may be repeated
+    #[arg(long)]
+    pub agent_id: Vec<String>,
+    /// The day to judge, like 2026-08-13 [default: each agent's daysBack, and its unfinished days of the past week]
+    #[arg(long, value_parser = parse_day)]
+    pub date: Option<NaiveDate>,
+    /// Judge a published day again and replace its file
+    #[arg(long)]
+    pub force: bool,
+    /// Rehearse: do everything, but publish under the trial prefix and leave the day open
+    #[arg(long)]
+    pub trial: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    /// Like 2026-08-12T00:00:00, in the evaluator's zone unless it has an offset [default: all of yesterday]
+    #[arg(value_name = "PERIOD_START", conflicts_with = "period_start")]
+    pub start: Option<String>,
+    /// Exclusive, except that 23:59:59 means the end of that day
+    #[arg(value_name = "PERIOD_END", conflicts_with = "period_end")]
+    pub end: Option<String>,
+    /// The same as PERIOD_START
+    #[arg(long)]
+    pub period_start: Option<String>,
+    /// The same as PERIOD_END
+    #[arg(long)]
+    pub period_end: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Common {
+    /// Where conversations come from: langfuse or mock
+    #[arg(long, default_value = "langfuse")]
+    pub source: Source,
+    /// Judge only the first N sampled sessions. With run-agents, this makes a trial
+    #[arg(long, value_name = "N")]
+    pub limit: Option<NonZeroUsize>,
+    /// Show progress on standard error [default]
+    #[arg(long, overrides_with = "no_show_progress")]
+    show_progress: bool,
+    /// Show no progress
+    #[arg(long)]
+    pub no_show_progress: bool,
+}

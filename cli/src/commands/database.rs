@@ -1,0 +1,38 @@
+//! `init-db` and `reset-db`.
+
+use std::io::{self, Write};
+
+use af_step::{Context, FaultKind, Result};
+use serde_json::json;
+
+use crate::output::Output;
+
+pub async fn init(context: &Context, output: &Output) -> Result<()> {
+    context.ledger.create_schema().await?;
+    done("The ledger's tables are ready.", output);
+    Ok(())
+}
+
+pub async fn reset(context: &Context, yes: bool, output: &Output) -> Result<()> {
+    if !yes && !confirmed(&context.settings.ledger_file()?.display().to_string()) {
+        return Err(FaultKind::Misconfigured.because("nothing was deleted. Answer yes, or pass --yes"));
+    }
+    context.ledger.reset_schema().await?;
+    context.handoff.delete_all_runs().await?;
+    done("The ledger is empty.", output);
+    Ok(())
+}
+
+fn confirmed(ledger: &str) -> bool {
+    let _ = write!(
+        io::stderr(),
+        "This deletes every run and result in {ledger}. Published files stay, but running one of their days again \
+         would publish a second file.\nDelete them? [y/N] "
+    );
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+fn done(message: &str, output: &Output) {
+    output.result(&json!({"status": "OK", "message": message}), || message.to_owned());
+}

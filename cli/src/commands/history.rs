@@ -1,0 +1,89 @@
+//! `runs` and `progress`.
+
+use af_model::window::Time;
+use af_settle::Report;
+use af_step::{Context, FaultKind, Result};
+use serde::Serialize;
+
+use super::night;
+use crate::output::{Output, or_dash, table};
+
+pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> {
+    let mut reports = Vec::new();
+    for run in context.ledger.recent_runs(limit).await? {
+        reports.push(Report::of(context, run).await?);
+    }
+    let row = |report: &Report| {
+        [
+            report.run_id.clone(),
+            report.agent_id.clone(),
+            local(context, report.period_start, "%F"),
+            night::status(report),
+            format!("{}/{}", report.completed_items, report.total_items),
+            report.failed_items.to_string(),
+            or_dash(report.avg_score.map(|score| format!("{score:.2}"))),
+            local(context, report.created_at, "%F %T"),
+        ]
+    };
+    output.result(&reports, || match &reports[..] {
+        [] => "No runs yet. Try `af-evaluator demo`.".to_owned(),
+        _ => table(
+            ["RUN", "AGENT", "DAY", "STATUS", "TURNS", "UNSCORED", "QUALITY", "STARTED"],
+            reports.iter().map(row),
+        ),
+    });
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct Progress {
+    #[serde(flatten)]
+    report: Report,
+    percent_complete: f64,
+    events: Vec<af_ledger::Event>,
+}
+
+pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Output) -> Result<()> {
+    let unknown = || {
+        FaultKind::Misconfigured
+            .because(format!("there is no run `{run_id}`: `af-evaluator runs` lists them"))
+    };
+    let report = Report::of(context, context.ledger.run(run_id).await?.ok_or_else(unknown)?).await?;
+    let done = report.completed_items + report.failed_items;
+    let percent_complete =
+        if report.is_finished() { 100.0 } else { (done * 1000 / report.total_items.max(1)) as f64 / 10.0 };
+    let progress =
+        Progress { report, percent_complete, events: context.ledger.events(run_id, events).await? };
+    output.result(&progress, || {
+        let report = &progress.report;
+        let period = [report.period_start, report.period_end].map(|time| local(context, time, "%F %T"));
+        let facts = [
+            ("run", report.run_id.clone()),
+            ("agent", report.agent_id.clone()),
+            ("period", format!("{} ({})", period.join(" to "), context.settings.zone)),
+            ("status", night::status(report)),
+            (
+                "turns",
+                format!(
+                    "{done} of {} ({percent_complete}%), {} unscored",
+                    report.total_items, report.failed_items
+                ),
+            ),
+        ];
+        let facts =
+            facts.map(|(name, value)| format!("{name}: {value}")).into_iter().chain(night::details(report));
+        let event = |event: &af_ledger::Event| {
+            [local(context, event.created_at, "%F %T"), event.stage.clone(), event.message.clone()]
+        };
+        format!(
+            "{}\n{}",
+            table([""], facts.map(|fact| [fact])),
+            table(["TIME", "EVENT", "MESSAGE"], progress.events.iter().map(event))
+        )
+    });
+    Ok(())
+}
+
+fn local(context: &Context, time: Time, format: &str) -> String {
+    time.with_timezone(&context.settings.zone).format(format).to_string()
+}

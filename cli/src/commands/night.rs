@@ -1,0 +1,180 @@
+//! `run-agents` and `run`.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use af_config::Settings;
+use af_model::run::Source;
+use af_model::summary::list_counts;
+use af_model::verdict::METRICS;
+use af_model::window::{Window, local_day};
+use af_plan::{Action, Request};
+use af_settle::Report;
+use af_step::{Context, FaultKind, Result};
+use chrono::{Days, Utc};
+use serde::Serialize;
+
+use crate::args::{Common, Run, RunAgents};
+use crate::output::{Output, or_dash, table};
+use crate::runner::Runner;
+
+/// A run's report, with what this command did about it.
+#[derive(Serialize)]
+pub struct Outcome {
+    #[serde(flatten)]
+    report: Report,
+    action: Action,
+}
+
+pub async fn run_agents(settings: Settings, args: RunAgents, output: &Output) -> Result<ExitCode> {
+    // With delivery switched off, each agent's run fails on the record instead.
+    if settings.check_delivery_is_on().is_ok() {
+        settings.destination()?;
+    }
+    let request = Request {
+        agents: args.agent_id,
+        date: args.date,
+        force: args.force,
+        trial: args.trial,
+        ..request_for(&args.common)
+    };
+    let outcomes = work(settings, &request, None, !args.common.no_show_progress, output).await?;
+    output.result(&outcomes, || describe(&outcomes));
+    Ok(exit_code(&outcomes))
+}
+
+pub async fn run(settings: Settings, args: Run, output: &Output) -> Result<ExitCode> {
+    let request = request_for(&args.common);
+    let window = match (args.start.or(args.period_start), args.end.or(args.period_end)) {
+        (Some(start), Some(end)) => Window::parse(&start, &end, settings.zone),
+        (None, None) => {
+            Ok(Window::of_day(local_day(request.now, settings.zone) - Days::new(1), settings.zone))
+        }
+        _ => Err("give both the start and the end of the period, or neither for yesterday".to_owned()),
+    };
+    let window = window.map_err(|problem| FaultKind::Misconfigured.because(problem))?;
+    if request.source == Source::Langfuse {
+        settings.global_langfuse()?;
+    }
+    let outcomes = work(settings, &request, Some(window), !args.common.no_show_progress, output).await?;
+    output.result(&outcomes.first(), || describe(&outcomes));
+    Ok(exit_code(&outcomes))
+}
+
+/// Yesterday, for every agent.
+pub fn request(source: Source) -> Request {
+    let owner = format!("cli-{:032x}", fastrand::u128(..));
+    Request {
+        owner,
+        now: Utc::now(),
+        agents: Vec::new(),
+        date: None,
+        source,
+        limit: None,
+        force: false,
+        trial: false,
+    }
+}
+
+fn request_for(common: &Common) -> Request {
+    Request { limit: common.limit.map(Into::into), ..request(common.source) }
+}
+
+/// Plans and runs a night, or a manual run over `window`.
+pub async fn work(
+    settings: Settings,
+    request: &Request,
+    window: Option<Window>,
+    show: bool,
+    output: &Output,
+) -> Result<Vec<Outcome>> {
+    if settings.publish_scores {
+        return Err(FaultKind::Misconfigured
+            .because("this version cannot publish scores to Langfuse: set PUBLISH_LANGFUSE_SCORES=false"));
+    }
+    let context = Arc::new(Context::open(settings).await?);
+    let runner = Runner::new(Arc::clone(&context), show.then(|| output.bars.clone()))?;
+    let _alive = context.ledger.announce(&request.owner)?;
+    let planned = match window {
+        Some(window) => vec![af_plan::manual(&context, request, window).await?],
+        None => af_plan::run(&context, request).await?,
+    };
+    let reports = runner.night(&planned).await?;
+    Ok(reports
+        .into_iter()
+        .zip(planned)
+        .map(|(report, planned)| Outcome { report, action: planned.action })
+        .collect())
+}
+
+pub fn exit_code(outcomes: &[Outcome]) -> ExitCode {
+    if outcomes.iter().all(|outcome| outcome.report.is_finished()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
+pub fn describe(outcomes: &[Outcome]) -> String {
+    let row = |Outcome { report, .. }: &Outcome| {
+        let summary = report.summary.clone().unwrap_or_default();
+        let mean = |n: usize| or_dash(summary.means.get(METRICS[n].name).map(|mean| format!("{mean:.2}")));
+        [
+            report.agent_id.clone(),
+            or_dash(report.day),
+            status(report),
+            summary.sessions.to_string(),
+            format!("{}/{}", summary.scored_turns, summary.turns),
+            mean(0),
+            mean(1),
+            mean(2),
+            mean(3),
+            mean(4),
+        ]
+    };
+    let header =
+        ["AGENT", "DAY", "STATUS", "SESSIONS", "SCORED", "QUALITY", "ACCURACY", "HALLUC.", "CSI", "RESOLVED"];
+    let mut text = table(header, outcomes.iter().map(row));
+    for Outcome { report, action } in outcomes {
+        let _ = writeln!(text, "\n{}, run {}", report.agent_id, report.run_id);
+        let mut notes = Vec::from_iter(match action {
+            Action::Published => Some("published already, and left alone; --force replaces it".to_owned()),
+            Action::Busy => Some("another runner is at work on it".to_owned()),
+            Action::Judge | Action::Audit => None,
+        });
+        notes.extend(details(report));
+        text.extend(notes.iter().map(|note| format!("  {note}\n")));
+    }
+    text
+}
+
+pub fn status(report: &Report) -> String {
+    if report.trial { format!("{} (trial)", report.status) } else { report.status.to_string() }
+}
+
+/// Whatever a reader of the numbers should also know.
+pub fn details(report: &Report) -> Vec<String> {
+    let mut notes = Vec::from_iter(report.output_file.as_ref().map(|file| format!("file: {file}")));
+    if let Some(summary) =
+        report.summary.as_ref().filter(|summary| summary.zero_filled_rows > 0 && report.output_file.is_some())
+    {
+        notes.push(format!(
+            "rows with zeros for a missing verdict: {} ({})",
+            summary.zero_filled_rows,
+            list_counts(&summary.reasons)
+        ));
+    }
+    if let Some(collection) =
+        report.collection.as_ref().filter(|collection| collection.traces_without_session > 0)
+    {
+        notes.push(format!("turns left out for having no session: {}", collection.traces_without_session));
+    }
+    notes.extend(
+        report
+            .error
+            .as_ref()
+            .map(|error| format!("{}: {error}", if report.is_finished() { "warning" } else { "error" })),
+    );
+    notes
+}

@@ -1,0 +1,162 @@
+//! A folder on disk, in S3 or in Google Cloud Storage, with errors named for the caller's next move.
+
+use std::path::Path as LocalPath;
+use std::sync::Arc;
+
+use af_config::{Location, S3Access};
+use af_model::fault::{Fault, FaultKind, Result};
+use af_model::text::excerpt;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::aws::AmazonS3Builder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use secrecy::ExposeSecret;
+
+pub struct Store {
+    objects: Arc<dyn ObjectStore>,
+    name: String,
+}
+
+impl Store {
+    /// `durable` makes a write to a local folder survive a power cut, at some cost in speed.
+    pub fn open(location: &Location, durable: bool) -> Result<Self> {
+        let name = location.to_string();
+        let objects = match location {
+            Location::Local(folder) => {
+                std::fs::create_dir_all(folder).map_err(|error| cannot_create(folder, &error))?;
+                let disk = LocalFileSystem::new_with_prefix(folder);
+                // Removing a folder as it empties would race with a neighbour's write, if it were a destination.
+                disk.map(|disk| Arc::new(disk.with_fsync(durable).with_automatic_cleanup(!durable)) as _)
+            }
+            Location::S3 { bucket, folder, access } => {
+                s3(bucket, access).build().and_then(|s3| inside(s3, folder))
+            }
+            Location::Gcs { bucket, folder, service_account } => GoogleCloudStorageBuilder::new()
+                .with_bucket_name(bucket)
+                .with_service_account_key(service_account.expose_secret())
+                .build()
+                .and_then(|gcs| inside(gcs, folder)),
+        };
+        let objects = objects
+            .map_err(|error| FaultKind::Misconfigured.because(format!("{name} cannot be opened: {error}")))?;
+        Ok(Self { objects, name })
+    }
+
+    /// Where `path` is, as people would write it.
+    pub fn address(&self, path: &str) -> String {
+        format!("{}/{path}", self.name.trim_end_matches('/'))
+    }
+
+    /// As `address`, but always with a scheme.
+    pub fn uri(&self, path: &str) -> String {
+        let address = self.address(path);
+        if address.contains("://") {
+            return address;
+        }
+        format!("file://{}", std::path::absolute(&address).map_or(address, |file| file.display().to_string()))
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
+        let read = async { self.objects.get(&Path::parse(path)?).await?.bytes().await };
+        self.unless_absent(path, read.await)
+    }
+
+    pub async fn exists(&self, path: &str) -> Result<bool> {
+        let head = async { self.objects.head(&Path::parse(path)?).await };
+        Ok(self.unless_absent(path, head.await)?.is_some())
+    }
+
+    pub async fn replace(&self, path: &str, bytes: Bytes) -> Result<()> {
+        self.put(path, bytes, PutMode::Overwrite).await.map_err(|error| self.fault(path, &error))
+    }
+
+    /// Writes only if nothing is there. Says whether `path` now holds these bytes.
+    pub async fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
+        match self.put(path, bytes.clone(), PutMode::Create).await {
+            Ok(()) => Ok(true),
+            Err(Error::AlreadyExists { .. }) => Ok(self.get(path).await? == Some(bytes)),
+            Err(error) => Err(self.fault(path, &error)),
+        }
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        let delete = async { self.objects.delete(&Path::parse(path)?).await };
+        self.unless_absent(path, delete.await).map(drop)
+    }
+
+    pub async fn delete_folder(&self, folder: &str) -> Result<()> {
+        let paths = self.objects.list(Some(&folder.into())).map_ok(|object| object.location).boxed();
+        let mut deleted = self.objects.delete_stream(paths);
+        while let Some(result) = deleted.next().await {
+            self.unless_absent(folder, result)?;
+        }
+        Ok(())
+    }
+
+    async fn put(&self, path: &str, bytes: Bytes, mode: PutMode) -> object_store::Result<()> {
+        self.objects.put_opts(&Path::parse(path)?, bytes.into(), mode.into()).await.map(drop)
+    }
+
+    fn unless_absent<T>(&self, path: &str, result: object_store::Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => Ok(Some(value)),
+            Err(Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.fault(path, &error)),
+        }
+    }
+
+    fn fault(&self, path: &str, error: &Error) -> Fault {
+        let (kind, remedy) = match error {
+            Error::PermissionDenied { .. } | Error::Unauthenticated { .. } => {
+                (FaultKind::Misconfigured, "Check the key and its permissions")
+            }
+            Error::NotFound { .. } | Error::InvalidPath { .. } => {
+                (FaultKind::Misconfigured, "Check the bucket and the folder")
+            }
+            _ => (FaultKind::Outage, "Run again once the store can be used"),
+        };
+        kind.because(format!(
+            "{} cannot be used: {}. {remedy}",
+            self.address(path),
+            excerpt(&error.to_string(), "")
+        ))
+    }
+}
+
+/// Creates `folder` so that only this user can enter it. One that exists is left as it is.
+pub fn create_private_dir(folder: &LocalPath) -> Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(|error| cannot_create(folder, &error))
+}
+
+fn cannot_create(folder: &LocalPath, error: &std::io::Error) -> Fault {
+    FaultKind::Misconfigured
+        .because(format!("the folder {} cannot be created: {error}. Choose a writable one", folder.display()))
+}
+
+fn inside(store: impl ObjectStore, folder: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
+    Ok(Arc::new(PrefixStore::new(store, Path::parse(folder)?)))
+}
+
+fn s3(bucket: &str, access: &S3Access) -> AmazonS3Builder {
+    let mut builder = AmazonS3Builder::new()
+        .with_bucket_name(bucket)
+        .with_region(&access.region)
+        .with_access_key_id(access.key_id.expose_secret())
+        .with_secret_access_key(access.secret_key.expose_secret());
+    if let Some(token) = &access.session_token {
+        builder = builder.with_token(token.expose_secret());
+    }
+    if let Some(endpoint) = &access.endpoint {
+        builder = builder
+            .with_endpoint(endpoint.as_str().trim_end_matches('/'))
+            .with_allow_http(endpoint.scheme() == "http");
+    }
+    builder
+}

@@ -1,0 +1,188 @@
+//! The lists as the server sends them.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use af_model::text::pattern;
+use af_model::window::Time;
+use regex::{Captures, Regex};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::query::List;
+use crate::rows::{Observation, Trace};
+
+/// An escaped backslash or a whole surrogate pair, which stay, or else half of a pair.
+static SURROGATE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}")
+});
+
+#[derive(Deserialize)]
+pub struct Page {
+    pub data: Vec<Row>,
+    #[serde(default)]
+    pub meta: Meta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Meta {
+    pub cursor: Option<String>,
+    /// Can be too high, so it is never used to find the end.
+    pub total_items: Option<usize>,
+}
+
+/// A trace or an observation. Its large parts stay unparsed until it is known to be wanted.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    pub id: String,
+    trace_id: Option<String>,
+    #[serde(rename = "timestamp", alias = "startTime")]
+    pub at: Time,
+    pub updated_at: Option<Time>,
+    pub name: Option<String>,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    level: Option<String>,
+    environment: Option<String>,
+    parent_observation_id: Option<String>,
+    is_root_observation: Option<bool>,
+    trace_name: Option<String>,
+    #[serde(default)]
+    session_id: Value,
+    #[serde(default)]
+    user_id: Value,
+    input: Option<Box<RawValue>>,
+    output: Option<Box<RawValue>>,
+    metadata: Option<Box<RawValue>>,
+    prompt_tokens: Option<f64>,
+    #[serde(default)]
+    usage_details: Value,
+}
+
+impl Row {
+    /// For a trace, its own id.
+    pub fn trace_id(&self) -> &str {
+        self.trace_id.as_deref().unwrap_or(&self.id)
+    }
+
+    pub fn is_root(&self) -> bool {
+        !self.has_parent() || self.is_root_observation == Some(true)
+    }
+
+    fn has_parent(&self) -> bool {
+        self.parent_observation_id.as_ref().is_some_and(|parent| !parent.is_empty())
+    }
+
+    pub fn into_trace(self) -> Trace {
+        Trace {
+            id: self.id,
+            at: self.at,
+            name: filled(self.name),
+            environment: filled(self.environment),
+            session_id: id(self.session_id),
+            user_id: id(self.user_id),
+            input: parse(self.input),
+            output: parse(self.output),
+            metadata: parse(self.metadata),
+        }
+    }
+
+    pub fn into_observation(self, list: List) -> Observation {
+        let payload = |raw| if list == List::Events { decode(parse(raw)) } else { parse(raw) };
+        let tokens = self
+            .prompt_tokens
+            .filter(|tokens| *tokens > 0.0)
+            .or_else(|| self.usage_details["input"].as_f64());
+        Observation {
+            trace_id: self.trace_id().to_owned(),
+            has_parent: self.has_parent(),
+            is_root: self.is_root(),
+            id: self.id,
+            at: self.at,
+            name: self.name.unwrap_or_default(),
+            kind: self.kind.unwrap_or_default(),
+            failed: self.level.as_deref() == Some("ERROR"),
+            environment: filled(self.environment),
+            session_id: id(self.session_id),
+            user_id: id(self.user_id),
+            trace_name: filled(self.trace_name),
+            input: payload(self.input),
+            output: payload(self.output),
+            metadata: parse(self.metadata),
+            input_tokens: tokens.unwrap_or(0.0) as u64,
+        }
+    }
+}
+
+/// Version 4 sends an unset text as an empty one.
+fn filled(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}
+
+fn id(value: Value) -> Option<String> {
+    match value {
+        Value::String(text) => filled(Some(text)),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+/// One value that is nested too deeply stays text, and does not sink its page.
+fn parse(raw: Option<Box<RawValue>>) -> Value {
+    raw.map_or(Value::Null, |raw| json(raw.get()).unwrap_or_else(|| raw.get().into()))
+}
+
+/// Version 4 sends the stored text, which version 3 parses once. A bare number stays as it was typed.
+fn decode(value: Value) -> Value {
+    match value.as_str() {
+        Some("") => Value::Null,
+        Some(text) if text.trim_start().starts_with(['{', '[', '"']) => json(text).unwrap_or(value),
+        _ => value,
+    }
+}
+
+fn json(text: &str) -> Option<Value> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&whole_characters(text))).ok()
+}
+
+/// JavaScript can cut a text in the middle of an emoji, and writes the half that is left.
+pub fn whole_characters(json: &str) -> Cow<'_, str> {
+    SURROGATE.replace_all(json, |found: &Captures| {
+        found.get(1).map_or("\u{fffd}", |kept| kept.as_str()).to_owned()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn input(raw: &str, list: List) -> Value {
+        let row = format!(r#"{{"id": "o", "startTime": "2026-08-13T12:00:00.000Z", "input": {raw}}}"#);
+        serde_json::from_str::<Row>(&row).unwrap().into_observation(list).input
+    }
+
+    #[test]
+    fn both_versions_give_the_same_payload() {
+        assert_eq!(
+            input(r#""{\"text\": \"oi\"}""#, List::Events),
+            input(r#"{"text": "oi"}"#, List::Observations)
+        );
+        assert_eq!(input(r#""[Agent] oi""#, List::Events), json!("[Agent] oi"));
+        assert_eq!(input(r#""1.50""#, List::Events), json!("1.50"));
+    }
+
+    #[test]
+    fn a_damaged_payload_is_still_read() {
+        assert_eq!(
+            input(r#"{"text": "a\ud83d \ud83d\ude00 \\ud83d"}"#, List::Observations),
+            json!({"text": "a\u{fffd} 😀 \\ud83d"})
+        );
+        let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));
+        assert_eq!(input(&deep, List::Observations), json!(deep));
+    }
+}

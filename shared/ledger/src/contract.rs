@@ -1,0 +1,245 @@
+//! What the ledger promises, on a real database.
+
+use af_model::export::Layout;
+use af_model::fault::FaultKind;
+use af_model::index::{Collection, TraceRef};
+use af_model::run::{Kind, Plan, Profile, Source, Stage, Status};
+use af_model::sampling::Share;
+use af_model::turn::{Answer, Turn};
+use af_model::verdict::{Judgement, Level, Outcome, Unscored, Usage, Verdict};
+use af_model::window::{Time, Window};
+use chrono::{TimeDelta, Utc};
+use tempfile::TempDir;
+
+use super::*;
+use crate::db::values;
+
+/// An empty database, to which a test can open several connections.
+struct Database(TempDir);
+
+impl Database {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    async fn connect(&self) -> Ledger {
+        Ledger::open_sqlite(&self.0.path().join("ledger.sqlite"), "TEST").await.unwrap()
+    }
+}
+
+fn time(text: &str) -> Time {
+    text.parse().unwrap()
+}
+
+fn plan() -> Plan {
+    Plan {
+        agent_id: "billing".into(),
+        kind: Kind::Nightly,
+        source: Source::Langfuse,
+        day: "2026-08-13".parse().unwrap(),
+        window: Window { start: time("2026-08-13T03:00:00Z"), end: time("2026-08-14T03:00:00Z") },
+        aliases: Vec::new(),
+        profile: Profile::Auto,
+        share: Share::ALL,
+        limit: None,
+        allow_empty: false,
+        fingerprint: "f".into(),
+        delivery: None,
+    }
+}
+
+fn trace(trace_id: &str, session_id: &str) -> TraceRef {
+    TraceRef {
+        trace_id: trace_id.into(),
+        session_id: session_id.into(),
+        at: time("2026-08-13T12:00:00.123Z"),
+    }
+}
+
+fn answered(trace: &TraceRef) -> Turn {
+    Turn { user: "ação ".repeat(20_000), answer: Answer::Delivered(String::new()), ..Turn::unread(trace) }
+}
+
+/// A run with one batch: two turns of session `b`, the second unanswered, then one of session `a`.
+async fn collected_run(ledger: &Ledger) -> (Run, Vec<Turn>) {
+    ledger.create_run("r", &plan()).await.unwrap();
+    let traces = vec![trace("b1", "b"), trace("b2", "b"), trace("a1", "a")];
+    let run = ledger.run("r").await.unwrap().unwrap();
+    assert!(ledger.freeze_sample(&run, &Collection::default(), vec![traces.clone()]).await.unwrap());
+    assert_eq!(ledger.unread_traces("r", 1).await.unwrap(), traces);
+    let turns = vec![answered(&traces[0]), Turn::unread(&traces[1]), answered(&traces[2])];
+    ledger.store_turns("r", 1, &turns).await.unwrap();
+    (ledger.run("r").await.unwrap().unwrap(), turns)
+}
+
+fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -> NewResult {
+    let scores = |score| level.metrics().iter().map(|metric| (metric.name.to_owned(), score)).collect();
+    let outcome = match score {
+        Some(score) => Outcome::Scored(Verdict { scores: scores(score), rationale: String::new() }),
+        None => Outcome::Unscored { reason: Unscored::BadReply, detail: "é".repeat(2000) },
+    };
+    NewResult {
+        slot: Slot { level, position },
+        trace_id: "t".into(),
+        session_id: "s".into(),
+        model: "m".into(),
+        judge_digest: prompt.into(),
+        prompt_digest: prompt.into(),
+        judgement: Judgement { outcome, usage: Usage::default(), cut_chars: 0 },
+    }
+}
+
+#[tokio::test]
+async fn a_run_comes_back_as_it_was_planned_and_setting_up_again_keeps_it() {
+    let database = Database::new();
+    let ledger = database.connect().await;
+    for _ in 0..2 {
+        ledger.create_run("r", &plan()).await.unwrap();
+        ledger.create_schema().await.unwrap();
+    }
+    let runs = database.connect().await.recent_runs(10).await.unwrap();
+    assert_eq!(runs.len(), 1);
+    assert_eq!((runs[0].period_start, runs[0].plan.clone()), (plan().window.start, Some(plan())));
+    assert!((Utc::now() - runs[0].created_at).abs() < TimeDelta::minutes(10));
+    assert_eq!(ledger.events("r", 10).await.unwrap().len(), 1);
+
+    ledger.reset_schema().await.unwrap();
+    assert_eq!(ledger.recent_runs(10).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_newer_schema_is_refused() {
+    let database = Database::new();
+    let ledger = database.connect().await;
+    ledger.change(sql::INSERT_SCHEMA_VERSION, values![99, Utc::now()]).await.unwrap();
+    assert!(ledger.create_schema().await.unwrap_err().message.contains("Upgrade af-evaluator"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_of_several_racing_runners_gets_the_day() {
+    let database = Database::new();
+    for round in ["first", "takeover"] {
+        let mut racers = tokio::task::JoinSet::new();
+        let seen = database.connect().await.day("billing", plan().day).await.unwrap();
+        for n in 0..4 {
+            let (ledger, seen, id) = (database.connect().await, seen.clone(), format!("{round}{n}"));
+            racers.spawn(
+                async move { ledger.claim(seen.as_ref(), &id, &plan(), &id, Utc::now()).await.unwrap() },
+            );
+        }
+        assert_eq!(racers.join_all().await.iter().filter(|won| **won).count(), 1);
+    }
+    let runs = database.connect().await.recent_runs(10).await.unwrap();
+    let states: Vec<_> = runs.iter().map(|run| (run.status, run.abandoned)).collect();
+    assert_eq!(states, [(Status::Running, false), (Status::Failed, true)]);
+}
+
+#[tokio::test]
+async fn a_lease_keeps_others_out_until_it_ends_or_is_released() {
+    let database = Database::new();
+    let (ledger, now) = (database.connect().await, Utc::now());
+    let hold =
+        async |run, owner, now| ledger.hold(run, &plan(), owner, now).await.map_err(|fault| fault.kind);
+    assert!(ledger.claim(None, "r", &plan(), "one", now).await.unwrap());
+    assert_eq!(hold("r", "one", now + LEASE / 2).await, Ok(()));
+    assert_eq!(hold("r", "two", now + LEASE).await, Err(FaultKind::Busy));
+    assert_eq!(hold("r", "two", now + LEASE * 2).await, Ok(()));
+    assert_eq!(hold("older", "two", now).await, Err(FaultKind::Superseded));
+
+    ledger.release(&plan(), "one").await.unwrap();
+    assert_eq!(hold("r", "one", now).await, Err(FaultKind::Busy));
+    ledger.release(&plan(), "two").await.unwrap();
+    assert_eq!(hold("r", "one", now).await, Ok(()));
+
+    let _alive = ledger.announce("one").unwrap();
+    assert_eq!(hold("r", "two", now + LEASE * 9).await, Err(FaultKind::Busy));
+}
+
+#[tokio::test]
+async fn a_frozen_sample_and_its_turns_never_change() {
+    let database = Database::new();
+    let ledger = database.connect().await;
+    let (run, turns) = collected_run(&ledger).await;
+    assert!(!ledger.freeze_sample(&run, &Collection::default(), vec![vec![trace("x", "x")]]).await.unwrap());
+    ledger.store_turns("r", 1, &[answered(&trace("x", "x"))]).await.unwrap();
+
+    assert_eq!((run.counts.total, run.sessions, run.batches), (3, 2, Some(1)));
+    assert_eq!(ledger.unread_traces("r", 1).await.unwrap(), []);
+    assert_eq!(ledger.turns("r", 1).await.unwrap(), Some(turns));
+}
+
+#[tokio::test]
+async fn a_score_stands_until_its_prompt_changes() {
+    let database = Database::new();
+    let ledger = database.connect().await;
+    let (run, _) = collected_run(&ledger).await;
+    let record = async |results| {
+        ledger.record(&run, 1, results).await.unwrap();
+        let summary = ledger.summarize(&run).await.unwrap();
+        (summary.means.get("judgeScore").copied(), summary.scored_turns, summary.unscored_turns)
+    };
+    let turn = |position, prompt, score| result(Level::Turn, position, prompt, score);
+    assert_eq!(record(vec![turn(0, "p", None)]).await, (None, 0, 1));
+    assert_eq!(record(vec![turn(0, "p", Some(0.8))]).await, (Some(0.8), 1, 0));
+    assert_eq!(record(vec![turn(0, "p", None), turn(2, "p", Some(0.6))]).await, (Some(0.7), 2, 0));
+    assert!(!ledger.mixes_judges("r").await.unwrap());
+    assert_eq!(record(vec![turn(0, "new", Some(0.2))]).await, (Some(0.4), 2, 0));
+    assert!(ledger.mixes_judges("r").await.unwrap());
+
+    let recorded = ledger.recorded("r", 1).await.unwrap();
+    assert_eq!(
+        recorded[&Slot { level: Level::Turn, position: 2 }],
+        Recorded { prompt_digest: "p".into(), scored: true, attempt: 0 }
+    );
+    assert_eq!((recorded.len(), ledger.recorded("r", 2).await.unwrap().len()), (2, 0));
+}
+
+#[tokio::test]
+async fn the_file_joins_each_turn_to_its_session() {
+    let database = Database::new();
+    let ledger = database.connect().await;
+    let (run, _) = collected_run(&ledger).await;
+    let results = vec![
+        result(Level::Turn, 0, "p", Some(0.8)),
+        result(Level::Session, 0, "p", Some(1.0)),
+        result(Level::Turn, 2, "p", Some(0.1)),
+        result(Level::Session, 2, "p", None),
+    ];
+    ledger.record(&run, 1, results).await.unwrap();
+
+    let (file, rows) = ledger.build_file("r", Layout::V1).await.unwrap();
+    let text = std::io::read_to_string(flate2::read::GzDecoder::new(&file[..])).unwrap();
+    assert_eq!(
+        text.replace("\"|;\"", ",").replace('"', ""),
+        "0.1,0.1,0.1,0,0,0,0,0,,,a,a1\n0.8,0.8,0.8,0,0,1,1,1,,,b,b1\n0,0,0,0,0,1,1,1,,,b,b2\nTOTAL,3\n"
+    );
+    let summary = ledger.summarize(&run).await.unwrap();
+    assert_eq!(
+        (rows, summary.zero_filled_rows, summary.scored_sessions, summary.unscored_sessions),
+        (3, 2, 1, 1)
+    );
+    assert_eq!(summary.reasons, [("bad_reply".into(), 1), ("trace_gone".into(), 1)].into());
+}
+
+#[tokio::test]
+async fn a_failure_can_be_resumed_but_cannot_undo_a_finish() {
+    let database = Database::new();
+    let ledger = database.connect().await;
+    let (run, _) = collected_run(&ledger).await;
+    let state =
+        async || ledger.run("r").await.unwrap().map(|run| (run.status, run.attempt, run.error)).unwrap();
+    for message in ["down", "still down"] {
+        ledger.fail("r", message, false).await.unwrap();
+    }
+    assert_eq!(state().await, (Status::Failed, 0, Some("down".into())));
+    for _ in 0..2 {
+        ledger.reopen(&run).await.unwrap();
+    }
+    assert_eq!(state().await, (Status::Running, 1, None));
+    ledger.finish("r", Status::Partial, None).await.unwrap();
+    ledger.fail("r", "late", true).await.unwrap();
+    assert_eq!(state().await, (Status::Partial, 1, None));
+
+    let stages: Vec<_> = ledger.events("r", 2).await.unwrap().into_iter().map(|event| event.stage).collect();
+    assert_eq!(stages, [Stage::Failed.as_str(), Stage::RunResumed.as_str()]);
+}

@@ -1,0 +1,245 @@
+//! The run table.
+
+use af_model::fault::Result;
+use af_model::index::Collection;
+use af_model::run::{AuditStage, Plan, Stage, Status};
+use af_model::summary::Summary;
+use af_model::window::Time;
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::db::{Db, values};
+use crate::driver::{self, Error, Row, Value};
+use crate::{Ledger, events, sql};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub id: String,
+    pub agent_id: String,
+    pub source: String,
+    pub period_start: Time,
+    pub period_end: Time,
+    pub status: Status,
+    /// As of its last stop. [`Ledger::counts`] has those of a run in progress.
+    pub counts: Counts,
+    /// How many times it has been resumed.
+    pub attempt: u64,
+    pub sessions: u64,
+    /// Set once the sample is frozen.
+    pub batches: Option<u32>,
+    /// It failed in a way that resuming cannot mend.
+    pub abandoned: bool,
+    pub created_at: Time,
+    pub heartbeat_at: Option<Time>,
+    /// Set once its file is published, or once it is judged if it has no file.
+    pub finished_at: Option<Time>,
+    /// The last stage that the audit step dealt with.
+    pub audit_stage: Option<AuditStage>,
+    /// How many failures the audit has reported.
+    pub audit_round: u64,
+    pub output: Option<Output>,
+    /// Why it failed; on a finished run, why its audit is missing.
+    pub error: Option<String>,
+    /// `None` for a run that another program wrote.
+    pub plan: Option<Plan>,
+    pub collection: Option<Collection>,
+    /// Set while its verdicts are fit to publish.
+    pub summary: Option<Summary>,
+}
+
+/// A run's turns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub total: u64,
+    /// Scored, or skipped for want of an answer.
+    pub processed: u64,
+    pub failed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub file: String,
+    pub uploaded_to: Option<String>,
+}
+
+impl Run {
+    fn read(mut row: Row) -> driver::Result<Self> {
+        Ok(Self {
+            id: row.text(),
+            agent_id: row.text(),
+            source: row.text(),
+            period_start: row.time()?,
+            period_end: row.time()?,
+            status: row.parsed()?,
+            counts: Counts { total: row.whole(), processed: row.whole(), failed: row.whole() },
+            attempt: row.whole(),
+            sessions: row.whole(),
+            batches: row.maybe_whole().map(|batches| batches as u32),
+            abandoned: row.whole() != 0,
+            created_at: row.time()?,
+            heartbeat_at: row.maybe_time(),
+            finished_at: row.maybe_time(),
+            audit_stage: row.maybe_parsed()?,
+            audit_round: row.whole(),
+            output: match (row.maybe_text(), row.maybe_text()) {
+                (Some(file), uploaded_to) => Some(Output { file, uploaded_to }),
+                (None, _) => None,
+            },
+            error: row.maybe_text(),
+            plan: row.json()?,
+            collection: row.json()?,
+            summary: row.json()?,
+        })
+    }
+}
+
+impl Ledger {
+    pub async fn run(&self, run_id: &str) -> Result<Option<Run>> {
+        let values = values![run_id];
+        self.call(|db| db.one(sql::RUN, values, Run::read)).await
+    }
+
+    /// Newest first.
+    pub async fn recent_runs(&self, limit: u64) -> Result<Vec<Run>> {
+        self.call(move |db| db.all(sql::RECENT_RUNS, values![limit], Run::read)).await
+    }
+
+    /// Creates a run that stands for no day. Doing it again changes nothing.
+    pub async fn create_run(&self, run_id: &str, plan: &Plan) -> Result<()> {
+        let (run_id, plan) = (run_id.to_owned(), plan.clone());
+        self.call(move |db| match db.transaction(|db| insert(db, &run_id, &plan)) {
+            Err(Error::Duplicate) => Ok(()),
+            other => other,
+        })
+        .await
+    }
+
+    /// Starts the run's next attempt. Of several callers that saw the same attempt, one does.
+    pub async fn reopen(&self, run: &Run) -> Result<()> {
+        let (run_id, attempt, now) = (run.id.clone(), run.attempt, Utc::now());
+        self.call(move |db| {
+            db.transaction(|db| match db.execute(sql::REOPEN_RUN, values![now, now, &run_id, attempt])? {
+                0 => Ok(()),
+                _ => events::insert(
+                    db,
+                    &run_id,
+                    Stage::RunResumed,
+                    "Resumed",
+                    &json!({"retry_count": attempt + 1}),
+                ),
+            })
+        })
+        .await
+    }
+
+    pub async fn heartbeat(&self, run_id: &str) -> Result<()> {
+        self.change(sql::HEARTBEAT, values![Utc::now(), run_id]).await
+    }
+
+    /// Records a failure, unless the run is over. `abandon` makes the next plan start a new run.
+    pub async fn fail(&self, run_id: &str, message: &str, abandon: bool) -> Result<()> {
+        let (run_id, message) = (run_id.to_owned(), message.to_owned());
+        self.call(move |db| db.transaction(|db| fail(db, &run_id, &message, abandon))).await
+    }
+
+    pub async fn set_summary(&self, run_id: &str, summary: Option<&Summary>) -> Result<()> {
+        self.change(sql::SET_SUMMARY, values![summary.map(Value::json), run_id]).await
+    }
+
+    pub async fn finish(&self, run_id: &str, status: Status, output: Option<&Output>) -> Result<()> {
+        let (file, uploaded_to) =
+            (output.map(|out| &out.file), output.and_then(|out| out.uploaded_to.as_ref()));
+        let values = values![status.as_str(), file, uploaded_to, Utc::now(), Utc::now(), run_id];
+        let run_id = run_id.to_owned();
+        self.call(move |db| {
+            db.transaction(|db| db.execute(sql::FINISH_RUN, values).and_then(|_| store_counts(db, &run_id)))
+        })
+        .await
+    }
+
+    pub async fn set_audit(&self, run_id: &str, stage: AuditStage, round: u64) -> Result<()> {
+        self.change(sql::SET_AUDIT, values![stage.as_str(), round, run_id]).await
+    }
+
+    /// Sets or clears the message of a finished run.
+    pub async fn set_warning(&self, run_id: &str, warning: Option<&str>) -> Result<()> {
+        self.change(sql::SET_WARNING, values![warning, run_id]).await
+    }
+
+    /// The run's counts as they stand now.
+    pub async fn counts(&self, run: &Run) -> Result<Counts> {
+        if run.status != Status::Running {
+            return Ok(run.counts);
+        }
+        let run_id = run.id.clone();
+        self.call(move |db| Ok(tally(db, &run_id)?.counts())).await
+    }
+
+    pub(crate) async fn change(&self, statement: &'static str, values: Vec<Value>) -> Result<()> {
+        self.call(move |db| db.execute(statement, values).map(drop)).await
+    }
+}
+
+pub(crate) fn insert(db: &mut Db, run_id: &str, plan: &Plan) -> driver::Result<()> {
+    let (now, window) = (Utc::now(), plan.window);
+    let run = values![
+        run_id,
+        &plan.agent_id,
+        plan.source.as_str(),
+        window.start,
+        window.end,
+        now,
+        now,
+        now,
+        Value::json(plan)
+    ];
+    db.execute(sql::INSERT_RUN, run)?;
+    let message = format!("Created a {} run of {} for {}", plan.kind, plan.agent_id, plan.day);
+    events::insert(db, run_id, Stage::RunCreated, &message, &json!(plan))
+}
+
+pub(crate) fn fail(db: &mut Db, run_id: &str, message: &str, abandon: bool) -> driver::Result<()> {
+    // Batches that run side by side meet the same outage; it is one failure.
+    let known = db.one(sql::RUN, values![run_id], Run::read)?.is_some_and(|run| run.status == Status::Failed);
+    if (abandon || !known) && db.execute(sql::FAIL_RUN, values![abandon, Utc::now(), message, run_id])? > 0 {
+        events::insert(db, run_id, Stage::Failed, message, &json!({}))?;
+    }
+    store_counts(db, run_id)
+}
+
+/// Items by status. Counts are always derived from rows, so that repeating a step cannot double them.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub total: u64,
+    pub completed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}
+
+impl Tally {
+    fn counts(&self) -> Counts {
+        Counts { total: self.total, processed: self.completed + self.skipped, failed: self.failed }
+    }
+}
+
+pub(crate) fn tally(db: &mut Db, run_id: &str) -> driver::Result<Tally> {
+    let mut tally = Tally::default();
+    for (status, count) in
+        db.all(sql::ITEM_COUNTS, values![run_id], |mut row| Ok((row.text(), row.whole())))?
+    {
+        tally.total += count;
+        match status.as_str() {
+            "COMPLETED" => tally.completed = count,
+            "FAILED" => tally.failed = count,
+            "SKIPPED" => tally.skipped = count,
+            _ => {}
+        }
+    }
+    Ok(tally)
+}
+
+fn store_counts(db: &mut Db, run_id: &str) -> driver::Result<()> {
+    let counts = tally(db, run_id)?.counts();
+    db.execute(sql::SET_COUNTS, values![counts.processed, counts.failed, run_id]).map(drop)
+}

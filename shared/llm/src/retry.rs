@@ -1,0 +1,184 @@
+//! The one retry layer. Its hard question is whether a failure is the item's or the service's: the first
+//! makes a verdict unscored, and the second must never. When other calls do not tell, a tiny one is sent to ask.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use af_model::backoff;
+use af_model::fault::{Fault, FaultKind};
+use af_model::verdict::Level;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::provider::{Failure, Reply, Request};
+use crate::{Halt, Llm};
+
+/// Some services accept JSON mode only if the prompt says "JSON".
+const PROBE: Request = Request {
+    level: Level::Turn,
+    system: "Reply with a JSON object.",
+    user: "Are you there?",
+    max_tokens: 16,
+};
+/// Quotas are often by the minute, so a few refusals in a row are no outage, however long they take.
+const FEWEST_THROTTLES: u32 = 4;
+
+/// How a request ended, once retrying is over.
+pub enum Answer {
+    Reply(Reply),
+    ContextOverflow,
+    Filtered,
+    /// It kept failing while the service was up.
+    Failed(String),
+}
+
+#[derive(Default)]
+pub struct Health {
+    state: Mutex<State>,
+    /// One caller probes while the others wait, so an outage is not hammered.
+    probing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    /// When the most recent of the successful calls set out.
+    up_at: Option<Instant>,
+    /// When a probe last failed.
+    down_at: Option<Instant>,
+    /// The first failure since the last success.
+    failing_since: Option<Instant>,
+    gave_up: Option<(Instant, Fault)>,
+}
+
+impl Health {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn succeeded(&self, started: Instant) {
+        let mut state = self.state();
+        (state.up_at, state.failing_since) = (state.up_at.max(Some(started)), None);
+    }
+
+    /// Notes a failure, and says for how long nothing has succeeded.
+    fn failed(&self) -> Duration {
+        self.state().failing_since.get_or_insert_with(Instant::now).elapsed()
+    }
+
+    fn give_up(&self, fault: Fault) -> Fault {
+        let mut state = self.state();
+        (state.gave_up, state.failing_since) = (Some((Instant::now(), fault.clone())), None);
+        fault
+    }
+
+    /// The fault that ended another call, if that happened after `since`.
+    fn check(&self, since: Instant) -> Result<(), Fault> {
+        self.state()
+            .gave_up
+            .as_ref()
+            .filter(|(at, _)| *at >= since)
+            .map_or(Ok(()), |(_, fault)| Err(fault.clone()))
+    }
+}
+
+impl Llm {
+    /// `stop` ends the waiting but lets a call in flight finish, since it will be paid for.
+    pub(crate) async fn complete(
+        &self,
+        request: &Request<'_>,
+        stop: &CancellationToken,
+    ) -> Result<Answer, Halt> {
+        let began = Instant::now();
+        let (mut failures, mut throttles, mut counted_from) = (0, 0, began);
+        loop {
+            let permit = unless_stopped(stop, self.limiter.acquire()).await?;
+            self.health.check(began).map_err(Halt::Fault)?;
+            let started = Instant::now();
+            let (wait, problem) = match self.provider.call(request).await {
+                Ok(reply) => {
+                    self.health.succeeded(started);
+                    permit.succeeded();
+                    return Ok(Answer::Reply(reply));
+                }
+                Err(Failure::Adjusted) => continue,
+                Err(Failure::ContextOverflow) => return Ok(Answer::ContextOverflow),
+                Err(Failure::Filtered) => return Ok(Answer::Filtered),
+                Err(Failure::Fatal(fault)) => return Err(Halt::Fault(self.health.give_up(fault))),
+                Err(Failure::Throttled { wait, problem }) => {
+                    throttles += 1;
+                    if self.health.failed() > self.patience && throttles >= FEWEST_THROTTLES {
+                        return Err(Halt::Fault(self.health.give_up(outage(&problem))));
+                    }
+                    permit.throttled(wait.unwrap_or_else(|| backoff::delay(throttles, fastrand::f64())));
+                    continue;
+                }
+                Err(Failure::Failed { wait, problem }) => (wait, problem),
+                Err(Failure::Rejected(problem)) => (None, problem),
+            };
+            drop(permit);
+            failures += 1;
+            if self.health.failed() > self.patience || failures >= self.max_attempts {
+                unless_stopped(stop, self.wait_until_up(began)).await?.map_err(Halt::Fault)?;
+                if self.health.state().down_at > Some(counted_from) {
+                    // Those failures were the service's.
+                    (failures, counted_from) = (0, Instant::now());
+                } else if failures >= self.max_attempts {
+                    return Ok(Answer::Failed(problem));
+                }
+            }
+            let wait = wait.unwrap_or_default().max(backoff::delay(failures as u32, fastrand::f64()));
+            unless_stopped(stop, tokio::time::sleep(wait)).await?;
+        }
+    }
+
+    /// Returns once a call that set out from now on has succeeded.
+    async fn wait_until_up(&self, began: Instant) -> Result<(), Fault> {
+        let asked = Instant::now();
+        let _alone = self.health.probing.lock().await;
+        let mut probes = 0;
+        while self.health.state().up_at < Some(asked) {
+            self.health.check(began)?;
+            let started = Instant::now();
+            let (wait, problem) = match self.provider.call(&PROBE).await {
+                Ok(_) | Err(Failure::ContextOverflow | Failure::Filtered) => {
+                    self.health.succeeded(started);
+                    break;
+                }
+                Err(Failure::Adjusted) => continue,
+                Err(Failure::Fatal(fault)) => return Err(self.health.give_up(fault)),
+                Err(Failure::Rejected(problem)) => {
+                    let message = format!(
+                        "the judge rejects every request: {problem}. Check LLM_MODEL and the LLM profile"
+                    );
+                    return Err(self.health.give_up(FaultKind::Misconfigured.because(message)));
+                }
+                Err(Failure::Throttled { wait, problem }) => (wait, problem),
+                Err(Failure::Failed { wait, problem }) => {
+                    self.health.state().down_at = Some(Instant::now());
+                    (wait, problem)
+                }
+            };
+            if self.health.failed() > self.patience {
+                return Err(self.health.give_up(outage(&problem)));
+            }
+            probes += 1;
+            let wait = wait.unwrap_or_default().max(backoff::delay(probes, fastrand::f64()));
+            tracing::warn!(
+                "the judge is not answering: {problem}; trying again in {:.1} s",
+                wait.as_secs_f64()
+            );
+            tokio::time::sleep(wait).await;
+        }
+        Ok(())
+    }
+}
+
+async fn unless_stopped<T>(stop: &CancellationToken, wait: impl Future<Output = T>) -> Result<T, Halt> {
+    stop.run_until_cancelled(wait).await.filter(|_| !stop.is_cancelled()).ok_or(Halt::Stopped)
+}
+
+fn outage(problem: &str) -> Fault {
+    FaultKind::Outage.because(format!(
+        "the judge is not answering: {problem}. Run again once it is back; recorded verdicts are kept"
+    ))
+}

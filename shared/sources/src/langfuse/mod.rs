@@ -1,0 +1,101 @@
+//! Turns from a Langfuse project.
+
+mod scan;
+
+use std::collections::HashMap;
+
+use af_langfuse::{Detail, Langfuse, Observation, Query, Trace, Version};
+use af_model::fault::Result;
+use af_model::index::{DayIndex, TraceRef};
+use af_model::run::{Plan, Profile};
+use af_model::turn::Turn;
+use af_model::window::{Time, Window};
+use async_trait::async_trait;
+use chrono::TimeDelta;
+
+use crate::read::framework::{self, Facts};
+use crate::read::generic;
+use crate::{Rules, Scan, Source};
+
+pub struct LangfuseSource {
+    client: Langfuse,
+    rules: Rules,
+}
+
+#[async_trait]
+impl Source for LangfuseSource {
+    async fn scan(&self, plan: &Plan, scan: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
+        self.scan_window(plan, scan, index).await
+    }
+
+    async fn read(&self, _: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+        let ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
+        let query = Query {
+            trace_ids: &ids,
+            ..Query::all(spanning(traces.iter().map(|trace| trace.at)), Detail::Full)
+        };
+        if profile == Profile::AgentFramework {
+            let facts = self.framework_facts(query).await?;
+            let with_facts: Vec<_> = traces
+                .iter()
+                .map(|trace| (trace, facts.get(&trace.trace_id).map_or(&[][..], Vec::as_slice)))
+                .collect();
+            let sessions = with_facts.chunk_by(|(a, _), (b, _)| a.session_id == b.session_id);
+            return Ok(sessions.flat_map(|session| framework::session(session, &self.rules)).collect());
+        }
+        let whole = self.whole_traces(query).await?;
+        let turn = |indexed: &TraceRef| match whole.get(&indexed.trace_id) {
+            Some((trace, observations)) => generic::turn(indexed, trace, observations, &self.rules),
+            None => Turn::unread(indexed),
+        };
+        Ok(traces.iter().map(turn).collect())
+    }
+}
+
+impl LangfuseSource {
+    pub fn new(client: Langfuse, rules: Rules) -> Self {
+        Self { client, rules }
+    }
+
+    /// A verbose trace has about 110 observations, of which a dozen matter, so they are asked for by name.
+    /// A compact one hides its events in spans whose names vary, and is read whole.
+    async fn framework_facts(&self, query: Query<'_>) -> Result<HashMap<String, Vec<Facts<'_>>>> {
+        let profile = &self.rules.profiles.framework;
+        let reduce = |observation| Facts::of(observation, profile);
+        let names = framework::useful_names(profile);
+        let mut facts = self.client.observations(Query { names: &names, ..query }, reduce).await?;
+
+        let is_compact =
+            |id: &String| facts.get(id).is_some_and(|facts| facts.iter().any(|facts| facts.nests_events));
+        let (compact, verbose): (Vec<_>, Vec<_>) = query.trace_ids.iter().cloned().partition(is_compact);
+        facts.extend(self.client.observations(Query { trace_ids: &compact, ..query }, reduce).await?);
+        let generations = Query { trace_ids: &verbose, kind: Some("GENERATION"), ..query };
+        for (trace_id, more) in self.client.observations(generations, reduce).await? {
+            facts.entry(trace_id).or_default().extend(more);
+        }
+        Ok(facts)
+    }
+
+    async fn whole_traces(&self, query: Query<'_>) -> Result<HashMap<String, (Trace, Vec<Observation>)>> {
+        let mut observations = self.client.observations(query, |observation| observation).await?;
+        let traces = match self.client.version().await? {
+            Version::V3 => self.client.traces(query.trace_ids, query.window).await?,
+            Version::V4 => {
+                observations.iter().filter_map(|(id, rows)| Some((id.clone(), Trace::of(rows)?))).collect()
+            }
+        };
+        let with_observations = |(id, trace)| {
+            let rows = observations.remove(&id).unwrap_or_default();
+            (id, (trace, rows))
+        };
+        Ok(traces.into_iter().map(with_observations).collect())
+    }
+}
+
+/// The shortest window that holds all of `times`.
+fn spanning(times: impl Iterator<Item = Time> + Clone) -> Window {
+    Window {
+        start: times.clone().min().unwrap_or_default(),
+        end: times.max().unwrap_or_default() + TimeDelta::milliseconds(1),
+    }
+}

@@ -1,0 +1,129 @@
+//! The generic profile: the message is the trace's input and the answer is its output.
+
+use af_config::GenericProfile;
+use af_langfuse::{Observation, Trace};
+use af_model::index::{Origin, Sighting, TraceRef};
+use af_model::turn::{Answer, Evidence, EvidenceKind, NoAnswer, Turn};
+use serde_json::Value;
+
+use super::messages::{self, Speaker};
+use super::{Parts, found, input_chars, paths, prompt_tokens, sight_row, text_size};
+use crate::Rules;
+
+/// What a trace tells the index. Its observations may be left out, if they have not been read.
+pub fn sight(trace: &Trace, observations: &[Observation], rules: &Rules) -> Sighting {
+    let profile = &rules.profiles.generic;
+    let row = sight_row(trace, rules);
+    let (own, all) = (parts(trace, &[]), parts(trace, observations));
+    Sighting {
+        session: (row.session.clone())
+            .or_else(|| found(Origin::Trace, own.first(&profile.session)))
+            .or_else(|| found(Origin::Observation, all.first(&profile.session)))
+            .or_else(|| found(Origin::LastResort, all.first(&profile.session_last_resort))),
+        agent: found(Origin::Trace, own.first(&profile.agent)).or(row.agent.clone()),
+        customer_spoke: message(trace, observations, profile).is_some(),
+        ..row
+    }
+}
+
+pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
+    let profile = &rules.profiles.generic;
+    let Some((user, input)) = message(trace, observations, profile) else { return Turn::unread(indexed) };
+    let parts = parts(trace, observations);
+    let mut turn = Turn {
+        message_id: parts.first(&profile.message_id),
+        channel: parts.first(&profile.channel),
+        intent: parts.first(&profile.intent),
+        user,
+        answer: answer(trace, observations, profile),
+        evidence: evidence(trace, observations),
+        input_chars: input_chars(input),
+        ..Turn::unread(indexed)
+    };
+    turn.identity = parts.identity(&rules.identity, &turn);
+    turn.prompt_size = (observations.iter().find_map(prompt_tokens))
+        .or_else(|| parts.get("metadata.input_size")?.parse().ok())
+        .unwrap_or_else(|| text_size(&turn));
+    turn
+}
+
+fn parts<'a>(trace: &'a Trace, observations: &'a [Observation]) -> Parts<'a> {
+    let metadata =
+        std::iter::once(&trace.metadata).chain(observations.iter().map(|observation| &observation.metadata));
+    Parts { input: &trace.input, metadata: metadata.collect(), user_id: trace.user_id.as_deref() }
+}
+
+/// Observations whose input and output can be the conversation, rather than a tool's or a checker's.
+fn speaking(observations: &[Observation]) -> impl DoubleEndedIterator<Item = &Observation> {
+    observations
+        .iter()
+        .filter(|observation| matches!(&*observation.kind, "SPAN" | "GENERATION" | "AGENT" | "CHAIN"))
+}
+
+/// What the customer said, and the input that held it.
+fn message<'a>(
+    trace: &'a Trace,
+    observations: &'a [Observation],
+    profile: &GenericProfile,
+) -> Option<(String, &'a Value)> {
+    let mut inputs =
+        std::iter::once(&trace.input).chain(speaking(observations).map(|observation| &observation.input));
+    inputs.find_map(|input| Some((messages::said(input, Speaker::Customer, &profile.user)?, input))).or_else(
+        || {
+            // An input of no known shape is a message if it was answered: a form, or JSON that the customer typed.
+            messages::said(&trace.output, Speaker::Agent, &profile.answer)
+                .filter(|_| paths::is_filled(&trace.input))?;
+            Some((paths::plain(&trace.input).into_owned(), &trace.input))
+        },
+    )
+}
+
+fn answer(trace: &Trace, observations: &[Observation], profile: &GenericProfile) -> Answer {
+    let reply = |output| messages::said(output, Speaker::Agent, &profile.answer);
+    if let Some(text) = reply(&trace.output) {
+        return Answer::Delivered(text);
+    }
+    // After an error, what a model wrote may never have reached the customer.
+    if speaking(observations).any(|observation| observation.failed) {
+        return Answer::Missing(NoAnswer::AgentError);
+    }
+    let first_to_hear =
+        speaking(observations).find(|o| messages::said(&o.input, Speaker::Customer, &profile.user).is_some());
+    let wrappers =
+        speaking(observations).filter(|o| o.is_root).chain(first_to_hear).filter(|o| o.kind != "GENERATION");
+    let generations = speaking(observations).rev().filter(|o| o.kind == "GENERATION");
+    wrappers
+        .chain(generations)
+        .find_map(|o| reply(&o.output))
+        .map_or(Answer::Missing(NoAnswer::NotFound), Answer::Delivered)
+}
+
+fn evidence(trace: &Trace, observations: &[Observation]) -> Vec<Evidence> {
+    let from_observation = |observation: &Observation| {
+        let kind = match (&*observation.kind, observation.failed) {
+            ("TOOL" | "RETRIEVER", true) => EvidenceKind::FailedTool,
+            ("TOOL", _) => EvidenceKind::ToolResult,
+            ("RETRIEVER", _) => EvidenceKind::Retrieved,
+            _ => return None,
+        };
+        let text = if observation.output.is_null() {
+            "[result not recorded]".into()
+        } else {
+            paths::plain(&observation.output)
+        };
+        Some(Evidence { kind, name: observation.name.clone(), text: text.into_owned() })
+    };
+    let mut evidence: Vec<_> = observations.iter().filter_map(from_observation).collect();
+    if evidence.iter().all(|evidence| evidence.kind == EvidenceKind::Retrieved) {
+        // Without tool observations, the results may still be in the messages.
+        let prompts = speaking(observations).rev().map(|observation| &observation.input);
+        let mut lists = [&trace.output, &trace.input].into_iter().chain(prompts).map(messages::tool_results);
+        let results = lists.find(|results| !results.is_empty()).unwrap_or_default();
+        evidence.extend(results.into_iter().map(|(name, text)| Evidence {
+            kind: EvidenceKind::ToolResult,
+            name,
+            text,
+        }));
+    }
+    evidence
+}

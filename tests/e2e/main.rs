@@ -1,0 +1,13 @@
+//! End-to-end tests: the real binary against stand-in servers on loopback.
+
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod captured;
+mod commands;
+mod docs;
+mod framework;
+mod judge;
+mod langfuse;
+mod nightly;
+mod reruns;
+mod world;
