@@ -14,7 +14,7 @@ pub fn sample_data(name: &str) -> Option<PathBuf> {
     let beside = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data"));
     let folder = std::env::var_os("AF_SAMPLE_DATA").map_or(beside, PathBuf::from).join(name);
     if !folder.is_dir() {
-        writeln!(std::io::stderr(), "skipped: no captured traces in {}", folder.display()).unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: no captured traces in {}", folder.display());
     }
     folder.is_dir().then_some(folder)
 }
