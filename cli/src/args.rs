@@ -47,6 +47,8 @@ pub enum Command {
     },
     /// Show every setting and where it comes from, with secrets hidden
     ShowConfig,
+    /// Start, inspect or redrive a night on AWS Step Functions
+    Sfn(Sfn),
     /// Create the ledger's tables, or add what they lack
     InitDb,
     /// Delete every run and result, and create the tables anew
@@ -59,6 +61,51 @@ pub enum Command {
 
 #[derive(Debug, clap::Args)]
 pub struct RunAgents {
+    #[command(flatten)]
+    pub night: Night,
+    #[command(flatten)]
+    pub progress: ShowProgress,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Sfn {
+    /// The `run` state machine [default: STATE_MACHINE_ARN]
+    #[arg(long, global = true, value_name = "ARN")]
+    pub state_machine: Option<String>,
+    #[command(subcommand)]
+    pub command: SfnCommand,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum SfnCommand {
+    /// Start a night
+    Start {
+        #[command(flatten)]
+        night: Night,
+        /// Wait for it to end, and show how it did
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Show each agent's state, the step that failed and why
+    Status {
+        /// A name or an ARN [default: the latest]
+        execution: Option<String>,
+    },
+    /// Resume a failed night at the steps that failed
+    Redrive {
+        /// A name or an ARN [default: the latest]
+        execution: Option<String>,
+        /// Redrive only this agent's execution
+        #[arg(long)]
+        agent_id: Option<String>,
+        /// Wait for it to end, and show how it did
+        #[arg(long)]
+        wait: bool,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Night {
     /// Only this agent; may be repeated
     #[arg(long)]
     pub agent_id: Vec<String>,
@@ -91,6 +138,8 @@ pub struct Run {
     pub period_end: Option<String>,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub progress: ShowProgress,
 }
 
 #[derive(Debug, clap::Args)]
@@ -101,6 +150,10 @@ pub struct Common {
     /// Judge only the first N sampled sessions. With run-agents, this makes a trial
     #[arg(long, value_name = "N")]
     pub limit: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ShowProgress {
     /// Show progress on standard error [default]
     #[arg(long, overrides_with = "no_show_progress")]
     show_progress: bool,

@@ -27,7 +27,7 @@ pub async fn show(bars: &MultiProgress, context: &Context, judge: &Judge, run: &
             "indexing the day".to_owned()
         } else {
             let (since, done_then) = *baseline.get_or_insert((Instant::now(), done));
-            bar.set_style(style("{spinner} {prefix}  [{bar:20}] {wide_msg}").progress_chars("=> "));
+            bar.set_style(style("{spinner} {prefix}  {wide_bar} {msg}").progress_chars("=>-"));
             bar.set_length(counts.total);
             bar.set_position(done);
             describe(

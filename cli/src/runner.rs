@@ -30,6 +30,7 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(context: Arc<Context>, bars: Option<MultiProgress>) -> Result<Arc<Self>> {
+        context.handoff()?;
         let (collect, judge) = (Collect::new(&context)?, Judge::new(&context)?);
         let interrupted = CancellationToken::new();
         tokio::spawn(stop_on_signal(interrupted.clone()));
@@ -75,9 +76,11 @@ impl Runner {
         let sample = af_sample::run(context, run).await?;
         self.batches(run, sample.batches).await?;
         af_aggregate::run(context, run).await?;
-        if context.load(&run.run_id).await?.plan.kind != Kind::Manual {
-            af_export::run(context, run).await?;
+        if context.load(&run.run_id).await?.plan.kind == Kind::Manual {
+            context.clear_handoff(&run.run_id).await;
+            return Ok(());
         }
+        af_export::run(context, run).await?;
         self.audit(run, AuditStage::Completed, None).await
     }
 

@@ -1,7 +1,6 @@
 //! Traces captured from a real deployment of the framework, checked against their known answers.
 //! They are not part of the project, so the test is skipped where they are absent.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use af_standins::langfuse::Data;
@@ -9,12 +8,12 @@ use serde_json::{Value, json};
 
 use crate::world::*;
 
-/// The folder, if it is there. The notice bypasses the test runner's capture, so that a skip is seen.
+/// The folder, if it is there.
 pub fn sample_data(name: &str) -> Option<PathBuf> {
-    let beside = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data"));
+    let beside = project("../shared/data");
     let folder = std::env::var_os("AF_SAMPLE_DATA").map_or(beside, PathBuf::from).join(name);
     if !folder.is_dir() {
-        let _ = writeln!(std::io::stderr(), "skipped: no captured traces in {}", folder.display());
+        skipped(&format!("no captured traces in {}", folder.display()));
     }
     folder.is_dir().then_some(folder)
 }

@@ -166,7 +166,7 @@ fn the_embedded_state_is_private() {
     use std::os::unix::fs::PermissionsExt;
 
     let world = World::with_sessions(0);
-    world.run("init-db").exits(0);
+    world.run("demo").exits(0);
     for path in [".af-evaluator", ".af-evaluator/ledger.sqlite", ".af-evaluator/work"] {
         assert_eq!(world.path(path).metadata().unwrap().permissions().mode() & 0o077, 0, "{path}");
     }

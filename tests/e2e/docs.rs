@@ -2,8 +2,8 @@
 
 use crate::world::*;
 
-fn page(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/../{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+pub fn page(name: &str) -> String {
+    std::fs::read_to_string(project(name)).unwrap()
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn every_variable_is_documented_with_its_default() {
 fn every_crate_is_on_the_code_map() {
     let page = page("docs/architecture.md");
     for folder in ["functions", "shared"] {
-        for entry in std::fs::read_dir(format!("{}/../{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
+        for entry in std::fs::read_dir(project(folder)).unwrap() {
             assert_says(&page, &[&format!("`{folder}/{}`", entry.unwrap().file_name().display())]);
         }
     }

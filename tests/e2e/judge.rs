@@ -192,6 +192,44 @@ fn a_short_outage_leaves_nothing_unscored() {
 }
 
 #[test]
+fn an_outage_that_ends_with_the_last_attempt_leaves_nothing_unscored() {
+    let world = World::with_sessions(1);
+    let began = std::sync::OnceLock::new();
+    // A gateway that takes a second to give up, for as long as three attempts take to set out.
+    world.llm.script(move |call| {
+        let is_down =
+            call.number > 1 && began.get_or_init(Instant::now).elapsed() < Duration::from_millis(3000);
+        is_down.then(|| error(504, "gateway timeout").after(Duration::from_secs(1)))
+    });
+    assert_eq!(world.night("", 0)["status"], "COMPLETED");
+}
+
+#[test]
+fn a_cap_above_the_models_limit_is_lowered_to_it() {
+    let world = World::with_sessions(2);
+    world.llm.script(|call| match call.body["max_tokens"].as_u64().unwrap() {
+        ..5000 => Some(Answer::cut("")),
+        5000..=8192 => None,
+        cap => Some(error(
+            400,
+            &format!("max_tokens is too large: {cap}. This model supports at most 8192 completion tokens"),
+        )),
+    });
+    assert_eq!(world.night("", 0)["status"], "COMPLETED");
+}
+
+#[test]
+fn a_judge_that_scores_nothing_is_not_paid_for_the_whole_day() {
+    let world = World::with_sessions(1000);
+    world.llm.script(|_| Some(Answer::text("no")));
+    assert_says(
+        text(&world.night("", 1)["error"]),
+        &["most verdicts are unscored", "no complete JSON object"],
+    );
+    assert!(world.llm.calls().len() < 3000, "{} of 6000 calls", world.llm.calls().len());
+}
+
+#[test]
 fn throttling_uses_up_no_attempts_and_is_waited_out() {
     let mut world = World::with_sessions(1);
     let refusals = AtomicUsize::new(0);
@@ -219,5 +257,5 @@ fn what_no_retry_can_mend_stops_the_run_at_once_with_its_cause() {
     stops("sk-hunter2", 200, json!({}), &["refused the key", "LLM_API_KEY"], 1);
     stops(key, 429, json!({"error": {"code": "insufficient_quota"}}), &["quota is spent"], 1);
     stops(key, 404, json!({"message": "no such model"}), &["no such model", "LLM_MODEL"], 1);
-    stops(key, 400, json!({"message": "bad deployment"}), &["rejects every request", "bad deployment"], 60);
+    stops(key, 400, json!({"message": "bad deployment"}), &["rejects every request", "bad deployment"], 2);
 }

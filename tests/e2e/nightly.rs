@@ -119,6 +119,25 @@ fn the_whole_file_is_the_same_from_both_versions() {
 }
 
 #[test]
+fn a_generation_is_the_answer_only_if_nothing_says_otherwise() {
+    let generation = |asked: &str, wrote: &str| json!({"type": "GENERATION", "input": [{"role": "user", "content": asked}], "output": wrote});
+    let silent = |id: &str, output| {
+        turn(id, "13T12:00:00.000", "oi", output).session(id).observation(generation("oi", "draft"))
+    };
+    let data = [
+        silent("a-graded", json!(null)).observation(generation("Grade the reply to: oi", "{\"score\": 1}")),
+        silent("b-guarded", json!(null)).observation(json!({"type": "GUARDRAIL", "level": "ERROR"})),
+        silent("c-withheld", json!({"blocked": true})),
+        silent("d-plain", json!("final")),
+    ];
+    let world = World::new(Version::V3, data.into_iter().map(GenericTurn::build).collect());
+    world.night("", 0);
+    let answers = world
+        .sql("SELECT COALESCE(SKIP_REASON, RAW_JSON ->> '$.answer.delivered') FROM @ITEM ORDER BY TRACE_ID");
+    assert_eq!(answers, ["draft", "output_blocked", "answer_not_found", "final"]);
+}
+
+#[test]
 fn layout_v1_has_its_own_name_numbers_and_loop() {
     let again = |n: u32| turn(&format!("t{n}"), &format!("13T12:00:0{n}.000"), "Não", "ok").session("s");
     let tokens = json!({"type": "GENERATION", "usageDetails": {"input": 732}});
@@ -185,7 +204,7 @@ fn personal_data_is_in_no_prompt_file_or_log() {
     let mut world = World::new(Version::V3, data.build());
     // A run that fails keeps its handoff, so that can be searched too.
     let failed = world.set("LLM_API_KEY", "wrong").run(&format!("run-agents --date {DAY}"));
-    assert_eq!(world.files(".af-evaluator/work").len(), 2);
+    assert_eq!(world.files(".af-evaluator/work").len(), 3);
     let stored = world
         .files(".af-evaluator")
         .into_iter()

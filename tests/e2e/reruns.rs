@@ -106,6 +106,18 @@ fn a_file_that_is_in_the_way_is_kept_and_the_rerun_needs_no_judge() {
 }
 
 #[test]
+fn a_new_ledger_does_not_give_a_published_day_a_second_file() {
+    let mut world = World::with_sessions(1);
+    let first = world.night("", 0);
+    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(world.set("DATA_DIR", "second").night("", 0)["output_file"], first["output_file"]);
+
+    world.langfuse.add(chats(DAY, 2));
+    assert_says(text(&world.set("DATA_DIR", "third").night("", 1)["error"]), &["exists already", "--force"]);
+    assert_eq!((world.lines(&world.night("--force", 0)).len(), world.files("output").len()), (6, 1));
+}
+
+#[test]
 fn trials_are_always_new_and_never_count_as_the_day() {
     let mut world = World::with_sessions(3);
     let trials =
@@ -177,7 +189,7 @@ fn a_second_runner_stays_out_and_a_killed_one_is_taken_over_at_once() {
 fn a_signal_saves_the_calls_in_flight() {
     let world = World::with_sessions(3);
     let child = start_and_stall(&world, Duration::from_secs(3));
-    std::process::Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap();
+    terminate(&child);
     Ran::of(child);
     world.night("", 0);
     assert_eq!((world.llm.calls().len(), world.files("output").len()), (9, 1));

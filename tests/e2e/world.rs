@@ -1,6 +1,7 @@
 //! A folder with its own Langfuse and its own judge, in which the binary is run.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ pub struct World {
     dir: TempDir,
     pub langfuse: Langfuse,
     pub llm: Llm,
-    env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
 }
 
 pub struct Ran {
@@ -77,9 +78,16 @@ impl World {
         self.write("configs/judge/agents.yaml", &format!("agents: {list}"));
     }
 
+    /// A program that sees this folder and these variables, and no others.
+    pub fn program(&self, path: &Path) -> Command {
+        let mut command = Command::new(path);
+        command.current_dir(self.dir.path()).env_clear().envs(&self.env);
+        command
+    }
+
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_af-evaluator"));
-        command.args(arguments.split_whitespace()).current_dir(self.dir.path()).env_clear().envs(&self.env);
+        let mut command = self.program(&binary("af-evaluator"));
+        command.args(arguments.split_whitespace());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -171,6 +179,68 @@ impl Ran {
     pub fn json(&self, code: i32) -> Value {
         serde_json::from_str(&self.exits(code).stdout).unwrap()
     }
+}
+
+/// A file of the repository.
+pub fn project(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(relative)
+}
+
+/// One of the workspace's programs.
+pub fn binary(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_BIN_EXE_af-evaluator")).with_file_name(name)
+}
+
+/// Says so past the test runner's capture, so that a skip is seen.
+pub fn skipped(why: &str) {
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
+}
+
+/// A program that `tests/tools` installs. Without it a test is skipped, but never in CI.
+pub fn tool(relative: &str) -> Option<PathBuf> {
+    let path = project("target/tools").join(relative);
+    if !path.exists() {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is not installed", path.display());
+        skipped(&format!("{} is not installed; `tests/run` does that", path.display()));
+    }
+    path.exists().then_some(path)
+}
+
+/// A server that is another program. It ends with the test.
+pub struct Service {
+    child: Child,
+    pub port: u16,
+}
+
+impl Service {
+    /// `command` is given a free loopback port to listen on.
+    pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut child =
+            command(port).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        wait_until("the server listens", || {
+            assert_eq!(child.try_wait().unwrap(), None, "the server ended");
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        Self { child, port }
+    }
+}
+
+impl Drop for Service {
+    /// Asks first, so that it ends what it has started.
+    fn drop(&mut self) {
+        terminate(&self.child);
+        let asked = Instant::now();
+        while self.child.try_wait().unwrap().is_none() && asked.elapsed() < Duration::from_secs(10) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+pub fn terminate(child: &Child) {
+    Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap();
 }
 
 /// Session `s<n>` says `ask <n>a` and then `ask <n>b`, in traces `<day>-<n>a` and `<day>-<n>b`.

@@ -18,7 +18,7 @@ pub async fn reset(context: &Context, yes: bool, output: &Output) -> Result<()> 
         return Err(FaultKind::Misconfigured.because("nothing was deleted. Answer yes, or pass --yes"));
     }
     context.ledger.reset_schema().await?;
-    context.handoff.delete_all_runs().await?;
+    context.handoff()?.delete_all_runs().await?;
     done("The ledger is empty.", output);
     Ok(())
 }
@@ -26,8 +26,7 @@ pub async fn reset(context: &Context, yes: bool, output: &Output) -> Result<()> 
 fn confirmed(ledger: &str) -> bool {
     let _ = write!(
         io::stderr(),
-        "This deletes every run and result in {ledger}. Published files stay, but running one of their days again \
-         would publish a second file.\nDelete them? [y/N] "
+        "This deletes every run and result in {ledger}. Published files stay.\nDelete them? [y/N] "
     );
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")

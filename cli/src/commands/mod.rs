@@ -4,6 +4,7 @@ mod database;
 mod demo;
 mod history;
 mod night;
+mod sfn;
 mod show_config;
 
 use std::process::ExitCode;
@@ -22,6 +23,7 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Demo { real_judge } => return demo::run(variables.clone(), real_judge, output).await,
         Command::RunAgents(args) => return night::run_agents(settings()?, args, output).await,
         Command::Run(args) => return night::run(settings()?, args, output).await,
+        Command::Sfn(args) => return sfn::run(&variables, args, output).await,
         Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
         Command::Runs { limit } => history::runs(&context().await?, limit, output).await?,
         Command::Progress { run_id, events } => {

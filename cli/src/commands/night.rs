@@ -15,7 +15,7 @@ use af_step::{Context, FaultKind, Result};
 use chrono::{Days, Utc};
 use serde::Serialize;
 
-use crate::args::{Common, Run, RunAgents};
+use crate::args::{Common, Night, Run, RunAgents};
 use crate::output::{Output, or_dash, table};
 use crate::runner::Runner;
 
@@ -32,14 +32,9 @@ pub async fn run_agents(settings: Settings, args: RunAgents, output: &Output) ->
     if settings.check_delivery_is_on().is_ok() {
         settings.destination()?;
     }
-    let request = Request {
-        agents: args.agent_id,
-        date: args.date,
-        force: args.force,
-        trial: args.trial,
-        ..request_for(&args.common)
-    };
-    let outcomes = work(settings, &request, None, !args.common.no_show_progress, output).await?;
+    let Night { agent_id: agents, date, force, trial, common } = args.night;
+    let request = Request { agents, date, force, trial, ..request_for(&common) };
+    let outcomes = work(settings, &request, None, !args.progress.no_show_progress, output).await?;
     output.result(&outcomes, || describe(&outcomes));
     Ok(exit_code(&outcomes))
 }
@@ -57,7 +52,7 @@ pub async fn run(settings: Settings, args: Run, output: &Output) -> Result<ExitC
     if request.source == Source::Langfuse {
         settings.global_langfuse()?;
     }
-    let outcomes = work(settings, &request, Some(window), !args.common.no_show_progress, output).await?;
+    let outcomes = work(settings, &request, Some(window), !args.progress.no_show_progress, output).await?;
     output.result(&outcomes.first(), || describe(&outcomes));
     Ok(exit_code(&outcomes))
 }

@@ -39,7 +39,6 @@ async fn aggregate(context: &Context, Planned { run, plan }: &Planned) -> Result
     ledger.note(&run.id, stage, &message, json!(summary)).await?;
     if plan.delivery.is_none() {
         ledger.finish(&run.id, summary.status(), None).await?;
-        context.clear_handoff(&run.id).await;
     }
     Ok(())
 }

@@ -45,7 +45,8 @@ pub async fn run(context: &Context, request: &Request) -> Result<()> {
                         .await?
                 }
             }
-            audit(context, &context.load(&run.run_id).await?, request.stage).await
+            audit(context, &context.load(&run.run_id).await?, request.stage).await?;
+            context.ledger.release(&planned.plan, &run.owner).await
         }
     }
 }

@@ -54,7 +54,7 @@ impl Collect {
         Planned { run, plan }: &Planned,
         stop: &CancellationToken,
     ) -> Result<Progress> {
-        let (ledger, handoff) = (&context.ledger, &context.handoff);
+        let (ledger, handoff) = (&context.ledger, context.handoff()?);
         if plan.delivery.is_some() {
             // A run that could not deliver is stopped here, before anything is read or paid for.
             context.settings.check_delivery_is_on()?;
@@ -114,7 +114,7 @@ impl Collect {
             }
         }
         // The ledger's copy marks the batch as read, so it is written last.
-        context.handoff.write(&run.id, Key::Batch(batch), &turns.len(), &turns).await?;
+        context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), &turns).await?;
         context.ledger.store_turns(&run.id, batch, &turns).await?;
 
         let message = format!("Batch {batch} of {} has {} turns", run.batches.unwrap_or(batch), turns.len());

@@ -7,7 +7,7 @@ use af_handoff::Key;
 use af_ledger::{NewResult, Recorded, Run, Slot};
 use af_llm::{Halt, Llm, Pace};
 use af_model::prompt::{self, Subject};
-use af_model::run::Stage;
+use af_model::run::{Kind, Stage};
 use af_model::text::digest;
 use af_model::turn::{Answer, Turn};
 use af_model::verdict::{Level, Outcome};
@@ -22,6 +22,8 @@ use tokio_util::sync::CancellationToken;
 const PROMPTS_AT_ONCE: usize = 1024;
 /// Verdicts are written together, this often. It is about the most that a killed process loses.
 const WRITE_EVERY: Duration = Duration::from_millis(200);
+/// Fewer unscored turns than this cost too little to be worth stopping early.
+const FEWEST_TO_GIVE_UP: u64 = 50;
 /// How long the calls in flight get to finish once the step must stop.
 pub const GRACE: Duration = Duration::from_secs(15);
 
@@ -35,6 +37,7 @@ pub struct Request {
 pub struct Judge {
     llm: Llm,
     model: Arc<str>,
+    is_mock: bool,
     turn: Instructions,
     session: Instructions,
 }
@@ -48,14 +51,20 @@ struct Instructions {
 impl Judge {
     pub fn new(context: &Context) -> Result<Self> {
         let settings = &context.settings;
-        let (llm, rubrics) = (Llm::new(&settings.judge()?, settings)?, settings.rubrics()?);
+        let (judge, rubrics) = (settings.judge()?, settings.rubrics()?);
+        let llm = Llm::new(&judge, settings)?;
         let instructions = |level, rubric: &str| {
             let text = prompt::instructions(level, rubric);
             Instructions { digest: digest(&[llm.model(), &text], 32).into(), text }
         };
         let (turn, session) =
             (instructions(Level::Turn, &rubrics.turn), instructions(Level::Session, &rubrics.session));
-        Ok(Self { model: llm.model().into(), llm, turn, session })
+        Ok(Self { model: llm.model().into(), is_mock: judge.endpoint.is_none(), llm, turn, session })
+    }
+
+    /// Keeps to a share of any ceiling, as one of so many workers that each have a limiter.
+    pub fn share_ceilings_among(&self, workers: usize) {
+        self.llm.share_ceilings_among(workers);
     }
 
     pub fn pace(&self) -> Pace {
@@ -71,6 +80,11 @@ impl Judge {
     ) -> Result<Progress> {
         context
             .guarded(&request.run, Progress::DONE, async |planned| {
+                // Functions have their own settings, so `plan` may not have known.
+                if self.is_mock && planned.plan.kind == Kind::Nightly {
+                    let problem = "the judge is the mock, and this run is no trial. Set LLM_PROVIDER the same for every step";
+                    return Err(FaultKind::Misconfigured.because(problem));
+                }
                 let batch = Batch {
                     judge: self,
                     context,
@@ -169,14 +183,17 @@ impl Batch<'_> {
     ) -> Result<()> {
         // Verdicts that cannot be recorded should not be paid for.
         let _stop_asking = self.stop.drop_guard_ref();
-        let (mut turns, mut sessions) = (0, 0);
+        let (mut turns, mut sessions, mut problems) = (0, 0, Vec::new());
         while let Some(first) = results.recv().await {
             asked.run_until_cancelled(tokio::time::sleep(WRITE_EVERY)).await;
             let group: Vec<_> =
                 std::iter::once(first).chain(std::iter::from_fn(|| results.try_recv().ok())).collect();
-            for scored in group.iter().filter(|result| matches!(result.judgement.outcome, Outcome::Scored(_)))
-            {
-                *(if scored.slot.level == Level::Turn { &mut turns } else { &mut sessions }) += 1;
+            for result in &group {
+                match (&result.judgement.outcome, result.slot.level) {
+                    (Outcome::Scored(_), Level::Turn) => turns += 1,
+                    (Outcome::Scored(_), Level::Session) => sessions += 1,
+                    (Outcome::Unscored { reason, detail }, _) => problems.push(format!("{reason}: {detail}")),
+                }
             }
             self.context.ledger.record(self.run, self.number, group).await?;
         }
@@ -191,14 +208,32 @@ impl Batch<'_> {
                     .await?;
             }
         }
-        Ok(())
+        match problems.last() {
+            Some(example) if problems.len() > turns + sessions => self.stop_if_hopeless(example).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// A run that is sure to be refused for its unscored turns, and is mostly making more, only wastes money.
+    async fn stop_if_hopeless(&self, example: &str) -> Result<()> {
+        let counts = self.context.ledger.counts(self.run).await?;
+        let tolerated = (counts.total + self.run.sessions) as f64 * self.context.settings.max_unscored_ratio;
+        if counts.failed < FEWEST_TO_GIVE_UP.max(counts.processed) || counts.failed as f64 <= tolerated {
+            return Ok(());
+        }
+        Err(FaultKind::StartAnew.because(format!(
+            "most verdicts are unscored, more than MAX_UNSCORED_RATIO allows, as in `{example}`. Mend the judge's settings and run the day again"
+        )))
     }
 
     /// From the handoff, or from the ledger if that is gone, as in a new pod with an empty disk.
     async fn turns(&self) -> Result<Vec<Turn>> {
         let mut turns = Vec::new();
-        let count =
-            self.context.handoff.read(&self.run.id, Key::Batch(self.number), |turn| turns.push(turn)).await?;
+        let count = self
+            .context
+            .handoff()?
+            .read(&self.run.id, Key::Batch(self.number), |turn| turns.push(turn))
+            .await?;
         if count == Some(turns.len()) {
             return Ok(turns);
         }

@@ -1,9 +1,10 @@
 //! Chooses the runs of a night. This is the only step that asks which day it is.
 
 mod choice;
+pub mod execution;
 
 use af_config::{Agent, Provider};
-use af_model::run::{Delivery, Kind, Plan, Source};
+use af_model::run::{AuditStage, Delivery, Kind, Plan, Source};
 use af_model::text::digest;
 use af_model::window::{Time, Window, local_day};
 use af_step::{Context, FaultKind, Result, RunRef};
@@ -142,8 +143,9 @@ impl<'a> Planner<'a> {
     }
 
     fn new_run_id(&self, plan: &Plan) -> String {
-        let unique =
-            digest(&[&self.request.owner, &plan.agent_id, plan.kind.as_str(), &plan.fingerprint], 12);
+        // A day's run can be superseded by a repeat of the request that made it, if settings changed in between.
+        let variant = if plan.kind == Kind::Nightly { &plan.fingerprint } else { plan.kind.as_str() };
+        let unique = digest(&[&self.request.owner, &plan.agent_id, variant], 12);
         format!("{}-{unique}", plan.day.format("%Y%m%d"))
     }
 
@@ -171,7 +173,11 @@ impl<'a> Planner<'a> {
             };
             let new_id = self.new_run_id(&plan);
             let force = self.request.force && asked_for;
-            let busy = seen.as_ref().is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
+            let is_over = current
+                .as_ref()
+                .is_some_and(|current| current.run.audit_stage == Some(AuditStage::Completed));
+            let busy = !is_over
+                && seen.as_ref().is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
             let choice = Choice::of(current.as_ref(), &plan.fingerprint, &new_id, force);
             let current_id = seen.as_ref().map(|seen| seen.run_id.clone()).unwrap_or_default();
             let (run_id, action) = match choice {

@@ -1,6 +1,6 @@
 //! Draws the day's sessions and freezes them in the ledger, in batches.
 
-use af_handoff::Key;
+use af_handoff::{Key, ObjectRef};
 use af_model::index::{Collection, TraceRef};
 use af_model::run::{Kind, Plan, Stage};
 use af_model::sampling::{Draw, batches};
@@ -12,32 +12,39 @@ use serde_json::json;
 /// An event must not grow with the day.
 const SESSIONS_LISTED: usize = 50;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
     /// They are numbered from 1.
     pub batches: u32,
+    /// Where their numbers are listed.
+    pub list: ObjectRef,
 }
 
 pub async fn run(context: &Context, run: &RunRef) -> Result<Response> {
-    context.guarded(run, Response::default(), async |planned| sample(context, &planned).await).await
+    let work = async |planned| {
+        let batches = sample(context, &planned).await?;
+        Ok(Response { batches, list: context.handoff()?.list_batches(&run.run_id, batches).await? })
+    };
+    context.guarded(run, Response::default(), work).await
 }
 
-async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<Response> {
+/// Returns the number of batches.
+async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<u32> {
     if let Some(batches) = run.batches {
-        return Ok(Response { batches });
+        return Ok(batches);
     }
     let mut turns = Vec::<TraceRef>::new();
     let Some(collection) =
-        context.handoff.read::<Collection, _>(&run.id, Key::Index, |turn| turns.push(turn)).await?
+        context.handoff()?.read::<Collection, _>(&run.id, Key::Index, |turn| turns.push(turn)).await?
     else {
-        context.handoff.delete_run(&run.id).await?;
+        context.handoff()?.delete_run(&run.id).await?;
         return Err(
             FaultKind::StartAnew.because("the day's index is gone from the handoff store. Run the day again")
         );
     };
     if turns.is_empty() && !plan.allow_empty {
         // The next attempt must look at the source again.
-        context.handoff.delete_run(&run.id).await?;
+        context.handoff()?.delete_run(&run.id).await?;
         return Err(FaultKind::StartAnew.because(empty_day(plan, &collection)));
     }
 
@@ -59,7 +66,7 @@ async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<Re
             .await?;
     }
     // If another call froze the sample first, its batches are the ones that count.
-    Ok(Response { batches: context.load(&run.id).await?.run.batches.unwrap_or(0) })
+    Ok(context.load(&run.id).await?.run.batches.unwrap_or(0))
 }
 
 fn empty_day(plan: &Plan, seen: &Collection) -> String {

@@ -1,5 +1,7 @@
 //! Ends a night: lets go of its days, and reports how each run stands.
 
+pub mod execution;
+
 use af_ledger::Run;
 use af_model::index::Collection;
 use af_model::run::{Kind, Status};

@@ -4,6 +4,7 @@
 //! on it, so that a step reads only what it uses and a broken file stops only those who need it.
 
 mod agents;
+mod aws;
 mod credentials;
 mod dotenv;
 mod files;
@@ -12,18 +13,20 @@ mod judge;
 mod settings;
 mod stores;
 mod trace_profiles;
+mod tree;
 mod values;
 mod variables;
 mod yaml;
 
 use af_model::fault::{Fault, FaultKind};
 pub use agents::Agent;
+pub use aws::AwsAccess;
 pub use credentials::LangfuseAccess;
 pub use files::ConfigFile;
 pub use identity::IdentityKey;
 pub use judge::{Endpoint, JudgeSettings, Provider, Rubrics};
 pub use settings::Settings;
-pub use stores::{Destination, Location, S3Access};
+pub use stores::{Destination, Location};
 pub use trace_profiles::{FrameworkProfile, GenericProfile, Place, TraceProfiles};
 pub use variables::{Shown, Variables};
 

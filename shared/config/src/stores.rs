@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use url::Url;
 
+use crate::aws::AwsAccess;
 use crate::files::{ConfigFile, read_text};
 use crate::variables::Given;
 use crate::yaml::Document;
@@ -16,17 +17,8 @@ use crate::{ConfigError, Result, Settings, values};
 #[derive(Clone, Debug)]
 pub enum Location {
     Local(PathBuf),
-    S3 { bucket: String, folder: String, access: Box<S3Access> },
+    S3 { bucket: String, folder: String, access: Box<AwsAccess> },
     Gcs { bucket: String, folder: String, service_account: SecretString },
-}
-
-#[derive(Clone, Debug)]
-pub struct S3Access {
-    pub key_id: SecretString,
-    pub secret_key: SecretString,
-    pub session_token: Option<SecretString>,
-    pub region: String,
-    pub endpoint: Option<Url>,
 }
 
 impl fmt::Display for Location {
@@ -128,19 +120,8 @@ impl Settings {
         let needed =
             |error: ConfigError| error.after(&format!("{} is a {scheme}:// address, and ", url.origin));
         Ok(match scheme.as_str() {
-            "s3" => Location::S3 { bucket, folder, access: self.s3_access().map_err(needed)?.into() },
+            "s3" => Location::S3 { bucket, folder, access: self.variables.aws().map_err(needed)?.into() },
             _ => Location::Gcs { bucket, folder, service_account: self.gcs_key().map_err(needed)? },
-        })
-    }
-
-    fn s3_access(&self) -> Result<S3Access> {
-        let v = &self.variables;
-        Ok(S3Access {
-            key_id: v.required("AWS_ACCESS_KEY_ID", values::token)?.into(),
-            secret_key: v.required("AWS_SECRET_ACCESS_KEY", values::token)?.into(),
-            session_token: v.optional("AWS_SESSION_TOKEN", values::token)?.map(Into::into),
-            region: v.required("AWS_REGION", values::name)?,
-            endpoint: v.optional("AWS_ENDPOINT_URL_S3", values::http_url)?,
         })
     }
 

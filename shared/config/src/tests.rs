@@ -113,6 +113,16 @@ fn agents_read_the_same_in_every_spelling() {
 }
 
 #[test]
+fn a_value_that_looks_like_a_number_stays_as_written() {
+    let read = agents("# ação\nagents:\n- &a {agentId: 007, gcs_prefix: &p 1.10, aliases: [0x1F, 1e3, *p]}\n- {<<: *a, agentId: 1_000}").unwrap();
+    assert_eq!(
+        [&read[0].id, &read[0].folder, &read[1].id, &read[1].folder],
+        ["007", "1.10", "1_000", "1.10"]
+    );
+    assert_eq!(read[1].aliases, ["0x1F", "1e3", "1.10"]);
+}
+
+#[test]
 fn mistakes_in_agents_name_the_file_the_key_and_the_remedy() {
     for (fields, words) in [
         ("percentage: 10", &["agents[0].percentage", "0.1 for 10%"][..]),

@@ -40,6 +40,7 @@ pub(crate) const VARIABLES: &[Variable] = &[
     preset("MASK_PII", &[], "true"),
     preset("OUTAGE_SECONDS", &[], "120"),
     // Files
+    preset("CONFIG_DIR", &[], "configs"),
     preset("AGENTS_CONFIG_PATH", &["EVALUATOR_AGENTS_CONFIG"], "configs/judge/agents.yaml"),
     preset("LANGFUSE_CREDENTIALS_CONFIG_PATH", &[], "configs/langfuse/langfuse_credentials.yaml"),
     preset("STORAGE_CONFIG_PATH", &[], "configs/judge/storage.yaml"),
@@ -85,7 +86,10 @@ pub(crate) const VARIABLES: &[Variable] = &[
     secret("AWS_SECRET_ACCESS_KEY", &[]),
     secret("AWS_SESSION_TOKEN", &[]),
     plain("AWS_REGION", &["AWS_DEFAULT_REGION"]),
-    plain("AWS_ENDPOINT_URL_S3", &["AWS_ENDPOINT_URL"]),
+    plain("AWS_ENDPOINT_URL", &[]),
+    // Step Functions
+    plain("STATE_MACHINE_ARN", &[]),
+    plain("SECRET_IDS", &[]),
 ];
 
 const DEFAULT: &str = "default";
@@ -147,9 +151,17 @@ pub struct Variables {
 impl Variables {
     /// The process's environment, over `.env` in the current folder.
     pub fn load() -> Result<Self> {
-        let readable = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        Self::read(readable.collect(), Path::new(".env"))
+        Self::read(environment(), Path::new(".env"))
+    }
+
+    /// The same for a deployed function, whose `.env` is `functions.env` among its configuration files.
+    pub fn load_deployed() -> Result<Self> {
+        let mut variables = Self::load()?;
+        let file = variables.required("CONFIG_DIR", |folder| Ok(Path::new(folder).join("functions.env")))?;
+        if variables.env_file.is_none() {
+            variables = Self::read(environment(), &file)?;
+        }
+        Ok(variables)
     }
 
     pub fn read(environment: BTreeMap<String, String>, env_file: &Path) -> Result<Self> {
@@ -209,10 +221,16 @@ impl Variables {
                 Some(Given { text: text.to_owned(), origin: format!("{spelling} in {layer}"), secret })
             })
         });
-        set.or_else(|| Some(Given { text: known?.default?.to_owned(), origin: DEFAULT.to_owned(), secret }))
+        set.or_else(|| {
+            let text = match known?.default?.split_once('/') {
+                Some(("configs", file)) => format!("{}/{file}", self.text("CONFIG_DIR")?),
+                _ => known?.default?.to_owned(),
+            };
+            Some(Given { text, origin: DEFAULT.to_owned(), secret })
+        })
     }
 
-    pub(crate) fn text(&self, name: &str) -> Option<String> {
+    pub fn text(&self, name: &str) -> Option<String> {
         self.given(name).map(|given| given.text)
     }
 
@@ -225,4 +243,10 @@ impl Variables {
             ConfigError::Missing(format!("{name} is not set: set it in .env or the environment"))
         })
     }
+}
+
+fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect()
 }

@@ -4,6 +4,7 @@ use af_model::text::one_line;
 use serde_json::Value;
 
 use crate::files::ConfigFile;
+use crate::tree::Tree;
 use crate::values::Parsed;
 use crate::variables::{Given, Variables};
 use crate::{ConfigError, Result, dotenv};
@@ -27,8 +28,12 @@ impl<'a> Document<'a> {
     pub fn parse(name: String, text: &str, variables: &'a Variables) -> Result<Self> {
         // A snippet would quote the lines around the mistake, and they may hold a key.
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
-        match serde_saphyr::from_str_with_options::<Option<Value>>(text, options) {
-            Ok(root) => Ok(Self { name, root: root.unwrap_or_default(), variables }),
+        match serde_saphyr::from_str_with_options::<Option<Tree>>(text, options) {
+            Ok(root) => Ok(Self {
+                name,
+                root: root.map(|root| root.as_written(text, "")).unwrap_or_default(),
+                variables,
+            }),
             Err(error) => Err(ConfigError::Invalid(format!(
                 "{name} is not valid YAML: {}. Indent with spaces, give each key once, and quote a value that \
                  holds `: ` or `#`",
@@ -121,7 +126,6 @@ impl<'a> Node<'a> {
     pub fn given(&self) -> Result<Given> {
         let written = match self.value {
             Value::String(text) => text.clone(),
-            Value::Number(_) | Value::Bool(_) => self.value.to_string(),
             _ => return Err(self.error("expected one value here")),
         };
         let text =

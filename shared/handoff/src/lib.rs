@@ -3,6 +3,7 @@
 //! ```text
 //! runs/<run>/scan.jsonl           an index in the making, saved when `collect` runs out of time
 //! runs/<run>/index.jsonl          the day's counts, then one line for each of the agent's turns
+//! runs/<run>/batches.json         the batch numbers, for the state machine to map over
 //! runs/<run>/batches/<n>.jsonl    a batch's turns, masked
 //! ```
 //!
@@ -36,14 +37,24 @@ impl Key {
     }
 }
 
-pub struct Handoff(Store);
+pub struct Handoff {
+    store: Store,
+    location: Location,
+}
+
+/// An object as Step Functions addresses it. On a local store, the bucket is the folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+pub struct ObjectRef {
+    pub bucket: String,
+    pub key: String,
+}
 
 impl Handoff {
     pub fn open(location: &Location) -> Result<Self> {
         if let Location::Local(folder) = location {
             create_private_dir(folder)?;
         }
-        Store::open(location, false).map(Self)
+        Ok(Self { store: Store::open(location, false)?, location: location.clone() })
     }
 
     /// Writes `head` and then each of `lines`. The object appears whole or not at all.
@@ -57,7 +68,7 @@ impl Handoff {
         let mut bytes = Vec::new();
         push_line(&mut bytes, head)?;
         lines.into_iter().try_for_each(|line| push_line(&mut bytes, &line))?;
-        self.0.replace(&key.path(run_id), bytes.into()).await
+        self.store.replace(&key.path(run_id), bytes.into()).await
     }
 
     /// The object's head, after giving each line to `each`. `None` if it is absent or damaged, since
@@ -68,23 +79,37 @@ impl Handoff {
         key: Key,
         mut each: impl FnMut(L),
     ) -> Result<Option<H>> {
-        let Some(bytes) = self.0.get(&key.path(run_id)).await? else { return Ok(None) };
+        let Some(bytes) = self.store.get(&key.path(run_id)).await? else { return Ok(None) };
         let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
         let head = lines.next().and_then(|line| serde_json::from_slice(line).ok());
         let whole = lines.try_for_each(|line| serde_json::from_slice(line).map(&mut each)).is_ok();
         Ok(head.filter(|_| whole))
     }
 
+    /// Writes the numbers from 1 to `count`. A list in a payload would grow with the day.
+    pub async fn list_batches(&self, run_id: &str, count: u32) -> Result<ObjectRef> {
+        let (path, mut bytes) = (format!("{RUNS}/{run_id}/batches.json"), Vec::new());
+        push_line(&mut bytes, &(1..=count).collect::<Vec<_>>())?;
+        self.store.replace(&path, bytes.into()).await?;
+        Ok(match &self.location {
+            Location::Local(folder) => ObjectRef { bucket: folder.display().to_string(), key: path },
+            Location::S3 { bucket, folder, .. } | Location::Gcs { bucket, folder, .. } => ObjectRef {
+                bucket: bucket.clone(),
+                key: format!("{folder}/{path}").trim_start_matches('/').to_owned(),
+            },
+        })
+    }
+
     pub async fn holds(&self, run_id: &str, key: Key) -> Result<bool> {
-        self.0.exists(&key.path(run_id)).await
+        self.store.exists(&key.path(run_id)).await
     }
 
     pub async fn delete_run(&self, run_id: &str) -> Result<()> {
-        self.0.delete_folder(&format!("{RUNS}/{run_id}")).await
+        self.store.delete_folder(&format!("{RUNS}/{run_id}")).await
     }
 
     pub async fn delete_all_runs(&self) -> Result<()> {
-        self.0.delete_folder(RUNS).await
+        self.store.delete_folder(RUNS).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path as LocalPath;
 use std::sync::Arc;
 
-use af_config::{Location, S3Access};
+use af_config::{AwsAccess, Location};
 use af_model::fault::{Fault, FaultKind, Result};
 use af_model::text::excerpt;
 use bytes::Bytes;
@@ -68,6 +68,20 @@ impl Store {
     pub async fn exists(&self, path: &str) -> Result<bool> {
         let head = async { self.objects.head(&Path::parse(path)?).await };
         Ok(self.unless_absent(path, head.await)?.is_some())
+    }
+
+    /// The names directly in `folder`. A key that may not list sees none.
+    pub async fn names(&self, folder: &str) -> Result<Vec<String>> {
+        match async { self.objects.list_with_delimiter(Some(&Path::parse(folder)?)).await }.await {
+            Ok(listed) => Ok(listed
+                .objects
+                .iter()
+                .filter_map(|object| Some(object.location.filename()?.to_owned()))
+                .collect()),
+            // Listing reports a refusal as a generic error, with its status only in the text.
+            Err(error) if error.to_string().contains("403 Forbidden") => Ok(Vec::new()),
+            Err(error) => Err(self.fault(folder, &error)),
+        }
     }
 
     pub async fn replace(&self, path: &str, bytes: Bytes) -> Result<()> {
@@ -144,7 +158,7 @@ fn inside(store: impl ObjectStore, folder: &str) -> object_store::Result<Arc<dyn
     Ok(Arc::new(PrefixStore::new(store, Path::parse(folder)?)))
 }
 
-fn s3(bucket: &str, access: &S3Access) -> AmazonS3Builder {
+fn s3(bucket: &str, access: &AwsAccess) -> AmazonS3Builder {
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(bucket)
         .with_region(&access.region)

@@ -129,6 +129,12 @@ impl Ledger {
         self.change(sql::RELEASE_DAY, values![&plan.agent_id, &plan.day.to_string(), owner]).await
     }
 
+    /// Two days' names share a date when `daysBack` has been changed.
+    pub async fn is_another_days_file(&self, plan: &Plan, file_name: &str) -> Result<bool> {
+        let values = values![&plan.agent_id, file_name, &plan.day.to_string()];
+        self.call(|db| Ok(db.one(sql::DAYS_WITH_FILE, values, |_| Ok(()))?.is_some())).await
+    }
+
     /// Notes that the day's file is about to exist under this name.
     pub async fn fix_file_name(&self, run_id: &str, plan: &Plan, file_name: &str) -> Result<()> {
         self.change(sql::FIX_FILE_NAME, values![file_name, &plan.agent_id, &plan.day.to_string(), run_id])

@@ -62,6 +62,10 @@ impl Llm {
         &self.model
     }
 
+    pub fn share_ceilings_among(&self, workers: usize) {
+        self.limiter.share_among(workers);
+    }
+
     pub fn pace(&self) -> Pace {
         self.limiter.pace()
     }

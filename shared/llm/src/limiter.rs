@@ -27,6 +27,8 @@ pub struct Limiter {
 }
 
 struct State {
+    /// Processes that the ceiling is divided among.
+    workers: f64,
     limit: f64,
     /// Permits in existence. Those over the limit are destroyed as they come back.
     issued: usize,
@@ -45,6 +47,7 @@ pub struct Permit<'a> {
 impl Limiter {
     pub fn new(ceiling: usize) -> Self {
         let state = State {
+            workers: 1.0,
             limit: 1.0,
             issued: 1,
             in_flight: 0,
@@ -75,6 +78,10 @@ impl Limiter {
         }
     }
 
+    pub fn share_among(&self, workers: usize) {
+        self.state().workers = workers.max(1) as f64;
+    }
+
     pub fn pace(&self) -> Pace {
         let state = self.state();
         Pace {
@@ -97,7 +104,7 @@ impl Permit<'_> {
         } else {
             state.limit + 0.05_f64.max(1.0 / state.limit)
         };
-        state.limit = grown.min(self.limiter.ceiling);
+        state.limit = grown.min(self.limiter.ceiling / state.workers).max(1.0);
     }
 
     /// Holds every call back for `wait`.

@@ -16,6 +16,10 @@ use serde_json::{Map, Value, json};
 use crate::provider::{End, Failure, Provider, Reply, Request};
 use crate::refusal;
 
+const TOO_HIGH: &[&str] =
+    &["too large", "at most", "less than", "<=", "exceed", "maximum", "range", "between"];
+const LOWEST_LIMIT: usize = 512;
+
 pub struct OpenAi {
     client: Client,
     endpoint: Endpoint,
@@ -29,6 +33,7 @@ struct Accepted {
     format: Format,
     /// The names for the token cap that have not been refused; the first is used.
     cap_names: &'static [&'static str],
+    highest_cap: usize,
     system_role: bool,
     tuning: Map<String, Value>,
 }
@@ -42,7 +47,7 @@ enum Format {
 
 impl Accepted {
     /// Less than this, if `words` refuse something that was sent.
-    fn after_refusal(&self, words: &str) -> Option<Self> {
+    fn after_refusal(&self, words: &str, cap: usize) -> Option<Self> {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         let is_unknown = says(&[
             "support",
@@ -54,10 +59,15 @@ impl Accepted {
             "deprecated",
         ]);
         let mut less = self.clone();
-        if let [refused, others @ ..] = self.cap_names
+        let numbers = words.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        // The limit is the largest number below the cap; an HTTP status is too small to be one.
+        let limit = numbers.filter(|number| (LOWEST_LIMIT..cap.min(self.highest_cap)).contains(number)).max();
+        if let Some(limit) = limit.filter(|_| says(self.cap_names) && says(TOO_HIGH)) {
+            less.highest_cap = limit;
+        } else if let [refused, others @ ..] = self.cap_names
             && !others.is_empty()
             && is_unknown
-            && !says(&["too large", "at most"])
+            && !says(TOO_HIGH)
             && words.contains(refused)
         {
             less.cap_names = others;
@@ -93,6 +103,7 @@ impl OpenAi {
         let accepted = Accepted {
             format: Format::Schema,
             cap_names: &["max_tokens", "max_completion_tokens"],
+            highest_cap: usize::MAX,
             system_role: true,
             tuning: judge.tuning.clone(),
         };
@@ -113,7 +124,12 @@ impl OpenAi {
         let mut body = accepted.tuning.clone();
         body.insert("model".to_owned(), self.model.as_str().into());
         body.insert("messages".to_owned(), messages);
-        body.extend(accepted.cap_names.first().map(|name| (name.to_string(), request.max_tokens.into())));
+        body.extend(
+            accepted
+                .cap_names
+                .first()
+                .map(|name| (name.to_string(), request.max_tokens.min(accepted.highest_cap).into())),
+        );
         let format = match accepted.format {
             Format::Schema => Some(
                 json!({"type": "json_schema", "json_schema": {"name": "verdict", "strict": true, "schema": request.level.schema()}}),
@@ -126,12 +142,12 @@ impl OpenAi {
     }
 
     /// Says whether the request would now be sent differently.
-    fn learn(&self, sent: &Arc<Accepted>, words: &str) -> bool {
+    fn learn(&self, sent: &Arc<Accepted>, words: &str, cap: usize) -> bool {
         let mut accepted = self.accepted.lock().unwrap_or_else(PoisonError::into_inner);
         if !Arc::ptr_eq(&accepted, sent) {
             return true;
         }
-        sent.after_refusal(words).map(|less| *accepted = Arc::new(less)).is_some()
+        sent.after_refusal(words, cap).map(|less| *accepted = Arc::new(less)).is_some()
     }
 }
 
@@ -177,7 +193,9 @@ impl Provider for OpenAi {
                 &words,
                 problem,
             ) {
-                Failure::Rejected(_) if self.learn(&accepted, &words) => Failure::Adjusted,
+                Failure::Rejected(_) if self.learn(&accepted, &words, request.max_tokens) => {
+                    Failure::Adjusted
+                }
                 failure => failure,
             },
         )

@@ -89,7 +89,7 @@ impl Llm {
         stop: &CancellationToken,
     ) -> Result<Answer, Halt> {
         let began = Instant::now();
-        let (mut failures, mut throttles, mut counted_from) = (0, 0, began);
+        let (mut failures, mut throttles, mut counted_from, mut seen_up) = (0, 0, began, false);
         loop {
             let permit = unless_stopped(stop, self.limiter.acquire()).await?;
             self.health.check(began).map_err(Halt::Fault)?;
@@ -113,27 +113,45 @@ impl Llm {
                     continue;
                 }
                 Err(Failure::Failed { wait, problem }) => (wait, problem),
-                Err(Failure::Rejected(problem)) => (None, problem),
+                Err(Failure::Rejected(problem)) => {
+                    if self.health.state().up_at.is_none() {
+                        // Nothing has worked yet, so the others wait until it is known whether anything can.
+                        unless_stopped(stop, self.wait_until_up(started, began))
+                            .await?
+                            .map_err(Halt::Fault)?;
+                    }
+                    (None, problem)
+                }
             };
             drop(permit);
             failures += 1;
-            if self.health.failed() > self.patience || failures >= self.max_attempts {
-                unless_stopped(stop, self.wait_until_up(began)).await?.map_err(Halt::Fault)?;
+            let failed_at = Instant::now();
+            // An outage can outlast several slow attempts and end just after the last, so that one counts only
+            // if the service was seen to be up both as it set out and after it failed.
+            let was_up = std::mem::take(&mut seen_up) || self.health.state().up_at >= Some(started);
+            let is_last = failures >= self.max_attempts && was_up;
+            if self.health.failed() > self.patience {
+                unless_stopped(stop, self.wait_until_up(failed_at, began)).await?.map_err(Halt::Fault)?;
+            }
+            if !is_last {
+                let wait = wait.unwrap_or_default().max(backoff::delay(failures as u32, fastrand::f64()));
+                unless_stopped(stop, tokio::time::sleep(wait)).await?;
+            }
+            if failures + 1 >= self.max_attempts {
+                unless_stopped(stop, self.wait_until_up(failed_at, began)).await?.map_err(Halt::Fault)?;
+                seen_up = true;
                 if self.health.state().down_at > Some(counted_from) {
                     // Those failures were the service's.
                     (failures, counted_from) = (0, Instant::now());
-                } else if failures >= self.max_attempts {
+                } else if is_last {
                     return Ok(Answer::Failed(problem));
                 }
             }
-            let wait = wait.unwrap_or_default().max(backoff::delay(failures as u32, fastrand::f64()));
-            unless_stopped(stop, tokio::time::sleep(wait)).await?;
         }
     }
 
-    /// Returns once a call that set out from now on has succeeded.
-    async fn wait_until_up(&self, began: Instant) -> Result<(), Fault> {
-        let asked = Instant::now();
+    /// Returns once a call that set out after `asked` has succeeded.
+    async fn wait_until_up(&self, asked: Instant, began: Instant) -> Result<(), Fault> {
         let _alone = self.health.probing.lock().await;
         let mut probes = 0;
         while self.health.state().up_at < Some(asked) {

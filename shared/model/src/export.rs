@@ -9,6 +9,7 @@ use flate2::write::GzEncoder;
 use crate::text::one_line;
 use crate::verdict::{METRICS, Scale};
 
+const MARK: &str = "_LLM_JUDGE_";
 const HEADER: [&str; 12] = [
     METRICS[0].name,
     METRICS[1].name,
@@ -37,8 +38,16 @@ impl Layout {
             Self::V1 => date.format("%Y%m%d").to_string(),
             Self::V2 => date.and_time(started).format("%Y%m%d_%H%M%S").to_string(),
         };
-        format!("AGENTE_{agent_id}_LLM_JUDGE_{stamp}.TXT.GZ")
+        format!("AGENTE_{agent_id}{MARK}{stamp}.TXT.GZ")
     }
+}
+
+/// Whether two names are of one agent and one date, whatever their layout and clock time.
+pub fn is_same_day(name: &str, other: &str) -> bool {
+    let date_ends = name.rfind(MARK).map(|at| at + MARK.len() + "YYYYMMDD".len());
+    date_ends
+        .and_then(|end| name.get(..end))
+        .is_some_and(|stem| other.starts_with(stem) && other.ends_with(".TXT.GZ"))
 }
 
 /// One turn, with its session's verdict.

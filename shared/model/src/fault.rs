@@ -15,6 +15,12 @@ crate::spelled_enum! {
         Superseded = "Superseded",
         /// Repeating this step cannot help. Run the day again from its start.
         StartAnew = "StartAnew",
+        /// The request itself is wrong. Send another.
+        BadRequest = "BadRequest",
+        /// Some agents are still at work. Ask again soon.
+        Waiting = "Waiting",
+        /// Some agents failed. Mend the cause, then redrive.
+        AgentFailed = "AgentFailed",
     }
 }
 

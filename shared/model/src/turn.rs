@@ -11,6 +11,7 @@ use crate::window::Time;
 /// The identity keys that the file carries. They stay whole, because analysts join on them.
 pub const INTERACTION_KEY: &str = "interaction_key";
 pub const SESSION_KEY: &str = "session_key";
+const CUSTOMER_KEY: &str = "customer_key";
 
 crate::spelled_enum! {
     /// Why the text that the customer received is not known.
@@ -122,6 +123,10 @@ pub fn mask_session(session: &mut [Turn]) {
     for turn in session.iter() {
         texts(turn).for_each(|text| masker.learn(text));
     }
+    session
+        .iter()
+        .filter_map(|turn| turn.identity.get(CUSTOMER_KEY))
+        .for_each(|value| masker.learn_customer(value));
     for turn in session {
         turn.user = masker.mask(&turn.user);
         for evidence in &mut turn.evidence {
@@ -176,6 +181,16 @@ pub(crate) mod tests {
         measure_loops(&mut session);
         let flagged: Vec<_> = (0..session.len()).filter(|n| session[*n].repeated).collect();
         assert_eq!(flagged, [3]);
+    }
+
+    #[test]
+    fn the_customers_own_number_is_masked_whatever_its_shape() {
+        let mut session = [turn("falo do 1133334444, compra 2233334444", "")];
+        session[0].identity =
+            [("customer_key".into(), "1133334444".into()), ("contract_key".into(), "2233334444".into())]
+                .into();
+        mask_session(&mut session);
+        assert_eq!(session[0].user, "falo do [ID_1], compra 2233334444");
     }
 
     #[test]

@@ -1,6 +1,11 @@
-//! What every step needs: its context, the reference to its run, and the guard that it works under.
+//! What every step needs: its context, the guard that it works under, and the glue that makes it a Lambda function.
 
+mod aws;
+pub mod executions;
 mod guard;
+pub mod lambda;
+
+use std::sync::OnceLock;
 
 use af_config::Settings;
 use af_handoff::{Handoff, create_private_dir};
@@ -13,18 +18,24 @@ use serde::{Deserialize, Serialize};
 pub struct Context {
     pub settings: Settings,
     pub ledger: Ledger,
-    pub handoff: Handoff,
+    handoff: OnceLock<Handoff>,
 }
 
 impl Context {
     pub async fn open(settings: Settings) -> Result<Self> {
-        let (file, work) = (settings.ledger_file()?, settings.work_location()?);
+        let file = settings.ledger_file()?;
         create_private_dir(&settings.data_dir)?;
-        Ok(Self {
-            ledger: Ledger::open_sqlite(&file, &settings.table_prefix).await?,
-            handoff: Handoff::open(&work)?,
-            settings,
-        })
+        let ledger = Ledger::open_sqlite(&file, &settings.table_prefix).await?;
+        Ok(Self { settings, ledger, handoff: OnceLock::new() })
+    }
+
+    /// Opened on first use, so that a function without one neither links nor starts a storage client.
+    pub fn handoff(&self) -> Result<&Handoff> {
+        if let Some(handoff) = self.handoff.get() {
+            return Ok(handoff);
+        }
+        let opened = Handoff::open(&self.settings.work_location()?)?;
+        Ok(self.handoff.get_or_init(|| opened))
     }
 
     /// The run as the ledger has it now.
@@ -38,7 +49,7 @@ impl Context {
 
     /// Deletes the run's handoff. What is left behind does no harm, so a failure is only logged.
     pub async fn clear_handoff(&self, run_id: &str) {
-        if let Err(fault) = self.handoff.delete_run(run_id).await {
+        if let Err(fault) = async { self.handoff()?.delete_run(run_id).await }.await {
             tracing::warn!("the handoff of run {run_id} was not deleted: {fault}");
         }
     }

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 
-pub(crate) struct Incoming {
+pub struct Incoming {
     pub method: Method,
     pub uri: Uri,
     pub headers: HeaderMap,
@@ -28,10 +28,10 @@ impl Incoming {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Reply {
+pub struct Reply {
     pub status: u16,
     pub headers: Vec<(String, String)>,
-    pub body: String,
+    pub body: Bytes,
 }
 
 impl Reply {
@@ -39,7 +39,7 @@ impl Reply {
         Self::new(status, "application/json", body.to_string())
     }
 
-    pub fn new(status: u16, content_type: &str, body: impl Into<String>) -> Self {
+    pub fn new(status: u16, content_type: &str, body: impl Into<Bytes>) -> Self {
         Self { status, headers: Vec::new(), body: body.into() }.header("content-type", content_type)
     }
 
@@ -58,7 +58,7 @@ impl Reply {
     }
 }
 
-pub(crate) struct Server {
+pub struct Server {
     address: SocketAddr,
     running: Option<(oneshot::Sender<()>, thread::JoinHandle<()>)>,
 }

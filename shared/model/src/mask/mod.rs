@@ -1,5 +1,6 @@
 //! Replaces CPF, CNPJ, card and phone numbers and e-mail addresses with numbered placeholders.
 
+mod labels;
 mod numbers;
 
 use std::collections::HashMap;
@@ -43,6 +44,16 @@ impl Masker {
     pub fn learn(&mut self, text: &str) {
         for hit in self.hits(text) {
             self.placeholder(hit.kind, hit.key);
+        }
+    }
+
+    /// Notes a number that is known to be the customer's, whatever its shape.
+    pub fn learn_customer(&mut self, value: &str) {
+        if self.hits(value).is_empty()
+            && value.len() >= numbers::FEWEST_DIGITS
+            && value.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            self.placeholder(Kind::Id, value.to_owned());
         }
     }
 

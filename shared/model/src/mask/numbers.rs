@@ -5,13 +5,12 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
+use super::labels::{self, Label};
 use super::{Hit, Kind};
 use crate::text::pattern;
 
 pub const FEWEST_DIGITS: usize = 8;
 const MOST_DIGITS: usize = 19;
-/// How far back a word can be and still say what a number is.
-const LABEL_REACH: usize = 40;
 
 /// Digits with the separators that people type between them. One run can hold several numbers.
 static RUN: LazyLock<Regex> =
@@ -20,18 +19,8 @@ static RUN: LazyLock<Regex> =
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[+(]{0,2}[0-9](?:[0-9().\-\u{2010}-\u{2013}]*[0-9])?"));
 /// Since July 2026 a CNPJ can hold letters.
-static LETTERED_CNPJ: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}"));
-
-/// The group that matches names the label. Only a few short words may stand between it and the number.
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x) ^.*(?:^|[^\p{L}]|\\n)
-        (?: (cpf|documento?) | (cnpj) | (cartão|cartao|card)
-          | (tel|telefone|fone|celular|cel|whats|whatsapp|zap|linha|contato|ligue|phone|telephone|mobile|cell|call|msisdn|ani)
-          | (pedido|order|protocolo|protocol|fatura|invoice|rastreio|rastreamento|tracking|nota|ticket|chamado|boleto|sku) )
-        (?: [^\p{L}0-9,;]+ (?:é|e|eh|is|de|do|no|nº|n|o|me|at|on|id|número|numero|number|num) ){0,3} [^\p{L}0-9,;]* $",
-    )
+static LETTERED_CNPJ: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?-u)[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}|\b[0-9A-Z]{12}[0-9]{2}\b")
 });
 
 /// Shapes that are personal whatever the check digits say: a mistyped CPF is nearly someone's.
@@ -45,12 +34,12 @@ const SHAPES: [(Kind, &str); 8] = [
     ),
     (Kind::Phone, r"^(?:(?:\+?55[ -]?)?[1-9]{2})?9[ .]?\d{4}-\d{4}$"),
     (Kind::Phone, r"^55[ -]?[1-9]{2}(?:9\d{8}|[2-9]\d{7})$"),
-    (Kind::Phone, r"^(?:\+?1[ .-]?)?(?:\([2-9]\d{2}\) ?|[2-9]\d{2}[ .-])\d{3}[.-]\d{4}$"),
+    (Kind::Phone, r"^(?:\+?1[ .-]?)?(?:\([2-9]\d{2}\) ?|[2-9]\d{2}[ .-])\d{3}[ .-]\d{4}$"),
     (Kind::Phone, r"^\(?\+[1-9][\d ()-]{9,}$"),
 ];
 /// Shapes that an order number can have too, so they also need the right digits.
 const DOUBTFUL_SHAPES: [(Kind, &str); 5] = [
-    (Kind::Cpf, r"^\d{3}[ .]?\d{3}[ .]?\d{3}[ ./-]?\d{2}$"),
+    (Kind::Cpf, r"^\d{3}[ .-]?\d{3}[ .-]?\d{3}[ ./-]?\d{2}$"),
     (Kind::Cnpj, r"^\d{2}[ .]?\d{3}[ .]?\d{3}[ ./]?\d{4}[ -]?\d{2}$"),
     (Kind::Card, r"^[2-6]\d{3}(?:\d{9,15}|[ .-]\d{6}[ .-]\d{4,5}|(?:[ .-]\d{4}){3}(?:[ .-]\d{3})?)$"),
     (Kind::Phone, r"^0?[1-9]{2}9\d{4} ?\d{4}$"),
@@ -65,14 +54,12 @@ static ALL_SHAPES: LazyLock<RegexSet> = LazyLock::new(|| {
 static DATE_OR_AMOUNT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)\b(?:\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}[/-]\d\d[/-]\d\d)\b|\.\d\d?$"));
 
-enum Label {
-    Personal(Kind),
-    Reference,
-}
-
 /// The personal numbers in `text`. `known` says whether a key has been found personal before.
 pub fn find(text: &str, known: impl Fn(&str) -> bool) -> Vec<Hit> {
-    let lettered = LETTERED_CNPJ.find_iter(text);
+    let lettered = LETTERED_CNPJ.find_iter(text).filter(|found| {
+        let is_named = || matches!(labels::of(&text[..found.start()]), Some(Label::Personal(Kind::Cnpj)));
+        found.as_str().contains('/') || is_named()
+    });
     let mut hits: Vec<_> = lettered
         .map(|found| Hit {
             span: found.range(),
@@ -124,16 +111,9 @@ impl<'a> Candidate<'a> {
         let written = text[span.clone()]
             .replace('\u{A0}', " ")
             .replace(|c| ('\u{2010}'..='\u{2013}').contains(&c), "-");
+        let written =
+            written.split_whitespace().collect::<Vec<_>>().join(" ").replace(" -", "-").replace("- ", "-");
         Some(Self { written, digits, before: &text[..span.start], after: &text[span.end..], span })
-    }
-
-    fn label(&self) -> Option<Label> {
-        let start = self.before.ceil_char_boundary(self.before.len().saturating_sub(LABEL_REACH));
-        let words = self.before[start..].to_lowercase().replace('\n', " ");
-        let groups = LABEL.captures(&words)?;
-        let kinds = [Kind::Cpf, Kind::Cnpj, Kind::Card, Kind::Phone];
-        let personal = kinds.into_iter().zip(1..).find(|(_, group)| groups.get(*group).is_some());
-        Some(personal.map_or(Label::Reference, |(kind, _)| Label::Personal(kind)))
     }
 
     /// Letters touch it, as in `BR123456789`, `PED-20020001` or a UUID.
@@ -180,7 +160,7 @@ fn by_shape(text: &str, span: Range<usize>, known: impl Fn(&str) -> bool) -> Opt
             .then_some((kind, certain))
     })?;
     let bare = number.written == number.digits;
-    match number.label() {
+    match labels::of(number.before) {
         Some(Label::Personal(named)) if bare && number.has_length_of(named) => Some(number.hit(named)),
         Some(Label::Personal(_)) => Some(number.hit(kind)),
         Some(Label::Reference) if !certain || kind == Kind::Card && !passes_check(kind, &number.digits) => {
@@ -194,8 +174,12 @@ fn by_shape(text: &str, span: Range<usize>, known: impl Fn(&str) -> bool) -> Opt
 
 fn by_label(text: &str, span: Range<usize>) -> Option<Hit> {
     let number = Candidate::new(text, span).filter(|number| !DATE_OR_AMOUNT.is_match(&number.written))?;
-    match number.label()? {
+    match labels::of(number.before)? {
         Label::Personal(kind) if number.has_length_of(kind) => Some(number.hit(kind)),
+        // Stored as a number, a CPF loses its leading zeros.
+        Label::Personal(Kind::Cpf) if matches!(number.digits.len(), 9 | 10) => {
+            Some(Hit { key: format!("{:0>11}", number.digits), ..number.hit(Kind::Cpf) })
+        }
         _ => None,
     }
 }

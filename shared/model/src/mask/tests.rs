@@ -38,6 +38,20 @@ fn personal_values_are_replaced() {
         ("Ana.Lima+x@example.com.br, ana.lima+x@EXAMPLE.com.br.", "[EMAIL_1], [EMAIL_1]."),
         ("{'email': 'joão@example.org'}", "{'email': '[EMAIL_1]'}"),
         (r#""oi\nana@example.org""#, r#""oi\n[EMAIL_1]""#),
+        ("segunda via do boleto. 52998224725", "segunda via do boleto. [CPF_1]"),
+        ("cadê meu pedido? 529 982 247 25", "cadê meu pedido? [CPF_1]"),
+        ("problema no pedido\n52998224725", "problema no pedido\n[CPF_1]"),
+        ("a fatura do 11987654321", "a fatura do [PHONE_1]"),
+        ("meu celular novo é 987654321; tel. 3333-4444", "meu celular novo é [PHONE_1]; tel. [PHONE_2]"),
+        ("meu número é 1133334444, me liga no 3333-4444", "meu número é [PHONE_1], me liga no [PHONE_2]"),
+        ("it is 415 555 2671", "it is [PHONE_1]"),
+        (
+            r#"{"customerPhoneNumber":"1133334444","cpf":1234567890}"#,
+            r#"{"customerPhoneNumber":"[PHONE_1]","cpf":[CPF_1]}"#,
+        ),
+        ("11 98765 - 4321 e 529.982.247 - 25 e 529-982-247-25", "[PHONE_1] e [CPF_1] e [CPF_1]"),
+        ("4111  1111  1111  1111", "[CARD_1]"),
+        ("CNPJ 12ABC34501DE35", "CNPJ [CNPJ_1]"),
         ("5511987654321@s.example.net", "[EMAIL_1]"),
     ] {
         assert_eq!(mask(text), expected);
@@ -59,6 +73,8 @@ fn amounts_dates_and_order_numbers_stay() {
         "100 200 300 400 500 600",
         "a linha 10/05/2026 e o cartão 12345678.90",
         "+1234.56 @home",
+        r#"{"phone":null,"call_id":12345678,"code":"12ABC34501DE35"}"#,
+        "o número do pedido é 11987654321",
     ] {
         assert_eq!(mask(text), text);
     }

@@ -34,8 +34,8 @@ pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rul
         message_id: parts.first(&profile.message_id),
         channel: parts.first(&profile.channel),
         intent: parts.first(&profile.intent),
+        answer: answer(&user, trace, observations, profile),
         user,
-        answer: answer(trace, observations, profile),
         evidence: evidence(trace, observations),
         input_chars: input_chars(input),
         ..Turn::unread(indexed)
@@ -78,20 +78,33 @@ fn message<'a>(
     )
 }
 
-fn answer(trace: &Trace, observations: &[Observation], profile: &GenericProfile) -> Answer {
+fn answer(user: &str, trace: &Trace, observations: &[Observation], profile: &GenericProfile) -> Answer {
     let reply = |output| messages::said(output, Speaker::Agent, &profile.answer);
     if let Some(text) = reply(&trace.output) {
         return Answer::Delivered(text);
     }
-    // After an error, what a model wrote may never have reached the customer.
-    if speaking(observations).any(|observation| observation.failed) {
-        return Answer::Missing(NoAnswer::AgentError);
+    // What a model wrote may never have reached the customer: not after an error or a guardrail's
+    // objection, and not if the application reported something else as its result.
+    if let Some(failed) = observations.iter().find(|o| o.failed && !matches!(&*o.kind, "TOOL" | "RETRIEVER"))
+    {
+        return Answer::Missing(if failed.kind == "GUARDRAIL" {
+            NoAnswer::OutputBlocked
+        } else {
+            NoAnswer::AgentError
+        });
     }
-    let first_to_hear =
-        speaking(observations).find(|o| messages::said(&o.input, Speaker::Customer, &profile.user).is_some());
-    let wrappers =
-        speaking(observations).filter(|o| o.is_root).chain(first_to_hear).filter(|o| o.kind != "GENERATION");
-    let generations = speaking(observations).rev().filter(|o| o.kind == "GENERATION");
+    if paths::is_filled(&trace.output) {
+        return Answer::Missing(NoAnswer::NotFound);
+    }
+    // A grader's generation has a prompt of its own, so only those that were given the message itself count.
+    let heard = |o: &&Observation| {
+        messages::said(&o.input, Speaker::Customer, &profile.user).as_deref() == Some(user)
+    };
+    let (generations, wrappers): (Vec<_>, Vec<_>) =
+        speaking(observations).partition(|o| o.kind == "GENERATION");
+    let is_alone = generations.len() == 1;
+    let wrappers = wrappers.iter().copied().filter(|o| o.is_root).chain(wrappers.iter().copied().find(heard));
+    let generations = generations.into_iter().rev().filter(|o| is_alone || heard(o));
     wrappers
         .chain(generations)
         .find_map(|o| reply(&o.output))

@@ -19,7 +19,7 @@ fn send(project: &mut Project, method: Method, target: &str, body: Value) -> (u1
     headers.insert("content-type", "application/json".parse().unwrap());
     let uri = format!("/api/public/{target}").parse().unwrap();
     let reply = project.answer(&Incoming { method, uri, headers, body: body.to_string().into() });
-    (reply.status, serde_json::from_str(&reply.body).unwrap_or_default())
+    (reply.status, serde_json::from_slice(&reply.body).unwrap_or_default())
 }
 
 fn get(project: &mut Project, target: &str) -> Value {

@@ -1,0 +1,533 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: af-evaluator, which judges each agent's conversations every night. Deploy it with infra/deploy.
+
+Parameters:
+  AppEnv:
+    Type: String
+    Description: APP_ENV. It picks the bucket in storage.yaml.
+    AllowedPattern: (?!local$)[a-z0-9_-]+
+  LedgerSecret:
+    Type: String
+    Description: The ARN of a secret with ADB_PASSWORD. A secret is a JSON object of variables, and one can serve for all.
+  LangfuseSecret:
+    Type: String
+    Description: The ARN of a secret with the Langfuse keys.
+  JudgeSecret:
+    Type: String
+    Description: The ARN of a secret with the judge's key.
+  DeliverySecret:
+    Type: String
+    Description: The ARN of a secret with the Google Cloud key. Not needed for an S3 destination.
+    Default: ""
+  ExportBucket:
+    Type: String
+    Description: The S3 bucket that EXPORT_URL names, if it names one.
+    Default: ""
+  AlarmEmail:
+    Type: String
+    Description: An address to subscribe to the alarms.
+    Default: ""
+  SubnetIds:
+    Type: String
+    Description: Private subnets, separated by commas, to run the functions in a VPC. They need a route out.
+    Default: ""
+  SecurityGroupIds:
+    Type: String
+    Description: Their security groups.
+    Default: ""
+  Schedule:
+    Type: String
+    Default: cron(0 2 * * ? *)
+  Timezone:
+    Type: String
+    Description: The zone of the schedule and of the days.
+    Default: America/Sao_Paulo
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+  Architecture:
+    Type: String
+    Description: infra/deploy sets it to match what it built.
+    AllowedValues: [x86_64, arm64]
+    Default: x86_64
+
+Rules:
+  VpcIsWhole:
+    RuleCondition: !Not [!Equals [!Ref SubnetIds, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
+        AssertDescription: SubnetIds needs SecurityGroupIds too.
+
+Conditions:
+  InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
+  HasDeliverySecret: !Not [!Equals [!Ref DeliverySecret, ""]]
+  HasExportBucket: !Not [!Equals [!Ref ExportBucket, ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    Timeout: 900
+    Layers: [!Ref Configs]
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    VpcConfig:
+      SubnetIds: !If [InVpc, !Split [",", !Ref SubnetIds], []]
+      SecurityGroupIds: !If [InVpc, !Split [",", !Ref SecurityGroupIds], []]
+    Environment:
+      Variables:
+        APP_ENV: !Ref AppEnv
+        EVALUATOR_TIMEZONE: !Ref Timezone
+        CONFIG_DIR: /opt/configs
+        DATA_DIR: /tmp/state
+        OUTPUT_DIR: /tmp/output
+        WORK_URL: !Sub s3://${Handoff}
+
+Resources:
+  Configs:
+    Type: AWS::Serverless::LayerVersion
+    Properties:
+      Description: The deployment's configs folder
+      ContentUri: ../target/lambda/configs-layer
+      RetentionPolicy: Delete
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}
+      RetentionInDays: !Ref LogRetentionDays
+
+  Handoff:
+    Type: AWS::S3::Bucket
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          # An execution runs for up to a day, and can be redriven for 14 more.
+          - Status: Enabled
+            ExpirationInDays: 16
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  HandoffPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Handoff
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  EveryFunction:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: !GetAtt Logs.Arn
+          - !If
+            - InVpc
+            - Effect: Allow
+              Action:
+                - ec2:CreateNetworkInterface
+                - ec2:DescribeNetworkInterfaces
+                - ec2:DescribeSubnets
+                - ec2:DeleteNetworkInterface
+                - ec2:AssignPrivateIpAddresses
+                - ec2:UnassignPrivateIpAddresses
+              Resource: "*"
+            - !Ref AWS::NoValue
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Chooses the night's runs
+      CodeUri: ../target/lambda/plan/bootstrap.zip
+      MemorySize: 256
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret}"
+      Role: !GetAtt PlanRole.Arn
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret]
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:DeleteObject]
+                Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
+
+  CollectFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Indexes a day and fetches its batches
+      CodeUri: ../target/lambda/collect/bootstrap.zip
+      MemorySize: 1769
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret},${LangfuseSecret}"
+      Role: !GetAtt CollectRole.Arn
+
+  CollectRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret, !Ref LangfuseSecret]
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:GetObject, s3:PutObject]
+                Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
+
+  SampleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Draws the sample and freezes its batches
+      CodeUri: ../target/lambda/sample/bootstrap.zip
+      MemorySize: 1024
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret}"
+      Role: !GetAtt SampleRole.Arn
+
+  SampleRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret]
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:GetObject, s3:PutObject, s3:DeleteObject]
+                Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
+
+  JudgeFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Scores a batch
+      CodeUri: ../target/lambda/judge/bootstrap.zip
+      MemorySize: 256
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret},${JudgeSecret}"
+      Role: !GetAtt JudgeRole.Arn
+
+  JudgeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret, !Ref JudgeSecret]
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:GetObject]
+                Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
+
+  AggregateFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Sums a run up
+      CodeUri: ../target/lambda/aggregate/bootstrap.zip
+      MemorySize: 512
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret}"
+      Role: !GetAtt AggregateRole.Arn
+
+  AggregateRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret]
+
+  ExportFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Builds the file and publishes it
+      CodeUri: ../target/lambda/export/bootstrap.zip
+      MemorySize: 1024
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret},${DeliverySecret}"
+      Role: !GetAtt ExportRole.Arn
+
+  ExportRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret, !If [HasDeliverySecret, !Ref DeliverySecret, !Ref AWS::NoValue]]
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:DeleteObject]
+                Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
+              - !If
+                - HasExportBucket
+                - Effect: Allow
+                  Action: [s3:ListBucket, s3:GetObject, s3:PutObject]
+                  Resource: [!Sub "arn:aws:s3:::${ExportBucket}", !Sub "arn:aws:s3:::${ExportBucket}/*"]
+                - !Ref AWS::NoValue
+
+  AuditFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Writes the audit trace
+      CodeUri: ../target/lambda/audit/bootstrap.zip
+      MemorySize: 256
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret},${LangfuseSecret}"
+      Role: !GetAtt AuditRole.Arn
+
+  AuditRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret, !Ref LangfuseSecret]
+
+  SettleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Ends the night, and redrives its failed agents
+      CodeUri: ../target/lambda/settle/bootstrap.zip
+      MemorySize: 256
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret}"
+      Role: !GetAtt SettleRole.Arn
+
+  SettleRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret]
+              - Effect: Allow
+                Action: states:DescribeExecution
+                Resource: !Sub arn:aws:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-run:*
+              - Effect: Allow
+                Action: [states:DescribeExecution, states:RedriveExecution, states:StartExecution]
+                Resource:
+                  - !Sub arn:aws:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-agent:*
+                  - !GetAtt AgentMachine.Arn
+
+  AgentMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-agent
+      DefinitionUri: ../statemachine/agent.asl.json
+      DefinitionSubstitutions:
+        AuditFunction: !GetAtt AuditFunction.Arn
+        CollectFunction: !GetAtt CollectFunction.Arn
+        SampleFunction: !GetAtt SampleFunction.Arn
+        JudgeFunction: !GetAtt JudgeFunction.Arn
+        AggregateFunction: !GetAtt AggregateFunction.Arn
+        ExportFunction: !GetAtt ExportFunction.Arn
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource:
+                - !GetAtt AuditFunction.Arn
+                - !GetAtt CollectFunction.Arn
+                - !GetAtt SampleFunction.Arn
+                - !GetAtt JudgeFunction.Arn
+                - !GetAtt AggregateFunction.Arn
+                - !GetAtt ExportFunction.Arn
+            # The map over batches reads their list, runs each as an execution of this machine, and writes their results.
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${Handoff.Arn}/runs/*/batches.json
+            - Effect: Allow
+              Action: [s3:PutObject, s3:GetObject, s3:ListMultipartUploadParts, s3:AbortMultipartUpload]
+              Resource: !Sub ${Handoff.Arn}/results/*
+            - Effect: Allow
+              Action: [states:StartExecution, states:DescribeExecution, states:StopExecution, states:RedriveExecution]
+              Resource:
+                - !Sub arn:aws:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-agent
+                - !Sub arn:aws:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-agent/Batches:*
+
+  RunMachine:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-run
+      DefinitionUri: ../statemachine/run.asl.json
+      DefinitionSubstitutions:
+        PlanFunction: !GetAtt PlanFunction.Arn
+        AuditFunction: !GetAtt AuditFunction.Arn
+        SettleFunction: !GetAtt SettleFunction.Arn
+        AgentMachine: !GetAtt AgentMachine.Arn
+      Events:
+        Nightly:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: !Ref Schedule
+            ScheduleExpressionTimezone: !Ref Timezone
+            Input: '{"scheduled_time": "<aws.scheduler.scheduled-time>"}'
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: [!GetAtt PlanFunction.Arn, !GetAtt AuditFunction.Arn, !GetAtt SettleFunction.Arn]
+            - Effect: Allow
+              Action: [states:StartExecution, states:DescribeExecution, states:StopExecution]
+              Resource:
+                - !GetAtt AgentMachine.Arn
+                - !Sub arn:aws:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-agent:*
+            # Step Functions waits for a child execution through this rule.
+            - Effect: Allow
+              Action: [events:PutTargets, events:PutRule, events:DescribeRule]
+              Resource: !Sub arn:aws:events:${AWS::Region}:${AWS::AccountId}:rule/StepFunctionsGetEventsForStepFunctionsExecutionRule
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmsByEmail:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref Alarms
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  NightFailed:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A night failed. `af-evaluator sfn status` says why, and docs/runbook.md what to do.
+      Metrics:
+        - Id: stopped
+          Expression: SUM([FILL(failed, 0), FILL(timedOut, 0), FILL(aborted, 0)])
+        - Id: failed
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/States
+              MetricName: ExecutionsFailed
+              Dimensions: [{Name: StateMachineArn, Value: !Ref RunMachine}]
+        - Id: timedOut
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/States
+              MetricName: ExecutionsTimedOut
+              Dimensions: [{Name: StateMachineArn, Value: !Ref RunMachine}]
+        - Id: aborted
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/States
+              MetricName: ExecutionsAborted
+              Dimensions: [{Name: StateMachineArn, Value: !Ref RunMachine}]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  NightDidNotRun:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No night has started for 26 hours. Check the schedule, then run `af-evaluator sfn start`.
+      Namespace: AWS/States
+      MetricName: ExecutionsStarted
+      Dimensions: [{Name: StateMachineArn, Value: !Ref RunMachine}]
+      Statistic: Sum
+      Period: 3600
+      EvaluationPeriods: 26
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+
+Outputs:
+  RunMachineArn:
+    Description: STATE_MACHINE_ARN, for `af-evaluator sfn`
+    Value: !Ref RunMachine
+  AlarmTopicArn:
+    Value: !Ref Alarms
