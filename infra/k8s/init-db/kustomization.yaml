@@ -1,0 +1,21 @@
+# Turns the CronJob into a Job that runs `init-db` in the very same pod. Add it to an overlay's rendered output, as
+# `manage deploy` does: once the kind has changed, Kustomize no longer fills in the ConfigMaps' hashed names.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target:
+      kind: CronJob
+      name: evaluator-batch
+    options:
+      allowKindChange: true
+      allowNameChange: true
+    patch: |-
+      - {op: replace, path: /kind, value: Job}
+      - {op: replace, path: /metadata/name, value: evaluator-init-db}
+      - {op: move, from: /spec/jobTemplate/spec, path: /job}
+      - {op: remove, path: /spec}
+      - {op: move, from: /job, path: /spec}
+      - {op: replace, path: /spec/template/spec/containers/0/args, value: [init-db]}
+      - {op: replace, path: /spec/backoffLimit, value: 2}
+      - {op: replace, path: /spec/activeDeadlineSeconds, value: 600}
+      - {op: add, path: /spec/ttlSecondsAfterFinished, value: 86400}

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: agent-evaluator-dev
+resources:
+  - ../../base
+configMapGenerator:
+  - name: evaluator-config
+    behavior: merge
+    literals:
+      - APP_ENV=dev
