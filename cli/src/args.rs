@@ -47,6 +47,18 @@ pub enum Command {
     },
     /// Show every setting and where it comes from, with secrets hidden
     ShowConfig,
+    /// Try each configured service for each agent, and say how to mend what fails
+    Doctor {
+        /// Only this agent; may be repeated
+        #[arg(long)]
+        agent_id: Vec<String>,
+        /// The day to look at [default: each agent's daysBack]
+        #[arg(long, value_parser = parse_day)]
+        date: Option<NaiveDate>,
+        /// Where conversations come from
+        #[arg(long, default_value = "langfuse")]
+        source: Source,
+    },
     /// Start, inspect or redrive a night on AWS Step Functions
     Sfn(Sfn),
     /// Create the ledger's tables, or add what they lack
@@ -144,7 +156,7 @@ pub struct Run {
 
 #[derive(Debug, clap::Args)]
 pub struct Common {
-    /// Where conversations come from: langfuse or mock
+    /// Where conversations come from: langfuse, agent_framework or mock
     #[arg(long, default_value = "langfuse")]
     pub source: Source,
     /// Judge only the first N sampled sessions. With run-agents, this makes a trial

@@ -78,9 +78,9 @@ impl Runner {
         af_aggregate::run(context, run).await?;
         if context.load(&run.run_id).await?.plan.kind == Kind::Manual {
             context.clear_handoff(&run.run_id).await;
-            return Ok(());
+        } else {
+            af_export::run(context, run).await?;
         }
-        af_export::run(context, run).await?;
         self.audit(run, AuditStage::Completed, None).await
     }
 

@@ -5,6 +5,7 @@
 mod aws;
 mod captured;
 mod commands;
+mod deployment;
 mod docs;
 mod framework;
 mod judge;

@@ -200,8 +200,7 @@ pub fn skipped(why: &str) {
 pub fn tool(relative: &str) -> Option<PathBuf> {
     let path = project("target/tools").join(relative);
     if !path.exists() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is not installed", path.display());
-        skipped(&format!("{} is not installed; `tests/run` does that", path.display()));
+        af_standins::skip_unless_ci(&format!("{} is not installed; `tests/run` does that", path.display()));
     }
     path.exists().then_some(path)
 }

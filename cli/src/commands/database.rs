@@ -14,7 +14,7 @@ pub async fn init(context: &Context, output: &Output) -> Result<()> {
 }
 
 pub async fn reset(context: &Context, yes: bool, output: &Output) -> Result<()> {
-    if !yes && !confirmed(&context.settings.ledger_file()?.display().to_string()) {
+    if !yes && !confirmed(&context.settings.database()?.to_string()) {
         return Err(FaultKind::Misconfigured.because("nothing was deleted. Answer yes, or pass --yes"));
     }
     context.ledger.reset_schema().await?;

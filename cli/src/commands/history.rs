@@ -52,8 +52,11 @@ pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Out
     let done = report.completed_items + report.failed_items;
     let percent_complete =
         if report.is_finished() { 100.0 } else { (done * 1000 / report.total_items.max(1)) as f64 / 10.0 };
-    let progress =
+    let mut progress =
         Progress { report, percent_complete, events: context.ledger.events(run_id, events).await? };
+    if progress.report.day.is_none() {
+        progress.events.iter_mut().for_each(af_ledger::Event::mask);
+    }
     output.result(&progress, || {
         let report = &progress.report;
         let period = [report.period_start, report.period_end].map(|time| local(context, time, "%F %T"));

@@ -2,6 +2,7 @@
 
 mod database;
 mod demo;
+mod doctor;
 mod history;
 mod night;
 mod sfn;
@@ -18,19 +19,22 @@ use crate::output::Output;
 pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
     let variables = Variables::load()?;
     let settings = || Settings::new(variables.clone());
-    let context = async || Context::open(settings()?).await;
+    let context = async || Context::open_to_read(settings()?).await;
     match command {
         Command::Demo { real_judge } => return demo::run(variables.clone(), real_judge, output).await,
         Command::RunAgents(args) => return night::run_agents(settings()?, args, output).await,
         Command::Run(args) => return night::run(settings()?, args, output).await,
         Command::Sfn(args) => return sfn::run(&variables, args, output).await,
+        Command::Doctor { agent_id, date, source } => {
+            return doctor::run(settings()?, &agent_id, date, source, output).await;
+        }
         Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
         Command::Runs { limit } => history::runs(&context().await?, limit, output).await?,
         Command::Progress { run_id, events } => {
             history::progress(&context().await?, &run_id, events, output).await?
         }
-        Command::InitDb => database::init(&context().await?, output).await?,
-        Command::ResetDb { yes } => database::reset(&context().await?, yes, output).await?,
+        Command::InitDb => database::init(&Context::unchecked(settings()?)?, output).await?,
+        Command::ResetDb { yes } => database::reset(&Context::unchecked(settings()?)?, yes, output).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -84,10 +84,6 @@ pub async fn work(
     show: bool,
     output: &Output,
 ) -> Result<Vec<Outcome>> {
-    if settings.publish_scores {
-        return Err(FaultKind::Misconfigured
-            .because("this version cannot publish scores to Langfuse: set PUBLISH_LANGFUSE_SCORES=false"));
-    }
     let context = Arc::new(Context::open(settings).await?);
     let runner = Runner::new(Arc::clone(&context), show.then(|| output.bars.clone()))?;
     let _alive = context.ledger.announce(&request.owner)?;
@@ -104,7 +100,7 @@ pub async fn work(
 }
 
 pub fn exit_code(outcomes: &[Outcome]) -> ExitCode {
-    if outcomes.iter().all(|outcome| outcome.report.is_finished()) {
+    if outcomes.iter().all(|outcome| outcome.report.is_finished() || outcome.action == Action::Published) {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE

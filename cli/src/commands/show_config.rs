@@ -80,8 +80,9 @@ fn examine(settings: &Settings) -> Findings {
             Shown::new("destination", location, "EXPORT_URL, or the bucket for APP_ENV")
         }
     });
-    let ledger =
-        findings.check(settings.ledger_file()).map(|file| Shown::new("ledger", file.display(), "DATA_DIR"));
+    let ledger = findings
+        .check(settings.database())
+        .map(|database| Shown::new("ledger", database, "ADB_DSN, or DATA_DIR"));
     let handoff = findings
         .check(settings.work_location())
         .map(|work| Shown::new("handoff", work, "WORK_URL, or DATA_DIR"));

@@ -1,9 +1,12 @@
-//! Writes the trace `judge-job-<agent>` to the agent's Langfuse project.
+//! Writes the trace `judge-job-<agent>` to the agent's Langfuse project, and its scores if that is asked for.
 //!
 //! The file matters more than its audit, so a write that fails is recorded and does not fail the step.
 
+mod scores;
+
 use std::time::Duration;
 
+use af_config::ConfigError;
 use af_langfuse::{AuditTrace, Langfuse};
 use af_model::run::{AuditStage, Kind, Source, Stage};
 use af_step::{Context, FaultKind, Planned, Result, RunRef};
@@ -52,8 +55,8 @@ pub async fn run(context: &Context, request: &Request) -> Result<()> {
 }
 
 async fn audit(context: &Context, planned: &Planned, stage: AuditStage) -> Result<()> {
-    let (Planned { run, plan }, ledger) = (planned, &context.ledger);
-    if run.audit_stage == Some(stage) || plan.kind == Kind::Manual || plan.source == Source::Mock {
+    let (run, ledger) = (&planned.run, &context.ledger);
+    if run.audit_stage == Some(stage) {
         return Ok(());
     }
     match write(context, planned, stage).await {
@@ -62,6 +65,7 @@ async fn audit(context: &Context, planned: &Planned, stage: AuditStage) -> Resul
                 .set_audit(&run.id, stage, run.audit_round + u64::from(stage == AuditStage::Failed))
                 .await?;
             ledger.set_warning(&run.id, None).await?;
+            let Some(trace_id) = trace_id else { return Ok(()) };
             ledger
                 .note(
                     &run.id,
@@ -72,19 +76,44 @@ async fn audit(context: &Context, planned: &Planned, stage: AuditStage) -> Resul
                 .await
         }
         Err(fault) => {
-            let message = format!("the audit trace ({stage}) was not written: {fault}");
+            let what = if context.settings.publish_scores && stage == AuditStage::Completed {
+                " or a score"
+            } else {
+                ""
+            };
+            let message = format!("the audit trace ({stage}){what} was not written: {fault}");
             tracing::warn!("{}: {message}", run.agent_id);
-            let warning =
-                format!("the file is published, but {message}. Running the day again writes only the audit");
-            ledger.set_warning(&run.id, Some(&warning)).await?;
+            let warning = format!(
+                "the file is published, but {message}. Running the day again writes only what is missing"
+            );
+            ledger
+                .set_warning(
+                    &run.id,
+                    Some(if planned.plan.kind == Kind::Manual { &message } else { &warning }),
+                )
+                .await?;
             ledger.note(&run.id, Stage::AuditFailed, &message, json!({"status": stage})).await
         }
     }
 }
 
-async fn write(context: &Context, Planned { run, plan }: &Planned, stage: AuditStage) -> Result<String> {
-    let settings = &context.settings;
-    let client = Langfuse::new(settings.langfuse_for(&run.agent_id)?, settings.outage.min(PATIENCE))?;
+/// Returns the trace's id, or `None` for a run that has no audit trace.
+async fn write(context: &Context, planned: &Planned, stage: AuditStage) -> Result<Option<String>> {
+    let (Planned { run, plan }, settings) = (planned, &context.settings);
+    let access = match (plan.source, settings.langfuse_of(plan)) {
+        (Source::Langfuse, access) => access?,
+        // With another source, having no Langfuse at all is normal.
+        (Source::Mock, _) | (_, Err(ConfigError::Missing(_))) => return Ok(None),
+        _ if !settings.langfuse_enabled => return Ok(None),
+        (_, access) => access?,
+    };
+    let client = Langfuse::new(access, settings.outage.min(PATIENCE))?;
+    if stage == AuditStage::Completed {
+        scores::publish(context, planned, &client).await?;
+    }
+    if plan.kind == Kind::Manual {
+        return Ok(None);
+    }
     let output: Value = match stage {
         AuditStage::Created => json!({"status": stage}),
         AuditStage::Failed => json!({"status": stage, "error": run.error}),
@@ -110,5 +139,5 @@ async fn write(context: &Context, Planned { run, plan }: &Planned, stage: AuditS
         input,
         output,
     };
-    client.write_audit(&trace).await
+    client.write_audit(&trace).await.map(Some)
 }

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use af_handoff::Key;
-use af_langfuse::Langfuse;
 use af_model::index::{DayIndex, Sighting};
 use af_model::run::{Kind, Plan, Source as SourceKind, Stage};
 use af_model::turn::{Turn, mask_session, measure_loops};
-use af_sources::{LangfuseSource, MockSource, Rules, Scan, Source};
+use af_sources::{Rules, Scan, Source};
 use af_step::{Context, Planned, Progress, Result, RunRef};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -146,18 +145,8 @@ impl Collect {
         if let Some(source) = sources.get(&key) {
             return Ok(Arc::clone(source));
         }
-        let (settings, rules) = (&context.settings, self.rules.clone());
-        let source: Arc<dyn Source> = match plan.source {
-            SourceKind::Mock => Arc::new(MockSource::new(rules)?),
-            SourceKind::Langfuse => {
-                let access = if plan.kind == Kind::Manual {
-                    settings.global_langfuse()?
-                } else {
-                    settings.langfuse_for(&plan.agent_id)?
-                };
-                Arc::new(LangfuseSource::new(Langfuse::new(access, settings.outage)?, rules))
-            }
-        };
+        let source =
+            af_sources::open(&context.settings, plan, self.rules.clone(), || Ok(context.ledger.clone()))?;
         sources.insert(key, Arc::clone(&source));
         Ok(source)
     }

@@ -22,10 +22,11 @@ async fn export(context: &Context, run: &RunRef, planned: &Planned) -> Result<()
             FaultKind::StartAnew.because("the run has not been found fit to publish. Run the day again")
         );
     };
-    let local = Store::open(&Location::Local(context.settings.output_dir.clone()), true)?;
+    let local =
+        Store::open(&Location::Local(context.settings.output_dir.clone()), true, context.settings.outage)?;
     let remote = match context.settings.destination()? {
         Destination::OutputDir => None,
-        Destination::Upload(location) => Some(Store::open(&location, true)?),
+        Destination::Upload(location) => Some(Store::open(&location, true, context.settings.outage)?),
     };
     let (bytes, rows) = ledger.build_file(run_id, delivery.layout).await?;
     let bytes = Bytes::from(bytes);
@@ -44,7 +45,8 @@ async fn export(context: &Context, run: &RunRef, planned: &Planned) -> Result<()
     let details = json!({"file_name": name, "rows": rows, "bytes": bytes.len(), "layout": delivery.layout});
     ledger.note(run_id, Stage::Exported, &format!("Built {name} with {rows} rows"), details).await?;
     let path = format!("{}/{name}", delivery.folder);
-    publish(store, &path, bytes, delivery).await?;
+    publish(store, &path, bytes.clone(), delivery).await?;
+    store.verify(&path, &bytes).await?;
 
     let output =
         Output { file: store.address(&path), uploaded_to: remote.is_some().then(|| store.uri(&path)) };

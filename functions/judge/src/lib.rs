@@ -7,7 +7,7 @@ use af_handoff::Key;
 use af_ledger::{NewResult, Recorded, Run, Slot};
 use af_llm::{Halt, Llm, Pace};
 use af_model::prompt::{self, Subject};
-use af_model::run::{Kind, Stage};
+use af_model::run::Stage;
 use af_model::text::digest;
 use af_model::turn::{Answer, Turn};
 use af_model::verdict::{Level, Outcome};
@@ -59,7 +59,13 @@ impl Judge {
         };
         let (turn, session) =
             (instructions(Level::Turn, &rubrics.turn), instructions(Level::Session, &rubrics.session));
-        Ok(Self { model: llm.model().into(), is_mock: judge.endpoint.is_none(), llm, turn, session })
+        Ok(Self {
+            model: llm.model().into(),
+            is_mock: judge.provider == af_config::Provider::Mock,
+            llm,
+            turn,
+            session,
+        })
     }
 
     /// Keeps to a share of any ceiling, as one of so many workers that each have a limiter.
@@ -81,8 +87,8 @@ impl Judge {
         context
             .guarded(&request.run, Progress::DONE, async |planned| {
                 // Functions have their own settings, so `plan` may not have known.
-                if self.is_mock && planned.plan.kind == Kind::Nightly {
-                    let problem = "the judge is the mock, and this run is no trial. Set LLM_PROVIDER the same for every step";
+                if self.is_mock && !planned.plan.mock_judge {
+                    let problem = "the judge is the mock, and this run was planned for a real one. Set LLM_PROVIDER the same for every step";
                     return Err(FaultKind::Misconfigured.because(problem));
                 }
                 let batch = Batch {

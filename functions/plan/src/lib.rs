@@ -3,7 +3,7 @@
 mod choice;
 pub mod execution;
 
-use af_config::{Agent, Provider};
+use af_config::{Agent, Provider, Settings};
 use af_model::run::{AuditStage, Delivery, Kind, Plan, Source};
 use af_model::text::digest;
 use af_model::window::{Time, Window, local_day};
@@ -54,25 +54,23 @@ pub enum Action {
 }
 
 pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>> {
-    let planner = Planner::new(context, request)?;
+    let planner = Planner::new(&context.settings, request)?;
     let today = local_day(request.now, context.settings.zone);
-    let rehearsal = request.trial
-        || request.limit.is_some()
-        || request.source == Source::Mock
-        || context.settings.judge_provider()? == Provider::Mock;
+    let rehearsal =
+        request.trial || request.limit.is_some() || request.source == Source::Mock || planner.mock_judge;
     let mut runs = Vec::new();
     for agent in context.settings.chosen_agents(&request.agents)? {
         let day = request.date.unwrap_or(today - Days::new(agent.days_back));
         if rehearsal || day >= today {
             let mut plan = planner.plan(&agent, day, Kind::Trial);
             plan.delivery = Some(planner.delivery(&agent, &plan, request.now));
-            runs.push(planner.create(&plan).await?);
+            runs.push(planner.create(context, &plan).await?);
             continue;
         }
-        runs.extend(planner.claim(&agent, day, true).await?);
+        runs.extend(planner.claim(context, &agent, day, true).await?);
         if request.date.is_none() {
             for earlier in context.ledger.unfinished_days(&agent.id, day - CATCH_UP, day).await? {
-                runs.extend(planner.claim(&agent, earlier, false).await?);
+                runs.extend(planner.claim(context, &agent, earlier, false).await?);
             }
         }
     }
@@ -81,31 +79,44 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
 
 /// A run over any period that judges every session in it and delivers nothing.
 pub async fn manual(context: &Context, request: &Request, window: Window) -> Result<PlannedRun> {
-    let planner = Planner::new(context, request)?;
+    let planner = Planner::new(&context.settings, request)?;
     let day = local_day(window.start, context.settings.zone);
-    planner.create(&Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) }).await
+    planner
+        .create(context, &Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) })
+        .await
+}
+
+/// What a trial of the agent's day would be, with nothing recorded.
+pub fn draft(settings: &Settings, request: &Request, agent: &Agent) -> Result<Plan> {
+    let day = request.date.unwrap_or(local_day(request.now, settings.zone) - Days::new(agent.days_back));
+    Ok(Planner::new(settings, request)?.plan(agent, day, Kind::Trial))
 }
 
 struct Planner<'a> {
-    context: &'a Context,
+    settings: &'a Settings,
     request: &'a Request,
     /// The settings, beyond an agent's own, that decide what a stored turn holds.
     reading_rules: String,
+    mock_judge: bool,
 }
 
 impl<'a> Planner<'a> {
-    fn new(context: &'a Context, request: &'a Request) -> Result<Self> {
-        let settings = &context.settings;
+    fn new(settings: &'a Settings, request: &'a Request) -> Result<Self> {
         if request.source == Source::Langfuse && !settings.langfuse_enabled {
             return Err(FaultKind::Misconfigured
                 .because("ENABLE_LANGFUSE is false: set it to true, or choose another source"));
         }
         let rules = serde_json::json!([settings.trace_profiles()?, settings.identity()?, settings.mask_pii]);
-        Ok(Self { context, request, reading_rules: rules.to_string() })
+        Ok(Self {
+            settings,
+            request,
+            reading_rules: rules.to_string(),
+            mock_judge: settings.judge_provider()? == Provider::Mock,
+        })
     }
 
     fn plan(&self, agent: &Agent, day: NaiveDate, kind: Kind) -> Plan {
-        let window = Window::of_day(day, self.context.settings.zone);
+        let window = Window::of_day(day, self.settings.zone);
         let mut aliases = agent.aliases.clone();
         aliases.sort_unstable();
         let own_rules =
@@ -121,13 +132,14 @@ impl<'a> Planner<'a> {
             share: agent.share,
             limit: self.request.limit,
             allow_empty: agent.allow_empty,
+            mock_judge: self.mock_judge,
             fingerprint: digest(&[&own_rules, &self.reading_rules], 16),
             delivery: None,
         }
     }
 
     fn delivery(&self, agent: &Agent, plan: &Plan, first_started: Time) -> Delivery {
-        let settings = &self.context.settings;
+        let settings = self.settings;
         let is_trial = plan.kind == Kind::Trial;
         let clock = first_started.with_timezone(&settings.zone).time();
         Delivery {
@@ -155,20 +167,26 @@ impl<'a> Planner<'a> {
     }
 
     /// A run that stands for no day, and so is always new.
-    async fn create(&self, plan: &Plan) -> Result<PlannedRun> {
+    async fn create(&self, context: &Context, plan: &Plan) -> Result<PlannedRun> {
         let run_id = self.new_run_id(plan);
-        self.context.ledger.create_run(&run_id, plan).await?;
+        context.ledger.create_run(&run_id, plan).await?;
         Ok(self.planned(run_id, plan, Action::Judge))
     }
 
     /// Takes the day, to start or resume its run. A day that was not `asked_for` is taken only if that can help.
-    async fn claim(&self, agent: &Agent, day: NaiveDate, asked_for: bool) -> Result<Option<PlannedRun>> {
-        let (ledger, owner) = (&self.context.ledger, &self.request.owner);
+    async fn claim(
+        &self,
+        context: &Context,
+        agent: &Agent,
+        day: NaiveDate,
+        asked_for: bool,
+    ) -> Result<Option<PlannedRun>> {
+        let (ledger, owner) = (&context.ledger, &self.request.owner);
         for _ in 0..MOST_RACES {
             let mut plan = self.plan(agent, day, Kind::Nightly);
             let seen = ledger.day(&agent.id, day).await?;
             let current = match &seen {
-                Some(seen) => Some(self.context.load(&seen.run_id).await?),
+                Some(seen) => Some(context.load(&seen.run_id).await?),
                 None => None,
             };
             let new_id = self.new_run_id(&plan);
@@ -176,6 +194,14 @@ impl<'a> Planner<'a> {
             let is_over = current
                 .as_ref()
                 .is_some_and(|current| current.run.audit_stage == Some(AuditStage::Completed));
+            // A day that the Python evaluator uploaded is published, unless this program has published it since.
+            let is_ours = current
+                .as_ref()
+                .is_some_and(|current| current.run.finished_at.is_some() || current.plan.replaces());
+            let inherited = if is_ours { None } else { ledger.uploaded_by_python(&plan).await? };
+            if let Some((run_id, _)) = inherited.clone().filter(|_| !force) {
+                return Ok(asked_for.then(|| self.planned(run_id, &plan, Action::Published)));
+            }
             let busy = !is_over
                 && seen.as_ref().is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
             let choice = Choice::of(current.as_ref(), &plan.fingerprint, &new_id, force);
@@ -191,22 +217,22 @@ impl<'a> Planner<'a> {
 
             let first_started = seen.as_ref().map_or(self.request.now, |seen| seen.first_started_at);
             let mut delivery = self.delivery(agent, &plan, first_started);
-            delivery.file_name =
-                seen.as_ref().and_then(|seen| seen.file_name.clone()).unwrap_or(delivery.file_name);
+            let fixed_name = seen
+                .as_ref()
+                .and_then(|seen| seen.file_name.clone())
+                .or(inherited.and_then(|(_, name)| name));
+            let earlier = current.as_ref().map(|current| &current.plan).filter(|earlier| earlier.replaces());
+            delivery.file_name = fixed_name
+                .or_else(|| Some(earlier?.delivery.clone()?.file_name))
+                .unwrap_or(delivery.file_name);
             // A forced run that failed still has to replace the file when it is resumed.
-            delivery.replace = force
-                || current
-                    .as_ref()
-                    .and_then(|current| current.plan.delivery.as_ref())
-                    .is_some_and(|d| d.replace);
+            delivery.replace = force || earlier.is_some();
             plan.delivery = Some(delivery);
             if !ledger.claim(seen.as_ref(), &run_id, &plan, owner, self.request.now).await? {
                 continue;
             }
             match current {
-                Some(current) if current.run.id != run_id => {
-                    self.context.clear_handoff(&current.run.id).await
-                }
+                Some(current) if current.run.id != run_id => context.clear_handoff(&current.run.id).await,
                 Some(current) if seen.is_some_and(|seen| seen.owner != *owner) => {
                     ledger.reopen(&current.run).await?
                 }

@@ -69,7 +69,8 @@ async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<u3
     Ok(context.load(&run.id).await?.run.batches.unwrap_or(0))
 }
 
-fn empty_day(plan: &Plan, seen: &Collection) -> String {
+/// What to tell someone whose day has no session.
+pub fn empty_day(plan: &Plan, seen: &Collection) -> String {
     let remedy = match plan.kind {
         Kind::Manual => "Check the period and the Langfuse project",
         _ => {

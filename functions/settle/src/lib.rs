@@ -4,11 +4,12 @@ pub mod execution;
 
 use af_ledger::Run;
 use af_model::index::Collection;
+use af_model::mask::Masker;
 use af_model::run::{Kind, Status};
 use af_model::summary::Summary;
 use af_model::verdict::JUDGE_SCORE;
 use af_model::window::Time;
-use af_step::{Context, Result, RunRef};
+use af_step::{Context, FaultKind, Result, RunRef};
 use chrono::NaiveDate;
 use serde::Serialize;
 
@@ -44,6 +45,13 @@ pub struct Report {
 
 impl Report {
     pub async fn of(context: &Context, run: Run) -> Result<Self> {
+        // The Python evaluator did not mask what it stored.
+        let error = if run.plan.is_some() {
+            run.error
+        } else {
+            run.error.map(|error| Masker::default().mask(&error))
+        };
+        let run = Run { error, ..run };
         let counts = context.ledger.counts(&run).await?;
         Ok(Self {
             status: run.status,
@@ -78,13 +86,19 @@ impl Report {
 pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
     let mut reports = Vec::new();
     for run in runs {
-        let mut planned = context.load(&run.run_id).await?;
-        context.ledger.release(&planned.plan, &run.owner).await?;
-        if planned.run.summary.is_none() {
-            // What a failed run did score helps to see why it failed.
-            planned.run.summary = Some(context.ledger.summarize(&planned.run).await?);
+        let gone = || {
+            FaultKind::StartAnew
+                .because(format!("run {} is not in the ledger. Run the day again", run.run_id))
+        };
+        let mut stored = context.ledger.run(&run.run_id).await?.ok_or_else(gone)?;
+        if let Some(plan) = &stored.plan {
+            context.ledger.release(plan, &run.owner).await?;
         }
-        reports.push(Report::of(context, planned.run).await?);
+        if stored.summary.is_none() && stored.plan.is_some() {
+            // What a failed run did score helps to see why it failed.
+            stored.summary = Some(context.ledger.summarize(&stored).await?);
+        }
+        reports.push(Report::of(context, stored).await?);
     }
     Ok(reports)
 }

@@ -1,5 +1,6 @@
 //! Each agent's Langfuse project: its host and its keys.
 
+use af_model::run::{Kind, Plan};
 use secrecy::SecretString;
 use url::Url;
 
@@ -66,6 +67,11 @@ impl Settings {
             ))),
             [_, second, ..] => Err(second.error(format!("agentId `{agent_id}` has two entries; keep one"))),
         }
+    }
+
+    /// The project that a run reads and writes to.
+    pub fn langfuse_of(&self, plan: &Plan) -> Result<LangfuseAccess> {
+        if plan.kind == Kind::Manual { self.global_langfuse() } else { self.langfuse_for(&plan.agent_id) }
     }
 
     /// The project that a manual run reads.

@@ -11,10 +11,10 @@ use crate::files::ConfigFile;
 use crate::values::{self, Parsed};
 use crate::variables::{Given, Shown};
 use crate::yaml::{Document, Fields};
-use crate::{ConfigError, Result, Settings};
+use crate::{ConfigError, OciAuth, Result, Settings};
 
 /// Profile keys that a variable can give too.
-const OVER_VARIABLES: [(&str, &str); 8] = [
+const OVER_VARIABLES: [(&str, &str); 10] = [
     ("provider", "LLM_PROVIDER"),
     ("model", "LLM_MODEL"),
     ("base_url", "LLM_BASE_URL"),
@@ -22,6 +22,8 @@ const OVER_VARIABLES: [(&str, &str); 8] = [
     ("timeout_seconds", "LLM_TIMEOUT_SECONDS"),
     ("max_concurrency", "LLM_MAX_CONCURRENCY"),
     ("compartment_id", "OCI_COMPARTMENT_ID"),
+    ("endpoint_id", "OCI_GENAI_ENDPOINT_ID"),
+    ("api_format", "OCI_GENAI_API_FORMAT"),
     ("project_ocid", "OCI_GENAI_PROJECT_OCID"),
 ];
 /// Profile keys that go into the request as they are, unless the model refuses them.
@@ -33,8 +35,36 @@ af_model::spelled_enum! {
     pub enum Provider {
         OpenAiCompatible = "openai_compatible",
         OciOpenAi = "oci_openai",
+        OciSdk = "oci_sdk",
         Mock = "mock",
     }
+}
+
+af_model::spelled_enum! {
+    /// The shape of a native OCI request, which depends on the model's family.
+    pub enum OciFormat {
+        Generic = "GENERIC",
+        Cohere = "COHERE",
+        CohereV2 = "COHEREV2",
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Api {
+    OpenAi(Endpoint),
+    Oci(Box<OciChat>),
+    Mock,
+}
+
+/// OCI Generative AI's own chat route.
+#[derive(Clone, Debug)]
+pub struct OciChat {
+    pub url: Url,
+    pub compartment_id: String,
+    /// A dedicated endpoint. Without one, the model is served on demand.
+    pub endpoint_id: Option<String>,
+    pub format: OciFormat,
+    pub auth: OciAuth,
 }
 
 /// A service that speaks OpenAI's chat completions.
@@ -49,8 +79,7 @@ pub struct Endpoint {
 pub struct JudgeSettings {
     pub provider: Provider,
     pub model: String,
-    /// `None` for the mock.
-    pub endpoint: Option<Endpoint>,
+    pub api: Api,
     pub max_tokens: usize,
     pub tuning: Map<String, Value>,
     pub timeout: Duration,
@@ -105,20 +134,52 @@ impl<'a> Profile<'a> {
         self.optional(key, parse)?.ok_or_else(|| missing(key))
     }
 
+    fn or_regional(&self, url: Option<Url>, region: Option<String>) -> Result<Option<Url>> {
+        let regional = |region: &str| {
+            values::http_url(&format!(
+                "https://inference.generativeai.{}.oci.oraclecloud.com",
+                values::name(region)?
+            ))
+        };
+        let chosen = self.settings.variables.optional("OCI_REGION", regional)?;
+        Ok(url.or(chosen).or_else(|| regional(&region?).ok()))
+    }
+
+    /// The route, and the name under which its verdicts are recorded.
+    fn oci_chat(&mut self) -> Result<(OciChat, String)> {
+        let (auth, region) = self.settings.variables.oci_auth()?;
+        let origin = |text: &str| match values::http_url(text)? {
+            url if url.path() == "/" => Ok(url),
+            _ => Err("oci_sdk takes the bare host, with no /openai/v1 or other path".to_owned()),
+        };
+        let url = self.optional("base_url", origin)?;
+        let mut url = self.or_regional(url, region)?.ok_or_else(|| missing("base_url"))?;
+        url.set_path("/20231130/actions/chat");
+
+        let model = self.optional("model", values::token)?;
+        let endpoint_id = self.optional("endpoint_id", values::token)?;
+        let endpoint_id =
+            endpoint_id.or(model.clone().filter(|model| model.starts_with("ocid1.generativeaiendpoint")));
+        let family = match model.as_deref().and_then(|model| model.strip_prefix("cohere.")) {
+            Some(name) if name.starts_with("command-a-vision") || name.starts_with("command-a-reasoning") => {
+                OciFormat::CohereV2
+            }
+            Some(_) => OciFormat::Cohere,
+            None => OciFormat::Generic,
+        };
+        let name = endpoint_id.clone().or(model).ok_or_else(|| missing("model"))?;
+        let (compartment_id, format) =
+            (self.required("compartment_id", values::token)?, self.optional("api_format", str::parse)?);
+        Ok((OciChat { url, compartment_id, endpoint_id, format: format.unwrap_or(family), auth }, name))
+    }
+
     fn endpoint(&mut self, provider: Provider) -> Result<Endpoint> {
         let api_key = self.optional("api_key", values::token)?.map(SecretString::from);
         let mut url = self.optional("base_url", values::http_url)?;
         let mut headers = Vec::new();
         if provider == Provider::OciOpenAi {
             api_key.as_ref().ok_or_else(|| missing("api_key"))?;
-            if url.is_none() {
-                url = self.settings.variables.optional("OCI_REGION", |region| {
-                    values::http_url(&format!(
-                        "https://inference.generativeai.{}.oci.oraclecloud.com",
-                        values::name(region)?
-                    ))
-                })?;
-            }
+            url = self.or_regional(url, None)?;
             url.iter_mut().filter(|url| url.path() == "/").for_each(|url| url.set_path("/openai/v1"));
             for (key, header) in
                 [("compartment_id", "opc-compartment-id"), ("project_ocid", "openai-project")]
@@ -155,11 +216,13 @@ impl Settings {
         let document = Document::load(ConfigFile::LLM_PROFILES, &self.variables)?;
         let mut profile = Profile::chosen(self, &document)?;
         let provider = profile.provider()?;
-        let (endpoint, model) = match provider {
-            Provider::Mock => (None, provider.to_string()),
-            _ => {
-                (Some(profile.endpoint(provider)?), profile.required("model", |model| Ok(model.to_owned()))?)
-            }
+        let (api, model) = match provider {
+            Provider::Mock => (Api::Mock, provider.to_string()),
+            Provider::OciSdk => profile.oci_chat().map(|(chat, model)| (Api::Oci(chat.into()), model))?,
+            _ => (
+                Api::OpenAi(profile.endpoint(provider)?),
+                profile.required("model", |model| Ok(model.to_owned()))?,
+            ),
         };
         let mut tuning = Map::new();
         for key in TUNING {
@@ -173,7 +236,7 @@ impl Settings {
         Ok(JudgeSettings {
             provider,
             model,
-            endpoint,
+            api,
             tuning,
             max_tokens: profile
                 .optional("max_tokens", values::whole(1..=1_000_000))?

@@ -6,9 +6,9 @@ use std::time::Duration;
 use af_model::export::Layout;
 use chrono_tz::{TZ_VARIANTS, Tz};
 
+use crate::Result;
 use crate::values::{self, Parsed};
 use crate::variables::Variables;
-use crate::{ConfigError, Result};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -60,23 +60,6 @@ impl Settings {
 
     pub fn is_local(&self) -> bool {
         self.app_env == "local"
-    }
-
-    /// The SQLite file that holds the ledger.
-    pub fn ledger_file(&self) -> Result<PathBuf> {
-        if let Some(dsn) = self.variables.given("ADB_DSN") {
-            return Err(ConfigError::Missing(format!(
-                "{} asks for Oracle, and this version keeps its ledger in SQLite only: remove ADB_DSN and APP_ENV",
-                dsn.origin
-            )));
-        }
-        if !self.is_local() {
-            return Err(ConfigError::Missing(format!(
-                "APP_ENV is `{}`, which needs a database, and ADB_DSN is not set: use APP_ENV=local for the embedded one",
-                self.app_env
-            )));
-        }
-        Ok(self.data_dir.join("ledger.sqlite"))
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{ConfigError, Result, Settings, values};
 pub enum Location {
     Local(PathBuf),
     S3 { bucket: String, folder: String, access: Box<AwsAccess> },
-    Gcs { bucket: String, folder: String, service_account: SecretString },
+    Gcs { bucket: String, folder: String, service_account: SecretString, endpoint: Option<Box<Url>> },
 }
 
 impl fmt::Display for Location {
@@ -121,13 +121,36 @@ impl Settings {
             |error: ConfigError| error.after(&format!("{} is a {scheme}:// address, and ", url.origin));
         Ok(match scheme.as_str() {
             "s3" => Location::S3 { bucket, folder, access: self.variables.aws().map_err(needed)?.into() },
-            _ => Location::Gcs { bucket, folder, service_account: self.gcs_key().map_err(needed)? },
+            _ => Location::Gcs {
+                bucket,
+                folder,
+                service_account: self.gcs_key().map_err(needed)?,
+                endpoint: self.variables.optional("STORAGE_EMULATOR_HOST", values::http_url)?.map(Box::new),
+            },
         })
     }
 
     fn gcs_key(&self) -> Result<SecretString> {
-        let file =
-            self.variables.required("GOOGLE_APPLICATION_CREDENTIALS", |text| Ok(values::path(text)))?;
-        Ok(read_text(&file)?.into())
+        let (key, origin) = match self.variables.given("GOOGLE_CREDENTIALS_JSON") {
+            Some(given) => (given.text, given.origin),
+            None => {
+                let file = self
+                    .variables
+                    .required("GOOGLE_APPLICATION_CREDENTIALS", |text| Ok(values::path(text)))?;
+                (
+                    read_text(&file)
+                        .map_err(|error| error.after("GOOGLE_APPLICATION_CREDENTIALS names a file: "))?,
+                    file.display().to_string(),
+                )
+            }
+        };
+        // Checked here, because the storage library's own complaint could quote the key.
+        let fields: serde_json::Value = serde_json::from_str(&key).unwrap_or_default();
+        if !["private_key", "private_key_id", "client_email"].iter().all(|field| fields[field].is_string()) {
+            return Err(ConfigError::Invalid(format!(
+                "{origin} is not a service account's JSON key: download one from Google Cloud"
+            )));
+        }
+        Ok(key.into())
     }
 }

@@ -203,7 +203,7 @@ fn a_profile_wins_over_the_variables() {
         Settings::judge,
     )
     .unwrap();
-    let endpoint = judge.endpoint.unwrap();
+    let Api::OpenAi(endpoint) = &judge.api else { panic!("{:?}", judge.api) };
     assert_eq!((&*judge.model, &judge.tuning["temperature"]), ("big", &0.2.into()));
     assert_eq!(endpoint.url.as_str(), "https://genai.example.com/openai/v1/chat/completions");
     assert_eq!(endpoint.headers, [("opc-compartment-id", "c".to_owned())]);

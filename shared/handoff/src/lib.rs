@@ -11,6 +11,8 @@
 
 mod store;
 
+use std::time::Duration;
+
 use af_config::Location;
 use af_model::fault::{FaultKind, Result};
 use serde::Serialize;
@@ -50,11 +52,11 @@ pub struct ObjectRef {
 }
 
 impl Handoff {
-    pub fn open(location: &Location) -> Result<Self> {
+    pub fn open(location: &Location, patience: Duration) -> Result<Self> {
         if let Location::Local(folder) = location {
             create_private_dir(folder)?;
         }
-        Ok(Self { store: Store::open(location, false)?, location: location.clone() })
+        Ok(Self { store: Store::open(location, false, patience)?, location: location.clone() })
     }
 
     /// Writes `head` and then each of `lines`. The object appears whole or not at all.
@@ -134,7 +136,7 @@ mod tests {
     #[tokio::test]
     async fn lines_come_back_until_their_run_is_deleted() {
         let dir = tempfile::tempdir().unwrap();
-        let handoff = Handoff::open(&Location::Local(dir.path().into())).unwrap();
+        let handoff = Handoff::open(&Location::Local(dir.path().into()), Duration::ZERO).unwrap();
         for run_id in ["r1", "r10"] {
             handoff.write(run_id, Key::Batch(1), &2, ["a\nb", "é"]).await.unwrap();
         }
@@ -149,7 +151,7 @@ mod tests {
     #[tokio::test]
     async fn creating_again_succeeds_only_for_the_same_bytes() {
         let dir = tempfile::tempdir().unwrap();
-        let store = Store::open(&Location::Local(dir.path().into()), true).unwrap();
+        let store = Store::open(&Location::Local(dir.path().into()), true, Duration::ZERO).unwrap();
         assert_eq!(store.create("ação/f", "one".into()).await, Ok(true));
         assert_eq!(store.create("ação/f", "one".into()).await, Ok(true));
         assert_eq!(store.create("ação/f", "two".into()).await, Ok(false));

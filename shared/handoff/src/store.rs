@@ -2,6 +2,7 @@
 
 use std::path::Path as LocalPath;
 use std::sync::Arc;
+use std::time::Duration;
 
 use af_config::{AwsAccess, Location};
 use af_model::fault::{Fault, FaultKind, Result};
@@ -13,8 +14,10 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ClientOptions, Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use secrecy::ExposeSecret;
+
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
@@ -23,8 +26,12 @@ pub struct Store {
 
 impl Store {
     /// `durable` makes a write to a local folder survive a power cut, at some cost in speed.
-    pub fn open(location: &Location, durable: bool) -> Result<Self> {
+    /// `patience` is how long a cloud request is retried.
+    pub fn open(location: &Location, durable: bool, patience: Duration) -> Result<Self> {
         let name = location.to_string();
+        let retry = RetryConfig { retry_timeout: patience, max_retries: 30, ..RetryConfig::default() };
+        // Plain HTTP is used only where a setting names such an address.
+        let client = ClientOptions::new().with_allow_http(true).with_timeout(TRANSFER_TIMEOUT);
         let objects = match location {
             Location::Local(folder) => {
                 std::fs::create_dir_all(folder).map_err(|error| cannot_create(folder, &error))?;
@@ -32,14 +39,24 @@ impl Store {
                 // Removing a folder as it empties would race with a neighbour's write, if it were a destination.
                 disk.map(|disk| Arc::new(disk.with_fsync(durable).with_automatic_cleanup(!durable)) as _)
             }
-            Location::S3 { bucket, folder, access } => {
-                s3(bucket, access).build().and_then(|s3| inside(s3, folder))
-            }
-            Location::Gcs { bucket, folder, service_account } => GoogleCloudStorageBuilder::new()
-                .with_bucket_name(bucket)
-                .with_service_account_key(service_account.expose_secret())
+            Location::S3 { bucket, folder, access } => s3(bucket, access)
+                .with_client_options(client)
+                .with_retry(retry)
                 .build()
-                .and_then(|gcs| inside(gcs, folder)),
+                .and_then(|s3| inside(s3, folder)),
+            Location::Gcs { bucket, folder, service_account, endpoint } => {
+                let mut gcs = GoogleCloudStorageBuilder::new()
+                    .with_bucket_name(bucket)
+                    .with_service_account_key(service_account.expose_secret());
+                if let Some(endpoint) = endpoint {
+                    gcs = gcs.with_base_url(endpoint.as_str().trim_end_matches('/'));
+                }
+                gcs.with_client_options(client)
+                    .with_retry(retry)
+                    .with_disable_bulk_delete(true)
+                    .build()
+                    .and_then(|gcs| inside(gcs, folder))
+            }
         };
         let objects = objects
             .map_err(|error| FaultKind::Misconfigured.because(format!("{name} cannot be opened: {error}")))?;
@@ -93,6 +110,19 @@ impl Store {
         match self.put(path, bytes.clone(), PutMode::Create).await {
             Ok(()) => Ok(true),
             Err(Error::AlreadyExists { .. }) => Ok(self.get(path).await? == Some(bytes)),
+            Err(error) => Err(self.fault(path, &error)),
+        }
+    }
+
+    /// Reads `path` back. A key that may write but not read has only the store's word for it.
+    pub async fn verify(&self, path: &str, bytes: &Bytes) -> Result<()> {
+        match async { self.objects.get(&Path::parse(path)?).await?.bytes().await }.await {
+            Ok(stored) if stored == bytes => Ok(()),
+            Err(Error::PermissionDenied { .. }) => Ok(()),
+            Ok(_) | Err(Error::NotFound { .. }) => Err(FaultKind::Outage.because(format!(
+                "{} does not hold what was uploaded. Run the day again, with --force if the file is there",
+                self.address(path)
+            ))),
             Err(error) => Err(self.fault(path, &error)),
         }
     }
@@ -168,9 +198,7 @@ fn s3(bucket: &str, access: &AwsAccess) -> AmazonS3Builder {
         builder = builder.with_token(token.expose_secret());
     }
     if let Some(endpoint) = &access.endpoint {
-        builder = builder
-            .with_endpoint(endpoint.as_str().trim_end_matches('/'))
-            .with_allow_http(endpoint.scheme() == "http");
+        builder = builder.with_endpoint(endpoint.as_str().trim_end_matches('/'));
     }
     builder
 }

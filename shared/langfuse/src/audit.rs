@@ -7,6 +7,7 @@ use af_model::window::Time;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::http::Failure;
 use crate::query::iso;
 use crate::{Langfuse, Version};
 
@@ -32,22 +33,24 @@ struct Ingested {
 impl Langfuse {
     /// Returns the trace's id. Langfuse queues what it accepts, so the trace shows a little later.
     pub async fn write_audit(&self, trace: &AuditTrace<'_>) -> Result<String> {
-        if self.version().await? == Version::V4 {
+        let (id, sent) = if self.version().await? == Version::V4 {
             let (id, body) = trace.as_span();
             let request = |request: reqwest::RequestBuilder| {
                 request.header("x-langfuse-ingestion-version", "4").json(&body)
             };
-            return self.http.post::<Value>("otel/v1/traces", request).await.map(|_| id);
-        }
-        let (id, body) = trace.as_event();
-        match self.http.post::<Ingested>("ingestion", |request| request.json(&body)).await?.errors.first() {
-            None => Ok(id),
-            Some(error) => Err(FaultKind::Outage.because(format!(
-                "{} refused it: {}",
-                self.http.name(),
-                excerpt(&error.to_string(), "")
-            ))),
-        }
+            (id, self.http.post::<Value>("otel/v1/traces", request).await.map(drop))
+        } else {
+            let (id, body) = trace.as_event();
+            (id, self.ingest(&body).await)
+        };
+        sent.map(|()| id).map_err(|failure| self.http.fault(failure))
+    }
+
+    pub(crate) async fn ingest(&self, body: &Value) -> std::result::Result<(), Failure> {
+        let refused =
+            |error: &Value| format!("{} refused it: {}", self.http.name(), excerpt(&error.to_string(), ""));
+        let errors = self.http.post::<Ingested>("ingestion", |request| request.json(body)).await?.errors;
+        errors.first().map_or(Ok(()), |error| Err(Failure::Fatal(FaultKind::Outage.because(refused(error)))))
     }
 }
 

@@ -74,9 +74,9 @@ impl Http {
         &self,
         route: &str,
         build: impl Fn(RequestBuilder) -> RequestBuilder,
-    ) -> Result<T> {
+    ) -> std::result::Result<T, Failure> {
         let request = || build(self.request(Method::POST, route).timeout(Duration::from_secs(20)));
-        self.send(request).await.map_err(|failure| self.fault(failure))
+        self.send(request).await
     }
 
     /// What to tell the user of a failure that the caller cannot work around.

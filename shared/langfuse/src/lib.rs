@@ -7,6 +7,7 @@ mod http;
 mod paging;
 mod query;
 mod rows;
+mod scores;
 mod wire;
 
 use std::sync::atomic::AtomicUsize;
@@ -20,6 +21,7 @@ use chrono::{TimeDelta, Utc};
 pub use paging::Cursor;
 pub use query::{Detail, Query};
 pub use rows::{Observation, Trace};
+pub use scores::Score;
 use tokio::sync::OnceCell;
 
 use crate::http::{Failure, Http};

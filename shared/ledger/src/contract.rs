@@ -1,5 +1,8 @@
-//! What the ledger promises, on a real database.
+//! What the ledger promises, on SQLite and on whichever Oracle the `AF_TEST_ADB_*` variables name.
 
+use std::collections::BTreeMap;
+
+use af_config::Variables;
 use af_model::export::Layout;
 use af_model::fault::FaultKind;
 use af_model::index::{Collection, TraceRef};
@@ -14,18 +17,73 @@ use tempfile::TempDir;
 use super::*;
 use crate::db::values;
 
-/// An empty database, to which a test can open several connections.
-struct Database(TempDir);
+/// Tables of its own, to which a test can open several connections.
+struct Database {
+    variables: BTreeMap<String, String>,
+    _folder: TempDir,
+}
 
 impl Database {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
+    async fn new(mut variables: BTreeMap<String, String>) -> Self {
+        let folder = TempDir::new().unwrap();
+        variables.insert("DATA_DIR".into(), folder.path().display().to_string());
+        let database = Self { variables, _folder: folder };
+        database.connect().create_schema().await.unwrap();
+        database
     }
 
-    async fn connect(&self) -> Ledger {
-        Ledger::open_sqlite(&self.0.path().join("ledger.sqlite"), "TEST").await.unwrap()
+    fn connect(&self) -> Ledger {
+        self.connect_with(&[])
+    }
+
+    fn connect_with(&self, changes: &[(&str, &str)]) -> Ledger {
+        let changes = changes.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+        Ledger::new(
+            &Settings::new(Variables::default().under("test", self.variables.clone()).under("test", changes))
+                .unwrap(),
+        )
+        .unwrap()
+    }
+
+    async fn remove(self) {
+        self.connect().call(schema::drop_all).await.unwrap();
     }
 }
+
+/// Makes a test of each promise for each database.
+macro_rules! on_every_database {
+    ($($promise:ident),+ $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test(flavor = "multi_thread")]
+            async fn $promise() {
+                super::$promise(&super::Database::new([].into()).await).await;
+            })+
+        }
+
+        mod oracle {
+            $(#[tokio::test(flavor = "multi_thread")]
+            async fn $promise() {
+                let Some(settings) = af_standins::oracle::settings() else { return };
+                let database = super::Database::new(settings).await;
+                super::$promise(&database).await;
+                database.remove().await;
+            })+
+        }
+    };
+}
+
+on_every_database!(
+    a_run_comes_back_as_it_was_planned_and_setting_up_again_keeps_it,
+    a_newer_schema_is_refused,
+    one_of_several_racing_runners_gets_the_day,
+    a_lease_keeps_others_out_until_it_ends_or_is_released,
+    a_frozen_sample_and_its_turns_never_change,
+    a_score_stands_until_its_prompt_changes,
+    the_file_joins_each_turn_to_its_session,
+    a_failure_can_be_resumed_but_cannot_undo_a_finish,
+    a_sample_of_many_arrays_is_frozen_once_by_racing_workers,
+    workers_that_record_the_same_verdict_at_once_agree,
+);
 
 fn time(text: &str) -> Time {
     text.parse().unwrap()
@@ -43,6 +101,7 @@ fn plan() -> Plan {
         share: Share::ALL,
         limit: None,
         allow_empty: false,
+        mock_judge: false,
         fingerprint: "f".into(),
         delivery: None,
     }
@@ -89,15 +148,13 @@ fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -> Ne
     }
 }
 
-#[tokio::test]
-async fn a_run_comes_back_as_it_was_planned_and_setting_up_again_keeps_it() {
-    let database = Database::new();
-    let ledger = database.connect().await;
+async fn a_run_comes_back_as_it_was_planned_and_setting_up_again_keeps_it(database: &Database) {
+    let ledger = database.connect();
     for _ in 0..2 {
         ledger.create_run("r", &plan()).await.unwrap();
         ledger.create_schema().await.unwrap();
     }
-    let runs = database.connect().await.recent_runs(10).await.unwrap();
+    let runs = database.connect().recent_runs(10).await.unwrap();
     assert_eq!(runs.len(), 1);
     assert_eq!((runs[0].period_start, runs[0].plan.clone()), (plan().window.start, Some(plan())));
     assert!((Utc::now() - runs[0].created_at).abs() < TimeDelta::minutes(10));
@@ -107,37 +164,31 @@ async fn a_run_comes_back_as_it_was_planned_and_setting_up_again_keeps_it() {
     assert_eq!(ledger.recent_runs(10).await.unwrap(), []);
 }
 
-#[tokio::test]
-async fn a_newer_schema_is_refused() {
-    let database = Database::new();
-    let ledger = database.connect().await;
+async fn a_newer_schema_is_refused(database: &Database) {
+    let ledger = database.connect();
     ledger.change(sql::INSERT_SCHEMA_VERSION, values![99, Utc::now()]).await.unwrap();
     assert!(ledger.create_schema().await.unwrap_err().message.contains("Upgrade af-evaluator"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn one_of_several_racing_runners_gets_the_day() {
-    let database = Database::new();
+async fn one_of_several_racing_runners_gets_the_day(database: &Database) {
     for round in ["first", "takeover"] {
         let mut racers = tokio::task::JoinSet::new();
-        let seen = database.connect().await.day("billing", plan().day).await.unwrap();
+        let seen = database.connect().day("billing", plan().day).await.unwrap();
         for n in 0..4 {
-            let (ledger, seen, id) = (database.connect().await, seen.clone(), format!("{round}{n}"));
+            let (ledger, seen, id) = (database.connect(), seen.clone(), format!("{round}{n}"));
             racers.spawn(
                 async move { ledger.claim(seen.as_ref(), &id, &plan(), &id, Utc::now()).await.unwrap() },
             );
         }
         assert_eq!(racers.join_all().await.iter().filter(|won| **won).count(), 1);
     }
-    let runs = database.connect().await.recent_runs(10).await.unwrap();
+    let runs = database.connect().recent_runs(10).await.unwrap();
     let states: Vec<_> = runs.iter().map(|run| (run.status, run.abandoned)).collect();
     assert_eq!(states, [(Status::Running, false), (Status::Failed, true)]);
 }
 
-#[tokio::test]
-async fn a_lease_keeps_others_out_until_it_ends_or_is_released() {
-    let database = Database::new();
-    let (ledger, now) = (database.connect().await, Utc::now());
+async fn a_lease_keeps_others_out_until_it_ends_or_is_released(database: &Database) {
+    let (ledger, now) = (database.connect(), Utc::now());
     let hold =
         async |run, owner, now| ledger.hold(run, &plan(), owner, now).await.map_err(|fault| fault.kind);
     assert!(ledger.claim(None, "r", &plan(), "one", now).await.unwrap());
@@ -155,10 +206,8 @@ async fn a_lease_keeps_others_out_until_it_ends_or_is_released() {
     assert_eq!(hold("r", "two", now + LEASE * 9).await, Err(FaultKind::Busy));
 }
 
-#[tokio::test]
-async fn a_frozen_sample_and_its_turns_never_change() {
-    let database = Database::new();
-    let ledger = database.connect().await;
+async fn a_frozen_sample_and_its_turns_never_change(database: &Database) {
+    let ledger = database.connect();
     let (run, turns) = collected_run(&ledger).await;
     assert!(!ledger.freeze_sample(&run, &Collection::default(), vec![vec![trace("x", "x")]]).await.unwrap());
     ledger.store_turns("r", 1, &[answered(&trace("x", "x"))]).await.unwrap();
@@ -168,10 +217,8 @@ async fn a_frozen_sample_and_its_turns_never_change() {
     assert_eq!(ledger.turns("r", 1).await.unwrap(), Some(turns));
 }
 
-#[tokio::test]
-async fn a_score_stands_until_its_prompt_changes() {
-    let database = Database::new();
-    let ledger = database.connect().await;
+async fn a_score_stands_until_its_prompt_changes(database: &Database) {
+    let ledger = database.connect();
     let (run, _) = collected_run(&ledger).await;
     let record = async |results| {
         ledger.record(&run, 1, results).await.unwrap();
@@ -194,10 +241,8 @@ async fn a_score_stands_until_its_prompt_changes() {
     assert_eq!((recorded.len(), ledger.recorded("r", 2).await.unwrap().len()), (2, 0));
 }
 
-#[tokio::test]
-async fn the_file_joins_each_turn_to_its_session() {
-    let database = Database::new();
-    let ledger = database.connect().await;
+async fn the_file_joins_each_turn_to_its_session(database: &Database) {
+    let ledger = database.connect();
     let (run, _) = collected_run(&ledger).await;
     let results = vec![
         result(Level::Turn, 0, "p", Some(0.8)),
@@ -221,10 +266,8 @@ async fn the_file_joins_each_turn_to_its_session() {
     assert_eq!(summary.reasons, [("bad_reply".into(), 1), ("trace_gone".into(), 1)].into());
 }
 
-#[tokio::test]
-async fn a_failure_can_be_resumed_but_cannot_undo_a_finish() {
-    let database = Database::new();
-    let ledger = database.connect().await;
+async fn a_failure_can_be_resumed_but_cannot_undo_a_finish(database: &Database) {
+    let ledger = database.connect();
     let (run, _) = collected_run(&ledger).await;
     let state =
         async || ledger.run("r").await.unwrap().map(|run| (run.status, run.attempt, run.error)).unwrap();
@@ -242,4 +285,64 @@ async fn a_failure_can_be_resumed_but_cannot_undo_a_finish() {
 
     let stages: Vec<_> = ledger.events("r", 2).await.unwrap().into_iter().map(|event| event.stage).collect();
     assert_eq!(stages, [Stage::Failed.as_str(), Stage::RunResumed.as_str()]);
+}
+
+async fn a_sample_of_many_arrays_is_frozen_once_by_racing_workers(database: &Database) {
+    let ledger = database.connect();
+    ledger.create_run("r", &plan()).await.unwrap();
+    let run = ledger.run("r").await.unwrap().unwrap();
+    let batches: Vec<Vec<_>> = (0..3)
+        .map(|b| (0..200).map(|n| trace(&format!("{b}-{n}"), &format!("sessão {b}-{}", n / 4))).collect())
+        .collect();
+    let freeze = async || {
+        database.connect().freeze_sample(&run, &Collection::default(), batches.clone()).await.unwrap()
+    };
+    let (one, other) = tokio::join!(freeze(), freeze());
+    assert_ne!(one, other);
+    assert_eq!(
+        (ledger.counts(&run).await.unwrap().total, ledger.unread_traces("r", 3).await.unwrap()),
+        (600, batches[2].clone())
+    );
+}
+
+async fn workers_that_record_the_same_verdict_at_once_agree(database: &Database) {
+    let (run, _) = collected_run(&database.connect()).await;
+    let record = async |score| {
+        database
+            .connect()
+            .record(&run, 1, [0, 2].map(|n| result(Level::Turn, n, "p", Some(score))).into())
+            .await
+            .unwrap()
+    };
+    tokio::join!(record(0.25), record(0.75));
+    let scored = database.connect().scored("r", None, 1).await.unwrap();
+    let rest = database.connect().scored("r", Some(&scored[0].result_id), 10).await.unwrap();
+    assert_eq!((scored.len(), rest.len(), scored[0].at), (1, 1, time("2026-08-13T12:00:00.123Z")));
+    assert_eq!(database.connect().summarize(&run).await.unwrap().scored_turns, 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_connection_that_is_lost_or_falls_silent_is_replaced() {
+    let Some(settings) = af_standins::oracle::settings() else { return };
+    let Some(link) = af_standins::oracle::Link::to(&settings["ADB_DSN"]) else { return };
+    let database = Database::new(settings).await;
+    let ledger = database.connect_with(&[("ADB_DSN", &link.dsn), ("ADB_CALL_TIMEOUT_SECONDS", "3")]);
+    let (run, _) = collected_run(&ledger).await;
+    link.cut();
+    ledger.record(&run, 1, vec![result(Level::Turn, 0, "p", Some(0.5))]).await.unwrap();
+    link.go_silent();
+    assert_eq!(ledger.summarize(&run).await.unwrap().scored_turns, 1);
+
+    // Lost between two statements of a transaction, the first must not be kept, nor the second sent alone.
+    let first_try = std::sync::atomic::AtomicBool::new(true);
+    let note = move |db: &mut Db| {
+        events::insert(db, "t", Stage::Sampled, "one", &serde_json::json!({}))?;
+        if first_try.swap(false, std::sync::atomic::Ordering::Relaxed) {
+            link.cut();
+        }
+        events::insert(db, "t", Stage::Sampled, "two", &serde_json::json!({}))
+    };
+    ledger.call(move |db| db.transaction(&note)).await.unwrap();
+    assert_eq!(ledger.events("t", 10).await.unwrap().len(), 2);
+    database.remove().await;
 }

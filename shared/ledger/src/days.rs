@@ -31,8 +31,8 @@ pub struct Day {
 impl Ledger {
     pub async fn day(&self, agent_id: &str, day: NaiveDate) -> Result<Option<Day>> {
         let values = values![agent_id, &day.to_string()];
-        self.call(|db| {
-            db.one(sql::DAY, values, |mut row| {
+        self.call(move |db| {
+            db.one(sql::DAY, &values, |mut row| {
                 Ok(Day {
                     run_id: row.text(),
                     file_name: row.maybe_text(),
@@ -54,7 +54,7 @@ impl Ledger {
         until: NaiveDate,
     ) -> Result<Vec<NaiveDate>> {
         let values = values![agent_id, &from.to_string(), &until.to_string()];
-        self.call(|db| db.all(sql::UNFINISHED_DAYS, values, |mut row| row.parsed())).await
+        self.call(move |db| db.all(sql::UNFINISHED_DAYS, &values, |mut row| row.parsed())).await
     }
 
     /// Whether a runner other than `owner` is at work on the day. One on this machine is seen directly,
@@ -77,13 +77,13 @@ impl Ledger {
         let (seen, run_id, plan, owner) = (seen.cloned(), run_id.to_owned(), plan.clone(), owner.to_owned());
         let claim = move |db: &mut Db| {
             let now = Utc::now();
-            let Some(day) = seen else {
+            let Some(day) = &seen else {
                 let day =
                     values![&run_id, &owner, now + LEASE, &plan.agent_id, &plan.day.to_string(), started];
                 db.execute(sql::INSERT_DAY, day)?;
                 return runs::insert(db, &run_id, &plan).map(|()| true);
             };
-            if !take(db, &day, &run_id, &plan, &owner, now)? {
+            if !take(db, day, &run_id, &plan, &owner, now)? {
                 return Ok(false);
             }
             if day.run_id == run_id {
@@ -94,7 +94,7 @@ impl Ledger {
             }
             Ok(true)
         };
-        self.call(|db| match db.transaction(claim) {
+        self.call(move |db| match db.transaction(&claim) {
             Err(Error::Duplicate) => Ok(false),
             other => other,
         })
@@ -132,7 +132,7 @@ impl Ledger {
     /// Two days' names share a date when `daysBack` has been changed.
     pub async fn is_another_days_file(&self, plan: &Plan, file_name: &str) -> Result<bool> {
         let values = values![&plan.agent_id, file_name, &plan.day.to_string()];
-        self.call(|db| Ok(db.one(sql::DAYS_WITH_FILE, values, |_| Ok(()))?.is_some())).await
+        self.call(move |db| Ok(db.one(sql::DAYS_WITH_FILE, &values, |_| Ok(()))?.is_some())).await
     }
 
     /// Notes that the day's file is about to exist under this name.

@@ -19,17 +19,17 @@ pub struct Db {
 
 impl Db {
     pub fn new(driver: Box<dyn Driver>, table_prefix: &str) -> Self {
-        Self { driver, prefix: format!("{table_prefix}_EVALUATION_"), rendered: HashMap::new() }
+        Self { driver, prefix: table_prefix.to_owned(), rendered: HashMap::new() }
     }
 
     /// The full name of a table or an index.
     pub fn name(&self, short: &str) -> String {
-        format!("{}{short}", self.prefix)
+        format!("{}_EVALUATION_{short}", self.prefix)
     }
 
-    pub fn execute(&mut self, statement: &'static str, values: Vec<Value>) -> Result<u64> {
+    pub fn execute(&mut self, statement: &'static str, values: impl AsRef<[Value]>) -> Result<u64> {
         let sql = self.sql(statement);
-        self.driver.execute(&sql, &values)
+        self.driver.execute(&sql, values.as_ref())
     }
 
     pub fn batch(
@@ -48,17 +48,17 @@ impl Db {
     pub fn each(
         &mut self,
         statement: &'static str,
-        values: Vec<Value>,
+        values: impl AsRef<[Value]>,
         mut each: impl FnMut(Row) -> Result<()>,
     ) -> Result<()> {
         let sql = self.sql(statement);
-        self.driver.query(&sql, &values, &mut each)
+        self.driver.query(&sql, values.as_ref(), &mut each)
     }
 
     pub fn all<T>(
         &mut self,
         statement: &'static str,
-        values: Vec<Value>,
+        values: impl AsRef<[Value]>,
         read: impl Fn(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
@@ -69,7 +69,7 @@ impl Db {
     pub fn one<T>(
         &mut self,
         statement: &'static str,
-        values: Vec<Value>,
+        values: impl AsRef<[Value]>,
         read: impl Fn(Row) -> Result<T>,
     ) -> Result<Option<T>> {
         Ok(self.all(statement, values, read)?.pop())
@@ -94,7 +94,7 @@ impl Db {
 
 /// Fills in the marks that [`crate::sql`] describes.
 pub fn render(statement: &str, prefix: &str, dialect: &Dialect) -> String {
-    let statement = statement.replace('@', prefix);
+    let statement = statement.replace('@', "#EVALUATION_").replace('#', &format!("{prefix}_"));
     let mut parts = statement.split('?');
     let mut sql = parts.next().unwrap_or_default().to_owned();
     for (n, part) in parts.enumerate() {

@@ -53,7 +53,7 @@ pub enum Value {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("that key exists already")]
+    #[error("that key, table, column or index exists already")]
     Duplicate,
     #[error("{0}")]
     Unavailable(String),

@@ -36,7 +36,7 @@ impl Ledger {
         let totals = values![turns, sessions, batches.len() as u64, Value::json(collection), &run_id];
         self.call(move |db| {
             db.transaction(|db| {
-                if db.execute(sql::FREEZE_RUN, totals)? == 0 {
+                if db.execute(sql::FREEZE_RUN, &totals)? == 0 {
                     return Ok(false);
                 }
                 let rows = batches.iter().zip(1..).flat_map(|(traces, batch)| {
@@ -69,8 +69,8 @@ impl Ledger {
     /// The batch's traces, or none once its turns are stored.
     pub async fn unread_traces(&self, run_id: &str, batch: u32) -> Result<Vec<TraceRef>> {
         let bounds = batch_bounds(run_id, batch);
-        self.call(|db| {
-            db.all(sql::UNREAD_ITEMS, bounds, |mut row| {
+        self.call(move |db| {
+            db.all(sql::UNREAD_ITEMS, &bounds, |mut row| {
                 Ok(TraceRef { trace_id: row.text(), session_id: row.text(), at: row.time()? })
             })
         })
@@ -100,6 +100,7 @@ impl Ledger {
                     turn.prompt_size,
                     turn.intent_streak,
                     turn.repeated,
+                    turn.environment.as_ref().map(|name| clip(name, 64)),
                     now,
                     reason,
                     Value::json(turn),
@@ -107,14 +108,16 @@ impl Ledger {
                 ]);
             }
         }
-        self.call(|db| db.transaction(|db| db.batch(sql::FILL_ITEM, rows))).await
+        self.call(move |db| db.transaction(|db| db.batch(sql::FILL_ITEM, rows.iter().cloned()))).await
     }
 
     /// The batch's turns, if they are stored.
     pub async fn turns(&self, run_id: &str, batch: u32) -> Result<Option<Vec<Turn>>> {
         let bounds = batch_bounds(run_id, batch);
-        self.call(|db| Ok(db.all(sql::BATCH_TURNS, bounds, |mut row| row.json())?.into_iter().collect()))
-            .await
+        self.call(move |db| {
+            Ok(db.all(sql::BATCH_TURNS, &bounds, |mut row| row.json())?.into_iter().collect())
+        })
+        .await
     }
 
     /// The run's file and its number of rows. Rows stream from the database into the compressor.
@@ -123,7 +126,7 @@ impl Ledger {
         let failed = |error: std::io::Error| Error::Unavailable(format!("the file cannot be built: {error}"));
         self.call(move |db| {
             let mut file = FileWriter::new(layout).map_err(failed)?;
-            db.each(sql::EXPORT_ROWS, values, |mut row| {
+            db.each(sql::EXPORT_ROWS, &values, |mut row| {
                 let row = Row {
                     scores: std::array::from_fn(|_| row.maybe_number()),
                     input_chars: row.whole(),

@@ -7,7 +7,9 @@ mod days;
 mod db;
 pub mod driver;
 mod events;
+mod framework;
 mod items;
+mod oracle;
 mod presence;
 mod results;
 mod runs;
@@ -15,33 +17,46 @@ mod schema;
 mod sql;
 mod sqlite;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
+use af_config::{Database, Settings};
+use af_model::backoff;
 use af_model::fault::{FaultKind, Result};
 pub use days::{Day, LEASE};
 pub use events::Event;
+pub use framework::{Message, Opening};
 pub use presence::Presence;
-pub use results::{NewResult, Recorded, Slot};
+pub use results::{NewResult, Recorded, Scored, Slot};
 pub use runs::{Counts, Output, Run};
+pub use schema::SchemaState;
 
 use crate::db::Db;
+use crate::driver::{Driver, Error};
 
 /// One connection, shared by everything in the process.
 #[derive(Clone)]
 pub struct Ledger {
     db: Arc<Mutex<Db>>,
+    patience: Duration,
     /// Where runners on this machine show that they are alive.
     owners: PathBuf,
 }
 
 impl Ledger {
-    /// Opens the file, setting it up if it is new.
-    pub async fn open_sqlite(file: &Path, table_prefix: &str) -> Result<Self> {
-        let db = Db::new(Box::new(sqlite::Sqlite::open(file)?), table_prefix);
-        let ledger = Self { db: Arc::new(Mutex::new(db)), owners: file.with_file_name("owners") };
-        ledger.call(|db| if schema::is_current(db)? { Ok(()) } else { schema::create(db) }).await?;
-        Ok(ledger)
+    /// Nothing is asked of the database yet. `DATA_DIR` must exist.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let driver: Box<dyn Driver> = match settings.database()? {
+            Database::Sqlite(file) => Box::new(sqlite::Sqlite::open(&file)?),
+            Database::Oracle(access) => Box::new(oracle::Oracle::new(*access)),
+        };
+        let db = Arc::new(Mutex::new(Db::new(driver, &settings.table_prefix)));
+        Ok(Self { db, patience: settings.outage, owners: settings.data_dir.join("owners") })
+    }
+
+    pub async fn schema_state(&self) -> Result<SchemaState> {
+        self.call(schema::state).await
     }
 
     /// Adds whatever the schema lacks. It changes no row.
@@ -54,17 +69,31 @@ impl Ledger {
         self.call(|db| schema::drop_all(db).and_then(|()| schema::create(db))).await
     }
 
-    /// Drivers block, so their work runs off the async threads.
+    /// Drivers block, so their work runs off the async threads. It is repeated while the database is away,
+    /// perhaps after a commit whose answer was lost, so doing it twice must do no harm.
     async fn call<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Db) -> driver::Result<T> + Send + 'static,
+        work: impl Fn(&mut Db) -> driver::Result<T> + Send + Sync + 'static,
     ) -> Result<T> {
-        let db = Arc::clone(&self.db);
-        let done =
-            tokio::task::spawn_blocking(move || work(&mut db.lock().unwrap_or_else(PoisonError::into_inner)));
-        Ok(done
-            .await
-            .map_err(|error| FaultKind::Outage.because(format!("the ledger's driver failed: {error}")))??)
+        let (work, started, mut failures) = (Arc::new(work), Instant::now(), 0);
+        loop {
+            let (db, work) = (Arc::clone(&self.db), Arc::clone(&work));
+            let done = tokio::task::spawn_blocking(move || {
+                work(&mut db.lock().unwrap_or_else(PoisonError::into_inner))
+            })
+            .await;
+            match done
+                .map_err(|error| FaultKind::Outage.because(format!("the ledger's work failed: {error}")))?
+            {
+                Err(Error::Unavailable(problem)) if failures < 2 || started.elapsed() < self.patience => {
+                    failures += 1;
+                    let wait = backoff::delay(failures, fastrand::f64());
+                    tracing::warn!("the ledger: {problem}; trying again in {:.1} s", wait.as_secs_f64());
+                    tokio::time::sleep(wait).await;
+                }
+                other => return Ok(other?),
+            }
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use af_model::fault::Result;
 use af_model::run::Stage;
 use af_model::summary::Summary;
 use af_model::text::clip;
-use af_model::verdict::{Judgement, Level, METRICS, Outcome};
+use af_model::verdict::{Judgement, Level, METRICS, Outcome, Verdict};
+use af_model::window::Time;
 use chrono::Utc;
 use serde_json::json;
 
@@ -45,7 +46,39 @@ pub struct NewResult {
     pub judgement: Judgement,
 }
 
+/// A verdict, with what a score in Langfuse needs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scored {
+    pub result_id: String,
+    /// `None` for a session's verdict.
+    pub trace_id: Option<String>,
+    pub session_id: String,
+    /// The time of the turn, or of the session's first.
+    pub at: Time,
+    pub environment: Option<String>,
+    pub verdict: Verdict,
+}
+
 impl Ledger {
+    /// The run's next `limit` scored results after the one named.
+    pub async fn scored(&self, run_id: &str, after: Option<&str>, limit: u64) -> Result<Vec<Scored>> {
+        let values = values![after.unwrap_or(run_id), &item_id(run_id, 9_999_999, 0), limit];
+        let read = |mut row: driver::Row| {
+            let (result_id, trace_id, session_id, at, environment) =
+                (row.text(), row.maybe_text(), row.text(), row.time()?, row.maybe_text());
+            Ok(row.json::<Judgement>()?.and_then(Judgement::verdict).map(|verdict| Scored {
+                result_id,
+                trace_id,
+                session_id,
+                at,
+                environment,
+                verdict,
+            }))
+        };
+        self.call(move |db| Ok(db.all(sql::SCORED_RESULTS, &values, read)?.into_iter().flatten().collect()))
+            .await
+    }
+
     pub async fn recorded(&self, run_id: &str, batch: u32) -> Result<HashMap<Slot, Recorded>> {
         let bounds = batch_bounds(run_id, batch);
         let read = |mut row: driver::Row| {
@@ -62,7 +95,7 @@ impl Ledger {
                 attempt: row.whole(),
             })))
         };
-        self.call(move |db| Ok(db.all(sql::BATCH_RESULTS, bounds, read)?.into_iter().flatten().collect()))
+        self.call(move |db| Ok(db.all(sql::BATCH_RESULTS, &bounds, read)?.into_iter().flatten().collect()))
             .await
     }
 
@@ -125,8 +158,8 @@ impl Ledger {
     /// Whether the run's turns, or its sessions, were scored under more than one rubric or model.
     pub async fn mixes_judges(&self, run_id: &str) -> Result<bool> {
         let values = values![run_id];
-        self.call(|db| {
-            Ok(db.all(sql::JUDGES, values, |mut row| Ok(row.whole()))?.iter().any(|judges| *judges > 1))
+        self.call(move |db| {
+            Ok(db.all(sql::JUDGES, &values, |mut row| Ok(row.whole()))?.iter().any(|judges| *judges > 1))
         })
         .await
     }

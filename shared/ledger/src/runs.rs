@@ -38,6 +38,8 @@ pub struct Run {
     pub audit_stage: Option<AuditStage>,
     /// How many failures the audit has reported.
     pub audit_round: u64,
+    /// The last result whose scores Langfuse has taken.
+    pub scores_sent_to: Option<String>,
     pub output: Option<Output>,
     /// Why it failed; on a finished run, why its audit is missing.
     pub error: Option<String>,
@@ -82,6 +84,7 @@ impl Run {
             finished_at: row.maybe_time(),
             audit_stage: row.maybe_parsed()?,
             audit_round: row.whole(),
+            scores_sent_to: row.maybe_text(),
             output: match (row.maybe_text(), row.maybe_text()) {
                 (Some(file), uploaded_to) => Some(Output { file, uploaded_to }),
                 (None, _) => None,
@@ -97,7 +100,7 @@ impl Run {
 impl Ledger {
     pub async fn run(&self, run_id: &str) -> Result<Option<Run>> {
         let values = values![run_id];
-        self.call(|db| db.one(sql::RUN, values, Run::read)).await
+        self.call(move |db| db.one(sql::RUN, &values, Run::read)).await
     }
 
     /// Newest first.
@@ -153,13 +156,17 @@ impl Ledger {
         let values = values![status.as_str(), file, uploaded_to, Utc::now(), Utc::now(), run_id];
         let run_id = run_id.to_owned();
         self.call(move |db| {
-            db.transaction(|db| db.execute(sql::FINISH_RUN, values).and_then(|_| store_counts(db, &run_id)))
+            db.transaction(|db| db.execute(sql::FINISH_RUN, &values).and_then(|_| store_counts(db, &run_id)))
         })
         .await
     }
 
     pub async fn set_audit(&self, run_id: &str, stage: AuditStage, round: u64) -> Result<()> {
         self.change(sql::SET_AUDIT, values![stage.as_str(), round, run_id]).await
+    }
+
+    pub async fn set_scores_sent(&self, run_id: &str, last_result_id: &str) -> Result<()> {
+        self.change(sql::SET_SCORES_SENT, values![last_result_id, run_id]).await
     }
 
     /// Sets or clears the message of a finished run.
@@ -177,7 +184,7 @@ impl Ledger {
     }
 
     pub(crate) async fn change(&self, statement: &'static str, values: Vec<Value>) -> Result<()> {
-        self.call(move |db| db.execute(statement, values).map(drop)).await
+        self.call(move |db| db.execute(statement, &values).map(drop)).await
     }
 }
 

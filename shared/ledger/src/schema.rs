@@ -2,23 +2,23 @@
 
 use crate::db::{Db, values};
 use crate::driver::Type::{self, Identity, LongText, Number, Text, Time, Whole};
-use crate::driver::{Error, Result};
+use crate::driver::{Dialect, Error, Result};
 use crate::sql;
 
 const VERSION: u64 = 1;
 const ID: Type = Text(64);
 
-struct Table {
-    name: &'static str,
+pub(crate) struct Table {
+    pub name: &'static str,
     /// Empty where the database counts the key up.
     key: &'static str,
-    columns: &'static [(&'static str, Type)],
+    pub columns: &'static [(&'static str, Type)],
     indexes: &'static [(&'static str, &'static str)],
 }
 
 /// Parents come before their children. Long texts come last, where reading the other columns skips them.
 #[rustfmt::skip]
-const TABLES: [Table; 8] = [
+pub(crate) const TABLES: [Table; 8] = [
     Table {
         name: "RUN",
         key: "RUN_ID",
@@ -27,7 +27,8 @@ const TABLES: [Table; 8] = [
             ("STATUS", Text(32)), ("TOTAL_ITEMS", Whole), ("PROCESSED_ITEMS", Whole), ("FAILED_ITEMS", Whole),
             ("RETRY_COUNT", Whole), ("LAST_HEARTBEAT_AT", Time), ("CREATED_AT", Time), ("UPDATED_AT", Time),
             ("TOTAL_SESSIONS", Whole), ("TOTAL_BATCHES", Whole), ("ABANDONED", Whole), ("FINISHED_AT", Time),
-            ("AUDIT_STAGE", Text(32)), ("AUDIT_ROUND", Whole), ("OUTPUT_FILE", Text(2000)), ("UPLOADED_TO", Text(2000)),
+            ("AUDIT_STAGE", Text(32)), ("AUDIT_ROUND", Whole), ("SCORES_SENT_TO", ID),
+            ("OUTPUT_FILE", Text(2000)), ("UPLOADED_TO", Text(2000)),
             ("ERROR_MESSAGE", LongText), ("PLAN_JSON", LongText), ("COLLECTION_JSON", LongText), ("SUMMARY_JSON", LongText),
         ],
         indexes: &[("RUN_IX", "CREATED_AT")],
@@ -58,7 +59,7 @@ const TABLES: [Table; 8] = [
             ("AGENT_ID", Text(128)), ("CHANNEL", Text(64)), ("STATUS", Text(32)), ("ATTEMPT_COUNT", Whole),
             ("CREATED_AT", Time), ("UPDATED_AT", Time), ("FIRST_ITEM_ID", ID), ("TURN_AT", Time), ("INTENT", Text(256)),
             ("CALL_ID", Text(1000)), ("SESSION_KEY", Text(1000)), ("INPUT_CHARS", Whole), ("PROMPT_SIZE", Whole),
-            ("INTENT_STREAK", Whole), ("IS_REPEAT", Whole), ("SKIP_REASON", Text(32)),
+            ("INTENT_STREAK", Whole), ("IS_REPEAT", Whole), ("SKIP_REASON", Text(32)), ("ENVIRONMENT", Text(64)),
             ("ERROR_MESSAGE", LongText), ("RAW_JSON", LongText),
         ],
         indexes: &[("ITEM_IX", "RUN_ID, STATUS")],
@@ -96,63 +97,88 @@ const TABLES: [Table; 8] = [
     Table { name: "SCHEMA", key: "SCHEMA_VERSION", columns: &[("SCHEMA_VERSION", Whole), ("CREATED_AT", Time)], indexes: &[] },
 ];
 
-/// Whether the tables are ready. Those of a newer version are refused, since writing to them could do harm.
-pub fn is_current(db: &mut Db) -> Result<bool> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SchemaState {
+    Absent,
+    /// The Python evaluator's tables, or an earlier version's.
+    Outdated,
+    Current,
+}
+
+/// The tables of a newer version are refused, since writing to them could do harm.
+pub fn state(db: &mut Db) -> Result<SchemaState> {
     if columns(db, "SCHEMA")?.is_empty() {
-        return Ok(false);
+        return Ok(if columns(db, "RUN")?.is_empty() { SchemaState::Absent } else { SchemaState::Outdated });
     }
     match db.one(sql::SCHEMA_VERSION, values![], |mut row| Ok(row.whole()))?.unwrap_or(0) {
-        newer if newer > VERSION => Err(Error::Refused(format!(
+        VERSION => Ok(SchemaState::Current),
+        ..VERSION => Ok(SchemaState::Outdated),
+        newer => Err(Error::Refused(format!(
             "its schema has version {newer}, and this program knows up to {VERSION}. Upgrade af-evaluator"
         ))),
-        version => Ok(version == VERSION),
     }
 }
 
+/// Only adds, and every added column may be NULL, so the Python evaluator can go on using the tables.
+/// Oracle commits each definition by itself, so the version is written last, and two can do this at once.
 pub fn create(db: &mut Db) -> Result<()> {
-    db.transaction(|db| {
-        for table in &TABLES {
-            create_table(db, table)?;
-        }
-        if !is_current(db)? {
-            db.execute(sql::INSERT_SCHEMA_VERSION, values![VERSION, chrono::Utc::now()])?;
-        }
-        Ok(())
-    })
+    let before = state(db)?;
+    TABLES.iter().try_for_each(|table| create_table(db, table))?;
+    match before {
+        SchemaState::Current => Ok(()),
+        _ => unless_there(db.execute(sql::INSERT_SCHEMA_VERSION, values![VERSION, chrono::Utc::now()])),
+    }
 }
 
 pub fn drop_all(db: &mut Db) -> Result<()> {
-    db.transaction(|db| {
-        for table in TABLES.iter().rev() {
-            if !columns(db, table.name)?.is_empty() {
-                define(db, format!("DROP TABLE {}", db.name(table.name)))?;
-            }
+    for table in TABLES.iter().rev() {
+        if !columns(db, table.name)?.is_empty() {
+            define(db, &format!("DROP TABLE {}", db.name(table.name)))?;
         }
-        Ok(())
-    })
-}
-
-fn create_table(db: &mut Db, table: &Table) -> Result<()> {
-    let (name, existing) = (db.name(table.name), columns(db, table.name)?);
-    let column_type = db.driver.dialect().column_type;
-    let missing = table.columns.iter().filter(|(column, _)| !existing.iter().any(|has| has == column));
-    let mut definitions: Vec<_> =
-        missing.map(|(column, kind)| format!("{column} {}", column_type(*kind))).collect();
-    if !existing.is_empty() {
-        return definitions
-            .iter()
-            .try_for_each(|column| define(db, format!("ALTER TABLE {name} ADD {column}")));
-    }
-    definitions.extend((!table.key.is_empty()).then(|| format!("PRIMARY KEY ({})", table.key)));
-    define(db, format!("CREATE TABLE {name} ({})", definitions.join(", ")))?;
-    for (index, columns) in table.indexes {
-        define(db, format!("CREATE INDEX {} ON {name} ({columns})", db.name(index)))?;
     }
     Ok(())
 }
 
-fn define(db: &mut Db, statement: String) -> Result<()> {
-    db.driver.execute(&statement, &[]).map(drop)
+fn create_table(db: &mut Db, table: &Table) -> Result<()> {
+    let existing = columns(db, table.name)?;
+    let statements = definitions(|short| db.name(short), db.driver.dialect(), table, &existing);
+    statements.iter().try_for_each(|statement| define(db, statement))
+}
+
+/// The statements that a table with the `existing` columns needs.
+pub(crate) fn definitions(
+    full_name: impl Fn(&str) -> String,
+    dialect: &Dialect,
+    table: &Table,
+    existing: &[String],
+) -> Vec<String> {
+    let (name, column_type) = (full_name(table.name), dialect.column_type);
+    let missing = table.columns.iter().filter(|(column, _)| !existing.iter().any(|has| has == column));
+    let columns = missing.map(|(column, kind)| format!("{column} {}", column_type(*kind)));
+    let mut statements: Vec<_> = if existing.is_empty() {
+        let key = (!table.key.is_empty()).then(|| format!("PRIMARY KEY ({})", table.key));
+        vec![format!("CREATE TABLE {name} ({})", columns.chain(key).collect::<Vec<_>>().join(", "))]
+    } else {
+        columns.map(|column| format!("ALTER TABLE {name} ADD {column}")).collect()
+    };
+    statements.extend(
+        table
+            .indexes
+            .iter()
+            .map(|(index, columns)| format!("CREATE INDEX {} ON {name} ({columns})", full_name(index))),
+    );
+    statements
+}
+
+fn define(db: &mut Db, statement: &str) -> Result<()> {
+    unless_there(db.driver.execute(statement, &[]))
+}
+
+fn unless_there(result: Result<u64>) -> Result<()> {
+    match result {
+        Ok(_) | Err(Error::Duplicate) => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 fn columns(db: &mut Db, table: &str) -> Result<Vec<String>> {

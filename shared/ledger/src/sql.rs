@@ -1,6 +1,7 @@
 //! Every statement but the schema's.
 //!
-//! `@RUN` is a table, `?` a value, `?time` a time, and `?rows` the clause that keeps the first rows.
+//! `@RUN` is one of our tables and `#AGENT_MESSAGE` one of the framework's. `?` is a value, `?time` a time, and
+//! `?rows` the clause that keeps the first rows.
 //! To suit Oracle: no upsert, no `AS` before a table's alias, and long texts are bound last and never compared.
 
 pub const SCHEMA_VERSION: &str = "SELECT MAX(SCHEMA_VERSION) FROM @SCHEMA";
@@ -13,7 +14,7 @@ macro_rules! select_runs {
         concat!(
             "SELECT RUN_ID, AGENT_ID, SOURCE, PERIOD_START, PERIOD_END, STATUS, TOTAL_ITEMS, PROCESSED_ITEMS, FAILED_ITEMS,
                 RETRY_COUNT, TOTAL_SESSIONS, TOTAL_BATCHES, ABANDONED, CREATED_AT, LAST_HEARTBEAT_AT, FINISHED_AT,
-                AUDIT_STAGE, AUDIT_ROUND, OUTPUT_FILE, UPLOADED_TO, ERROR_MESSAGE, PLAN_JSON, COLLECTION_JSON, SUMMARY_JSON
+                AUDIT_STAGE, AUDIT_ROUND, SCORES_SENT_TO, OUTPUT_FILE, UPLOADED_TO, ERROR_MESSAGE, PLAN_JSON, COLLECTION_JSON, SUMMARY_JSON
             FROM @RUN ",
             $rest
         )
@@ -39,6 +40,7 @@ pub const FINISH_RUN: &str = "UPDATE @RUN
     SET STATUS = ?, ERROR_MESSAGE = NULL, OUTPUT_FILE = ?, UPLOADED_TO = ?, FINISHED_AT = ?time, UPDATED_AT = ?time
     WHERE RUN_ID = ? AND FINISHED_AT IS NULL";
 pub const SET_AUDIT: &str = "UPDATE @RUN SET AUDIT_STAGE = ?, AUDIT_ROUND = ? WHERE RUN_ID = ?";
+pub const SET_SCORES_SENT: &str = "UPDATE @RUN SET SCORES_SENT_TO = ? WHERE RUN_ID = ?";
 pub const SET_WARNING: &str =
     "UPDATE @RUN SET ERROR_MESSAGE = ? WHERE RUN_ID = ? AND FINISHED_AT IS NOT NULL";
 pub const FREEZE_RUN: &str =
@@ -67,6 +69,11 @@ pub const UNFINISHED_DAYS: &str = "SELECT d.RUN_DAY FROM @DAY d JOIN @RUN r ON r
 // Events
 
 pub const INSERT_EVENT: &str = "INSERT INTO @PROGRESS_EVENT (RUN_ID, STAGE, MESSAGE, CREATED_AT, DETAILS_JSON) VALUES (?, ?, ?, ?time, ?)";
+/// Only our own runs have a value in ABANDONED.
+pub const PYTHON_UPLOADS: &str = "SELECT r.RUN_ID, e.ID FROM @RUN r JOIN @PROGRESS_EVENT e ON e.RUN_ID = r.RUN_ID
+    WHERE r.AGENT_ID = ? AND r.PERIOD_START >= ?time AND r.PERIOD_START < ?time AND r.ABANDONED IS NULL AND e.STAGE = 'GCS_UPLOADED'
+    ORDER BY e.ID";
+pub const EVENT_TEXT: &str = "SELECT MESSAGE, DETAILS_JSON FROM @PROGRESS_EVENT WHERE ID = ?";
 pub const LAST_EVENTS: &str = "SELECT STAGE, MESSAGE, CREATED_AT, DETAILS_JSON FROM @PROGRESS_EVENT WHERE RUN_ID = ? ORDER BY ID DESC ?rows";
 
 // Items
@@ -78,7 +85,7 @@ pub const UNREAD_ITEMS: &str = "SELECT TRACE_ID, SESSION_ID, TURN_AT FROM @ITEM
     WHERE ITEM_ID > ? AND ITEM_ID < ? AND SESSION_KEY IS NULL ORDER BY ITEM_ID";
 pub const FILL_ITEM: &str = "UPDATE @ITEM
     SET STATUS = ?, SKIP_REASON = ?, MESSAGE_ID = ?, CHANNEL = ?, INTENT = ?, CALL_ID = ?, SESSION_KEY = ?, INPUT_CHARS = ?,
-        PROMPT_SIZE = ?, INTENT_STREAK = ?, IS_REPEAT = ?, UPDATED_AT = ?time, ERROR_MESSAGE = ?, RAW_JSON = ?
+        PROMPT_SIZE = ?, INTENT_STREAK = ?, IS_REPEAT = ?, ENVIRONMENT = ?, UPDATED_AT = ?time, ERROR_MESSAGE = ?, RAW_JSON = ?
     WHERE ITEM_ID = ? AND SESSION_KEY IS NULL";
 pub const BATCH_TURNS: &str = "SELECT RAW_JSON FROM @ITEM WHERE ITEM_ID > ? AND ITEM_ID < ? ORDER BY ITEM_ID";
 pub const FINISH_ITEM: &str = "UPDATE @ITEM
@@ -112,3 +119,18 @@ pub const EXPORT_ROWS: &str = "SELECT t.JUDGE_SCORE, t.ACCURACY_SCORE, t.ALUCINA
     LEFT JOIN @RESULT t ON t.RESULT_ID = i.ITEM_ID || '-T'
     LEFT JOIN @RESULT s ON s.RESULT_ID = i.FIRST_ITEM_ID || '-S'
     WHERE i.RUN_ID = ? ORDER BY i.SESSION_KEY, i.ITEM_ID";
+pub const SCORED_RESULTS: &str =
+    "SELECT r.RESULT_ID, r.TRACE_ID, r.SESSION_ID, i.TURN_AT, i.ENVIRONMENT, r.RESULT_JSON
+    FROM @RESULT r JOIN @ITEM i ON i.ITEM_ID = r.ITEM_ID
+    WHERE r.RESULT_ID > ? AND r.RESULT_ID < ? AND r.UNSCORED_REASON IS NULL ORDER BY r.RESULT_ID ?rows";
+
+// The Agent Framework's own tables
+
+pub const OPENINGS: &str = "SELECT m.ID, m.SESSION_ID, m.CREATED_AT, s.TENANT_ID, s.AGENT_ID
+    FROM #AGENT_MESSAGE m LEFT JOIN #AGENT_SESSION s ON s.SESSION_ID = m.SESSION_ID
+    WHERE m.ID > ? AND m.CREATED_AT >= ?time AND m.CREATED_AT < ?time AND LOWER(m.ROLE) IN ('user', 'human') ORDER BY m.ID ?rows";
+pub const SESSIONS_AT_ONCE: usize = 20;
+pub const MESSAGES: &str = "SELECT m.ID, m.SESSION_ID, m.MESSAGE_ID, m.ROLE, s.CHANNEL, s.USER_ID, m.CONTENT, m.METADATA_JSON
+    FROM #AGENT_MESSAGE m LEFT JOIN #AGENT_SESSION s ON s.SESSION_ID = m.SESSION_ID
+    WHERE m.SESSION_ID IN (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) AND m.ID >= ? AND m.CREATED_AT < ?time
+    ORDER BY m.ID";

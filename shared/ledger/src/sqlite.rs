@@ -137,6 +137,7 @@ fn classify(file: &Path, error: &rusqlite::Error) -> Error {
         Some((ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt, _)) => Error::Refused(format!(
             "{message}. Restore it from a backup, or move it away to start an empty ledger"
         )),
+        _ if message.contains("already exists") || message.contains("duplicate column") => Error::Duplicate,
         _ => Error::Refused(message),
     }
 }

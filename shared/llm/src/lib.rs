@@ -1,8 +1,11 @@
 //! The judge's model. Providers only make one call and name its failure; everything else happens once, here:
 //! [`limiter`] paces the calls, [`retry`] repeats them, and [`verdicts`] gets a usable verdict out of them.
 
+mod accepted;
+mod chat;
 mod limiter;
 mod mock;
+mod oci;
 mod openai;
 mod provider;
 mod refusal;
@@ -12,10 +15,12 @@ mod verdicts;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use af_config::{JudgeSettings, Settings};
+use af_config::{Api, JudgeSettings, Settings};
 use af_model::fault::{Fault, Result};
 pub use limiter::Pace;
 
+use crate::accepted::Accepted;
+use crate::chat::Chat;
 use crate::limiter::Limiter;
 use crate::provider::Provider;
 use crate::retry::Health;
@@ -44,9 +49,21 @@ pub enum Halt {
 impl Llm {
     pub fn new(judge: &JudgeSettings, settings: &Settings) -> Result<Self> {
         Ok(Self {
-            provider: match &judge.endpoint {
-                Some(endpoint) => Box::new(openai::OpenAi::new(judge, endpoint)?),
-                None => Box::new(mock::Mock),
+            provider: match &judge.api {
+                Api::OpenAi(endpoint) => {
+                    let protocol = openai::OpenAi { endpoint: endpoint.clone(), model: judge.model.clone() };
+                    Box::new(Chat::new(
+                        protocol,
+                        Accepted::hoping_for(judge.tuning.clone(), openai::CAP_NAMES),
+                        judge.timeout,
+                    )?)
+                }
+                Api::Oci(chat) => {
+                    let protocol = oci::Oci::new(chat, &judge.model);
+                    let accepted = Accepted::hoping_for(judge.tuning.clone(), protocol.cap_names());
+                    Box::new(Chat::new(protocol, accepted, judge.timeout)?)
+                }
+                Api::Mock => Box::new(mock::Mock),
             },
             limiter: Limiter::new(judge.max_concurrency),
             health: Health::default(),

@@ -30,6 +30,7 @@ const OVERFLOW: &[&str] = &[
     "maximum number of tokens",
     "reduce the length",
     "request too large",
+    "error_limit",
 ];
 const FILTERED: &[&str] = &[
     "content_filter",
@@ -42,7 +43,13 @@ const FILTERED: &[&str] = &[
 const BAD_KEY: &[&str] = &["api key not valid", "invalid_api_key", "api_key_invalid"];
 
 /// `words` is the reply's body in lower case, and `problem` is what may be shown of it.
-pub fn classify(status: u16, wait: Option<Duration>, words: &str, problem: String) -> Failure {
+pub fn classify(
+    status: u16,
+    wait: Option<Duration>,
+    words: &str,
+    problem: String,
+    [for_key, for_model]: [&str; 2],
+) -> Failure {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let fatal = |kind: FaultKind, cause: &str, remedy: &str| {
         Failure::Fatal(kind.because(format!("{cause}: {problem}. {remedy}")))
@@ -57,14 +64,10 @@ pub fn classify(status: u16, wait: Option<Duration>, words: &str, problem: Strin
             "Run again when there is more; recorded verdicts are kept",
         ),
         400 | 403 | 422 if says(FILTERED) => Failure::Filtered,
-        _ if matches!(status, 401 | 403) || status == 400 && says(BAD_KEY) => fatal(
-            FaultKind::Misconfigured,
-            "the judge refused the key",
-            "Check LLM_API_KEY and its permissions",
-        ),
-        300..=399 | 404 | 405 => {
-            fatal(FaultKind::Misconfigured, "the judge was not found", "Check LLM_BASE_URL and LLM_MODEL")
+        _ if matches!(status, 401 | 403) || status == 400 && says(BAD_KEY) => {
+            fatal(FaultKind::Misconfigured, "the judge refused the key", for_key)
         }
+        300..=399 | 404 | 405 => fatal(FaultKind::Misconfigured, "the judge was not found", for_model),
         // One request that is larger than a minute's token quota will never pass.
         429 if words.contains("request too large") => Failure::ContextOverflow,
         429 => Failure::Throttled { wait, problem },
@@ -97,7 +100,7 @@ mod tests {
             (400, None, r#"{"code":"content_filter"}"#, "Filtered"),
             (400, None, "something else", "Rejected"),
         ] {
-            let failure = classify(status, wait.map(Duration::from_secs), words, String::new());
+            let failure = classify(status, wait.map(Duration::from_secs), words, String::new(), ["", ""]);
             assert!(format!("{failure:?}").contains(expected), "{status} {words}: {failure:?}");
         }
     }

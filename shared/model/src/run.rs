@@ -35,6 +35,8 @@ crate::spelled_enum! {
 crate::spelled_enum! {
     pub enum Source {
         Langfuse = "langfuse",
+        /// The framework's session and message tables.
+        AgentFramework = "agent_framework",
         Mock = "mock",
     }
 }
@@ -80,6 +82,7 @@ crate::spelled_enum! {
         Exported = "EXPORTED",
         Uploaded = "GCS_UPLOADED",
         LocalFileDeleted = "LOCAL_FILE_DELETED",
+        ScoresPublished = "SCORES_PUBLISHED",
         Failed = "FAILED",
     }
 }
@@ -97,6 +100,8 @@ pub struct Plan {
     pub share: Share,
     pub limit: Option<usize>,
     pub allow_empty: bool,
+    /// Its scores mean nothing, and go nowhere that people would trust them.
+    pub mock_judge: bool,
     /// A digest of the settings that decide which turns are read, and how. A run cannot outlive a change to it.
     pub fingerprint: String,
     /// `None` for a manual run.
@@ -110,4 +115,11 @@ pub struct Delivery {
     pub layout: Layout,
     /// Whether a file of that name may be overwritten.
     pub replace: bool,
+}
+
+impl Plan {
+    /// Whether it may overwrite its day's file.
+    pub fn replaces(&self) -> bool {
+        self.delivery.as_ref().is_some_and(|delivery| delivery.replace)
+    }
 }

@@ -54,6 +54,8 @@ pub struct Turn {
     pub trace_id: String,
     pub session_id: String,
     pub at: Time,
+    /// Langfuse's environment, which a score has to repeat.
+    pub environment: Option<String>,
     pub message_id: Option<String>,
     pub channel: Option<String>,
     pub intent: Option<String>,
@@ -78,6 +80,7 @@ impl Turn {
             trace_id: trace.trace_id.clone(),
             session_id: trace.session_id.clone(),
             at: trace.at,
+            environment: None,
             message_id: None,
             channel: None,
             intent: None,

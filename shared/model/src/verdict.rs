@@ -123,11 +123,17 @@ impl std::ops::AddAssign for Usage {
 }
 
 /// An outcome, with what it took to get it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
     #[serde(flatten)]
     pub outcome: Outcome,
     pub usage: Usage,
     /// Characters of the conversation that the judge did not see.
     pub cut_chars: usize,
+}
+
+impl Judgement {
+    pub fn verdict(self) -> Option<Verdict> {
+        if let Outcome::Scored(verdict) = self.outcome { Some(verdict) } else { None }
+    }
 }

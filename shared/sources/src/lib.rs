@@ -3,16 +3,18 @@
 mod langfuse;
 mod mock;
 mod read;
+mod tables;
+
+use std::sync::Arc;
 
 use af_config::{IdentityKey, Settings, TraceProfiles};
-use af_langfuse::Cursor;
+use af_langfuse::{Cursor, Langfuse};
+use af_ledger::Ledger;
 use af_model::fault::Result;
 use af_model::index::{DayIndex, TraceRef};
-use af_model::run::{Plan, Profile};
+use af_model::run::{self, Plan, Profile};
 use af_model::turn::Turn;
 use async_trait::async_trait;
-pub use langfuse::LangfuseSource;
-pub use mock::MockSource;
 use serde::{Deserialize, Serialize};
 
 #[async_trait]
@@ -25,12 +27,31 @@ pub trait Source: Send + Sync {
     async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>>;
 }
 
+/// The plan's source. `ledger` is asked for only by the one that shares its database.
+pub fn open(
+    settings: &Settings,
+    plan: &Plan,
+    rules: Rules,
+    ledger: impl FnOnce() -> Result<Ledger>,
+) -> Result<Arc<dyn Source>> {
+    Ok(match plan.source {
+        run::Source::Langfuse => Arc::new(langfuse::LangfuseSource::new(
+            Langfuse::new(settings.langfuse_of(plan)?, settings.outage)?,
+            rules,
+        )),
+        run::Source::AgentFramework => Arc::new(tables::TableSource { ledger: ledger()?, rules }),
+        run::Source::Mock => Arc::new(mock::MockSource::new(rules)?),
+    })
+}
+
 /// How far a scan has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scan {
     passes_done: usize,
     cursor: Cursor,
     saw_anchor: bool,
+    /// For a source that is read in the order of a number.
+    last_row: u64,
 }
 
 /// The configuration that says how a trace is read.

@@ -7,9 +7,9 @@ pub mod lambda;
 
 use std::sync::OnceLock;
 
-use af_config::Settings;
+use af_config::{Database, Settings};
 use af_handoff::{Handoff, create_private_dir};
-use af_ledger::{Ledger, Run};
+use af_ledger::{Ledger, Run, SchemaState};
 pub use af_model::fault::{Fault, FaultKind, Result};
 use af_model::run::Plan;
 use serde::{Deserialize, Serialize};
@@ -22,11 +22,39 @@ pub struct Context {
 }
 
 impl Context {
+    /// For a night. Tables that it finds outdated, such as the Python evaluator's, get what they lack.
     pub async fn open(settings: Settings) -> Result<Self> {
-        let file = settings.ledger_file()?;
+        Self::open_if(settings, SchemaState::Outdated).await
+    }
+
+    /// For a look at the ledger, which should not change a database that others share.
+    pub async fn open_to_read(settings: Settings) -> Result<Self> {
+        Self::open_if(settings, SchemaState::Current).await
+    }
+
+    /// Whatever state its tables are in.
+    pub fn unchecked(settings: Settings) -> Result<Self> {
+        settings.database()?;
         create_private_dir(&settings.data_dir)?;
-        let ledger = Ledger::open_sqlite(&file, &settings.table_prefix).await?;
-        Ok(Self { settings, ledger, handoff: OnceLock::new() })
+        Ok(Self { ledger: Ledger::new(&settings)?, settings, handoff: OnceLock::new() })
+    }
+
+    async fn open_if(settings: Settings, tolerated: SchemaState) -> Result<Self> {
+        let (database, context) = (settings.database()?, Self::unchecked(settings)?);
+        match context.ledger.schema_state().await? {
+            SchemaState::Current => {}
+            state if state == tolerated || matches!(database, Database::Sqlite(_)) => {
+                context.ledger.create_schema().await?
+            }
+            _ => {
+                let prefix = &context.settings.table_prefix;
+                let problem = format!(
+                    "{database} has no up-to-date {prefix}_EVALUATION tables. Check ADB_TABLE_PREFIX, and run `af-evaluator init-db`"
+                );
+                return Err(FaultKind::Misconfigured.because(problem));
+            }
+        }
+        Ok(context)
     }
 
     /// Opened on first use, so that a function without one neither links nor starts a storage client.
@@ -34,7 +62,7 @@ impl Context {
         if let Some(handoff) = self.handoff.get() {
             return Ok(handoff);
         }
-        let opened = Handoff::open(&self.settings.work_location()?)?;
+        let opened = Handoff::open(&self.settings.work_location()?, self.settings.outage)?;
         Ok(self.handoff.get_or_init(|| opened))
     }
 

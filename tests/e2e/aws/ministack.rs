@@ -152,11 +152,22 @@ fn verdict(call: &llm::Call) -> Answer {
 
 #[test]
 fn a_night_with_one_broken_agent_and_then_a_new_execution() {
+    broken_and_mended(three_agents());
+}
+
+#[test]
+fn the_same_night_with_its_status_in_oracle() {
+    let mut world = three_agents();
+    let Some(_oracle) = crate::deployment::Oracle::attach(&mut world) else { return };
+    world.run("init-db").exits(0);
+    broken_and_mended(world);
+}
+
+fn broken_and_mended(mut world: World) {
     let by_cli = three_agents();
     by_cli.llm.script(|call| Some(verdict(call)));
     let expected = Ran::of(by_cli.start_night("")).json(0);
 
-    let mut world = three_agents();
     // One call at a time for each worker, and slow ones, so that a batch outlasts a call to the function.
     let Some(stack) = MiniStack::deploy(world.set("LLM_MAX_CONCURRENCY", "1")) else { return };
     world.llm.delay(Duration::from_millis(800));
@@ -213,7 +224,10 @@ fn a_night_with_one_broken_agent_and_then_a_new_execution() {
         !stack.send(Method::GET, "/handoff?list-type=2&prefix=work/runs", "", &Value::Null).contains("<Key>")
     );
     // A batch that needed a second call reports its turns twice.
-    let continued = "SELECT RUN_ID FROM @PROGRESS_EVENT JOIN @RUN USING (RUN_ID) WHERE STAGE = 'ITEM_COMPLETED' AND AGENT_ID <> 'gamma'
-        GROUP BY RUN_ID, DETAILS_JSON ->> 'batch' HAVING COUNT(*) > 1";
-    assert_ne!(world.sql(continued), [""; 0]);
+    let events = world.run(&format!("progress {} --events 1000 --json", text(&runs()[0]["run_id"]))).json(0)
+        ["events"]
+        .take();
+    let count =
+        |stage: &str| events.as_array().unwrap().iter().filter(|event| event["stage"] == stage).count();
+    assert!(count("BATCH_STARTED") >= 4 && count("ITEM_COMPLETED") > count("BATCH_STARTED"), "{events}");
 }

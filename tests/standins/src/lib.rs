@@ -6,9 +6,19 @@
 
 pub mod aws;
 pub mod days;
+pub mod gcs;
 pub mod http;
 pub mod lambda;
 pub mod langfuse;
 pub mod llm;
+pub mod oracle;
 
 mod values;
+
+/// Says past the test runner's capture that a test lacks something, so that the skip is seen. In CI it is a failure.
+pub fn skip_unless_ci(why: &str) {
+    use std::io::Write;
+
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
+}

@@ -18,11 +18,7 @@ use crate::Rules;
 pub fn sight(anchor: &Observation, profile: &FrameworkProfile) -> Sighting {
     let parts = parts(anchor);
     let (session, agent) = (parts.first(&profile.session), parts.first(&profile.agent));
-    // A caller that sends no session gets `tenant:agent`, and so does every other such caller.
-    let shared = agent.as_ref().map(|agent| {
-        format!("{}:{agent}", parts.first(&profile.tenant).as_deref().unwrap_or("default"))
-            .replace([' ', '/'], "_")
-    });
+    let shared = agent.as_ref().map(|agent| shared_session(parts.first(&profile.tenant).as_deref(), agent));
     Sighting {
         anonymous: session.is_some() && session == shared,
         session: found(Origin::Trace, session),
@@ -30,6 +26,11 @@ pub fn sight(anchor: &Observation, profile: &FrameworkProfile) -> Sighting {
         customer_spoke: true,
         ..Sighting::default()
     }
+}
+
+/// A caller that sends no session gets this one, and so does every other such caller.
+pub fn shared_session(tenant: Option<&str>, agent: &str) -> String {
+    format!("{}:{agent}", tenant.unwrap_or("default")).replace([' ', '/'], "_")
 }
 
 /// The observations of a verbose trace that hold anything of use, generations aside.
@@ -102,6 +103,7 @@ impl<'a> Reader<'a> {
         let answer = (self.own_answer(blocked, anchor.failed))
             .or_else(|reason| next.and_then(|next| self.answer_in_history(&user, next)).ok_or(reason));
         let mut turn = Turn {
+            environment: anchor.environment.clone(),
             message_id: parts.first(&profile.message_id),
             channel: parts.first(&profile.channel),
             intent: self.text(&profile.intent).filter(|_| !blocked),

@@ -31,6 +31,7 @@ pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rul
     let Some((user, input)) = message(trace, observations, profile) else { return Turn::unread(indexed) };
     let parts = parts(trace, observations);
     let mut turn = Turn {
+        environment: trace.environment.clone(),
         message_id: parts.first(&profile.message_id),
         channel: parts.first(&profile.channel),
         intent: parts.first(&profile.intent),

@@ -4,6 +4,7 @@ pub mod framework;
 pub mod generic;
 mod messages;
 mod paths;
+pub mod stored;
 
 use std::collections::BTreeMap;
 

@@ -175,6 +175,7 @@ fn yesterday_in_sao_paulo() -> NaiveDate {
 impl FaultArgs {
     fn load(self) -> io::Result<Faults> {
         Ok(Faults {
+            no_ingestion: false,
             count_overshoot: self.count_overshoot,
             ignore_filter: self.ignore_filter,
             max_window: self.max_window_secs.map(Duration::from_secs),

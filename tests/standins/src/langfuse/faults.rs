@@ -29,6 +29,8 @@ pub struct Faults {
     pub down: bool,
     /// Ingestion answers 207 with only errors, and OTLP answers 400.
     pub refuse_writes: bool,
+    /// The batch route is gone, as Langfuse Cloud has announced.
+    pub no_ingestion: bool,
     /// On v4, every row also appears with an earlier `updatedAt`.
     pub duplicate_rows: bool,
     /// Waited before every answer.

@@ -54,7 +54,8 @@ fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
         event["timestamp"].as_str().and_then(millis).ok_or(invalid("timestamp: invalid datetime"))?;
     let body = event.get("body").filter(|body| body.is_object()).ok_or(invalid("body: expected object"))?;
     match (event["type"].as_str(), project.store.version) {
-        (Some("score-create" | "sdk-log"), _) => return Ok(()),
+        (Some("sdk-log"), _) => return Ok(()),
+        (Some("score-create"), _) => return project.score(body, sent_at).map_err(invalid),
         (_, Version::V4) => {
             return Err(Refusal { message: "Event type not accepted", error: "events_only mode" });
         }

@@ -113,6 +113,10 @@ impl Langfuse {
         lock(&self.project).log = Some(Vec::new());
     }
 
+    pub fn scores(&self) -> Vec<serde_json::Value> {
+        lock(&self.project).scores.values().cloned().collect()
+    }
+
     /// The traces that clients wrote, in the order they first appeared.
     pub fn written(&self) -> Vec<WrittenTrace> {
         lock(&self.project).writes.traces()

@@ -1,10 +1,12 @@
 //! From a request to its handler, with the checks in the order Langfuse makes them.
 
+use std::collections::BTreeMap;
+
 use axum::extract;
 use axum::http::Method;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::query::Query;
 use super::store::{PROJECT_ID, Store};
@@ -26,6 +28,8 @@ pub(super) struct Project {
     pub store: Store,
     pub faults: Faults,
     pub writes: Writes,
+    /// By id, name and UTC date, which is how Langfuse tells them apart.
+    pub scores: BTreeMap<String, Value>,
     pub reads: usize,
     /// `None` when requests are not logged.
     pub log: Option<Vec<Request>>,
@@ -35,7 +39,14 @@ impl Project {
     pub fn new(version: Version, data: Data) -> Self {
         let mut store = Store::new(version);
         store.add(data);
-        Self { store, faults: Faults::default(), writes: Writes::default(), reads: 0, log: None }
+        Self {
+            store,
+            faults: Faults::default(),
+            writes: Writes::default(),
+            scores: BTreeMap::new(),
+            reads: 0,
+            log: None,
+        }
     }
 
     pub fn answer(&mut self, incoming: &Incoming) -> Reply {
@@ -66,6 +77,12 @@ impl Project {
         }
         match path {
             "projects" => admit(incoming, Method::GET).map(|()| projects()),
+            "ingestion" if self.faults.no_ingestion => Err(errors::no_route()),
+            "scores" => admit(incoming, Method::POST).map(|()| {
+                let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
+                let stored = self.score(&body, chrono::Utc::now().timestamp_millis());
+                Reply::json(if stored.is_ok() { 200 } else { 400 }, json!({"id": body["id"]}))
+            }),
             "ingestion" => admit(incoming, Method::POST).map(|()| ingestion::ingest(self, &incoming.body)),
             "otel/v1/traces" => admit(incoming, Method::POST).map(|()| otlp::export(self, incoming)),
             "traces" => self.read(List::Traces, incoming, query),
@@ -74,6 +91,15 @@ impl Project {
             "v2/observations" => self.read(List::Events, incoming, query),
             _ => Err(errors::no_route()),
         }
+    }
+
+    pub fn score(&mut self, body: &Value, at: i64) -> Result<(), &'static str> {
+        if body["traceId"].is_string() == body["sessionId"].is_string() || !body["value"].is_number() {
+            return Err("a score needs a number, and one of traceId and sessionId");
+        }
+        self.scores
+            .insert(format!("{} {} {}", body["id"], body["name"], at.div_euclid(86_400_000)), body.clone());
+        Ok(())
     }
 
     fn health(&self) -> Reply {

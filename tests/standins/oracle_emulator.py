@@ -1,0 +1,107 @@
+"""Serves Oracle's wire protocol on loopback: seerdb, over a PostgreSQL 16 that lives as long as this process.
+
+usage: oracle_emulator.py POSTGRES_BIN_FOLDER
+
+It prints the variables that aim the tests at it, and serves until it gets SIGTERM or its input ends.
+"""
+
+import functools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+DATABASE, USER, PASSWORD = "mirror", "evaluator", "emulator-only"
+
+# seerdb expects the orafce extension. These are the parts of it that it needs to start.
+SETUP = f"""
+create schema oracle;
+create domain oracle.date as timestamp(0);
+create view oracle.dual as select 'X'::varchar as dummy;
+create function oracle.to_date(text, text) returns oracle.date language sql stable
+    as 'select to_timestamp($1, $2)::timestamp(0)';
+create function oracle.nvl(anycompatible, anycompatible) returns anycompatible language sql immutable
+    as 'select coalesce($1, $2)';
+alter database {DATABASE} set check_function_bodies = off;
+"""
+
+
+def serve() -> None:
+    """Runs seerdb, made to offer the 12c password verifier, which is the only one that the Rust driver knows."""
+    from seerdb.common.crypto import VFR_12C_SHA2
+    from seerdb.server import session
+
+    session.make_challenge = functools.partial(session.make_challenge, verifier_type=VFR_12C_SHA2)
+    vars(sys.modules[session.encode_challenge.__module__])["VFR_11G_SHA1"] = VFR_12C_SHA2
+    open_query = session._Cursors.open_query
+
+    # Given a result with a CLOB and no row, it forgets the result, and then runs the query again without its binds.
+    def keep_empty_result(cursors: object, sql: str, bind_types: object = (), columns: Sequence[object] = ()) -> int:
+        if session._defers_inline_rows(columns):
+            return int(session._Cursors.open(cursors, list(columns), [], sql=sql, bind_types=bind_types))
+        return int(open_query(cursors, sql, bind_types, columns))
+
+    session._Cursors.open_query = keep_empty_result
+    from seerdb.server.launcher import main as launch
+
+    sys.exit(launch())
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_for(port: int, server: subprocess.Popen[bytes]) -> None:
+    while server.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+    sys.exit("the emulator did not start")
+
+
+def main(programs: Path) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    folder = Path(tempfile.mkdtemp(prefix="oracle-emulator-"))
+    # PostgreSQL refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    if user:
+        shutil.chown(folder, user)
+
+    def run(program: str, *arguments: str) -> None:
+        subprocess.run([programs / program, *arguments], user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+    run("initdb", "-D", "data", "-U", "postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+    run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-c listen_addresses='' -k {folder} -c fsync=off -N 300")
+    try:
+        connection = ("-h", str(folder), "-U", "postgres")
+        run("createdb", *connection, DATABASE)
+        run("psql", *connection, "-d", DATABASE, "-c", SETUP)
+        port = free_port()
+        options = ["--port", str(port), "--encryption", "accepted", "--log-level", "ERROR"]
+        command = [sys.executable, __file__, *options, "postgres", f"host={folder} user=postgres dbname={DATABASE}"]
+        environment = {**os.environ, "MIRROR_USERS": f"{USER}:{PASSWORD}"}
+        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+            try:
+                wait_for(port, server)
+                dsn = f"127.0.0.1:{port}/{DATABASE}"
+                print(f"AF_TEST_ADB_DSN={dsn} AF_TEST_ADB_USER={USER} AF_TEST_ADB_PASSWORD={PASSWORD}", flush=True)
+                sys.stdin.read()
+            finally:
+                server.kill()
+    finally:
+        run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--port":
+        serve()
+    main(Path(sys.argv[1]).resolve())
