@@ -10,6 +10,14 @@ Parameters:
   LedgerSecret:
     Type: String
     Description: The ARN of a secret with ADB_PASSWORD. A secret is a JSON object of variables, and one can serve for all.
+  WalletSecret:
+    Type: String
+    Description: The ARN of a secret with the wallet, as ADB_WALLET_PEM, ADB_WALLET_PASSWORD and ADB_TNSNAMES, or ADB_WALLET_SSO.
+    Default: ""
+  OracleClientLayer:
+    Type: String
+    Description: For ADB_DRIVER=thick, the ARN of a layer version with Oracle Instant Client and libaio in lib/.
+    Default: ""
   LangfuseSecret:
     Type: String
     Description: The ARN of a secret with the Langfuse keys.
@@ -62,6 +70,8 @@ Rules:
 Conditions:
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
   HasDeliverySecret: !Not [!Equals [!Ref DeliverySecret, ""]]
+  HasWallet: !Not [!Equals [!Ref WalletSecret, ""]]
+  HasOracleClient: !Not [!Equals [!Ref OracleClientLayer, ""]]
   HasExportBucket: !Not [!Equals [!Ref ExportBucket, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
@@ -71,7 +81,7 @@ Globals:
     Handler: bootstrap
     Architectures: [!Ref Architecture]
     Timeout: 900
-    Layers: [!Ref Configs]
+    Layers: [!Ref Configs, !If [HasOracleClient, !Ref OracleClientLayer, !Ref AWS::NoValue]]
     LoggingConfig:
       LogGroup: !Ref Logs
     VpcConfig:
@@ -142,6 +152,10 @@ Resources:
             Action: [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt Logs.Arn
           - !If
+            - HasWallet
+            - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref WalletSecret}
+            - !Ref AWS::NoValue
+          - !If
             - InVpc
             - Effect: Allow
               Action:
@@ -162,7 +176,7 @@ Resources:
       MemorySize: 256
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret}"
       Role: !GetAtt PlanRole.Arn
 
   PlanRole:
@@ -191,7 +205,7 @@ Resources:
       MemorySize: 1769
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret},${LangfuseSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${LangfuseSecret}"
       Role: !GetAtt CollectRole.Arn
 
   CollectRole:
@@ -220,7 +234,7 @@ Resources:
       MemorySize: 1024
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret}"
       Role: !GetAtt SampleRole.Arn
 
   SampleRole:
@@ -249,7 +263,7 @@ Resources:
       MemorySize: 256
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret},${JudgeSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${JudgeSecret}"
       Role: !GetAtt JudgeRole.Arn
 
   JudgeRole:
@@ -278,7 +292,7 @@ Resources:
       MemorySize: 512
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret}"
       Role: !GetAtt AggregateRole.Arn
 
   AggregateRole:
@@ -304,7 +318,7 @@ Resources:
       MemorySize: 1024
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret},${DeliverySecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${DeliverySecret}"
       Role: !GetAtt ExportRole.Arn
 
   ExportRole:
@@ -339,7 +353,7 @@ Resources:
       MemorySize: 256
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret},${LangfuseSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${LangfuseSecret}"
       Role: !GetAtt AuditRole.Arn
 
   AuditRole:
@@ -365,7 +379,7 @@ Resources:
       MemorySize: 256
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret}"
       Role: !GetAtt SettleRole.Arn
 
   SettleRole:

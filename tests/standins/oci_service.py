@@ -22,6 +22,7 @@ from typing import Any
 
 import oci
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.x509.oid import NameOID
@@ -51,7 +52,7 @@ def write_certificate() -> x509.Certificate:
     return certificate
 
 
-def issue(public_key: Any) -> str:
+def issue(public_key: rsa.RSAPublicKey) -> str:
     life = int((FOLDER / "token-life").read_text())
     claims = {"iat": int(time.time()), "exp": int(time.time()) + life, "n": time.time_ns()}
     token = "e30." + base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=") + ".x"
@@ -87,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             with LOCK:
                 status, text = route(raw)
-        except Exception as error:
+        except (AssertionError, InvalidSignature, LookupError, TypeError, ValueError) as error:
             status, text = 418, json.dumps({"message": f"the stand-in objects: {error!r}"})
         self.reply(status, text)
 
@@ -145,7 +146,7 @@ class Handler(BaseHTTPRequestHandler):
         assert parameters(request.headers["authorization"]) == self.signature(), "the signatures differ"
         assert request.headers["x-content-sha256"] == self.headers["x-content-sha256"]
 
-    def verify(self, raw: bytes, public_key: Any, signed: str) -> None:
+    def verify(self, raw: bytes, public_key: rsa.RSAPublicKey, signed: str) -> None:
         assert self.signature()["headers"] == signed
         assert self.headers["x-content-sha256"] == base64.b64encode(hashlib.sha256(raw).digest()).decode()
         lines = [f"{name}: {self.headers[name] or f'post {self.path}'}" for name in signed.split()]

@@ -41,13 +41,20 @@ def serve() -> None:
     vars(sys.modules[session.encode_challenge.__module__])["VFR_11G_SHA1"] = VFR_12C_SHA2
     open_query = session._Cursors.open_query
 
-    # Given a result with a CLOB and no row, it forgets the result, and then runs the query again without its binds.
+    # Oracle answers a query for a CLOB with its columns alone. With no row, seerdb ends the result there, and then
+    # takes the driver's next message for a new query without binds.
     def keep_empty_result(cursors: object, sql: str, bind_types: object = (), columns: Sequence[object] = ()) -> int:
         if session._defers_inline_rows(columns):
             return int(session._Cursors.open(cursors, list(columns), [], sql=sql, bind_types=bind_types))
         return int(open_query(cursors, sql, bind_types, columns))
 
-    session._Cursors.open_query = keep_empty_result
+    encode = session.encode_query_response
+
+    def defer_its_end(columns: Sequence[object], rows: Sequence[object], **options: object) -> bytes:
+        more = options.pop("more", False) or (not rows and session._defers_inline_rows(columns))
+        return bytes(encode(columns, rows, more=more, **options))
+
+    session._Cursors.open_query, session.encode_query_response = keep_empty_result, defer_its_end
     from seerdb.server.launcher import main as launch
 
     sys.exit(launch())
