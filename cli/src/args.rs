@@ -1,8 +1,11 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
+use af_config::Variables;
 use af_model::run::Source;
+use af_model::verdict::Level;
 use af_model::window::parse_day;
 use chrono::NaiveDate;
 use clap::{Parser, Subcommand};
@@ -45,6 +48,12 @@ pub enum Command {
         #[arg(long, default_value_t = 20)]
         events: u64,
     },
+    /// Show a run's metrics and findings, compare a day's agents, or write out every result
+    Report(Report),
+    /// Write a random sample of a run as a sheet for people to score
+    Label(Label),
+    /// Measure the judge against people's labels, or against another judge
+    Calibrate(Calibrate),
     /// Show every setting and where it comes from, with secrets hidden
     ShowConfig,
     /// Try each configured service for each agent, and say how to mend what fails
@@ -75,8 +84,61 @@ pub enum Command {
 pub struct RunAgents {
     #[command(flatten)]
     pub night: Night,
+    /// Show the sample and an estimate of the bill, and judge nothing
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
     pub progress: ShowProgress,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Report {
+    /// Without one, the agents of a day are compared
+    pub run_id: Option<String>,
+    /// The day to compare [default: the latest]
+    #[arg(long, value_parser = parse_day, conflicts_with = "run_id")]
+    pub date: Option<NaiveDate>,
+    /// Write every result, with its rationale, to standard output
+    #[arg(long, value_name = "FORMAT", requires = "run_id")]
+    pub results: Option<ResultsFormat>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum ResultsFormat {
+    Csv,
+    Jsonl,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Label {
+    pub run_id: String,
+    /// How many sessions to draw
+    #[arg(long, value_name = "N", default_value = "30")]
+    pub sessions: NonZeroUsize,
+    /// Another seed draws another sample
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// It must not exist yet [default: labels-RUN_ID.csv]
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// A spreadsheet that writes decimal commas, as in Brazil, expects ';'
+    #[arg(long, default_value = ",", value_parser = separator)]
+    pub separator: u8,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Calibrate {
+    /// A sheet from `label`, filled in; or labelled conversations as JSON Lines, which are then judged
+    pub file: PathBuf,
+    /// Also try a second judge, which differs by this variable, such as JUDGE_MODE=session; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub against: Vec<(String, String)>,
+    /// Judge only the first N sessions
+    #[arg(long, value_name = "N")]
+    pub limit: Option<NonZeroUsize>,
+    /// Judge only each turn, or only each session
+    #[arg(long, value_parser = Level::from_noun)]
+    pub level: Option<Level>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -172,4 +234,18 @@ pub struct ShowProgress {
     /// Show no progress
     #[arg(long)]
     pub no_show_progress: bool,
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        [byte @ (b',' | b';' | b'\t')] => Ok(*byte),
+        _ => Err("use a comma, a semicolon or a tab"),
+    }
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let known = text
+        .split_once('=')
+        .and_then(|(name, value)| Some((Variables::known_as(name)?.to_owned(), value.to_owned())));
+    known.ok_or("use NAME=VALUE, with a name that `show-config` lists")
 }

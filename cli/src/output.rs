@@ -53,17 +53,29 @@ impl Output {
 }
 
 /// Aligned columns. Cells can hold text from a trace, so they cannot steer the terminal.
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
+pub fn table(
+    header: impl IntoIterator<Item = impl ToString>,
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
+) -> String {
+    let (mut table, header) =
+        (Table::new(), header.into_iter().map(|title| one_line(&title.to_string())).collect::<Vec<_>>());
     table.load_style(presets::NOTHING);
     if header.iter().any(|title| !title.is_empty()) {
         table.set_header(header);
     }
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))));
+    table.add_rows(
+        rows.into_iter().map(|row| row.into_iter().map(|cell| one_line(&cell)).collect::<Vec<_>>()),
+    );
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
     table.trim_fmt() + "\n"
+}
+
+/// A cell that a spreadsheet will not run as a formula.
+pub fn spreadsheet_text(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{text}", if is_formula { "'" } else { "" })
 }
 
 /// A value that may be unknown. It is never shown as zero.

@@ -1,23 +1,31 @@
 //! Calls the steps in order, in one process.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use af_collect::Collect;
 use af_judge::Judge;
+use af_llm::Pace;
 use af_model::run::{AuditStage, Kind};
 use af_plan::{Action, PlannedRun};
 use af_settle::Report;
 use af_step::{Context, FaultKind, Progress, Result, RunRef};
 use futures_util::{StreamExt, stream};
 use indicatif::MultiProgress;
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::progress;
 
 const RUNS_AT_ONCE: usize = 4;
-/// Batches overlap, so that the judge has work while the next ones are fetched.
-const TURNS_AT_ONCE: usize = 600;
+/// Batches are fetched this many at a time, and only while the judge is short of work. So it never waits for the
+/// source or for a batch's slowest call, and memory follows its pace.
+const FETCHES_AT_ONCE: usize = 4;
+const CALLS_IN_RESERVE: usize = 100;
+/// A bound on memory, for when many batches each wait for one slow call.
+const MOST_TURNS_AT_ONCE: usize = 10_000;
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
 
 pub struct Runner {
     context: Arc<Context>,
@@ -31,7 +39,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(context: Arc<Context>, bars: Option<MultiProgress>) -> Result<Arc<Self>> {
         context.handoff()?;
-        let (collect, judge) = (Collect::new(&context)?, Judge::new(&context)?);
+        let (collect, judge) = (Collect::new(&context)?, Judge::new(&context.settings)?);
         let interrupted = CancellationToken::new();
         tokio::spawn(stop_on_signal(interrupted.clone()));
         Ok(Arc::new(Self { context, collect, judge, bars, interrupted }))
@@ -86,14 +94,21 @@ impl Runner {
 
     /// The first failure stops the other batches, which save what they have.
     async fn batches(self: &Arc<Self>, run: &RunRef, count: u32) -> Result<()> {
-        let at_once = (TURNS_AT_ONCE / self.context.settings.batch_size).clamp(2, 256);
-        let (mut waiting, mut running) = (1..=count, JoinSet::new());
+        let at_once = (MOST_TURNS_AT_ONCE / self.context.settings.batch_size).clamp(2, 1024);
+        let (mut next, mut running, fetches) = (1, JoinSet::new(), Arc::new(Semaphore::new(FETCHES_AT_ONCE)));
         let (stop, mut outcome) = (self.interrupted.child_token(), Ok(()));
         loop {
-            for batch in waiting.by_ref().take(if outcome.is_ok() { at_once - running.len() } else { 0 }) {
-                running.spawn(Arc::clone(self).batch(run.clone(), batch, stop.clone()));
-            }
-            let Some(ended) = running.join_next().await else { return outcome };
+            let may_start = outcome.is_ok() && next <= count && running.len() < at_once;
+            let ended = tokio::select! {
+                biased;
+                Some(ended) = running.join_next() => ended,
+                Ok(fetch) = self.when_needed(&fetches), if may_start => {
+                    running.spawn(Arc::clone(self).batch(run.clone(), next, fetch, stop.clone()));
+                    next += 1;
+                    continue;
+                }
+                else => return outcome,
+            };
             let ended = ended
                 .unwrap_or_else(|crash| Err(FaultKind::Outage.because(format!("a batch crashed: {crash}"))));
             if ended.is_err() {
@@ -103,9 +118,28 @@ impl Runner {
         }
     }
 
-    async fn batch(self: Arc<Self>, run: RunRef, batch: u32, stop: CancellationToken) -> Result<()> {
+    async fn when_needed(
+        &self,
+        fetches: &Arc<Semaphore>,
+    ) -> std::result::Result<OwnedSemaphorePermit, AcquireError> {
+        let permit = Arc::clone(fetches).acquire_owned().await;
+        let has_enough = |pace: Pace| pace.waiting > 2 * pace.window + CALLS_IN_RESERVE;
+        while has_enough(self.judge.pace()) {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+        permit
+    }
+
+    async fn batch(
+        self: Arc<Self>,
+        run: RunRef,
+        batch: u32,
+        fetching: OwnedSemaphorePermit,
+        stop: CancellationToken,
+    ) -> Result<()> {
         let fetch = af_collect::Request { run: run.clone(), batch: Some(batch) };
         finished(self.collect.run(&self.context, &fetch, &stop).await?)?;
+        drop(fetching);
         if stop.is_cancelled() {
             return finished(Progress::MORE);
         }

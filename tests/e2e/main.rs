@@ -11,5 +11,7 @@ mod framework;
 mod judge;
 mod langfuse;
 mod nightly;
+mod numbers;
+mod quota;
 mod reruns;
 mod world;

@@ -8,14 +8,14 @@ use af_handoff::Store;
 use af_langfuse::Langfuse;
 use af_ledger::SchemaState;
 use af_llm::{Halt, Llm};
-use af_model::index::{DayIndex, TraceRef};
-use af_model::prompt::{Subject, instructions};
+use af_model::form::{Form, Scope};
+use af_model::index::TraceRef;
+use af_model::prompt::Subject;
 use af_model::run::{Plan, Source};
 use af_model::sampling::{Draw, Share};
 use af_model::summary::list_counts;
 use af_model::turn::{Answer, Turn};
-use af_model::verdict::{Level, Outcome};
-use af_sources::{Rules, Scan};
+use af_model::verdict::Outcome;
 use af_step::{Context, Fault, FaultKind, Result};
 use chrono::NaiveDate;
 use serde::Serialize;
@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::night;
 use crate::output::Output;
+use crate::preview::Preview;
 
 /// Someone is waiting, so a service that is down is reported and not waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -114,10 +115,10 @@ async fn judge(settings: &Settings) -> Result<String> {
     let trace = TraceRef { trace_id: String::new(), session_id: String::new(), at: chrono::Utc::now() };
     let answer = Answer::Delivered("Hello! How can I help?".to_owned());
     let turn = [Turn { user: "Hello".to_owned(), answer, ..Turn::unread(&trace) }];
-    let (subject, rubric) =
-        (Subject::turn(&turn, 0, 0), instructions(Level::Turn, &settings.rubrics()?.turn));
+    let (subject, form) = (Subject::turn(&turn, 0, 0), Form::new(Scope::Turn, &settings.rubrics()?));
+    settings.billing()?;
     match Llm::new(&judge, settings)?
-        .judge(&rubric, subject, subject.transcript(usize::MAX), &CancellationToken::new())
+        .judge(&form, subject, subject.transcript(usize::MAX), &CancellationToken::new())
         .await
     {
         Ok(judgement) => match judgement.outcome {
@@ -142,27 +143,21 @@ async fn langfuse(settings: &Settings, agent: &Agent) -> Result<String> {
 }
 
 async fn traces(settings: &Settings, plan: &Plan) -> Result<String> {
-    let source = af_sources::open(settings, plan, Rules::load(settings)?, || {
-        Ok(Context::unchecked(settings.clone())?.ledger)
-    })?;
-    let mut index = DayIndex::default();
-    let Ok(profile) =
-        tokio::time::timeout(LONGEST_SCAN, source.scan(plan, &mut Scan::default(), &mut index)).await
-    else {
+    let Ok(indexed) = tokio::time::timeout(LONGEST_SCAN, Preview::index(settings, plan)).await else {
         return Ok(format!(
-            "{} has over {} traces, too many to go through here",
-            plan.day,
-            index.entries().count()
+            "{} has too many traces to go through here; `run-agents --dry-run` reads them all",
+            plan.day
         ));
     };
-    let (mut turns, day) = index.finish(plan.window, &plan.aliases, profile?);
+    let (preview, mut turns) = indexed?;
+    let day = &preview.day;
     if turns.is_empty() && !plan.allow_empty {
-        return Err(wrong(af_sample::empty_day(plan, &day)));
+        return Err(wrong(af_sample::empty_day(plan, day)));
     }
     let few = Draw { agent_id: &plan.agent_id, day: plan.day, share: Share::ALL, limit: Some(SESSIONS_READ) }
         .sessions(&mut turns)
         .concat();
-    let read = source.read(plan, day.profile, &few).await?;
+    let read = preview.read(&few).await?;
     let answered = read.iter().filter(|turn| matches!(turn.answer, Answer::Delivered(_))).count();
     let found = format!(
         "{} has {} turns in {} sessions, by the {} profile. Turns by agent: {}. {answered} of {} turns read have an answer",

@@ -1,5 +1,6 @@
 //! `runs` and `progress`.
 
+use af_ledger::Run;
 use af_model::window::Time;
 use af_settle::Report;
 use af_step::{Context, FaultKind, Result};
@@ -10,7 +11,7 @@ use crate::output::{Output, or_dash, table};
 
 pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> {
     let mut reports = Vec::new();
-    for run in context.ledger.recent_runs(limit).await? {
+    for run in context.ledger.recent_runs(None, None, limit).await? {
         reports.push(Report::of(context, run).await?);
     }
     let row = |report: &Report| {
@@ -43,12 +44,16 @@ struct Progress {
     events: Vec<af_ledger::Event>,
 }
 
-pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Output) -> Result<()> {
+pub async fn find(context: &Context, run_id: &str) -> Result<Run> {
     let unknown = || {
         FaultKind::Misconfigured
             .because(format!("there is no run `{run_id}`: `af-evaluator runs` lists them"))
     };
-    let report = Report::of(context, context.ledger.run(run_id).await?.ok_or_else(unknown)?).await?;
+    context.ledger.run(run_id).await?.ok_or_else(unknown)
+}
+
+pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Output) -> Result<()> {
+    let report = Report::of(context, find(context, run_id).await?).await?;
     let done = report.completed_items + report.failed_items;
     let percent_complete =
         if report.is_finished() { 100.0 } else { (done * 1000 / report.total_items.max(1)) as f64 / 10.0 };

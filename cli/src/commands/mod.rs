@@ -1,10 +1,14 @@
 //! One module for each family of commands.
 
+mod calibrate;
 mod database;
 mod demo;
 mod doctor;
+mod dry_run;
 mod history;
+mod label;
 mod night;
+mod report;
 mod sfn;
 mod show_config;
 
@@ -33,6 +37,9 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Progress { run_id, events } => {
             history::progress(&context().await?, &run_id, events, output).await?
         }
+        Command::Report(args) => report::run(&context().await?, args, output).await?,
+        Command::Label(args) => label::run(&context().await?, args, output).await?,
+        Command::Calibrate(args) => calibrate::run(variables.clone(), args, output).await?,
         Command::InitDb => database::init(&Context::unchecked(settings()?)?, output).await?,
         Command::ResetDb { yes } => database::reset(&Context::unchecked(settings()?)?, yes, output).await?,
     }

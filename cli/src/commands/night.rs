@@ -23,17 +23,20 @@ use crate::runner::Runner;
 #[derive(Serialize)]
 pub struct Outcome {
     #[serde(flatten)]
-    report: Report,
+    pub report: Report,
     action: Action,
 }
 
 pub async fn run_agents(settings: Settings, args: RunAgents, output: &Output) -> Result<ExitCode> {
+    let Night { agent_id: agents, date, force, trial, common } = args.night;
+    let request = Request { agents, date, force, trial, ..request_for(&common) };
+    if args.dry_run {
+        return super::dry_run::run(&settings, &request, output).await;
+    }
     // With delivery switched off, each agent's run fails on the record instead.
     if settings.check_delivery_is_on().is_ok() {
         settings.destination()?;
     }
-    let Night { agent_id: agents, date, force, trial, common } = args.night;
-    let request = Request { agents, date, force, trial, ..request_for(&common) };
     let outcomes = work(settings, &request, None, !args.progress.no_show_progress, output).await?;
     output.result(&outcomes, || describe(&outcomes));
     Ok(exit_code(&outcomes))
@@ -110,7 +113,7 @@ pub fn exit_code(outcomes: &[Outcome]) -> ExitCode {
 pub fn describe(outcomes: &[Outcome]) -> String {
     let row = |Outcome { report, .. }: &Outcome| {
         let summary = report.summary.clone().unwrap_or_default();
-        let mean = |n: usize| or_dash(summary.means.get(METRICS[n].name).map(|mean| format!("{mean:.2}")));
+        let mean = |n: usize| or_dash(summary.means.get(&*METRICS[n].name).map(|mean| format!("{mean:.2}")));
         [
             report.agent_id.clone(),
             or_dash(report.day),
@@ -147,6 +150,10 @@ pub fn status(report: &Report) -> String {
 /// Whatever a reader of the numbers should also know.
 pub fn details(report: &Report) -> Vec<String> {
     let mut notes = Vec::from_iter(report.output_file.as_ref().map(|file| format!("file: {file}")));
+    notes.extend((report.usage.usage.tokens() > 0).then(|| format!("judge: {}", report.usage)));
+    if let Some(summary) = report.summary.as_ref().filter(|summary| !summary.regressed.is_empty()) {
+        notes.push(format!("worse than on recent nights: {}", summary.regressed.join(", ")));
+    }
     if let Some(summary) =
         report.summary.as_ref().filter(|summary| summary.zero_filled_rows > 0 && report.output_file.is_some())
     {

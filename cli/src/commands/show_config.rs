@@ -93,6 +93,7 @@ fn examine(settings: &Settings) -> Findings {
     if let Some(judge) = findings.check(settings.judge()) {
         findings.sections.push(("judge".to_owned(), judge.shown));
     }
+    findings.check(settings.billing());
     findings.check(settings.rubrics());
     findings.check(settings.identity());
     findings.check(settings.trace_profiles());

@@ -1,5 +1,8 @@
 //! Sums a run up, and decides whether its numbers are fit to publish.
 
+mod findings;
+
+use af_model::analysis::history::Night;
 use af_model::run::{Stage, Status};
 use af_model::summary::{Summary, Unfit, list_counts};
 use af_step::{Context, FaultKind, Planned, Result, RunRef};
@@ -9,23 +12,36 @@ pub async fn run(context: &Context, run: &RunRef) -> Result<()> {
     context.guarded(run, (), async |planned| aggregate(context, &planned).await).await
 }
 
-async fn aggregate(context: &Context, Planned { run, plan }: &Planned) -> Result<()> {
-    let (ledger, ratio) = (&context.ledger, context.settings.max_unscored_ratio);
-    let summary = ledger.summarize(run).await?;
+async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
+    let (Planned { run, plan }, ledger, ratio) =
+        (planned, &context.ledger, context.settings.max_unscored_ratio);
+    let (analysis, judge) = (ledger.analyse(&run.id).await?, ledger.judge_digest(&run.id).await?);
+    let summary = analysis.summary();
     let fitness = if run.batches.is_none() {
         Err(Unfit::Unfinished)
-    } else if ledger.mixes_judges(&run.id).await? {
+    } else if judge.is_none() {
         Err(Unfit::MixedJudges)
     } else {
         summary.check(ratio)
     };
-    ledger.set_summary(&run.id, fitness.is_ok().then_some(&summary)).await?;
     if let Err(unfit) = fitness {
+        ledger.set_summary(&run.id, None).await?;
         let message = explain(unfit, &summary, ratio);
         // Resuming would reuse the stored turns, and it is they that are wrong.
         ledger.fail(&run.id, &message, unfit == Unfit::MostlyUnanswered).await?;
         return Err(FaultKind::StartAnew.because(message));
     }
+
+    let own_metrics = context.settings.own_metrics()?.into_iter().map(|(metric, _)| metric).collect();
+    let mut tonight = Night {
+        summary: Summary { judge: judge.unwrap_or_default(), own_metrics, ..summary },
+        parts: analysis.parts(),
+        volume: run.collection.as_ref().map_or(0, |day| day.sessions()),
+    };
+    let findings = findings::gather(context, planned, &analysis, &mut tonight).await?;
+    let Night { summary, parts, .. } = tonight;
+    ledger.store_analysis(&run.id, &summary, &parts, &findings).await?;
+    ledger.set_summary(&run.id, Some(&summary)).await?;
 
     let stage = if summary.status() == Status::Partial { Stage::Partial } else { Stage::Completed };
     let message = format!(

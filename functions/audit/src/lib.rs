@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use af_config::ConfigError;
 use af_langfuse::{AuditTrace, Langfuse};
+use af_model::analysis::findings::Finding;
 use af_model::run::{AuditStage, Kind, Source, Stage};
 use af_step::{Context, FaultKind, Planned, Result, RunRef};
 use chrono::Utc;
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 
 /// If Langfuse is down, `collect` does the long waiting.
 const PATIENCE: Duration = Duration::from_secs(10);
+const FINDINGS_LISTED: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
@@ -103,7 +105,7 @@ async fn write(context: &Context, planned: &Planned, stage: AuditStage) -> Resul
     let access = match (plan.source, settings.langfuse_of(plan)) {
         (Source::Langfuse, access) => access?,
         // With another source, having no Langfuse at all is normal.
-        (Source::Mock, _) | (_, Err(ConfigError::Missing(_))) => return Ok(None),
+        (Source::Mock | Source::Demo, _) | (_, Err(ConfigError::Missing(_))) => return Ok(None),
         _ if !settings.langfuse_enabled => return Ok(None),
         (_, access) => access?,
     };
@@ -118,7 +120,18 @@ async fn write(context: &Context, planned: &Planned, stage: AuditStage) -> Resul
         AuditStage::Created => json!({"status": stage}),
         AuditStage::Failed => json!({"status": stage, "error": run.error}),
         AuditStage::Completed => {
-            json!({"status": stage, "run_status": run.status, "output": run.output, "summary": run.summary, "collection": run.collection})
+            let findings = context.ledger.findings(&run.id).await?;
+            // The ids lead to the conversation, whose text stays out of the audit.
+            let brief = |it: &Finding| json!({"severity": it.severity, "category": it.category, "title": it.title, "trace_id": it.evidence["trace_id"]});
+            json!({
+                "status": stage,
+                "run_status": run.status,
+                "output": run.output,
+                "summary": run.summary,
+                "findings": findings.iter().take(FINDINGS_LISTED).map(brief).collect::<Vec<_>>(),
+                "usage": context.ledger.spend(&run.id).await?,
+                "collection": run.collection,
+            })
         }
     };
     let input = json!({

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use af_handoff::Key;
 use af_model::index::{DayIndex, Sighting};
 use af_model::run::{Kind, Plan, Source as SourceKind, Stage};
-use af_model::turn::{Turn, mask_session, measure_loops};
+use af_model::turn::prepare;
 use af_sources::{Rules, Scan, Source};
 use af_step::{Context, Planned, Progress, Result, RunRef};
 use serde::{Deserialize, Serialize};
@@ -76,7 +76,8 @@ impl Collect {
             return Ok(Progress::MORE);
         };
 
-        let (turns, collection) = index.finish(plan.window, &plan.aliases, profile?);
+        let (turns, mut collection) = index.finish(plan.window, &plan.aliases, profile?);
+        collection.trace_link = source.trace_link();
         handoff.write(&run.id, Key::Index, &collection, turns).await?;
         let message = format!(
             "Collected {} turns in {} sessions from {} traces, with the {} profile",
@@ -106,12 +107,7 @@ impl Collect {
             return Ok(Progress::MORE);
         };
         let mut turns = turns?;
-        for session in turns.chunk_by_mut(Turn::same_session) {
-            measure_loops(session);
-            if context.settings.mask_pii {
-                mask_session(session);
-            }
-        }
+        prepare(&mut turns, context.settings.mask_pii);
         // The ledger's copy marks the batch as read, so it is written last.
         context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), &turns).await?;
         context.ledger.store_turns(&run.id, batch, &turns).await?;

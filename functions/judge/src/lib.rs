@@ -1,17 +1,23 @@
 //! Scores the turns and sessions of one batch, and records the verdicts as they come.
 
+mod asking;
+mod meter;
+
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use af_handoff::Key;
-use af_ledger::{NewResult, Recorded, Run, Slot};
-use af_llm::{Halt, Llm, Pace};
-use af_model::prompt::{self, Subject};
+use af_ledger::{NewResult, Recorded, Run};
+use af_llm::Halt;
+use af_model::question::{Question, Slot, questions};
 use af_model::run::Stage;
+use af_model::spend::Spend;
 use af_model::text::digest;
-use af_model::turn::{Answer, Turn};
+use af_model::turn::{Turn, most_common};
 use af_model::verdict::{Level, Outcome};
 use af_step::{Context, FaultKind, Progress, Result, RunRef};
+pub use asking::{Answers, Judge};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -33,50 +39,10 @@ pub struct Request {
     pub batch: u32,
 }
 
-/// Keeps the model's client and limiter between calls.
-pub struct Judge {
-    llm: Llm,
-    model: Arc<str>,
-    is_mock: bool,
-    turn: Instructions,
-    session: Instructions,
-}
-
-struct Instructions {
-    text: String,
-    /// Of the text and the model.
-    digest: Arc<str>,
-}
+/// Verdicts on their way to the ledger, with what they cost.
+type Paid = (Vec<NewResult>, Spend);
 
 impl Judge {
-    pub fn new(context: &Context) -> Result<Self> {
-        let settings = &context.settings;
-        let (judge, rubrics) = (settings.judge()?, settings.rubrics()?);
-        let llm = Llm::new(&judge, settings)?;
-        let instructions = |level, rubric: &str| {
-            let text = prompt::instructions(level, rubric);
-            Instructions { digest: digest(&[llm.model(), &text], 32).into(), text }
-        };
-        let (turn, session) =
-            (instructions(Level::Turn, &rubrics.turn), instructions(Level::Session, &rubrics.session));
-        Ok(Self {
-            model: llm.model().into(),
-            is_mock: judge.provider == af_config::Provider::Mock,
-            llm,
-            turn,
-            session,
-        })
-    }
-
-    /// Keeps to a share of any ceiling, as one of so many workers that each have a limiter.
-    pub fn share_ceilings_among(&self, workers: usize) {
-        self.llm.share_ceilings_among(workers);
-    }
-
-    pub fn pace(&self) -> Pace {
-        self.llm.pace()
-    }
-
     /// Once `stop` is cancelled, it saves what it has and asks to be called again.
     pub async fn run(
         &self,
@@ -121,10 +87,12 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     /// Asks for every verdict that is missing or outdated.
-    async fn ask(&self, results: mpsc::UnboundedSender<NewResult>) -> Result<Progress> {
-        let turns = self.turns().await?;
+    async fn ask(&self, results: mpsc::UnboundedSender<Paid>) -> Result<Progress> {
+        let (turns, meters) = (self.turns().await?, &self.judge.meters);
         let recorded = self.context.ledger.recorded(&self.run.id, self.number).await?;
-        let mut waiting = subjects(&turns, self.context.settings.context_turn_limit).into_iter();
+        meters.refresh(self.context, &self.run.id).await?;
+        let mut over_budget = meters.add(&self.run.id, Spend::default());
+        let mut waiting = questions(&turns, self.judge.style).into_iter();
         let mut calls = FuturesUnordered::new();
         let mut ending = Ok(Progress::DONE);
         let mut out_of_grace = std::pin::pin!(async {
@@ -132,18 +100,30 @@ impl Batch<'_> {
             tokio::time::sleep(GRACE).await;
         });
         loop {
-            for (slot, subject) in waiting.by_ref().take(PROMPTS_AT_ONCE - calls.len()) {
-                calls.push(self.ask_one(slot, subject, &turns[slot.position], recorded.get(&slot)));
+            if over_budget.is_some() {
+                self.stop.cancel();
             }
-            let answer = tokio::select! {
-                answer = calls.next() => answer,
-                () = &mut out_of_grace => return ending.and(Ok(Progress::MORE)),
+            for question in waiting.by_ref().take(PROMPTS_AT_ONCE - calls.len()) {
+                calls.push(self.ask_one(question, &recorded));
+            }
+            let (paid, halt) = tokio::select! {
+                answer = calls.next() => match answer {
+                    Some(answer) => answer,
+                    None => return ending,
+                },
+                () = &mut out_of_grace => return ending.and(over_budget.map_or(Ok(Progress::MORE), Err)),
             };
-            match answer {
-                None => return ending,
-                Some(Ok(result)) => result.into_iter().for_each(|result| drop(results.send(result))),
-                Some(Err(Halt::Stopped)) => ending = ending.and(Ok(Progress::MORE)),
-                Some(Err(Halt::Fault(fault))) => {
+            if paid.1.usage.calls > 0 || !paid.0.is_empty() {
+                over_budget = meters.add(&self.run.id, paid.1);
+                drop(results.send(paid));
+            }
+            match halt {
+                None => {}
+                // A run that reaches its budget with its last verdict has nothing left to stop.
+                Some(Halt::Stopped) => {
+                    ending = ending.and(over_budget.clone().map_or(Ok(Progress::MORE), Err))
+                }
+                Some(Halt::Fault(fault)) => {
                     ending = ending.and(Err(fault));
                     self.stop.cancel();
                 }
@@ -151,49 +131,57 @@ impl Batch<'_> {
         }
     }
 
-    /// `None` if the recorded verdict stands.
+    /// Asks for those of the question's verdicts that the ledger lacks.
     async fn ask_one(
         &self,
-        slot: Slot,
-        subject: Subject<'_>,
-        turn: &Turn,
-        recorded: Option<&Recorded>,
-    ) -> std::result::Result<Option<NewResult>, Halt> {
-        let instructions = if slot.level == Level::Turn { &self.judge.turn } else { &self.judge.session };
-        let transcript = subject.transcript(self.context.settings.prompt_char_budget);
-        let prompt_digest = digest(&[&instructions.digest, &transcript.text], 32);
+        question: Question<'_>,
+        recorded: &HashMap<Slot, Recorded>,
+    ) -> (Paid, Option<Halt>) {
+        let transcript = question.subject.transcript(self.judge.style.char_budget);
+        let prompt_digest = digest(&[self.judge.digest(question.slots[0].level), &transcript.text], 32);
         // An unscored verdict gets one new try for each attempt at the run, until the run is found fit to publish:
         // from then on its file may be at the destination, and must be rebuilt to the byte.
-        let is_final = |recorded: &Recorded| {
-            recorded.scored || recorded.attempt >= self.run.attempt || self.run.summary.is_some()
+        let stands = |recorded: &Recorded| {
+            let is_final =
+                recorded.scored || recorded.attempt >= self.run.attempt || self.run.summary.is_some();
+            is_final && recorded.prompt_digest == prompt_digest
         };
-        if recorded.is_some_and(|recorded| recorded.prompt_digest == prompt_digest && is_final(recorded)) {
-            return Ok(None);
-        }
-        Ok(Some(NewResult {
-            judgement: self.judge.llm.judge(&instructions.text, subject, transcript, &self.stop).await?,
-            slot,
-            trace_id: turn.trace_id.clone(),
-            session_id: turn.session_id.clone(),
-            model: Arc::clone(&self.judge.model),
-            judge_digest: Arc::clone(&instructions.digest),
-            prompt_digest,
-        }))
+        let wanted = question.slots.iter().copied().filter(|slot| !recorded.get(slot).is_some_and(stands));
+        let Answers { judgements, spend, halt } =
+            self.judge.ask(&question, transcript, wanted.collect(), &self.stop).await;
+        let result = |(slot, judgement): (Slot, _)| {
+            let turn = question.turn(slot);
+            let about = if slot.level == Level::Turn { std::slice::from_ref(turn) } else { question.session };
+            NewResult {
+                slot,
+                judgement,
+                trace_id: turn.trace_id.clone(),
+                session_id: turn.session_id.clone(),
+                intent: most_common(about.iter().map(|turn| &turn.intent)).map(str::to_owned),
+                channel: most_common(about.iter().map(|turn| &turn.channel)).map(str::to_owned),
+                model: Arc::clone(&self.judge.model),
+                judge_digest: Arc::clone(self.judge.digest(slot.level)),
+                prompt_digest: prompt_digest.clone(),
+            }
+        };
+        ((judgements.into_iter().map(result).collect(), spend), halt)
     }
 
     /// Writes verdicts until the asking is over.
     async fn record(
         &self,
-        mut results: mpsc::UnboundedReceiver<NewResult>,
+        mut results: mpsc::UnboundedReceiver<Paid>,
         asked: &CancellationToken,
     ) -> Result<()> {
         // Verdicts that cannot be recorded should not be paid for.
         let _stop_asking = self.stop.drop_guard_ref();
         let (mut turns, mut sessions, mut problems) = (0, 0, Vec::new());
-        while let Some(first) = results.recv().await {
+        while let Some((mut group, mut spend)) = results.recv().await {
             asked.run_until_cancelled(tokio::time::sleep(WRITE_EVERY)).await;
-            let group: Vec<_> =
-                std::iter::once(first).chain(std::iter::from_fn(|| results.try_recv().ok())).collect();
+            while let Ok((more, cost)) = results.try_recv() {
+                group.extend(more);
+                spend += cost;
+            }
             for result in &group {
                 match (&result.judgement.outcome, result.slot.level) {
                     (Outcome::Scored(_), Level::Turn) => turns += 1,
@@ -202,6 +190,8 @@ impl Batch<'_> {
                 }
             }
             self.context.ledger.record(self.run, self.number, group).await?;
+            self.context.ledger.add_spend(&self.run.id, self.number, spend).await?;
+            self.judge.meters.refresh(self.context, &self.run.id).await?;
         }
         for (stage, count, what) in
             [(Stage::ItemCompleted, turns, "turns"), (Stage::SessionJudgeCompleted, sessions, "sessions")]
@@ -249,18 +239,4 @@ impl Batch<'_> {
                 .because(format!("batch {} has not been collected. Run the day again", self.number))
         })
     }
-}
-
-/// Every turn that has an answer, and every session.
-fn subjects(turns: &[Turn], context_turns: usize) -> Vec<(Slot, Subject<'_>)> {
-    let (mut subjects, mut first) = (Vec::new(), 0);
-    for session in turns.chunk_by(Turn::same_session) {
-        let answered = (0..session.len()).filter(|n| matches!(session[*n].answer, Answer::Delivered(_)));
-        let turn =
-            |n| (Slot { level: Level::Turn, position: first + n }, Subject::turn(session, n, context_turns));
-        subjects.extend(answered.map(turn));
-        subjects.push((Slot { level: Level::Session, position: first }, Subject::session(session)));
-        first += session.len();
-    }
-    subjects
 }

@@ -12,8 +12,11 @@ struct Event {
 }
 
 fn main() -> std::process::ExitCode {
-    af_step::lambda::serve_warm(Judge::new, async |judge, context, event: &Event, stop| {
-        judge.share_ceilings_among(event.agents.min(event.agents_at_once) * event.batches_at_once);
-        judge.run(context, &event.request, stop).await
-    })
+    af_step::lambda::serve_warm(
+        |context| Judge::new(&context.settings),
+        async |judge, context, event: &Event, stop| {
+            judge.share_ceilings_among(event.agents.min(event.agents_at_once) * event.batches_at_once);
+            judge.run(context, &event.request, stop).await
+        },
+    )
 }

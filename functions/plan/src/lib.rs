@@ -57,7 +57,7 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
     let planner = Planner::new(&context.settings, request)?;
     let today = local_day(request.now, context.settings.zone);
     let rehearsal =
-        request.trial || request.limit.is_some() || request.source == Source::Mock || planner.mock_judge;
+        request.trial || request.limit.is_some() || request.source.is_invented() || planner.mock_judge;
     let mut runs = Vec::new();
     for agent in context.settings.chosen_agents(&request.agents)? {
         let day = request.date.unwrap_or(today - Days::new(agent.days_back));

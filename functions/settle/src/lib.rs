@@ -6,6 +6,7 @@ use af_ledger::Run;
 use af_model::index::Collection;
 use af_model::mask::Masker;
 use af_model::run::{Kind, Status};
+use af_model::spend::Spend;
 use af_model::summary::Summary;
 use af_model::verdict::JUDGE_SCORE;
 use af_model::window::Time;
@@ -39,6 +40,8 @@ pub struct Report {
     pub retry_count: u64,
     /// Why it failed; on a published run, why its audit is missing.
     pub error: Option<String>,
+    /// What the judge has used, over all its attempts.
+    pub usage: Spend,
     pub summary: Option<Summary>,
     pub collection: Option<Collection>,
 }
@@ -54,6 +57,7 @@ impl Report {
         let run = Run { error, ..run };
         let counts = context.ledger.counts(&run).await?;
         Ok(Self {
+            usage: context.ledger.spend(&run.id).await?,
             status: run.status,
             run_id: run.id,
             total_items: counts.total,
@@ -96,7 +100,7 @@ pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
         }
         if stored.summary.is_none() && stored.plan.is_some() {
             // What a failed run did score helps to see why it failed.
-            stored.summary = Some(context.ledger.summarize(&stored).await?);
+            stored.summary = Some(context.ledger.analyse(&stored.id).await?.summary());
         }
         reports.push(Report::of(context, stored).await?);
     }

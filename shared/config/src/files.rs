@@ -29,8 +29,9 @@ impl ConfigFile {
     pub const LLM_PROFILES: Self = built_in!("LLM_PROFILES_PATH", "llm_profiles/llm_profiles.yaml");
     pub const TRACE_PROMPT: Self = built_in!("TRACE_PROMPT_PATH", "judge/trace_metrics.yaml");
     pub const SESSION_PROMPT: Self = built_in!("SESSION_PROMPT_PATH", "judge/session_metrics.yaml");
+    pub const METRICS: Self = built_in!("METRICS_CONFIG_PATH", "judge/metrics.yaml");
     pub const TRACE_PROFILES: Self = built_in!("TRACE_PROFILES_PATH", "trace_profiles.yaml");
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::AGENTS,
         Self::CREDENTIALS,
         Self::STORAGE,
@@ -38,6 +39,7 @@ impl ConfigFile {
         Self::LLM_PROFILES,
         Self::TRACE_PROMPT,
         Self::SESSION_PROMPT,
+        Self::METRICS,
         Self::TRACE_PROFILES,
     ];
 

@@ -1,8 +1,9 @@
-//! The judge: its model, from the LLM profile over the variables, and its two rubrics.
+//! The judge: its model and its prices, from the LLM profile over the variables.
 
 use std::time::Duration;
 
-use af_model::verdict::Level;
+use af_model::question::Mode;
+use af_model::spend::{Budget, Prices};
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 use url::Url;
@@ -14,13 +15,19 @@ use crate::yaml::{Document, Fields};
 use crate::{ConfigError, OciAuth, Result, Settings};
 
 /// Profile keys that a variable can give too.
-const OVER_VARIABLES: [(&str, &str); 10] = [
+const OVER_VARIABLES: [(&str, &str); 16] = [
     ("provider", "LLM_PROVIDER"),
     ("model", "LLM_MODEL"),
     ("base_url", "LLM_BASE_URL"),
     ("api_key", "LLM_API_KEY"),
     ("timeout_seconds", "LLM_TIMEOUT_SECONDS"),
     ("max_concurrency", "LLM_MAX_CONCURRENCY"),
+    ("max_requests_per_minute", "LLM_MAX_REQUESTS_PER_MINUTE"),
+    ("max_tokens_per_minute", "LLM_MAX_TOKENS_PER_MINUTE"),
+    ("weighted_scores", "LLM_WEIGHTED_SCORES"),
+    ("input_price", "LLM_INPUT_PRICE"),
+    ("cached_input_price", "LLM_CACHED_INPUT_PRICE"),
+    ("output_price", "LLM_OUTPUT_PRICE"),
     ("compartment_id", "OCI_COMPARTMENT_ID"),
     ("endpoint_id", "OCI_GENAI_ENDPOINT_ID"),
     ("api_format", "OCI_GENAI_API_FORMAT"),
@@ -84,13 +91,17 @@ pub struct JudgeSettings {
     pub tuning: Map<String, Value>,
     pub timeout: Duration,
     pub max_concurrency: usize,
+    pub max_requests_per_minute: Option<usize>,
+    pub max_tokens_per_minute: Option<usize>,
+    /// Scores are weighted by their tokens' probabilities.
+    pub weighted: bool,
     pub shown: Vec<Shown>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rubrics {
-    pub turn: String,
-    pub session: String,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Billing {
+    pub prices: Option<Prices>,
+    pub budget: Budget,
 }
 
 /// The chosen profile, read over the variables, noting where each value came from.
@@ -233,7 +244,22 @@ impl Settings {
             })?;
             tuning.extend(value.map(|value| (key.to_owned(), value)));
         }
+        let weighted = profile.required("weighted_scores", |text| match values::flag(text)? {
+            true if self.style.mode == Mode::Session => Err("it needs JUDGE_MODE=turn".to_owned()),
+            true if !matches!(api, Api::OpenAi(_)) => {
+                Err("it needs openai_compatible or oci_openai".to_owned())
+            }
+            weighted => Ok(weighted),
+        })?;
+        if weighted {
+            tuning.extend([("logprobs".to_owned(), true.into()), ("top_logprobs".to_owned(), 10.into())]);
+        }
         Ok(JudgeSettings {
+            weighted,
+            max_requests_per_minute: profile
+                .optional("max_requests_per_minute", values::whole(1..=1_000_000_000))?,
+            max_tokens_per_minute: profile
+                .optional("max_tokens_per_minute", values::whole(100..=1_000_000_000))?,
             provider,
             model,
             api,
@@ -249,27 +275,28 @@ impl Settings {
         })
     }
 
-    pub fn rubrics(&self) -> Result<Rubrics> {
-        Ok(Rubrics {
-            turn: self.rubric(ConfigFile::TRACE_PROMPT, Level::Turn)?,
-            session: self.rubric(ConfigFile::SESSION_PROMPT, Level::Session)?,
-        })
-    }
-
-    /// YAML with the level's key, or any other file whole.
-    fn rubric(&self, file: ConfigFile, level: Level) -> Result<String> {
-        let (name, mut text) = file.read(&self.variables)?.unwrap_or_default();
-        let lower = name.to_lowercase();
-        if lower.ends_with(".yaml") || lower.ends_with(".yml") {
-            let document = Document::parse(name.clone(), &text, &self.variables)?;
-            text = document.root().fields(&[level.judge_name()])?.require(level.judge_name())?.text()?;
-        }
-        if text.trim().is_empty() {
-            return Err(ConfigError::Invalid(format!(
-                "{name} is empty: write the rubric in it, or remove {}",
-                file.variable
-            )));
-        }
-        Ok(text)
+    /// Unlike [`Self::judge`], this needs no key.
+    pub fn billing(&self) -> Result<Billing> {
+        let document = Document::load(ConfigFile::LLM_PROFILES, &self.variables)?;
+        let mut profile = Profile::chosen(self, &document)?;
+        let mut price = |key| profile.optional(key, values::number(0.0..=1e9));
+        let prices = match (price("input_price")?, price("cached_input_price")?, price("output_price")?) {
+            (Some(input), cached, Some(output)) => {
+                Some(Prices { input, cached_input: cached.unwrap_or(input), output })
+            }
+            (None, None, None) => None,
+            _ => {
+                return Err(ConfigError::Invalid(format!(
+                    "the judge has only some of its prices: give both input_price and output_price in {}, or LLM_INPUT_PRICE and LLM_OUTPUT_PRICE",
+                    document.name
+                )));
+            }
+        };
+        let cost = self.variables.optional("RUN_MAX_COST", |text| match prices {
+            Some(_) => values::number(0.0..=1e12)(text),
+            None => Err("it needs input_price and output_price in the LLM profile".to_owned()),
+        })?;
+        let tokens = self.variables.optional("RUN_MAX_TOKENS", values::whole(1..=1_000_000_000_000))?;
+        Ok(Billing { prices, budget: Budget { tokens: tokens.map(|most| most as u64), cost } })
     }
 }

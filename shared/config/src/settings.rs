@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use af_model::export::Layout;
+use af_model::question::Style;
 use chrono_tz::{TZ_VARIANTS, Tz};
+use secrecy::SecretString;
 
 use crate::Result;
 use crate::values::{self, Parsed};
@@ -20,8 +22,7 @@ pub struct Settings {
     pub zone: Tz,
     pub batch_size: usize,
     pub max_attempts: usize,
-    pub context_turn_limit: usize,
-    pub prompt_char_budget: usize,
+    pub style: Style,
     pub max_unscored_ratio: f64,
     pub mask_pii: bool,
     /// How long a service may stay down before the run fails.
@@ -44,8 +45,11 @@ impl Settings {
             zone: v.required("EVALUATOR_TIMEZONE", zone)?,
             batch_size: v.required("BATCH_SIZE", values::whole(1..=10_000))?,
             max_attempts: v.required("MAX_ATTEMPTS", values::whole(1..=100))?,
-            context_turn_limit: v.required("CONTEXT_TURN_LIMIT", values::whole(0..=1000))?,
-            prompt_char_budget: v.required("PROMPT_CHAR_BUDGET", values::whole(1000..=4_000_000))?,
+            style: Style {
+                mode: v.required("JUDGE_MODE", str::parse)?,
+                context_turns: v.required("CONTEXT_TURN_LIMIT", values::whole(0..=1000))?,
+                char_budget: v.required("PROMPT_CHAR_BUDGET", values::whole(1000..=4_000_000))?,
+            },
             max_unscored_ratio: v.required("MAX_UNSCORED_RATIO", values::fraction)?,
             mask_pii: v.required("MASK_PII", values::flag)?,
             outage: Duration::from_secs_f64(v.required("OUTAGE_SECONDS", values::number(0.0..=86_400.0))?),
@@ -56,6 +60,12 @@ impl Settings {
             publish_scores: v.required("PUBLISH_LANGFUSE_SCORES", values::flag)?,
             variables,
         })
+    }
+
+    /// The monitor's password, and whether a proxy in front of it signs people in.
+    pub fn monitor_access(&self) -> Result<(Option<SecretString>, bool)> {
+        let password = self.variables.text("MONITOR_PASSWORD").map(Into::into);
+        Ok((password, self.variables.required("MONITOR_BEHIND_AUTH_PROXY", values::flag)?))
     }
 
     pub fn is_local(&self) -> bool {

@@ -48,6 +48,7 @@ pub(crate) const VARIABLES: &[Variable] = &[
     preset("LLM_PROFILES_PATH", &[], "configs/llm_profiles/llm_profiles.yaml"),
     preset("TRACE_PROMPT_PATH", &[], "configs/judge/trace_metrics.yaml"),
     preset("SESSION_PROMPT_PATH", &[], "configs/judge/session_metrics.yaml"),
+    preset("METRICS_CONFIG_PATH", &[], "configs/judge/metrics.yaml"),
     preset("TRACE_PROFILES_PATH", &[], "configs/trace_profiles.yaml"),
     // Langfuse
     preset("ENABLE_LANGFUSE", &["LANGFUSE_ENABLED"], "true"),
@@ -62,7 +63,16 @@ pub(crate) const VARIABLES: &[Variable] = &[
     plain("LLM_MODEL", &["OCI_GENAI_MODEL", "OCI_GENAI_MODEL_ID"]),
     secret("LLM_API_KEY", &["OCI_GENAI_API_KEY"]),
     preset("LLM_TIMEOUT_SECONDS", &[], "120"),
-    preset("LLM_MAX_CONCURRENCY", &[], "128"),
+    preset("LLM_MAX_CONCURRENCY", &[], "512"),
+    plain("LLM_MAX_REQUESTS_PER_MINUTE", &[]),
+    plain("LLM_MAX_TOKENS_PER_MINUTE", &[]),
+    preset("LLM_WEIGHTED_SCORES", &[], "false"),
+    plain("LLM_INPUT_PRICE", &[]),
+    plain("LLM_CACHED_INPUT_PRICE", &[]),
+    plain("LLM_OUTPUT_PRICE", &[]),
+    plain("RUN_MAX_TOKENS", &[]),
+    plain("RUN_MAX_COST", &[]),
+    preset("JUDGE_MODE", &[], "turn"),
     plain("OCI_REGION", &[]),
     plain("OCI_COMPARTMENT_ID", &["OCI_GENAI_COMPARTMENT_ID"]),
     plain("OCI_GENAI_PROJECT_OCID", &[]),
@@ -123,6 +133,9 @@ pub(crate) const VARIABLES: &[Variable] = &[
     secret("AWS_SESSION_TOKEN", &[]),
     plain("AWS_REGION", &["AWS_DEFAULT_REGION"]),
     plain("AWS_ENDPOINT_URL", &[]),
+    // The monitor
+    secret("MONITOR_PASSWORD", &[]),
+    preset("MONITOR_BEHIND_AUTH_PROXY", &[], "false"),
     // Step Functions
     plain("STATE_MACHINE_ARN", &[]),
     plain("SECRET_IDS", &[]),
@@ -217,13 +230,17 @@ impl Variables {
         self
     }
 
+    /// The main name of a variable, given any of its spellings.
+    pub fn known_as(spelling: &str) -> Option<&'static str> {
+        VARIABLES
+            .iter()
+            .find(|known| known.name == spelling || known.aliases.contains(&spelling))
+            .map(|known| known.name)
+    }
+
     /// Only the variables that `keep` accepts, by their main name.
     pub fn only(mut self, keep: impl Fn(&str) -> bool) -> Self {
-        let is_dropped = |name: &str| {
-            VARIABLES
-                .iter()
-                .any(|known| (known.name == name || known.aliases.contains(&name)) && !keep(known.name))
-        };
+        let is_dropped = |name: &str| Self::known_as(name).is_some_and(|known| !keep(known));
         self.layers.iter_mut().for_each(|(_, values)| values.retain(|name, _| !is_dropped(name)));
         self
     }

@@ -6,7 +6,7 @@ use af_config::LangfuseAccess;
 use af_model::backoff;
 use af_model::fault::{Fault, FaultKind, Result};
 use af_model::text::{excerpt, with_causes};
-use reqwest::{Client, Method, RequestBuilder, redirect};
+use reqwest::{Client, Method, RequestBuilder, Url, redirect};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -92,10 +92,18 @@ impl Http {
         }
     }
 
-    fn request(&self, method: Method, route: &str) -> RequestBuilder {
+    pub fn address(&self, path: &str) -> Url {
         let mut url = self.access.host.clone();
-        let base = url.path().trim_end_matches('/').trim_end_matches("/api/public").to_owned();
-        url.set_path(&format!("{base}/api/public/{route}"));
+        url.set_path(&format!(
+            "{}/{path}",
+            self.access.host.path().trim_end_matches('/').trim_end_matches("/api/public")
+        ));
+        url.set_query(None);
+        url
+    }
+
+    fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        let url = self.address(&format!("api/public/{route}"));
         let (public, secret) =
             (self.access.public_key.expose_secret(), self.access.secret_key.expose_secret());
         self.client.request(method, url).basic_auth(public, Some(secret))

@@ -51,6 +51,11 @@ impl Langfuse {
         })
     }
 
+    /// Langfuse sends `/trace/<id>` on to that trace's page in its project.
+    pub fn trace_link(&self) -> String {
+        self.http.address("trace/").into()
+    }
+
     /// Found by asking, since a server's version number does not tell which routes are on. Where both
     /// kinds answer, the older is used: the newer can lag, or lack history.
     pub async fn version(&self) -> Result<Version> {

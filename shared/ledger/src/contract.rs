@@ -6,10 +6,11 @@ use af_config::Variables;
 use af_model::export::Layout;
 use af_model::fault::FaultKind;
 use af_model::index::{Collection, TraceRef};
+use af_model::question::Slot;
 use af_model::run::{Kind, Plan, Profile, Source, Stage, Status};
 use af_model::sampling::Share;
 use af_model::turn::{Answer, Turn};
-use af_model::verdict::{Judgement, Level, Outcome, Unscored, Usage, Verdict};
+use af_model::verdict::{Judgement, Level, Outcome, Unscored, Verdict};
 use af_model::window::{Time, Window};
 use chrono::{TimeDelta, Utc};
 use tempfile::TempDir;
@@ -132,7 +133,7 @@ async fn collected_run(ledger: &Ledger) -> (Run, Vec<Turn>) {
 }
 
 fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -> NewResult {
-    let scores = |score| level.metrics().iter().map(|metric| (metric.name.to_owned(), score)).collect();
+    let scores = |score| level.metrics().iter().map(|metric| (metric.name.to_string(), score)).collect();
     let outcome = match score {
         Some(score) => Outcome::Scored(Verdict { scores: scores(score), rationale: String::new() }),
         None => Outcome::Unscored { reason: Unscored::BadReply, detail: "é".repeat(2000) },
@@ -141,10 +142,12 @@ fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -> Ne
         slot: Slot { level, position },
         trace_id: "t".into(),
         session_id: "s".into(),
+        intent: Some("ação".into()),
+        channel: None,
         model: "m".into(),
         judge_digest: prompt.into(),
         prompt_digest: prompt.into(),
-        judgement: Judgement { outcome, usage: Usage::default(), cut_chars: 0 },
+        judgement: Judgement::new(outcome),
     }
 }
 
@@ -154,14 +157,14 @@ async fn a_run_comes_back_as_it_was_planned_and_setting_up_again_keeps_it(databa
         ledger.create_run("r", &plan()).await.unwrap();
         ledger.create_schema().await.unwrap();
     }
-    let runs = database.connect().recent_runs(10).await.unwrap();
+    let runs = database.connect().recent_runs(None, None, 10).await.unwrap();
     assert_eq!(runs.len(), 1);
     assert_eq!((runs[0].period_start, runs[0].plan.clone()), (plan().window.start, Some(plan())));
     assert!((Utc::now() - runs[0].created_at).abs() < TimeDelta::minutes(10));
     assert_eq!(ledger.events("r", 10).await.unwrap().len(), 1);
 
     ledger.reset_schema().await.unwrap();
-    assert_eq!(ledger.recent_runs(10).await.unwrap(), []);
+    assert_eq!(ledger.recent_runs(None, None, 10).await.unwrap(), []);
 }
 
 async fn a_newer_schema_is_refused(database: &Database) {
@@ -182,7 +185,7 @@ async fn one_of_several_racing_runners_gets_the_day(database: &Database) {
         }
         assert_eq!(racers.join_all().await.iter().filter(|won| **won).count(), 1);
     }
-    let runs = database.connect().recent_runs(10).await.unwrap();
+    let runs = database.connect().recent_runs(None, None, 10).await.unwrap();
     let states: Vec<_> = runs.iter().map(|run| (run.status, run.abandoned)).collect();
     assert_eq!(states, [(Status::Running, false), (Status::Failed, true)]);
 }
@@ -222,16 +225,16 @@ async fn a_score_stands_until_its_prompt_changes(database: &Database) {
     let (run, _) = collected_run(&ledger).await;
     let record = async |results| {
         ledger.record(&run, 1, results).await.unwrap();
-        let summary = ledger.summarize(&run).await.unwrap();
+        let summary = ledger.analyse(&run.id).await.unwrap().summary();
         (summary.means.get("judgeScore").copied(), summary.scored_turns, summary.unscored_turns)
     };
     let turn = |position, prompt, score| result(Level::Turn, position, prompt, score);
     assert_eq!(record(vec![turn(0, "p", None)]).await, (None, 0, 1));
     assert_eq!(record(vec![turn(0, "p", Some(0.8))]).await, (Some(0.8), 1, 0));
     assert_eq!(record(vec![turn(0, "p", None), turn(2, "p", Some(0.6))]).await, (Some(0.7), 2, 0));
-    assert!(!ledger.mixes_judges("r").await.unwrap());
+    assert!(ledger.judge_digest("r").await.unwrap().is_some());
     assert_eq!(record(vec![turn(0, "new", Some(0.2))]).await, (Some(0.4), 2, 0));
-    assert!(ledger.mixes_judges("r").await.unwrap());
+    assert_eq!(ledger.judge_digest("r").await.unwrap(), None);
 
     let recorded = ledger.recorded("r", 1).await.unwrap();
     assert_eq!(
@@ -258,7 +261,7 @@ async fn the_file_joins_each_turn_to_its_session(database: &Database) {
         text.replace("\"|;\"", ",").replace('"', ""),
         "0.1,0.1,0.1,0,0,0,0,0,,,a,a1\n0.8,0.8,0.8,0,0,1,1,1,,,b,b1\n0,0,0,0,0,1,1,1,,,b,b2\nTOTAL,3\n"
     );
-    let summary = ledger.summarize(&run).await.unwrap();
+    let summary = ledger.analyse(&run.id).await.unwrap().summary();
     assert_eq!(
         (rows, summary.zero_filled_rows, summary.scored_sessions, summary.unscored_sessions),
         (3, 2, 1, 1)
@@ -318,7 +321,7 @@ async fn workers_that_record_the_same_verdict_at_once_agree(database: &Database)
     let scored = database.connect().scored("r", None, 1).await.unwrap();
     let rest = database.connect().scored("r", Some(&scored[0].result_id), 10).await.unwrap();
     assert_eq!((scored.len(), rest.len(), scored[0].at), (1, 1, time("2026-08-13T12:00:00.123Z")));
-    assert_eq!(database.connect().summarize(&run).await.unwrap().scored_turns, 2);
+    assert_eq!(database.connect().analyse(&run.id).await.unwrap().summary().scored_turns, 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -331,7 +334,7 @@ async fn a_connection_that_is_lost_or_falls_silent_is_replaced() {
     link.cut();
     ledger.record(&run, 1, vec![result(Level::Turn, 0, "p", Some(0.5))]).await.unwrap();
     link.go_silent();
-    assert_eq!(ledger.summarize(&run).await.unwrap().scored_turns, 1);
+    assert_eq!(ledger.analyse(&run.id).await.unwrap().summary().scored_turns, 1);
 
     // Lost between two statements of a transaction, the first must not be kept, nor the second sent alone.
     let first_try = std::sync::atomic::AtomicBool::new(true);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::driver::{Dialect, Driver, Result, Row, Value};
+use crate::driver::{Dialect, Driver, Error, Result, Row, Value};
 
 /// The values of a statement, in order.
 macro_rules! values {
@@ -13,13 +13,14 @@ pub(crate) use values;
 
 pub struct Db {
     pub driver: Box<dyn Driver>,
+    pub read_only: bool,
     prefix: String,
     rendered: HashMap<&'static str, Arc<str>>,
 }
 
 impl Db {
     pub fn new(driver: Box<dyn Driver>, table_prefix: &str) -> Self {
-        Self { driver, prefix: table_prefix.to_owned(), rendered: HashMap::new() }
+        Self { driver, read_only: false, prefix: table_prefix.to_owned(), rendered: HashMap::new() }
     }
 
     /// The full name of a table or an index.
@@ -29,7 +30,7 @@ impl Db {
 
     pub fn execute(&mut self, statement: &'static str, values: impl AsRef<[Value]>) -> Result<u64> {
         let sql = self.sql(statement);
-        self.driver.execute(&sql, values.as_ref())
+        self.writer()?.execute(&sql, values.as_ref())
     }
 
     pub fn batch(
@@ -40,7 +41,7 @@ impl Db {
         const ROWS_AT_ONCE: usize = 500;
         let (sql, mut rows) = (self.sql(statement), rows.into_iter().peekable());
         while rows.peek().is_some() {
-            self.driver.batch(&sql, &rows.by_ref().take(ROWS_AT_ONCE).collect::<Vec<_>>())?;
+            self.writer()?.batch(&sql, &rows.by_ref().take(ROWS_AT_ONCE).collect::<Vec<_>>())?;
         }
         Ok(())
     }
@@ -77,13 +78,22 @@ impl Db {
 
     /// All of `work`, or none of it.
     pub fn transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.driver.begin()?;
+        self.writer()?.begin()?;
         let done = work(self).and_then(|value| self.driver.finish(true).map(|()| value));
         if done.is_err() {
             // The first error is the one to report; a connection that cannot roll back has lost the work anyway.
             let _ = self.driver.finish(false);
         }
         done
+    }
+
+    /// Every write goes through here.
+    pub fn writer(&mut self) -> Result<&mut dyn Driver> {
+        if self.read_only {
+            Err(Error::Refused("it is open only for reading".to_owned()))
+        } else {
+            Ok(&mut *self.driver)
+        }
     }
 
     fn sql(&mut self, statement: &'static str) -> Arc<str> {

@@ -20,6 +20,11 @@ pub(crate) fn batch_bounds(run_id: &str, batch: u32) -> Vec<Value> {
     values![&format!("{run_id}-{batch:07}"), &format!("{run_id}-{:07}", batch + 1)]
 }
 
+/// The same for all of a run's batches.
+pub(crate) fn run_bounds(run_id: &str) -> Vec<Value> {
+    values![&format!("{run_id}-0000000"), &format!("{run_id}-9999999")]
+}
+
 impl Ledger {
     /// Fixes the run's turns and their batches, which are numbered from 1 and hold whole sessions in order.
     /// Says whether this call did so; a sample that is frozen already stays as it is.
@@ -101,6 +106,7 @@ impl Ledger {
                     turn.intent_streak,
                     turn.repeated,
                     turn.environment.as_ref().map(|name| clip(name, 64)),
+                    clip(&turn.ungrounded.join("; "), 256),
                     now,
                     reason,
                     Value::json(turn),

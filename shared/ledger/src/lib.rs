@@ -3,6 +3,7 @@
 //! Its logic and its SQL are written once, over the narrow seam in [`driver`]. The SQL keeps to what
 //! both SQLite and Oracle accept; the little that differs is in a dialect table.
 
+mod analysis;
 mod days;
 mod db;
 pub mod driver;
@@ -11,6 +12,7 @@ mod framework;
 mod items;
 mod oracle;
 mod presence;
+mod reading;
 mod results;
 mod runs;
 mod schema;
@@ -28,7 +30,8 @@ pub use days::{Day, LEASE};
 pub use events::Event;
 pub use framework::{Message, Opening};
 pub use presence::Presence;
-pub use results::{NewResult, Recorded, Scored, Slot};
+pub use reading::{Conversation, Exchange, Filter, StoredResult};
+pub use results::{NewResult, Recorded, Scored};
 pub use runs::{Counts, Output, Run};
 pub use schema::SchemaState;
 
@@ -53,6 +56,12 @@ impl Ledger {
         };
         let db = Arc::new(Mutex::new(Db::new(driver, &settings.table_prefix)));
         Ok(Self { db, patience: settings.outage, owners: settings.data_dir.join("owners") })
+    }
+
+    /// From here on, it refuses to write.
+    pub fn read_only(self) -> Self {
+        self.db.lock().unwrap_or_else(PoisonError::into_inner).read_only = true;
+        self
     }
 
     pub async fn schema_state(&self) -> Result<SchemaState> {

@@ -1,28 +1,26 @@
 //! Verdicts: one row for each judged turn and one for each session, scored or not.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use af_model::fault::Result;
+use af_model::question::Slot;
 use af_model::run::Stage;
-use af_model::summary::Summary;
+use af_model::spend::{Spend, Usage};
 use af_model::text::clip;
-use af_model::verdict::{Judgement, Level, METRICS, Outcome, Verdict};
+use af_model::verdict::{Judgement, Level, METRICS, Metric, Outcome, Verdict};
 use af_model::window::Time;
 use chrono::Utc;
 use serde_json::json;
 
 use crate::db::{Db, values};
 use crate::driver::{self, Error, Value};
-use crate::items::{batch_bounds, item_id};
-use crate::{Ledger, Run, events, runs, sql};
+use crate::items::{batch_bounds, item_id, run_bounds};
+use crate::{Ledger, Run, events, sql};
 
-/// What a verdict is about: a turn of a batch, or the session that starts with that turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Slot {
-    pub level: Level,
-    pub position: usize,
-}
+/// Sorts after every scored result's rank.
+pub(crate) const UNSCORED_RANK: u32 = 9999;
 
 /// What decides whether a stored verdict can stand.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +36,8 @@ pub struct NewResult {
     pub slot: Slot,
     pub trace_id: String,
     pub session_id: String,
+    pub intent: Option<String>,
+    pub channel: Option<String>,
     pub model: Arc<str>,
     /// Of the model and the rubric. A file must come from one judge.
     pub judge_digest: Arc<str>,
@@ -115,54 +115,45 @@ impl Ledger {
         .await
     }
 
-    /// The run's totals, derived from its rows.
-    pub async fn summarize(&self, run: &Run) -> Result<Summary> {
-        let (run_id, sessions) = (run.id.clone(), run.sessions);
-        self.call(move |db| {
-            let items = runs::tally(db, &run_id)?;
-            let skipped =
-                db.all(sql::SKIP_REASONS, values![&run_id], |mut row| Ok((row.text(), row.whole())))?;
-            let mut summary = Summary {
-                turns: items.total,
-                scored_turns: items.completed,
-                unscored_turns: items.failed,
-                skipped_turns: items.skipped,
-                sessions,
-                zero_filled_rows: db
-                    .one(sql::ZERO_FILLED_ROWS, values![&run_id], |mut row| Ok(row.whole()))?
-                    .unwrap_or(0),
-                reasons: skipped.into_iter().collect(),
-                ..Summary::default()
-            };
-            db.each(sql::RESULT_TOTALS, values![&run_id], |mut row| {
-                let (level, reason, count) = (row.parsed::<Level>()?, row.maybe_text(), row.whole());
-                let sessions = if level == Level::Session { count } else { 0 };
-                if let Some(reason) = reason {
-                    summary.unscored_sessions += sessions;
-                    *summary.reasons.entry(reason).or_default() += count;
-                } else {
-                    summary.scored_sessions += sessions;
-                    // Six decimals hide the noise of summing in floating point.
-                    let means = METRICS
-                        .iter()
-                        .filter_map(|m| Some((m.name.to_owned(), (row.maybe_number()? * 1e6).round() / 1e6)));
-                    summary.means.extend(means);
-                }
-                Ok(())
-            })?;
-            Ok(summary)
+    /// Adds to the run's bill. It is kept apart from the verdicts, since one that is replaced was still paid for.
+    pub async fn add_spend(&self, run_id: &str, batch: u32, Spend { usage, cost }: Spend) -> Result<()> {
+        let id = format!("{run_id}-{batch:07}-{:016x}", fastrand::u64(..));
+        let Usage { calls, prompt_tokens, cached_tokens, completion_tokens } = usage;
+        let values =
+            values![&id, run_id, calls, prompt_tokens, cached_tokens, completion_tokens, cost, Utc::now()];
+        self.call(move |db| match db.execute(sql::INSERT_SPEND, &values) {
+            Ok(_) | Err(Error::Duplicate) => Ok(()),
+            Err(error) => Err(error),
         })
         .await
     }
 
-    /// Whether the run's turns, or its sessions, were scored under more than one rubric or model.
-    pub async fn mixes_judges(&self, run_id: &str) -> Result<bool> {
-        let values = values![run_id];
-        self.call(move |db| {
-            Ok(db.all(sql::JUDGES, &values, |mut row| Ok(row.whole()))?.iter().any(|judges| *judges > 1))
-        })
-        .await
+    /// What all the run's attempts have used.
+    pub async fn spend(&self, run_id: &str) -> Result<Spend> {
+        let bounds = run_bounds(run_id);
+        let read = |mut row: driver::Row| {
+            let [calls, prompt_tokens, cached_tokens, completion_tokens] =
+                std::array::from_fn(|_| row.whole());
+            let cost = row.maybe_number().map(|cost| (cost * 1e8).round() / 1e8);
+            Ok(Spend { usage: Usage { calls, prompt_tokens, cached_tokens, completion_tokens }, cost })
+        };
+        self.call(move |db| Ok(db.one(sql::SPEND, &bounds, read)?.unwrap_or_default())).await
     }
+}
+
+/// Reads a column for each of `metrics`, and then the one that holds the team's own.
+pub(crate) fn read_scores(
+    row: &mut driver::Row,
+    metrics: &[Metric],
+) -> driver::Result<Vec<(Cow<'static, str>, f64)>> {
+    let mut scores: Vec<_> =
+        metrics.iter().filter_map(|metric| Some((metric.name.clone(), row.maybe_number()?))).collect();
+    scores.extend(row.json::<BTreeMap<Cow<str>, f64>>()?.into_iter().flatten());
+    Ok(scores)
+}
+
+pub(crate) fn rank_prefix(level: Level) -> &'static str {
+    if level == Level::Turn { "T" } else { "S" }
 }
 
 /// The batch that verdicts are written to.
@@ -197,7 +188,7 @@ impl Place {
                 let status = if problem.is_none() { "COMPLETED" } else { "FAILED" };
                 items.push(values![
                     status,
-                    result.judgement.usage.calls,
+                    result.judgement.usage.calls.max(1),
                     Utc::now(),
                     problem.as_ref(),
                     &self.item_id(result.slot)
@@ -215,7 +206,10 @@ impl Place {
         let level = result.slot.level;
         let scores = METRICS
             .iter()
-            .map(|metric| verdict.and_then(|verdict| verdict.scores.get(metric.name).copied()).into());
+            .map(|metric| verdict.and_then(|verdict| verdict.scores.get(&*metric.name).copied()).into());
+        let is_own = |(name, _): &(&String, &f64)| METRICS.iter().all(|metric| metric.name != **name);
+        let own: BTreeMap<_, _> = verdict.iter().flat_map(|verdict| &verdict.scores).filter(is_own).collect();
+        let rank = verdict.map_or(UNSCORED_RANK, |verdict| (verdict.goodness() * 1000.0).round() as u32);
         let rest = values![
             &self.result_id(result.slot),
             &self.run_id,
@@ -230,6 +224,11 @@ impl Place {
             &*result.judge_digest,
             &result.prompt_digest,
             self.attempt,
+            result.judgement.mode.as_str(),
+            &format!("{}{rank:04}-{:07}-{:07}", rank_prefix(level), self.batch, result.slot.position),
+            result.intent.as_ref().map(|intent| clip(intent, 256)),
+            result.channel.as_ref().map(|channel| clip(channel, 64)),
+            (!own.is_empty()).then(|| Value::json(&own)),
             Utc::now(),
             verdict.map(|verdict| &verdict.rationale),
             Value::json(&result.judgement),
@@ -242,6 +241,6 @@ impl Place {
     }
 
     fn result_id(&self, slot: Slot) -> String {
-        format!("{}-{}", self.item_id(slot), if slot.level == Level::Turn { "T" } else { "S" })
+        format!("{}-{}", self.item_id(slot), rank_prefix(slot.level))
     }
 }

@@ -2,7 +2,7 @@
 
 use af_model::fault::Result;
 use af_model::index::Collection;
-use af_model::run::{AuditStage, Plan, Stage, Status};
+use af_model::run::{AuditStage, Kind, Plan, Stage, Status};
 use af_model::summary::Summary;
 use af_model::window::Time;
 use chrono::Utc;
@@ -66,6 +66,15 @@ pub struct Output {
 }
 
 impl Run {
+    pub fn is_nightly(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.kind == Kind::Nightly)
+    }
+
+    /// Of an agent's runs for one day, the greatest by this stands for it: a nightly one before a trial, and then the latest.
+    pub fn claim_to_its_day(&self) -> (bool, Time) {
+        (self.plan.is_none() || self.is_nightly(), self.created_at)
+    }
+
     fn read(mut row: Row) -> driver::Result<Self> {
         Ok(Self {
             id: row.text(),
@@ -103,9 +112,28 @@ impl Ledger {
         self.call(move |db| db.one(sql::RUN, &values, Run::read)).await
     }
 
-    /// Newest first.
-    pub async fn recent_runs(&self, limit: u64) -> Result<Vec<Run>> {
-        self.call(move |db| db.all(sql::RECENT_RUNS, values![limit], Run::read)).await
+    /// Newest first: of one agent or of all, and from the start or from after another run.
+    pub async fn recent_runs(
+        &self,
+        agent_id: Option<&str>,
+        after: Option<&Run>,
+        limit: u64,
+    ) -> Result<Vec<Run>> {
+        let (time, id) =
+            after.map_or((Utc::now() + chrono::Days::new(1), " "), |run| (run.created_at, &run.id));
+        let values = values![agent_id.is_some(), agent_id.unwrap_or("-"), time, time, id, limit];
+        self.call(move |db| db.all(sql::RUNS_BEFORE, &values, Run::read)).await
+    }
+
+    /// The runs whose periods begin from `start` up to `end`, in that order.
+    pub async fn runs_between(&self, agent_id: Option<&str>, start: Time, end: Time) -> Result<Vec<Run>> {
+        let values = values![start, end, agent_id.is_some(), agent_id.unwrap_or("-")];
+        self.call(move |db| db.all(sql::RUNS_BETWEEN, &values, Run::read)).await
+    }
+
+    /// Each agent that has a run, with the start of its latest period.
+    pub async fn agents(&self) -> Result<Vec<(String, Time)>> {
+        self.call(|db| db.all(sql::AGENTS, values![], |mut row| Ok((row.text(), row.time()?)))).await
     }
 
     /// Creates a run that stands for no day. Doing it again changes nothing.
@@ -180,7 +208,7 @@ impl Ledger {
             return Ok(run.counts);
         }
         let run_id = run.id.clone();
-        self.call(move |db| Ok(tally(db, &run_id)?.counts())).await
+        self.call(move |db| count_items(db, &run_id)).await
     }
 
     pub(crate) async fn change(&self, statement: &'static str, values: Vec<Value>) -> Result<()> {
@@ -215,38 +243,23 @@ pub(crate) fn fail(db: &mut Db, run_id: &str, message: &str, abandon: bool) -> d
     store_counts(db, run_id)
 }
 
-/// Items by status. Counts are always derived from rows, so that repeating a step cannot double them.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub total: u64,
-    pub completed: u64,
-    pub failed: u64,
-    pub skipped: u64,
-}
-
-impl Tally {
-    fn counts(&self) -> Counts {
-        Counts { total: self.total, processed: self.completed + self.skipped, failed: self.failed }
-    }
-}
-
-pub(crate) fn tally(db: &mut Db, run_id: &str) -> driver::Result<Tally> {
-    let mut tally = Tally::default();
+/// Counts are always derived from rows, so that repeating a step cannot double them.
+fn count_items(db: &mut Db, run_id: &str) -> driver::Result<Counts> {
+    let mut counts = Counts::default();
     for (status, count) in
         db.all(sql::ITEM_COUNTS, values![run_id], |mut row| Ok((row.text(), row.whole())))?
     {
-        tally.total += count;
+        counts.total += count;
         match status.as_str() {
-            "COMPLETED" => tally.completed = count,
-            "FAILED" => tally.failed = count,
-            "SKIPPED" => tally.skipped = count,
+            "COMPLETED" | "SKIPPED" => counts.processed += count,
+            "FAILED" => counts.failed += count,
             _ => {}
         }
     }
-    Ok(tally)
+    Ok(counts)
 }
 
 fn store_counts(db: &mut Db, run_id: &str) -> driver::Result<()> {
-    let counts = tally(db, run_id)?.counts();
+    let counts = count_items(db, run_id)?;
     db.execute(sql::SET_COUNTS, values![counts.processed, counts.failed, run_id]).map(drop)
 }

@@ -18,7 +18,7 @@ pub(crate) struct Table {
 
 /// Parents come before their children. Long texts come last, where reading the other columns skips them.
 #[rustfmt::skip]
-pub(crate) const TABLES: [Table; 8] = [
+pub(crate) const TABLES: [Table; 9] = [
     Table {
         name: "RUN",
         key: "RUN_ID",
@@ -27,11 +27,11 @@ pub(crate) const TABLES: [Table; 8] = [
             ("STATUS", Text(32)), ("TOTAL_ITEMS", Whole), ("PROCESSED_ITEMS", Whole), ("FAILED_ITEMS", Whole),
             ("RETRY_COUNT", Whole), ("LAST_HEARTBEAT_AT", Time), ("CREATED_AT", Time), ("UPDATED_AT", Time),
             ("TOTAL_SESSIONS", Whole), ("TOTAL_BATCHES", Whole), ("ABANDONED", Whole), ("FINISHED_AT", Time),
-            ("AUDIT_STAGE", Text(32)), ("AUDIT_ROUND", Whole), ("SCORES_SENT_TO", ID),
+            ("AUDIT_STAGE", Text(32)), ("AUDIT_ROUND", Whole), ("SCORES_SENT_TO", ID), ("PURGED_AT", Time),
             ("OUTPUT_FILE", Text(2000)), ("UPLOADED_TO", Text(2000)),
             ("ERROR_MESSAGE", LongText), ("PLAN_JSON", LongText), ("COLLECTION_JSON", LongText), ("SUMMARY_JSON", LongText),
         ],
-        indexes: &[("RUN_IX", "CREATED_AT")],
+        indexes: &[("RUN_IX", "CREATED_AT"), ("RUN_DAY_IX", "PERIOD_START, AGENT_ID")],
     },
     Table {
         name: "DAY",
@@ -60,7 +60,7 @@ pub(crate) const TABLES: [Table; 8] = [
             ("CREATED_AT", Time), ("UPDATED_AT", Time), ("FIRST_ITEM_ID", ID), ("TURN_AT", Time), ("INTENT", Text(256)),
             ("CALL_ID", Text(1000)), ("SESSION_KEY", Text(1000)), ("INPUT_CHARS", Whole), ("PROMPT_SIZE", Whole),
             ("INTENT_STREAK", Whole), ("IS_REPEAT", Whole), ("SKIP_REASON", Text(32)), ("ENVIRONMENT", Text(64)),
-            ("ERROR_MESSAGE", LongText), ("RAW_JSON", LongText),
+            ("UNGROUNDED", Text(256)), ("ERROR_MESSAGE", LongText), ("RAW_JSON", LongText),
         ],
         indexes: &[("ITEM_IX", "RUN_ID, STATUS")],
     },
@@ -72,16 +72,29 @@ pub(crate) const TABLES: [Table; 8] = [
             ("AGENT_ID", Text(128)), ("JUDGE_NAME", Text(128)), ("JUDGE_TYPE", Text(32)), ("JUDGE_SCORE", Number),
             ("ACCURACY_SCORE", Number), ("ALUCINATION_SCORE", Number), ("INFERRED_CSI_SCORE", Number), ("RESOLUTION", Number),
             ("CONVERSATION_PRECISION", Number), ("CREATED_AT", Time), ("UNSCORED_REASON", Text(32)), ("JUDGE_MODEL", Text(512)),
-            ("JUDGE_DIGEST", ID), ("PROMPT_DIGEST", ID), ("RUN_ATTEMPT", Whole), ("RATIONALE", LongText), ("RESULT_JSON", LongText),
+            ("JUDGE_DIGEST", ID), ("PROMPT_DIGEST", ID), ("RUN_ATTEMPT", Whole), ("JUDGE_MODE", Text(16)),
+            ("RANK_KEY", Text(32)), ("INTENT", Text(256)), ("CHANNEL", Text(64)), ("OWN_SCORES", Text(1000)),
+            ("RATIONALE", LongText), ("RESULT_JSON", LongText),
         ],
-        indexes: &[("RESULT_IX", "RUN_ID, JUDGE_TYPE")],
+        indexes: &[("RESULT_RANK_IX", "RUN_ID, RANK_KEY, INTENT, CHANNEL")],
+    },
+    Table {
+        name: "SPEND",
+        key: "SPEND_ID",
+        columns: &[
+            ("SPEND_ID", ID), ("RUN_ID", ID), ("CALLS", Whole), ("PROMPT_TOKENS", Whole), ("CACHED_TOKENS", Whole),
+            ("COMPLETION_TOKENS", Whole), ("COST", Number), ("CREATED_AT", Time),
+        ],
+        indexes: &[],
     },
     Table {
         name: "METRIC",
         key: "METRIC_ID",
         columns: &[
             ("METRIC_ID", ID), ("RUN_ID", ID), ("ITEM_ID", ID), ("METRIC_NAME", Text(128)), ("METRIC_VALUE", Number),
-            ("CREATED_AT", Time), ("DIMENSIONS_JSON", LongText),
+            ("CREATED_AT", Time), ("DIMENSION_NAME", Text(32)), ("DIMENSION_VALUE", Text(256)), ("INTERVAL_LOW", Number),
+            ("INTERVAL_HIGH", Number), ("SCORES", Whole), ("SESSIONS", Whole), ("COVERAGE", Number), ("STD_ERROR", Number),
+            ("DIMENSIONS_JSON", LongText),
         ],
         indexes: &[("METRIC_IX", "RUN_ID")],
     },
@@ -171,7 +184,7 @@ pub(crate) fn definitions(
 }
 
 fn define(db: &mut Db, statement: &str) -> Result<()> {
-    unless_there(db.driver.execute(statement, &[]))
+    unless_there(db.writer()?.execute(statement, &[]))
 }
 
 fn unless_there(result: Result<u64>) -> Result<()> {

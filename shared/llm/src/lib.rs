@@ -7,6 +7,7 @@ mod limiter;
 mod mock;
 mod oci;
 mod openai;
+mod pacing;
 mod provider;
 mod refusal;
 mod retry;
@@ -30,7 +31,7 @@ pub struct Llm {
     provider: Box<dyn Provider>,
     limiter: Limiter,
     health: Health,
-    model: String,
+    weighted: bool,
     max_attempts: usize,
     patience: Duration,
     first_cap: usize,
@@ -65,18 +66,14 @@ impl Llm {
                 }
                 Api::Mock => Box::new(mock::Mock),
             },
-            limiter: Limiter::new(judge.max_concurrency),
+            limiter: Limiter::new(judge),
             health: Health::default(),
-            model: judge.model.clone(),
+            weighted: judge.weighted,
             max_attempts: settings.max_attempts,
             patience: settings.outage,
             first_cap: judge.max_tokens,
             cap: judge.max_tokens.into(),
         })
-    }
-
-    pub fn model(&self) -> &str {
-        &self.model
     }
 
     pub fn share_ceilings_among(&self, workers: usize) {

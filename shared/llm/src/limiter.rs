@@ -1,131 +1,136 @@
-//! How many calls are in flight. Nobody knows a quota in advance and it moves, so the number doubles
-//! until the service throttles, is then cut, and creeps up again.
+//! Makes calls wait their turn, as [`crate::pacing`] decides.
 
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use af_config::JudgeSettings;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// The first call goes alone, to learn what the model accepts and whether the key works. Then this many.
-const AFTER_FIRST: f64 = 16.0;
-const CUT: f64 = 0.7;
+use crate::pacing::{Ceilings, Ending, Pacing, Ticket};
 
-/// What a person watching would want to know.
+/// How the calls are going.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pace {
-    pub in_flight: usize,
+    /// Calls that may be in flight, and calls that wait for a place.
+    pub window: usize,
+    pub waiting: usize,
     pub throttled: u64,
     /// How much longer the service has asked us to wait.
     pub paused_for: Duration,
 }
 
 pub struct Limiter {
-    permits: Semaphore,
-    ceiling: f64,
-    state: Mutex<State>,
+    pacing: Mutex<Pacing>,
+    began: Instant,
+    /// Held by the call at the head of the queue.
+    head: tokio::sync::Mutex<()>,
+    ended: Notify,
+    waiting: AtomicUsize,
+    throttled: AtomicU64,
 }
 
-struct State {
-    /// Processes that the ceiling is divided among.
-    workers: f64,
-    limit: f64,
-    /// Permits in existence. Those over the limit are destroyed as they come back.
-    issued: usize,
-    in_flight: usize,
-    /// Cuts so far. Calls that set out before the last one say nothing about the new limit.
-    cuts: u64,
-    throttled: u64,
-    paused_until: Instant,
-}
-
+/// A call's place. If it is just dropped, the call has failed.
 pub struct Permit<'a> {
     limiter: &'a Limiter,
-    cuts: u64,
+    ticket: Ticket,
+    ending: Ending,
 }
 
 impl Limiter {
-    pub fn new(ceiling: usize) -> Self {
-        let state = State {
-            workers: 1.0,
-            limit: 1.0,
-            issued: 1,
-            in_flight: 0,
-            cuts: 0,
-            throttled: 0,
-            paused_until: Instant::now(),
+    pub fn new(judge: &JudgeSettings) -> Self {
+        let per_second =
+            |per_minute: Option<usize>| per_minute.map_or(f64::INFINITY, |most| most as f64 / 60.0);
+        let ceilings = Ceilings {
+            in_flight: judge.max_concurrency as f64,
+            requests_per_second: per_second(judge.max_requests_per_minute),
+            tokens_per_second: per_second(judge.max_tokens_per_minute),
         };
-        Self { permits: Semaphore::new(1), ceiling: ceiling as f64, state: Mutex::new(state) }
+        Self {
+            pacing: Mutex::new(Pacing::new(ceilings, judge.timeout.as_secs_f64())),
+            began: Instant::now(),
+            head: tokio::sync::Mutex::default(),
+            ended: Notify::new(),
+            waiting: AtomicUsize::new(0),
+            throttled: AtomicU64::new(0),
+        }
     }
 
     /// First come, first served.
-    pub async fn acquire(&self) -> Permit<'_> {
-        if let Ok(permit) = self.permits.acquire().await {
-            permit.forget();
-        }
-        self.state().in_flight += 1;
-        let mut permit = Permit { limiter: self, cuts: 0 };
+    pub async fn acquire(&self, tokens: u64) -> Permit<'_> {
+        let _counted = Waiting::count(&self.waiting);
+        let _head = self.head.lock().await;
         loop {
-            let (until, cuts) = {
-                let state = self.state();
-                (state.paused_until, state.cuts)
-            };
-            if until <= Instant::now() {
-                permit.cuts = cuts;
-                return permit;
+            let started = self.pacing().start(self.now(), tokens as f64);
+            match started {
+                Ok(ticket) => return Permit { limiter: self, ticket, ending: Ending::Failed },
+                Err(Some(due)) => tokio::time::sleep_until(self.began + Duration::from_secs_f64(due)).await,
+                Err(None) => self.ended.notified().await,
             }
-            tokio::time::sleep_until(until).await;
         }
     }
 
     pub fn share_among(&self, workers: usize) {
-        self.state().workers = workers.max(1) as f64;
+        self.pacing().workers = workers.max(1) as f64;
+    }
+
+    pub fn refused_in_a_row(&self) -> u32 {
+        self.pacing().streak
     }
 
     pub fn pace(&self) -> Pace {
-        let state = self.state();
+        let pacing = self.pacing();
         Pace {
-            in_flight: state.in_flight,
-            throttled: state.throttled,
-            paused_for: state.paused_until - Instant::now(),
+            window: pacing.window.ceil() as usize,
+            waiting: self.waiting.load(Ordering::Relaxed),
+            throttled: self.throttled.load(Ordering::Relaxed),
+            paused_for: Duration::try_from_secs_f64(pacing.paused_until - self.now()).unwrap_or_default(),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn now(&self) -> f64 {
+        self.began.elapsed().as_secs_f64()
+    }
+
+    fn pacing(&self) -> MutexGuard<'_, Pacing> {
+        self.pacing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Permit<'_> {
-    pub fn succeeded(self) {
-        let mut state = self.limiter.state();
-        let grown = if state.cuts == 0 {
-            (state.limit + 1.0).max(AFTER_FIRST)
-        } else {
-            state.limit + 0.05_f64.max(1.0 / state.limit)
-        };
-        state.limit = grown.min(self.limiter.ceiling / state.workers).max(1.0);
+    pub fn answered(mut self, tokens: u64) {
+        self.ending = Ending::Answered { tokens: tokens as f64 };
     }
 
-    /// Holds every call back for `wait`.
-    pub fn throttled(self, wait: Duration) {
-        let mut state = self.limiter.state();
-        state.throttled += 1;
-        state.paused_until = state.paused_until.max(Instant::now() + wait);
-        if self.cuts == state.cuts {
-            state.cuts += 1;
-            state.limit = (state.limit.min(state.in_flight as f64) * CUT).max(1.0);
-        }
+    pub fn throttled(mut self, wait: Option<Duration>) {
+        self.limiter.throttled.fetch_add(1, Ordering::Relaxed);
+        self.ending =
+            Ending::Throttled { wait: wait.map(|wait| wait.as_secs_f64()), jitter: fastrand::f64() };
     }
 }
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        let mut state = self.limiter.state();
-        state.in_flight -= 1;
-        let others = state.issued - 1;
-        let returned = (state.limit as usize).saturating_sub(others);
-        state.issued = others + returned;
-        self.limiter.permits.add_permits(returned);
+        let limiter = self.limiter;
+        let is_wanted = limiter.waiting.load(Ordering::Relaxed) > 0;
+        limiter.pacing().end(limiter.now(), self.ticket, self.ending, is_wanted);
+        limiter.ended.notify_one();
+    }
+}
+
+/// Counts a call until it gets its place or gives up.
+struct Waiting<'a>(&'a AtomicUsize);
+
+impl<'a> Waiting<'a> {
+    fn count(waiting: &'a AtomicUsize) -> Self {
+        waiting.fetch_add(1, Ordering::Relaxed);
+        Self(waiting)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }

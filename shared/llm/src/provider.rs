@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use af_model::fault::Fault;
-use af_model::verdict::{Level, Usage};
+use af_model::form::Form;
+use af_model::reply::weighting::Token;
+use af_model::spend::Usage;
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -15,8 +17,7 @@ pub trait Provider: Send + Sync {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    pub level: Level,
-    pub system: &'a str,
+    pub form: &'a Form,
     pub user: &'a str,
     pub max_tokens: usize,
 }
@@ -25,17 +26,19 @@ impl Request<'_> {
     /// Each role, as OpenAI names it, with its text.
     pub fn messages(&self, system_role: bool) -> Vec<(&'static str, Cow<'_, str>)> {
         if system_role {
-            return vec![("system", self.system.into()), ("user", self.user.into())];
+            return vec![("system", self.form.instructions.as_str().into()), ("user", self.user.into())];
         }
-        vec![("user", format!("{}\n\n{}", self.system, self.user).into())]
+        vec![("user", format!("{}\n\n{}", self.form.instructions, self.user).into())]
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     pub text: String,
     pub end: End,
     pub usage: Usage,
+    /// Empty unless their probabilities were asked for.
+    pub tokens: Vec<Token>,
 }
 
 impl Reply {
@@ -48,8 +51,13 @@ impl Reply {
             _ => End::Finished,
         };
         let [prompt_tokens, cached_tokens, completion_tokens] =
-            tokens.map(|count| count.as_u64().unwrap_or(0));
-        Self { text, end, usage: Usage { calls: 1, prompt_tokens, cached_tokens, completion_tokens } }
+            tokens.map(|count| count.as_u64().unwrap_or(0).min(u32::MAX.into()));
+        Self {
+            text,
+            end,
+            usage: Usage { calls: 1, prompt_tokens, cached_tokens, completion_tokens },
+            tokens: Vec::new(),
+        }
     }
 }
 

@@ -6,22 +6,16 @@ use std::time::Duration;
 
 use af_model::backoff;
 use af_model::fault::{Fault, FaultKind};
-use af_model::verdict::Level;
+use af_model::form::{Form, Rubrics, Scope};
+use af_model::spend::estimate_tokens;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::provider::{Failure, Reply, Request};
 use crate::{Halt, Llm};
 
-/// Some services accept JSON mode only if the prompt says "JSON".
-const PROBE: Request = Request {
-    level: Level::Turn,
-    system: "Reply with a JSON object.",
-    user: "Are you there?",
-    max_tokens: 16,
-};
 /// Quotas are often by the minute, so a few refusals in a row are no outage, however long they take.
-const FEWEST_THROTTLES: u32 = 4;
+const FEWEST_THROTTLES: u32 = 3;
 
 /// How a request ended, once retrying is over.
 pub enum Answer {
@@ -88,16 +82,16 @@ impl Llm {
         request: &Request<'_>,
         stop: &CancellationToken,
     ) -> Result<Answer, Halt> {
-        let began = Instant::now();
+        let (began, tokens) = (Instant::now(), estimate_tokens([&request.form.instructions, request.user]));
         let (mut failures, mut throttles, mut counted_from, mut seen_up) = (0, 0, began, false);
         loop {
-            let permit = unless_stopped(stop, self.limiter.acquire()).await?;
+            let permit = unless_stopped(stop, self.limiter.acquire(tokens)).await?;
             self.health.check(began).map_err(Halt::Fault)?;
             let started = Instant::now();
             let (wait, problem) = match self.provider.call(request).await {
                 Ok(reply) => {
                     self.health.succeeded(started);
-                    permit.succeeded();
+                    permit.answered(reply.usage.tokens());
                     return Ok(Answer::Reply(reply));
                 }
                 Err(Failure::Adjusted) => continue,
@@ -106,10 +100,14 @@ impl Llm {
                 Err(Failure::Fatal(fault)) => return Err(Halt::Fault(self.health.give_up(fault))),
                 Err(Failure::Throttled { wait, problem }) => {
                     throttles += 1;
-                    if self.health.failed() > self.patience && throttles >= FEWEST_THROTTLES {
+                    if self.health.failed() > self.patience
+                        && self.limiter.refused_in_a_row() >= FEWEST_THROTTLES
+                    {
                         return Err(Halt::Fault(self.health.give_up(outage(&problem))));
                     }
-                    permit.throttled(wait.unwrap_or_else(|| backoff::delay(throttles, fastrand::f64())));
+                    permit.throttled(wait);
+                    let wait = wait.unwrap_or_else(|| backoff::delay(throttles, fastrand::f64()));
+                    unless_stopped(stop, tokio::time::sleep(wait)).await?;
                     continue;
                 }
                 Err(Failure::Failed { wait, problem }) => (wait, problem),
@@ -153,11 +151,17 @@ impl Llm {
     /// Returns once a call that set out after `asked` has succeeded.
     async fn wait_until_up(&self, asked: Instant, began: Instant) -> Result<(), Fault> {
         let _alone = self.health.probing.lock().await;
-        let mut probes = 0;
+        let empty = Form::new(
+            Scope::Turn,
+            &Rubrics { turn: String::new(), session: String::new(), metrics: Vec::new() },
+        );
+        // Some services accept JSON mode only if the prompt says "JSON".
+        let form = Form { instructions: "Reply with a JSON object.".to_owned(), ..empty };
+        let (probe, mut probes) = (Request { form: &form, user: "Are you there?", max_tokens: 16 }, 0);
         while self.health.state().up_at < Some(asked) {
             self.health.check(began)?;
             let started = Instant::now();
-            let (wait, problem) = match self.provider.call(&PROBE).await {
+            let (wait, problem) = match self.provider.call(&probe).await {
                 Ok(_) | Err(Failure::ContextOverflow | Failure::Filtered) => {
                     self.health.succeeded(started);
                     break;

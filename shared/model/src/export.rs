@@ -7,18 +7,18 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use crate::text::one_line;
-use crate::verdict::{METRICS, Scale};
+use crate::verdict::{self, METRICS, Scale};
 
 const MARK: &str = "_LLM_JUDGE_";
 const HEADER: [&str; 12] = [
-    METRICS[0].name,
-    METRICS[1].name,
-    METRICS[2].name,
+    verdict::JUDGE_SCORE,
+    verdict::ACCURACY,
+    verdict::HALLUCINATION,
     "promptLength",
     "loop",
-    METRICS[3].name,
-    METRICS[4].name,
-    METRICS[5].name,
+    verdict::SATISFACTION,
+    verdict::RESOLUTION,
+    verdict::PRECISION,
     "uraCallId",
     "channelId",
     "sessionId",

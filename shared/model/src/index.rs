@@ -90,6 +90,8 @@ pub struct Collection {
     pub excluded: BTreeMap<Exclusion, u64>,
     /// Turns by the agent that the trace names, before the aliases filter them.
     pub agents_seen: BTreeMap<String, u64>,
+    /// With a trace's id after it, the address of that trace's page.
+    pub trace_link: Option<String>,
 }
 
 impl Collection {
@@ -227,6 +229,7 @@ mod tests {
         assert_eq!(
             counts,
             Collection {
+                trace_link: None,
                 profile: Profile::Generic,
                 traces_read: 7,
                 turns: 3,

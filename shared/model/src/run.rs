@@ -38,6 +38,14 @@ crate::spelled_enum! {
         /// The framework's session and message tables.
         AgentFramework = "agent_framework",
         Mock = "mock",
+        /// The mock's conversations, drawn anew for each day, with an incident on the last.
+        Demo = "demo",
+    }
+}
+
+impl Source {
+    pub fn is_invented(self) -> bool {
+        matches!(self, Self::Mock | Self::Demo)
     }
 }
 

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::findings::Category;
 use crate::run::Status;
+use crate::stats::Estimate;
+use crate::verdict::{METRICS, Metric};
 
 /// On a small day one bad reply is a large share, and no reason to withhold the file.
 const UNSCORED_ALWAYS_TOLERATED: u64 = 2;
@@ -25,6 +28,15 @@ pub struct Summary {
     pub means: BTreeMap<String, f64>,
     /// How many turns and sessions have no verdict, by reason.
     pub reasons: BTreeMap<String, u64>,
+    pub metrics: BTreeMap<String, Estimate>,
+    /// The team's own metrics, as they were defined that night.
+    pub own_metrics: Vec<Metric>,
+    /// A digest of the model, the rubrics and the mode. Only runs that share it can be compared.
+    pub judge: String,
+    /// The metrics that are worse than on recent nights.
+    pub regressed: Vec<String>,
+    /// How many turns or sessions show each kind of trouble. The findings list only the worst.
+    pub flagged: BTreeMap<Category, u64>,
 }
 
 /// Why a run's numbers must not be published.
@@ -37,6 +49,10 @@ pub enum Unfit {
 }
 
 impl Summary {
+    pub fn definitions(&self) -> impl Iterator<Item = &Metric> {
+        METRICS.iter().chain(&self.own_metrics)
+    }
+
     pub fn finished_turns(&self) -> u64 {
         self.scored_turns + self.unscored_turns + self.skipped_turns
     }

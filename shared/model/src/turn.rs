@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::grounding::mark_ungrounded;
 use crate::index::TraceRef;
 use crate::mask::Masker;
 use crate::window::Time;
@@ -71,6 +72,9 @@ pub struct Turn {
     pub intent_streak: u64,
     /// The customer keeps sending this message: `loop` in layout v1.
     pub repeated: bool,
+    /// Amounts and dates in the answer that nothing before it holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ungrounded: Vec<String>,
 }
 
 impl Turn {
@@ -92,7 +96,17 @@ impl Turn {
             prompt_size: 0,
             intent_streak: 0,
             repeated: false,
+            ungrounded: Vec::new(),
         }
+    }
+
+    /// In the order in which a reader meets them.
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        let answer = match &self.answer {
+            Answer::Delivered(text) => Some(text),
+            Answer::Missing(_) => None,
+        };
+        std::iter::once(&self.user).chain(self.evidence.iter().map(|evidence| &evidence.text)).chain(answer)
     }
 
     pub fn same_session(&self, other: &Self) -> bool {
@@ -106,8 +120,19 @@ pub fn exported_session_id(session: &[Turn]) -> &str {
     key.or(session.first().map(|turn| &turn.session_id)).map_or("", String::as_str)
 }
 
-/// Fills both loop measures. It must see the text as typed, so it runs before [`mask_session`].
-pub fn measure_loops(session: &mut [Turn]) {
+/// Makes whole sessions, as a source gave them, ready to be stored and judged.
+pub fn prepare(turns: &mut [Turn], mask: bool) {
+    for session in turns.chunk_by_mut(Turn::same_session) {
+        measure_loops(session);
+        if mask {
+            mask_session(session);
+        }
+        mark_ungrounded(session);
+    }
+}
+
+/// Fills both loop measures. It must see the text as typed.
+fn measure_loops(session: &mut [Turn]) {
     let streaks = session.chunk_by(|a, b| a.intent == b.intent).filter(|run| run[0].intent.is_some());
     let longest = streaks.map(<[Turn]>::len).max().unwrap_or(0) as u64;
     let folded: Vec<String> =
@@ -121,10 +146,10 @@ pub fn measure_loops(session: &mut [Turn]) {
 }
 
 /// Replaces personal data, with the same placeholder for the same value throughout the session.
-pub fn mask_session(session: &mut [Turn]) {
+fn mask_session(session: &mut [Turn]) {
     let mut masker = Masker::default();
     for turn in session.iter() {
-        texts(turn).for_each(|text| masker.learn(text));
+        turn.texts().chain(turn.identity.values()).for_each(|text| masker.learn(text));
     }
     session
         .iter()
@@ -148,14 +173,13 @@ pub fn mask_session(session: &mut [Turn]) {
     }
 }
 
-/// In the order in which a reader meets them, so that placeholders are numbered that way.
-fn texts(turn: &Turn) -> impl Iterator<Item = &String> {
-    let answer = match &turn.answer {
-        Answer::Delivered(text) => Some(text),
-        Answer::Missing(_) => None,
-    };
-    let evidence = turn.evidence.iter().map(|evidence| &evidence.text);
-    std::iter::once(&turn.user).chain(evidence).chain(answer).chain(turn.identity.values())
+/// What stands for a session's intent or channel: its most frequent one, and of those the earliest.
+pub fn most_common<'a>(values: impl Iterator<Item = &'a Option<String>>) -> Option<&'a str> {
+    let mut counts = BTreeMap::new();
+    for (n, value) in values.flatten().enumerate() {
+        counts.entry(value.as_str()).or_insert((0, std::cmp::Reverse(n))).0 += 1;
+    }
+    counts.into_iter().max_by_key(|(_, rank)| *rank).map(|(value, _)| value)
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
 //! What the judge is asked for, and what became of asking.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+
+use crate::question::Mode;
+use crate::spend::Usage;
 
 pub const JUDGE_SCORE: &str = "judgeScore";
 pub const ACCURACY: &str = "accuracyScore";
@@ -12,29 +15,49 @@ pub const SATISFACTION: &str = "inferredCsiScore";
 pub const RESOLUTION: &str = "resolution";
 pub const PRECISION: &str = "conversationPrecision";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scale {
-    /// Any number from 0 to 1.
-    Score,
-    /// 0 or 1.
-    Flag,
+crate::spelled_enum! {
+    pub enum Scale {
+        /// Any number from 0 to 1.
+        Score = "score",
+        /// 0 or 1.
+        Flag = "flag",
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Scale {
+    pub fn holds(self, value: f64) -> bool {
+        if self == Self::Flag { value == 0.0 || value == 1.0 } else { (0.0..=1.0).contains(&value) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metric {
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
+    pub level: Level,
     pub scale: Scale,
+    pub higher_is_worse: bool,
+}
+
+const fn built_in(name: &'static str, level: Level, scale: Scale, higher_is_worse: bool) -> Metric {
+    Metric { name: Cow::Borrowed(name), level, scale, higher_is_worse }
 }
 
 /// The turn's metrics, then the session's: the order of the ledger's columns and of the file's.
-pub const METRICS: [Metric; 6] = [
-    Metric { name: JUDGE_SCORE, scale: Scale::Score },
-    Metric { name: ACCURACY, scale: Scale::Score },
-    Metric { name: HALLUCINATION, scale: Scale::Score },
-    Metric { name: SATISFACTION, scale: Scale::Score },
-    Metric { name: RESOLUTION, scale: Scale::Flag },
-    Metric { name: PRECISION, scale: Scale::Flag },
+pub static METRICS: [Metric; 6] = [
+    built_in(JUDGE_SCORE, Level::Turn, Scale::Score, false),
+    built_in(ACCURACY, Level::Turn, Scale::Score, false),
+    built_in(HALLUCINATION, Level::Turn, Scale::Score, true),
+    built_in(SATISFACTION, Level::Session, Scale::Score, false),
+    built_in(RESOLUTION, Level::Session, Scale::Flag, false),
+    built_in(PRECISION, Level::Session, Scale::Flag, false),
 ];
+
+impl Metric {
+    /// The score on a scale where 1 is always best.
+    pub fn goodness(&self, score: f64) -> f64 {
+        if self.higher_is_worse { 1.0 - score } else { score }
+    }
+}
 
 crate::spelled_enum! {
     /// What a verdict is about.
@@ -45,6 +68,7 @@ crate::spelled_enum! {
 }
 
 impl Level {
+    /// The built-in ones.
     pub fn metrics(self) -> &'static [Metric] {
         match self {
             Self::Turn => &METRICS[..3],
@@ -60,18 +84,18 @@ impl Level {
         }
     }
 
-    /// The JSON Schema of a reply. It has no bounds, which strict modes refuse or ignore; the reader checks them.
-    pub fn schema(self) -> Value {
-        let mut properties = Map::from_iter([("rationale".to_owned(), json!({"type": "string"}))]);
-        for metric in self.metrics() {
-            let schema = match metric.scale {
-                Scale::Score => json!({"type": "number"}),
-                Scale::Flag => json!({"type": "integer", "enum": [0, 1]}),
-            };
-            properties.insert(metric.name.to_owned(), schema);
+    /// Its name for people.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Turn => "turn",
+            Self::Session => "session",
         }
-        let required: Vec<_> = properties.keys().collect();
-        json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
+    }
+
+    pub fn from_noun(text: &str) -> Result<Self, String> {
+        let named =
+            [Self::Turn, Self::Session].into_iter().find(|level| level.noun().eq_ignore_ascii_case(text));
+        named.ok_or_else(|| "use turn or session".to_owned())
     }
 }
 
@@ -80,6 +104,17 @@ pub struct Verdict {
     #[serde(flatten)]
     pub scores: BTreeMap<String, f64>,
     pub rationale: String,
+}
+
+impl Verdict {
+    /// The mean of its built-in scores, each turned so that 1 is best. Results are ranked by it.
+    pub fn goodness(&self) -> f64 {
+        let scores: Vec<_> = METRICS
+            .iter()
+            .filter_map(|metric| Some(metric.goodness(*self.scores.get(&*metric.name)?)))
+            .collect();
+        scores.iter().sum::<f64>() / scores.len().max(1) as f64
+    }
 }
 
 crate::spelled_enum! {
@@ -104,24 +139,6 @@ pub enum Outcome {
     },
 }
 
-/// What the calls for one verdict used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub calls: u64,
-    pub prompt_tokens: u64,
-    pub cached_tokens: u64,
-    pub completion_tokens: u64,
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.calls += other.calls;
-        self.prompt_tokens += other.prompt_tokens;
-        self.cached_tokens += other.cached_tokens;
-        self.completion_tokens += other.completion_tokens;
-    }
-}
-
 /// An outcome, with what it took to get it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
@@ -130,9 +147,18 @@ pub struct Judgement {
     pub usage: Usage,
     /// Characters of the conversation that the judge did not see.
     pub cut_chars: usize,
+    /// `session` if the judge saw later turns too, and scored them in the same call.
+    pub mode: Mode,
+    /// The scores as the model wrote them, where the verdict's are weighted by probability.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<BTreeMap<String, f64>>,
 }
 
 impl Judgement {
+    pub fn new(outcome: Outcome) -> Self {
+        Self { outcome, usage: Usage::default(), cut_chars: 0, mode: Mode::Turn, written: None }
+    }
+
     pub fn verdict(self) -> Option<Verdict> {
         if let Outcome::Scored(verdict) = self.outcome { Some(verdict) } else { None }
     }

@@ -25,6 +25,11 @@ pub trait Source: Send + Sync {
 
     /// One turn for each of `traces`, which are whole sessions in order. Nothing is masked yet.
     async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>>;
+
+    /// With a trace's id after it, the address where people can see that trace.
+    fn trace_link(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The plan's source. `ledger` is asked for only by the one that shares its database.
@@ -40,7 +45,7 @@ pub fn open(
             rules,
         )),
         run::Source::AgentFramework => Arc::new(tables::TableSource { ledger: ledger()?, rules }),
-        run::Source::Mock => Arc::new(mock::MockSource::new(rules)?),
+        run::Source::Mock | run::Source::Demo => Arc::new(mock::MockSource::new(rules, settings.zone)?),
     })
 }
 

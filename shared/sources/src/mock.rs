@@ -3,9 +3,12 @@
 use af_langfuse::{Observation, Trace};
 use af_model::fault::{FaultKind, Result};
 use af_model::index::{DayIndex, TraceRef};
-use af_model::run::{Plan, Profile};
+use af_model::run::{self, Plan, Profile};
 use af_model::turn::Turn;
+use af_model::window::local_day;
 use async_trait::async_trait;
+use chrono::{Datelike, Days, NaiveDate, Utc};
+use chrono_tz::Tz;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -13,6 +16,10 @@ use crate::read::generic;
 use crate::{Rules, Scan, Source};
 
 const CONVERSATIONS: &str = include_str!("../conversations.jsonl");
+/// Of both agents together, give or take a tenth.
+const DEMO_SESSIONS: usize = 280;
+/// Yesterday, the demo's telecom agent quoted amounts that its billing tool never gave.
+const INCIDENT: (&str, &str) = ("telecom", "fatura");
 
 #[derive(Deserialize)]
 struct Conversation {
@@ -25,16 +32,21 @@ struct Conversation {
 pub struct MockSource {
     conversations: Vec<Conversation>,
     rules: Rules,
+    yesterday: NaiveDate,
 }
 
 impl MockSource {
-    pub fn new(rules: Rules) -> Result<Self> {
+    pub fn new(rules: Rules, zone: Tz) -> Result<Self> {
         let conversations =
             serde_json::Deserializer::from_str(CONVERSATIONS).into_iter().collect::<serde_json::Result<_>>();
         let damaged = |error| {
             FaultKind::Misconfigured.because(format!("the bundled conversations are damaged: {error}"))
         };
-        Ok(Self { conversations: conversations.map_err(damaged)?, rules })
+        Ok(Self {
+            conversations: conversations.map_err(damaged)?,
+            rules,
+            yesterday: local_day(Utc::now(), zone) - Days::new(1),
+        })
     }
 
     /// An agent that none of the conversations is about is given all of them, so any configuration can rehearse.
@@ -42,16 +54,27 @@ impl MockSource {
         let is_known =
             self.conversations.iter().any(|conversation| plan.aliases.contains(&conversation.agent));
         let stand_in = plan.aliases.first().filter(|_| !is_known);
-        let slot = (plan.window.end - plan.window.start) / self.conversations.len() as i32;
+        let is_demo = plan.source == run::Source::Demo;
+        let mut day: Vec<_> = self.conversations.iter().collect();
+        if is_demo {
+            let mut random = fastrand::Rng::with_seed(plan.day.num_days_from_ce() as u64);
+            let sessions = DEMO_SESSIONS * random.usize(90..=110) / 100;
+            day = day.into_iter().cycle().filter(|_| random.f64() < 0.7).take(sessions).collect();
+        }
+        let slot = (plan.window.end - plan.window.start) / day.len() as i32;
         let mut traces = Vec::new();
-        for (conversation, number) in self.conversations.iter().zip(1..) {
+        for (conversation, number) in day.into_iter().zip(1..) {
             for ((intent, user, answer, tools), position) in conversation.turns.iter().zip(1..) {
+                let is_hit =
+                    is_demo && plan.day == self.yesterday && (&*conversation.agent, &**intent) == INCIDENT;
+                let invented =
+                    is_hit.then(|| format!("Sua fatura é de R$ {},{}.", 300 + number, 10 + position).into());
                 let trace = Trace {
                     id: format!("mock-{number:02}-{position}"),
                     at: plan.window.start + slot * (number - 1) + slot / 100 * position,
                     session_id: Some(format!("session-{number:02}")),
                     input: user.as_str().into(),
-                    output: answer.clone(),
+                    output: invented.unwrap_or_else(|| answer.clone()),
                     metadata: json!({
                         "agent_id": stand_in.unwrap_or(&conversation.agent),
                         "channel": conversation.channel,

@@ -63,7 +63,7 @@ impl Oci {
         } else {
             chat["messages"] = messages.map(|(role, text)| json!({"role": role.to_uppercase(), "content": [{"type": "TEXT", "text": text}]})).collect();
         }
-        let schema = request.level.schema();
+        let schema = &request.form.schema;
         chat["responseFormat"] = match (accepted.format, format) {
             (Format::Schema, OciFormat::Generic) => {
                 json!({"type": "JSON_SCHEMA", "jsonSchema": {"name": "verdict", "schema": schema, "isStrict": true}})

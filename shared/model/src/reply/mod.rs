@@ -2,13 +2,17 @@
 //! make a wrong number is refused, and never clamped, rescaled or completed.
 
 mod objects;
+mod together;
+pub mod weighting;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use self::objects::Object;
-use crate::verdict::{HALLUCINATION, Level, Metric, Scale, Verdict};
+pub use self::together::read_together;
+use crate::verdict::{HALLUCINATION, Metric, Scale, Verdict};
 
 /// Far above any verdict, with its reasoning.
 const LONGEST_REPLY: usize = 256 * 1024;
@@ -21,11 +25,11 @@ pub enum BadReply {
     #[error("it is too long")]
     TooLong,
     #[error("`{0}` is missing")]
-    Missing(&'static str),
+    Missing(Cow<'static, str>),
     #[error("`{0}` is not a number from 0 to 1")]
-    NotAScore(&'static str),
+    NotAScore(Cow<'static, str>),
     #[error("`{0}` is not 0 or 1")]
-    NotAFlag(&'static str),
+    NotAFlag(Cow<'static, str>),
     #[error("it holds more than one verdict")]
     Conflict,
     #[error("it only quotes the conversation")]
@@ -33,22 +37,19 @@ pub enum BadReply {
 }
 
 /// The verdict in `reply`. An object that stands in `conversation` is the customer's, not the judge's.
-pub fn read(reply: &str, level: Level, conversation: &str) -> Result<Verdict, BadReply> {
+pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdict, BadReply> {
     if reply.len() > LONGEST_REPLY {
         return Err(BadReply::TooLong);
     }
-    let metrics = level.metrics();
     let reply = without_thinking(reply);
-    let can_quote = conversation.contains('{') && mentions(conversation, &metrics[0]);
-    let conversation = can_quote.then(|| skeleton(conversation));
+    let quotes = Quotes::new(conversation, &metrics[0]);
 
     let mut problem = BadReply::NoObject;
     let mut verdicts = Vec::new();
     // The text around the verdicts and quotations: prose, and objects that are broken or incomplete.
     let (mut before, mut after, mut done) = (String::new(), String::new(), 0);
     for object in objects::find(reply) {
-        let quoted =
-            conversation.as_ref().is_some_and(|text| text.contains(&skeleton(&reply[object.span.clone()])));
+        let quoted = quotes.holds(&reply[object.span.clone()]);
         let around = if verdicts.is_empty() { &mut before } else { &mut after };
         match verdict(&object, metrics) {
             _ if quoted => problem = BadReply::Quoted,
@@ -68,7 +69,7 @@ pub fn read(reply: &str, level: Level, conversation: &str) -> Result<Verdict, Ba
     // A rival that did not parse still counts: a whole one before the verdict, or a second thought after it.
     let rival_before = metrics.iter().all(|metric| stated(&before, metric).next().is_some());
     let differs =
-        |text: &str| metrics.iter().any(|m| stated(text, m).any(|score| score != verdict.scores[m.name]));
+        |text: &str| metrics.iter().any(|m| stated(text, m).any(|score| score != verdict.scores[&*m.name]));
     if verdicts.iter().any(|other| other.scores != verdict.scores)
         || rival_before && differs(&before)
         || differs(&after)
@@ -76,6 +77,19 @@ pub fn read(reply: &str, level: Level, conversation: &str) -> Result<Verdict, Ba
         return Err(BadReply::Conflict);
     }
     Ok(verdict)
+}
+
+/// A conversation, kept only if it could hold a verdict.
+struct Quotes(Option<String>);
+
+impl Quotes {
+    fn new(conversation: &str, metric: &Metric) -> Self {
+        Self((conversation.contains('{') && mentions(conversation, metric)).then(|| skeleton(conversation)))
+    }
+
+    fn holds(&self, object: &str) -> bool {
+        self.0.as_ref().is_some_and(|conversation| conversation.contains(&skeleton(object)))
+    }
 }
 
 /// What follows a reasoning block. Some servers drop the opening tag; a block that never closes hides everything.
@@ -98,18 +112,17 @@ fn without_thinking(reply: &str) -> &str {
     &reply[answer]
 }
 
-fn verdict(object: &Object, metrics: &[Metric]) -> Result<Verdict, BadReply> {
-    let values = |name: &'static str| {
-        object.fields.iter().filter(move |(key, _)| names(key, name)).map(|(_, value)| value)
-    };
-    if let Some(metric) = metrics.iter().find(|metric| values(metric.name).next().is_none()) {
-        return Err(BadReply::Missing(metric.name));
+fn verdict<'a>(object: &'a Object, metrics: &'a [Metric]) -> Result<Verdict, BadReply> {
+    let values =
+        |name: &'a str| object.fields.iter().filter(move |(key, _)| names(key, name)).map(|(_, value)| value);
+    if let Some(metric) = metrics.iter().find(|metric| values(&metric.name).next().is_none()) {
+        return Err(BadReply::Missing(metric.name.clone()));
     }
     let mut scores = BTreeMap::new();
     for metric in metrics {
-        for value in values(metric.name) {
+        for value in values(&metric.name) {
             let score = score(value, metric)?;
-            if scores.insert(metric.name.to_owned(), score).is_some_and(|earlier| earlier != score) {
+            if scores.insert(metric.name.to_string(), score).is_some_and(|earlier| earlier != score) {
                 return Err(BadReply::Conflict);
             }
         }
@@ -136,22 +149,25 @@ fn score(value: &Value, metric: &Metric) -> Result<f64, BadReply> {
     };
     // Adding zero turns -0 into 0, which would otherwise print with its sign.
     match (number.map(|number| number + 0.0), metric.scale) {
-        (Some(number), Scale::Score) if (0.0..=1.0).contains(&number) => Ok(number),
-        (Some(number), Scale::Flag) if number == 0.0 || number == 1.0 => Ok(number),
-        (_, Scale::Score) => Err(BadReply::NotAScore(metric.name)),
-        (_, Scale::Flag) => Err(BadReply::NotAFlag(metric.name)),
+        (Some(number), scale) if scale.holds(number) => Ok(number),
+        (_, Scale::Score) => Err(BadReply::NotAScore(metric.name.clone())),
+        (_, Scale::Flag) => Err(BadReply::NotAFlag(metric.name.clone())),
     }
 }
 
 /// Whether `key` spells `name`, in any case, with or without underscores. Models also mend "alucination".
 fn names(key: &str, name: &str) -> bool {
-    let key = skeleton(key);
-    key.eq_ignore_ascii_case(name) || name == HALLUCINATION && key == "hallucinationscore"
+    let same = |name: &str| letters(key).eq(letters(name));
+    same(name) || name == HALLUCINATION && same("hallucinationScore")
 }
 
 /// Letters and digits alone, in lower case: what stays the same when a model quotes loosely.
+fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
 fn skeleton(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    letters(text).collect()
 }
 
 fn mentions(text: &str, metric: &Metric) -> bool {
@@ -168,7 +184,7 @@ fn stated<'a>(text: &'a str, metric: &'a Metric) -> impl Iterator<Item = f64> + 
             .next()?;
         let value = text[at + 1..].trim_start_matches(is_wrapping);
         let value = value.split(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').next()?;
-        names(key, metric.name).then(|| value.trim_end_matches(['.', ',']).replace(',', ".").parse().ok())?
+        names(key, &metric.name).then(|| value.trim_end_matches(['.', ',']).replace(',', ".").parse().ok())?
     })
 }
 

@@ -1,14 +1,16 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::form::{Form, Rubrics, Scope};
+use crate::verdict::{Level, METRICS};
 
 const GOOD: &str = r#"{"rationale": "ok", "judgeScore": 0.8, "accuracyScore": 0.9, "alucinationScore": 0.1}"#;
 const OTHER: &str = r#"{"rationale": "no", "judgeScore": 1, "accuracyScore": 1, "alucinationScore": 0}"#;
 
 fn scores(reply: &str, level: Level, conversation: &str) -> Result<Vec<f64>, BadReply> {
     let reply = reply.replace("GOOD", GOOD).replace("OTHER", OTHER);
-    let verdict = read(&reply, level, conversation)?;
-    Ok(level.metrics().iter().map(|metric| verdict.scores[metric.name]).collect())
+    let verdict = read(&reply, level.metrics(), conversation)?;
+    Ok(level.metrics().iter().map(|metric| verdict.scores[&*metric.name]).collect())
 }
 
 #[test]
@@ -42,7 +44,7 @@ fn harmless_shapes_are_read() {
 #[test]
 fn dangerous_shapes_are_refused() {
     let with_score = |score: &str| GOOD.replace("0.8", score);
-    let not_a_score = BadReply::NotAScore("judgeScore");
+    let not_a_score = BadReply::NotAScore("judgeScore".into());
     for (reply, problem) in [
         (String::new(), BadReply::NoObject),
         ("Score: 5".into(), BadReply::NoObject),
@@ -53,7 +55,7 @@ fn dangerous_shapes_are_refused() {
         (GOOD.replace("ok", r#"said "oi" twice"#), BadReply::NoObject),
         (
             r#"{"rationale": "fine", "accuracyScore": 1, "alucinationScore": 0}"#.into(),
-            BadReply::Missing("judgeScore"),
+            BadReply::Missing("judgeScore".into()),
         ),
         (with_score("9"), not_a_score.clone()),
         (with_score("3.85"), not_a_score.clone()),
@@ -97,7 +99,48 @@ fn flags_are_yes_or_no() {
         assert_eq!(session(flag), Ok(vec![0.5, 1.0, 0.0]), "{flag}");
     }
     for flag in ["0.5", "2", "\"partly\""] {
-        assert_eq!(session(flag), Err(BadReply::NotAFlag("resolution")), "{flag}");
+        assert_eq!(session(flag), Err(BadReply::NotAFlag("resolution".into())), "{flag}");
+    }
+}
+
+#[test]
+fn turns_that_are_scored_together_are_kept_only_under_the_right_numbers() {
+    let form = Form::new(
+        Scope::Together,
+        &Rubrics { turn: String::new(), session: String::new(), metrics: METRICS.to_vec() },
+    );
+    let entry = |number: &str, score: &str| {
+        GOOD.replace("0.8", score).replace('{', &format!(r#"{{"turn": {number}, "#))
+    };
+    let reply = |entries: &[String]| {
+        format!(
+            r#"{{"turns": [{}], "inferredCsiScore": 0.5, "resolution": 1, "conversationPrecision": 0}}"#,
+            entries.join(",")
+        )
+    };
+    let read = |reply: &str, conversation: &str| -> Vec<_> {
+        let first = |verdict: Verdict| verdict.scores.get("judgeScore").copied().unwrap_or(-1.0);
+        read_together(reply, &form, 2, conversation).into_iter().map(|verdict| verdict.map(first)).collect()
+    };
+    let (one, two, session) = (entry("1", "0.1"), entry("\"2\"", "0.2"), Some(-1.0));
+    let good = reply(&[two.clone(), one.clone()]);
+    assert_eq!(read(&format!("```json\n{good}```"), ""), [Some(0.1), Some(0.2), session]);
+    assert_eq!(read(&reply(&[one.clone(), entry("2", "7")]), ""), [Some(0.1), None, session]);
+    assert_eq!(read(&good, &one), [None, Some(0.2), session]);
+    for entries in [
+        vec![one.clone()],
+        vec![one.clone(), one.clone()],
+        vec![entry("0", "1"), one.clone()],
+        vec![one, two, entry("3", "1")],
+    ] {
+        assert_eq!(read(&reply(&entries), ""), [None, None, session]);
+    }
+    for (reply, conversation) in [
+        (&*good, &*good),
+        (&format!("{good} {}", good.replace("0.2", "1")), ""),
+        (&good[..good.len() - 1], ""),
+    ] {
+        assert_eq!(read(reply, conversation), [None; 3]);
     }
 }
 
@@ -108,7 +151,7 @@ proptest! {
     fn any_rationale_comes_back_with_its_scores(rationale in r"\PC{0,60}", score in 0_u8..=100) {
         let score = f64::from(score) / 100.0;
         let reply = serde_json::json!({"rationale": rationale, "judgeScore": score, "accuracyScore": 1, "alucinationScore": 0});
-        let verdict = read(&reply.to_string(), Level::Turn, "").unwrap();
+        let verdict = read(&reply.to_string(), Level::Turn.metrics(), "").unwrap();
         prop_assert_eq!((verdict.scores["judgeScore"], verdict.rationale.as_str()), (score, rationale.trim()));
     }
 

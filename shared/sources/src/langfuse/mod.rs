@@ -28,6 +28,10 @@ impl Source for LangfuseSource {
         self.scan_window(plan, scan, index).await
     }
 
+    fn trace_link(&self) -> Option<String> {
+        Some(self.client.trace_link())
+    }
+
     async fn read(&self, _: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
         let ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
         let query = Query {

@@ -62,6 +62,16 @@ impl Answer {
     }
 
     pub(super) fn default_for(call: &Call) -> Self {
+        if let turns @ 1.. = call.numbered_turns() {
+            let entries: Vec<_> = (1..=turns)
+                .map(|number| TURN_VERDICT.replacen('{', &format!(r#"{{"turn":{number},"#), 1))
+                .collect();
+            return Self::text(&SESSION_VERDICT.replacen(
+                '{',
+                &format!(r#"{{"turns":[{}],"#, entries.join(",")),
+                1,
+            ));
+        }
         Self::text(if call.is_session() { SESSION_VERDICT } else { TURN_VERDICT })
     }
 

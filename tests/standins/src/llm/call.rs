@@ -30,6 +30,11 @@ impl Call {
         self.system().contains("inferredCsiScore")
     }
 
+    /// How many turns are to be scored together.
+    pub fn numbered_turns(&self) -> usize {
+        self.texts(&["user"]).map(|text| text.matches("<turn_to_judge number=").count()).sum()
+    }
+
     fn texts(&self, roles: &'static [&str]) -> impl Iterator<Item = &str> {
         let messages = self.body["messages"].as_array().into_iter().flatten();
         messages.filter(|message| roles.iter().any(|role| message["role"] == *role)).flat_map(|message| {

@@ -1,0 +1,56 @@
+//! Looks at a day as a night would, and records nothing.
+
+use std::sync::Arc;
+
+use af_config::Settings;
+use af_model::form::{Form, Scope};
+use af_model::index::{Collection, DayIndex, TraceRef};
+use af_model::question::{Question, questions};
+use af_model::run::Plan;
+use af_model::turn::{Turn, prepare};
+use af_sources::{Rules, Scan, Source};
+use af_step::{Context, Result};
+
+pub struct Preview<'a> {
+    settings: &'a Settings,
+    plan: &'a Plan,
+    source: Arc<dyn Source>,
+    pub day: Collection,
+}
+
+impl<'a> Preview<'a> {
+    /// Also returns the agent's turns.
+    pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<(Self, Vec<TraceRef>)> {
+        let ledger = || Ok(Context::unchecked(settings.clone())?.ledger);
+        let (source, mut index) =
+            (af_sources::open(settings, plan, Rules::load(settings)?, ledger)?, DayIndex::default());
+        let profile = source.scan(plan, &mut Scan::default(), &mut index).await?;
+        let (turns, day) = index.finish(plan.window, &plan.aliases, profile);
+        Ok((Self { settings, plan, source, day }, turns))
+    }
+
+    /// Whole sessions, as they would be stored.
+    pub async fn read(&self, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+        let mut turns = self.source.read(self.plan, self.day.profile, traces).await?;
+        prepare(&mut turns, self.settings.mask_pii);
+        Ok(turns)
+    }
+}
+
+/// A call that the judge would be sent.
+pub struct Call<'a> {
+    pub question: Question<'a>,
+    pub system: String,
+    pub user: String,
+}
+
+pub fn calls<'a>(settings: &Settings, turns: &'a [Turn]) -> Result<Vec<Call<'a>>> {
+    let (rubrics, style) = (settings.rubrics()?, settings.style);
+    let forms = [Scope::Turn, Scope::Session, Scope::Together].map(|scope| Form::new(scope, &rubrics));
+    let call = |question: Question<'a>| Call {
+        system: forms[question.subject.scope as usize].instructions.clone(),
+        user: question.subject.transcript(style.char_budget).text,
+        question,
+    };
+    Ok(questions(turns, style).into_iter().map(call).collect())
+}

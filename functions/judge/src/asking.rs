@@ -1,0 +1,127 @@
+//! Gets the verdicts for one question, with no ledger involved.
+
+use std::sync::Arc;
+
+use af_config::{Provider, Settings};
+use af_llm::{Halt, Llm, Pace};
+use af_model::form::{Form, Scope};
+use af_model::prompt::Transcript;
+use af_model::question::{Mode, Question, Slot, Style};
+use af_model::spend::{Spend, Usage};
+use af_model::text::digest;
+use af_model::verdict::{Judgement, Level, Outcome};
+use af_step::Result;
+use futures_util::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use crate::meter::Meters;
+
+/// Keeps the model's client and limiter between calls.
+pub struct Judge {
+    llm: Llm,
+    /// In the order of [`Scope`].
+    forms: [Form; 3],
+    pub style: Style,
+    pub model: Arc<str>,
+    pub(crate) is_mock: bool,
+    pub(crate) meters: Meters,
+    /// By level, of all that decides a verdict besides the conversation.
+    digests: [Arc<str>; 2],
+}
+
+/// What came of a question. Verdicts that were had before a halt are kept.
+#[derive(Default)]
+pub struct Answers {
+    pub judgements: Vec<(Slot, Judgement)>,
+    pub spend: Spend,
+    pub halt: Option<Halt>,
+}
+
+impl Judge {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let (judge, rubrics, style) = (settings.judge()?, settings.rubrics()?, settings.style);
+        let forms = [Scope::Turn, Scope::Session, Scope::Together].map(|scope| Form::new(scope, &rubrics));
+        let digest = |alone: &Form| {
+            let form = if style.mode == Mode::Session { &forms[Scope::Together as usize] } else { alone };
+            digest(&[&judge.model, &form.instructions, if judge.weighted { "weighted" } else { "" }], 32)
+                .into()
+        };
+        Ok(Self {
+            llm: Llm::new(&judge, settings)?,
+            digests: [digest(&forms[0]), digest(&forms[1])],
+            forms,
+            style,
+            model: judge.model.as_str().into(),
+            is_mock: judge.provider == Provider::Mock,
+            meters: Meters::new(settings.billing()?),
+        })
+    }
+
+    /// Keeps to a share of any ceiling, as one of so many workers that each have a limiter.
+    pub fn share_ceilings_among(&self, workers: usize) {
+        self.llm.share_ceilings_among(workers);
+    }
+
+    pub fn pace(&self) -> Pace {
+        self.llm.pace()
+    }
+
+    pub(crate) fn digest(&self, level: Level) -> &Arc<str> {
+        &self.digests[level as usize]
+    }
+
+    /// Asks for the `wanted` ones among the question's verdicts. Whatever a joint call leaves open is asked for alone.
+    pub async fn ask(
+        &self,
+        question: &Question<'_>,
+        transcript: Transcript,
+        mut wanted: Vec<Slot>,
+        stop: &CancellationToken,
+    ) -> Answers {
+        let (mut answers, mut usage) = (Answers::default(), Usage::default());
+        let is_joint = question.subject.scope == Scope::Together;
+        if is_joint && wanted.len() == question.slots.len() {
+            let turns = wanted.iter().filter(|slot| slot.level == Level::Turn).count();
+            let verdicts;
+            (verdicts, usage) = match self
+                .llm
+                .judge_together(&self.forms[Scope::Together as usize], &transcript.text, turns, stop)
+                .await
+            {
+                Ok(answered) => answered,
+                Err(halt) => return Answers { halt: Some(halt), ..answers },
+            };
+            for (slot, verdict) in std::mem::take(&mut wanted).into_iter().zip(verdicts) {
+                let Some(verdict) = verdict else {
+                    wanted.push(slot);
+                    continue;
+                };
+                // The call is counted on its first verdict.
+                let usage = if answers.judgements.is_empty() { usage } else { Usage::default() };
+                let judgement = Judgement::new(Outcome::Scored(verdict));
+                answers.judgements.push((
+                    slot,
+                    Judgement { usage, cut_chars: transcript.cut_chars, mode: Mode::Session, ..judgement },
+                ));
+            }
+        }
+        let mut at_hand = Some(transcript).filter(|_| !is_joint);
+        let alone = wanted.iter().map(|slot| {
+            let subject = question.alone(*slot, self.style);
+            let transcript = at_hand.take().unwrap_or_else(|| subject.transcript(self.style.char_budget));
+            self.llm.judge(&self.forms[subject.scope as usize], subject, transcript, stop)
+        });
+        for (slot, answer) in wanted.iter().zip(join_all(alone).await) {
+            match answer {
+                Ok(judgement) => {
+                    usage += judgement.usage;
+                    answers.judgements.push((*slot, judgement));
+                }
+                Err(halt) => {
+                    answers.halt = answers.halt.filter(|earlier| *earlier != Halt::Stopped).or(Some(halt))
+                }
+            }
+        }
+        Answers { spend: Spend::new(usage, self.meters.billing.prices), ..answers }
+    }
+}
