@@ -47,8 +47,10 @@ generic:
   health_checks: [health, healthz, healthcheck, health_check, health-check, ping, ready, readyz, readiness, livez, liveness]
 
   # Keys under which an object holds the customer's message, and the answer.
-  user: [messages, text, message, content, query, question, prompt, input, user_input, user_message]
-  answer: [messages, choices, text, answer, message, content, response, reply, output, result]
+  user: [messages, contents, new_message, text, message, content, parts, query, question, prompt, input, user_input,
+         user_message, args, kwargs]
+  answer: [messages, choices, candidates, text, answer, message, content, parts, response, reply, output, result,
+           final_output, raw]
 
   # Paths into the metadata or the input of the trace, and then of its observations.
   agent: [agent_id, agentId, agent, route]

@@ -8,6 +8,7 @@ use af_model::run::Source;
 use af_model::verdict::Level;
 use af_model::window::parse_day;
 use chrono::NaiveDate;
+use clap::builder::ArgPredicate;
 use clap::{Parser, Subcommand};
 
 /// Judges a day of an AI agent's conversations with an LLM, and delivers one file.
@@ -54,6 +55,16 @@ pub enum Command {
     Label(Label),
     /// Measure the judge against people's labels, or against another judge
     Calibrate(Calibrate),
+    /// Serve the read-only web monitor
+    Monitor {
+        /// Any address but loopback needs MONITOR_PASSWORD, or MONITOR_BEHIND_AUTH_PROXY=true
+        #[arg(long, default_value = "127.0.0.1")]
+        host: String,
+        #[arg(long, default_value_t = 8080)]
+        port: u16,
+    },
+    /// Show what is read from a trace or a few sessions, and the exact prompts, with no judge call
+    Inspect(Inspect),
     /// Show every setting and where it comes from, with secrets hidden
     ShowConfig,
     /// Try each configured service for each agent, and say how to mend what fails
@@ -64,12 +75,21 @@ pub enum Command {
         /// The day to look at [default: each agent's daysBack]
         #[arg(long, value_parser = parse_day)]
         date: Option<NaiveDate>,
-        /// Where conversations come from
-        #[arg(long, default_value = "langfuse")]
-        source: Source,
+        #[command(flatten)]
+        from: Origin,
     },
     /// Start, inspect or redrive a night on AWS Step Functions
     Sfn(Sfn),
+    /// Write a commented starter configuration into this folder
+    Init,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Remove old conversation text and rationales from the ledger, and keep the scores
+    Purge {
+        /// Days since the judged period ended, as 90 or 90d
+        #[arg(long, value_name = "DAYS", value_parser = days)]
+        older_than: u16,
+    },
     /// Create the ledger's tables, or add what they lack
     InitDb,
     /// Delete every run and result, and create the tables anew
@@ -218,12 +238,41 @@ pub struct Run {
 
 #[derive(Debug, clap::Args)]
 pub struct Common {
-    /// Where conversations come from: langfuse, agent_framework or mock
-    #[arg(long, default_value = "langfuse")]
-    pub source: Source,
+    #[command(flatten)]
+    pub from: Origin,
     /// Judge only the first N sampled sessions. With run-agents, this makes a trial
     #[arg(long, value_name = "N")]
     pub limit: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Origin {
+    /// Where conversations come from: langfuse, file, agent_framework or mock
+    #[arg(long, default_value = "langfuse", default_value_if("input", ArgPredicate::IsPresent, "file"))]
+    pub source: Source,
+    /// For --source file: a file, a folder, or an s3:// or gs:// address
+    #[arg(long, value_name = "PATH_OR_URL")]
+    pub input: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Inspect {
+    /// A trace's id [default: a few sessions]
+    pub trace: Option<String>,
+    /// A session's id
+    #[arg(long, conflicts_with = "trace")]
+    pub session: Option<String>,
+    /// How many sessions to show
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub sessions: NonZeroUsize,
+    /// [default: the first enabled agent]
+    #[arg(long)]
+    pub agent_id: Option<String>,
+    /// The day to look in [default: the agent's daysBack, or all of --input]
+    #[arg(long, value_parser = parse_day)]
+    pub date: Option<NaiveDate>,
+    #[command(flatten)]
+    pub from: Origin,
 }
 
 #[derive(Debug, clap::Args)]
@@ -248,4 +297,12 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
         .split_once('=')
         .and_then(|(name, value)| Some((Variables::known_as(name)?.to_owned(), value.to_owned())));
     known.ok_or("use NAME=VALUE, with a name that `show-config` lists")
+}
+
+fn days(text: &str) -> Result<u16, &'static str> {
+    text.trim_end_matches("days")
+        .trim_end_matches('d')
+        .trim()
+        .parse()
+        .map_err(|_| "use a number of days, like 90 or 90d")
 }

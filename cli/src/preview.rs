@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_config::Settings;
 use af_model::form::{Form, Scope};
-use af_model::index::{Collection, DayIndex, TraceRef};
+use af_model::index::{Collection, DayIndex, Sighting, TraceRef};
 use af_model::question::{Question, questions};
 use af_model::run::Plan;
 use af_model::turn::{Turn, prepare};
@@ -16,6 +16,8 @@ pub struct Preview<'a> {
     plan: &'a Plan,
     source: Arc<dyn Source>,
     pub day: Collection,
+    /// Turns that a night leaves out. Each is given its trace's id for a session.
+    pub sessionless: Vec<TraceRef>,
 }
 
 impl<'a> Preview<'a> {
@@ -25,8 +27,15 @@ impl<'a> Preview<'a> {
         let (source, mut index) =
             (af_sources::open(settings, plan, Rules::load(settings)?, ledger)?, DayIndex::default());
         let profile = source.scan(plan, &mut Scan::default(), &mut index).await?;
+        let alone = |(id, seen): (&str, &Sighting)| {
+            let at = seen.at.filter(|at| {
+                plan.window.contains(*at) && seen.customer_spoke && (seen.session.is_none() || seen.anonymous)
+            })?;
+            Some(TraceRef { trace_id: id.to_owned(), session_id: id.to_owned(), at })
+        };
+        let sessionless = index.entries().filter_map(alone).collect();
         let (turns, day) = index.finish(plan.window, &plan.aliases, profile);
-        Ok((Self { settings, plan, source, day }, turns))
+        Ok((Self { settings, plan, source, day, sessionless }, turns))
     }
 
     /// Whole sessions, as they would be stored.

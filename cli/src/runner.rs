@@ -169,7 +169,7 @@ async fn stop_on_signal(interrupted: CancellationToken) {
     std::process::exit(130);
 }
 
-async fn signal() {
+pub async fn signal() {
     #[cfg(unix)]
     if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
         return tokio::select! { _ = terminate.recv() => (), _ = tokio::signal::ctrl_c() => () };

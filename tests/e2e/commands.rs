@@ -30,7 +30,7 @@ fn the_demo_needs_nothing_and_touches_nothing_that_is_configured() {
 
     for report in world.run("demo --json").json(0).as_array().unwrap() {
         let lines = world.lines(report);
-        assert_eq!((&*lines[0], &report["summary"]["sessions"]), (HEADER, &json!(16)));
+        assert_eq!((&*lines[0], json!(lines.len() - 2)), (HEADER, report["total_items"].clone()));
         assert!(
             ["0.25", "1.00"].iter().all(|score| lines.iter().any(|line| line.starts_with(score))),
             "good and bad turns"

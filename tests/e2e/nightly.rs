@@ -76,6 +76,7 @@ fn the_whole_file_is_the_same_from_both_versions() {
             report["collection"],
             json!({
                 "profile": "generic",
+                "trace_link": format!("{}/trace/", world.langfuse.url()),
                 "traces_read": 14,
                 "turns": 8,
                 "native_sessions_read": 2,

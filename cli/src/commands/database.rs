@@ -35,3 +35,14 @@ fn confirmed(ledger: &str) -> bool {
 fn done(message: &str, output: &Output) {
     output.result(&json!({"status": "OK", "message": message}), || message.to_owned());
 }
+
+pub async fn purge(context: &Context, older_than_days: u16, output: &Output) -> Result<()> {
+    let runs = context.ledger.purge(chrono::Utc::now() - chrono::Days::new(older_than_days.into())).await?;
+    for run_id in &runs {
+        context.clear_handoff(run_id).await;
+    }
+    output.result(&serde_json::json!({"purged_runs": runs}), || {
+        format!("Removed the text of {} runs. Their scores are kept.", runs.len())
+    });
+    Ok(())
+}

@@ -17,11 +17,9 @@ use af_model::summary::list_counts;
 use af_model::turn::{Answer, Turn};
 use af_model::verdict::Outcome;
 use af_step::{Context, Fault, FaultKind, Result};
-use chrono::NaiveDate;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::night;
 use crate::output::Output;
 use crate::preview::Preview;
 
@@ -39,13 +37,7 @@ struct Check {
     detail: String,
 }
 
-pub async fn run(
-    mut settings: Settings,
-    agent_ids: &[String],
-    date: Option<NaiveDate>,
-    source: Source,
-    output: &Output,
-) -> Result<ExitCode> {
+pub async fn run(mut settings: Settings, request: &af_plan::Request, output: &Output) -> Result<ExitCode> {
     settings.outage = settings.outage.min(PATIENCE);
     let mut checks = Vec::new();
     let mut note = |check, agent: Option<&Agent>, result: Result<String>| {
@@ -55,14 +47,13 @@ pub async fn run(
     note("database", None, database(&settings).await);
     note("judge", None, judge(&settings).await);
     note("handoff", None, handoff(&settings).await);
-    let request = af_plan::Request { date, ..night::request(source) };
-    let agents = settings.chosen_agents(agent_ids).unwrap_or_else(|error| {
+    let agents = settings.chosen_agents(&request.agents).unwrap_or_else(|error| {
         note("agents", None, Err(error.into()));
         Vec::new()
     });
     for agent in &agents {
         let mut reached = true;
-        if source == Source::Langfuse {
+        if request.source == Source::Langfuse {
             let result = langfuse(&settings, agent).await;
             reached = result.is_ok();
             note("langfuse", Some(agent), result);
@@ -71,7 +62,7 @@ pub async fn run(
             note(
                 "traces",
                 Some(agent),
-                async { traces(&settings, &af_plan::draft(&settings, &request, agent)?).await }.await,
+                async { traces(&settings, &af_plan::draft(&settings, request, agent)?).await }.await,
             );
         }
         note("destination", Some(agent), destination(&settings, agent).await);

@@ -2,9 +2,8 @@
 
 use af_ledger::Run;
 use af_model::window::Time;
-use af_settle::Report;
+use af_settle::{Progress, Report};
 use af_step::{Context, FaultKind, Result};
-use serde::Serialize;
 
 use super::night;
 use crate::output::{Output, or_dash, table};
@@ -18,7 +17,7 @@ pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> 
         [
             report.run_id.clone(),
             report.agent_id.clone(),
-            local(context, report.period_start, "%F"),
+            report.day.map_or_else(|| local(context, report.period_start, "%F"), |day| day.to_string()),
             night::status(report),
             format!("{}/{}", report.completed_items, report.total_items),
             report.failed_items.to_string(),
@@ -36,14 +35,6 @@ pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> 
     Ok(())
 }
 
-#[derive(Serialize)]
-struct Progress {
-    #[serde(flatten)]
-    report: Report,
-    percent_complete: f64,
-    events: Vec<af_ledger::Event>,
-}
-
 pub async fn find(context: &Context, run_id: &str) -> Result<Run> {
     let unknown = || {
         FaultKind::Misconfigured
@@ -53,17 +44,10 @@ pub async fn find(context: &Context, run_id: &str) -> Result<Run> {
 }
 
 pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Output) -> Result<()> {
-    let report = Report::of(context, find(context, run_id).await?).await?;
-    let done = report.completed_items + report.failed_items;
-    let percent_complete =
-        if report.is_finished() { 100.0 } else { (done * 1000 / report.total_items.max(1)) as f64 / 10.0 };
-    let mut progress =
-        Progress { report, percent_complete, events: context.ledger.events(run_id, events).await? };
-    if progress.report.day.is_none() {
-        progress.events.iter_mut().for_each(af_ledger::Event::mask);
-    }
+    let progress = Progress::of(context, find(context, run_id).await?, events).await?;
     output.result(&progress, || {
-        let report = &progress.report;
+        let Progress { report, percent_complete, .. } = &progress;
+        let done = report.completed_items + report.failed_items;
         let period = [report.period_start, report.period_end].map(|time| local(context, time, "%F %T"));
         let facts = [
             ("run", report.run_id.clone()),

@@ -6,6 +6,8 @@ mod demo;
 mod doctor;
 mod dry_run;
 mod history;
+mod init;
+mod inspect;
 mod label;
 mod night;
 mod report;
@@ -15,9 +17,11 @@ mod show_config;
 use std::process::ExitCode;
 
 use af_config::{Settings, Variables};
+use af_monitor::Monitor;
 use af_step::{Context, Result};
+use clap::CommandFactory;
 
-use crate::args::Command;
+use crate::args::{Args, Command};
 use crate::output::Output;
 
 pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
@@ -29,8 +33,9 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::RunAgents(args) => return night::run_agents(settings()?, args, output).await,
         Command::Run(args) => return night::run(settings()?, args, output).await,
         Command::Sfn(args) => return sfn::run(&variables, args, output).await,
-        Command::Doctor { agent_id, date, source } => {
-            return doctor::run(settings()?, &agent_id, date, source, output).await;
+        Command::Doctor { agent_id, date, from } => {
+            let request = af_plan::Request { date, agents: agent_id, ..night::request_from(&from) };
+            return doctor::run(settings()?, &request, output).await;
         }
         Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
         Command::Runs { limit } => history::runs(&context().await?, limit, output).await?,
@@ -40,6 +45,22 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Report(args) => report::run(&context().await?, args, output).await?,
         Command::Label(args) => label::run(&context().await?, args, output).await?,
         Command::Calibrate(args) => calibrate::run(variables.clone(), args, output).await?,
+        Command::Inspect(args) => inspect::run(&settings()?, args, output).await?,
+        Command::Monitor { host, port } => {
+            let monitor = Monitor::bind(settings()?, &host, port).await?;
+            let url = format!("http://{}/ui", monitor.address);
+            output.result(&serde_json::json!({"url": url}), || format!("The monitor is at {url}"));
+            // It holds nothing to save, but as a container's first process it has to end itself.
+            tokio::select! { ended = monitor.serve() => ended?, () = crate::runner::signal() => () }
+        }
+        Command::Init => init::run(output)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "af-evaluator", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            output.result(&script, || script.to_string());
+        }
+        Command::Purge { older_than } => database::purge(&context().await?, older_than, output).await?,
         Command::InitDb => database::init(&Context::unchecked(settings()?)?, output).await?,
         Command::ResetDb { yes } => database::reset(&Context::unchecked(settings()?)?, yes, output).await?,
     }

@@ -15,7 +15,7 @@ use af_step::{Context, FaultKind, Result};
 use chrono::{Days, Utc};
 use serde::Serialize;
 
-use crate::args::{Common, Night, Run, RunAgents};
+use crate::args::{Common, Night, Origin, Run, RunAgents};
 use crate::output::{Output, or_dash, table};
 use crate::runner::Runner;
 
@@ -46,6 +46,7 @@ pub async fn run(settings: Settings, args: Run, output: &Output) -> Result<ExitC
     let request = request_for(&args.common);
     let window = match (args.start.or(args.period_start), args.end.or(args.period_end)) {
         (Some(start), Some(end)) => Window::parse(&start, &end, settings.zone),
+        (None, None) if request.input.is_some() => Ok(all_time()),
         (None, None) => {
             Ok(Window::of_day(local_day(request.now, settings.zone) - Days::new(1), settings.zone))
         }
@@ -69,6 +70,7 @@ pub fn request(source: Source) -> Request {
         agents: Vec::new(),
         date: None,
         source,
+        input: None,
         limit: None,
         force: false,
         trial: false,
@@ -76,7 +78,16 @@ pub fn request(source: Source) -> Request {
 }
 
 fn request_for(common: &Common) -> Request {
-    Request { limit: common.limit.map(Into::into), ..request(common.source) }
+    Request { limit: common.limit.map(Into::into), ..request_from(&common.from) }
+}
+
+pub fn request_from(origin: &Origin) -> Request {
+    Request { input: origin.input.clone(), ..request(origin.source) }
+}
+
+/// Whatever a file holds.
+pub fn all_time() -> Window {
+    Window { start: Default::default(), end: Utc::now() + Days::new(2) }
 }
 
 /// Plans and runs a night, or a manual run over `window`.

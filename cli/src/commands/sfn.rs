@@ -82,7 +82,8 @@ impl Machine {
             force,
             trial,
             limit: common.limit,
-            source: Some(common.source),
+            source: Some(common.from.source),
+            input: common.from.input,
             ..Input::default()
         };
         let name = format!("manual-{}-{:04x}", Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u16(..));

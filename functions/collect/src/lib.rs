@@ -26,7 +26,8 @@ pub struct Collect {
     sources: Mutex<HashMap<SourceKey, Arc<dyn Source>>>,
 }
 
-type SourceKey = (SourceKind, Kind, String);
+/// The source, the run's kind and agent, and for files the run itself, since they hold only its window.
+type SourceKey = (SourceKind, Kind, String, Option<String>);
 
 impl Collect {
     pub fn new(context: &Context) -> Result<Self> {
@@ -70,7 +71,7 @@ impl Collect {
             ledger.note(&run.id, Stage::Collecting, &message, json!(plan.window)).await?;
         }
         let mut scan: Scan = saved.unwrap_or_default();
-        let source = self.source(context, plan)?;
+        let source = self.source(context, &run.id, plan)?;
         let Some(profile) = stop.run_until_cancelled(source.scan(plan, &mut scan, &mut index)).await else {
             handoff.write(&run.id, Key::Scan, &scan, index.entries()).await?;
             return Ok(Progress::MORE);
@@ -101,8 +102,10 @@ impl Collect {
         if traces.is_empty() {
             return Ok(Progress::DONE);
         }
-        let (source, profile) =
-            (self.source(context, plan)?, run.collection.as_ref().map_or(plan.profile, |day| day.profile));
+        let (source, profile) = (
+            self.source(context, &run.id, plan)?,
+            run.collection.as_ref().map_or(plan.profile, |day| day.profile),
+        );
         let Some(turns) = stop.run_until_cancelled(source.read(plan, profile, &traces)).await else {
             return Ok(Progress::MORE);
         };
@@ -135,8 +138,10 @@ impl Collect {
         Ok(Progress::DONE)
     }
 
-    fn source(&self, context: &Context, plan: &Plan) -> Result<Arc<dyn Source>> {
-        let key = (plan.source, plan.kind, plan.agent_id.clone());
+    fn source(&self, context: &Context, run_id: &str, plan: &Plan) -> Result<Arc<dyn Source>> {
+        let key =
+            (plan.source, plan.kind, plan.agent_id.clone(), plan.input.is_some().then(|| run_id.to_owned()));
+
         let mut sources = self.sources.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(source) = sources.get(&key) {
             return Ok(Arc::clone(source));

@@ -21,6 +21,8 @@ pub struct Input {
     pub force: bool,
     pub trial: bool,
     pub source: Option<Source>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
     /// When the schedule meant the night to begin, however late it did.
     pub scheduled_time: Option<Time>,
     /// The console's sample input has one.
@@ -51,6 +53,7 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
         agents: input.agents.clone(),
         date: input.date,
         source: input.source.unwrap_or(Source::Langfuse),
+        input: input.input.clone(),
         limit: input.limit.map(Into::into),
         force: input.force,
         trial: input.trial,

@@ -30,6 +30,8 @@ pub struct Request {
     pub agents: Vec<String>,
     pub date: Option<NaiveDate>,
     pub source: Source,
+    /// The file source's file, folder or address.
+    pub input: Option<String>,
     pub limit: Option<usize>,
     pub force: bool,
     pub trial: bool,
@@ -80,7 +82,11 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
 /// A run over any period that judges every session in it and delivers nothing.
 pub async fn manual(context: &Context, request: &Request, window: Window) -> Result<PlannedRun> {
     let planner = Planner::new(&context.settings, request)?;
-    let day = local_day(window.start, context.settings.zone);
+    // A period from the epoch stands for all that a file holds.
+    let day = local_day(
+        if window.start == Time::UNIX_EPOCH { request.now } else { window.start },
+        context.settings.zone,
+    );
     planner
         .create(context, &Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) })
         .await
@@ -106,6 +112,10 @@ impl<'a> Planner<'a> {
             return Err(FaultKind::Misconfigured
                 .because("ENABLE_LANGFUSE is false: set it to true, or choose another source"));
         }
+        if (request.source == Source::File) != request.input.is_some() {
+            return Err(FaultKind::Misconfigured
+                .because("--source file and --input go together: give both, or neither"));
+        }
         let rules = serde_json::json!([settings.trace_profiles()?, settings.identity()?, settings.mask_pii]);
         Ok(Self {
             settings,
@@ -119,12 +129,20 @@ impl<'a> Planner<'a> {
         let window = Window::of_day(day, self.settings.zone);
         let mut aliases = agent.aliases.clone();
         aliases.sort_unstable();
-        let own_rules =
-            serde_json::json!([self.request.source, window, aliases, agent.profile, agent.share]).to_string();
+        let own_rules = serde_json::json!([
+            self.request.source,
+            self.request.input,
+            window,
+            aliases,
+            agent.profile,
+            agent.share
+        ])
+        .to_string();
         Plan {
             agent_id: agent.id.clone(),
             kind,
             source: self.request.source,
+            input: self.request.input.clone(),
             day,
             window,
             aliases,

@@ -78,14 +78,16 @@ pub fn empty_day(plan: &Plan, seen: &Collection) -> String {
               If quiet days are normal, set allow_empty: true on the agent"
         }
     };
+    format!("no session of {} on {}. {}. {remedy}", plan.agent_id, plan.day, what_was_seen(seen))
+}
+
+pub fn what_was_seen(day: &Collection) -> String {
     format!(
-        "no session of {} on {}. Read {} traces with the {} profile. Turns by agent: {}. Excluded: {}. Turns without a session: {}. {remedy}",
-        plan.agent_id,
-        plan.day,
-        seen.traces_read,
-        seen.profile,
-        list_counts(&seen.agents_seen),
-        list_counts(&seen.excluded),
-        seen.traces_without_session,
+        "Read {} traces with the {} profile. Turns by agent: {}. Excluded: {}. Turns without a session: {}",
+        day.traces_read,
+        day.profile,
+        list_counts(&day.agents_seen),
+        list_counts(&day.excluded),
+        day.traces_without_session,
     )
 }

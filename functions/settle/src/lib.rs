@@ -2,7 +2,7 @@
 
 pub mod execution;
 
-use af_ledger::Run;
+use af_ledger::{Event, Run};
 use af_model::index::Collection;
 use af_model::mask::Masker;
 use af_model::run::{Kind, Status};
@@ -84,6 +84,31 @@ impl Report {
 
     pub fn is_finished(&self) -> bool {
         matches!(self.status, Status::Completed | Status::Partial)
+    }
+}
+
+/// A run with its latest events.
+#[derive(Serialize)]
+pub struct Progress {
+    #[serde(flatten)]
+    pub report: Report,
+    pub percent_complete: f64,
+    pub events: Vec<Event>,
+}
+
+impl Progress {
+    pub async fn of(context: &Context, run: Run, events: u64) -> Result<Self> {
+        let mut events = context.ledger.events(&run.id, events).await?;
+        if run.plan.is_none() {
+            events.iter_mut().for_each(Event::mask);
+        }
+        let report = Report::of(context, run).await?;
+        let per_mille = (report.completed_items + report.failed_items) * 1000 / report.total_items.max(1);
+        Ok(Self {
+            percent_complete: if report.is_finished() { 100.0 } else { per_mille as f64 / 10.0 },
+            report,
+            events,
+        })
     }
 }
 

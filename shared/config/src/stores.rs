@@ -21,6 +21,17 @@ pub enum Location {
     Gcs { bucket: String, folder: String, service_account: SecretString, endpoint: Option<Box<Url>> },
 }
 
+impl Location {
+    /// A cloud location as its whole bucket, and the path inside that.
+    pub fn split(mut self) -> (Self, String) {
+        let path = match &mut self {
+            Self::Local(_) => String::new(),
+            Self::S3 { folder, .. } | Self::Gcs { folder, .. } => std::mem::take(folder),
+        };
+        (self, path)
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (scheme, bucket, folder) = match self {
@@ -45,6 +56,14 @@ impl Settings {
             Some(url) => self.location(&url),
             None => Ok(Location::Local(self.data_dir.join("work"))),
         }
+    }
+
+    /// What `--input` names.
+    pub fn input(&self, text: &str) -> Result<Location> {
+        if !text.contains("://") {
+            return Ok(Location::Local(values::path(text)));
+        }
+        self.location(&Given { text: text.to_owned(), origin: "--input".to_owned(), secret: false })
     }
 
     /// Fails if uploads are switched off, since a night that delivers nothing has failed.

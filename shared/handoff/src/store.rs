@@ -1,5 +1,8 @@
 //! A folder on disk, in S3 or in Google Cloud Storage, with errors named for the caller's next move.
 
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::path::Path as LocalPath;
 use std::sync::Arc;
 use std::time::Duration;
@@ -99,6 +102,32 @@ impl Store {
             Err(error) if error.to_string().contains("403 Forbidden") => Ok(Vec::new()),
             Err(error) => Err(self.fault(folder, &error)),
         }
+    }
+
+    /// `path` if it is an object, and else every object under it, in order.
+    pub async fn paths_at(&self, path: &str) -> Result<Vec<String>> {
+        if !path.is_empty() && self.exists(path).await? {
+            return Ok(vec![path.to_owned()]);
+        }
+        let listed = self.objects.list(Some(&path.into())).map_ok(|object| object.location.to_string());
+        listed
+            .try_collect::<BTreeSet<_>>()
+            .await
+            .map(Vec::from_iter)
+            .map_err(|error| self.fault(path, &error))
+    }
+
+    /// Copies an object of any size into `file`, and returns that ready to be read.
+    pub async fn download(&self, path: &str, mut file: File) -> Result<File> {
+        let no_room = |error| Error::Generic { store: "TMPDIR", source: Box::new(error) };
+        let copy = async {
+            let mut chunks = self.objects.get(&Path::parse(path)?).await?.into_stream();
+            while let Some(chunk) = chunks.try_next().await? {
+                file.write_all(&chunk).map_err(no_room)?;
+            }
+            file.rewind().map_err(no_room)
+        };
+        copy.await.map(|()| file).map_err(|error| self.fault(path, &error))
     }
 
     pub async fn replace(&self, path: &str, bytes: Bytes) -> Result<()> {

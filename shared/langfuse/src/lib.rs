@@ -3,6 +3,7 @@
 
 mod audit;
 mod by_ids;
+mod exports;
 mod http;
 mod paging;
 mod query;
@@ -18,6 +19,7 @@ use af_model::fault::{FaultKind, Result};
 use af_model::window::Window;
 pub use audit::AuditTrace;
 use chrono::{TimeDelta, Utc};
+pub use exports::ExportRow;
 pub use paging::Cursor;
 pub use query::{Detail, Query};
 pub use rows::{Observation, Trace};

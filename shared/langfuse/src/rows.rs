@@ -1,9 +1,10 @@
 //! Traces and observations, the same whichever version they came from.
 
 use af_model::window::Time;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     pub id: String,
     pub at: Time,
@@ -16,7 +17,7 @@ pub struct Trace {
     pub metadata: Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub id: String,
     pub trace_id: String,

@@ -122,7 +122,7 @@ fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
-fn id(value: Value) -> Option<String> {
+pub fn id(value: Value) -> Option<String> {
     match value {
         Value::String(text) => filled(Some(text)),
         Value::Number(number) => Some(number.to_string()),
@@ -131,12 +131,12 @@ fn id(value: Value) -> Option<String> {
 }
 
 /// One value that is nested too deeply stays text, and does not sink its page.
-fn parse(raw: Option<Box<RawValue>>) -> Value {
+pub fn parse(raw: Option<Box<RawValue>>) -> Value {
     raw.map_or(Value::Null, |raw| json(raw.get()).unwrap_or_else(|| raw.get().into()))
 }
 
 /// Version 4 sends the stored text, which version 3 parses once. A bare number stays as it was typed.
-fn decode(value: Value) -> Value {
+pub fn decode(value: Value) -> Value {
     match value.as_str() {
         Some("") => Value::Null,
         Some(text) if text.trim_start().starts_with(['{', '[', '"']) => json(text).unwrap_or(value),

@@ -1,12 +1,15 @@
 //! A run summed up: the pass over its verdicts, and the metrics and findings that come of it.
 
+use std::collections::{BTreeMap, HashMap};
+
 use af_model::analysis::findings::Finding;
-use af_model::analysis::{Analysis, Judged, Line, Part};
+use af_model::analysis::{Analysis, Dimension, Judged, Line, Part};
 use af_model::fault::Result;
 use af_model::stats::Estimate;
 use af_model::summary::Summary;
 use af_model::text::{clip, digest};
 use af_model::verdict::{Level, Metric};
+use af_model::window::Time;
 use chrono::Utc;
 use serde_json::json;
 
@@ -118,6 +121,27 @@ impl Ledger {
     pub async fn parts(&self, run_id: &str) -> Result<Vec<Part>> {
         let values = values![run_id];
         self.call(move |db| db.all(sql::PARTS, &values, |mut row| read_part(&mut row))).await
+    }
+
+    /// One intent's or channel's metrics in each of the agent's runs, by the run's id.
+    pub async fn part_over_time(
+        &self,
+        agent_id: &str,
+        since: Time,
+        dimension: Dimension,
+        value: &str,
+    ) -> Result<HashMap<String, BTreeMap<String, Estimate>>> {
+        let values = values![agent_id, since, dimension.as_str(), value];
+        let rows = self
+            .call(move |db| {
+                db.all(sql::PART_OVER_TIME, &values, |mut row| Ok((read_part(&mut row)?, row.text())))
+            })
+            .await?;
+        let mut by_run = HashMap::<_, BTreeMap<_, _>>::new();
+        for (part, run_id) in rows {
+            by_run.entry(run_id).or_default().insert(part.metric, part.estimate);
+        }
+        Ok(by_run)
     }
 
     /// Worst first. Those of the Python evaluator are left out.

@@ -82,6 +82,7 @@ on_every_database!(
     a_score_stands_until_its_prompt_changes,
     the_file_joins_each_turn_to_its_session,
     a_failure_can_be_resumed_but_cannot_undo_a_finish,
+    what_is_stored_is_read_back_worst_first_until_it_is_purged,
     a_sample_of_many_arrays_is_frozen_once_by_racing_workers,
     workers_that_record_the_same_verdict_at_once_agree,
 );
@@ -94,6 +95,7 @@ fn plan() -> Plan {
     Plan {
         agent_id: "billing".into(),
         kind: Kind::Nightly,
+        input: None,
         source: Source::Langfuse,
         day: "2026-08-13".parse().unwrap(),
         window: Window { start: time("2026-08-13T03:00:00Z"), end: time("2026-08-14T03:00:00Z") },
@@ -267,6 +269,59 @@ async fn the_file_joins_each_turn_to_its_session(database: &Database) {
         (3, 2, 1, 1)
     );
     assert_eq!(summary.reasons, [("bad_reply".into(), 1), ("trace_gone".into(), 1)].into());
+}
+
+async fn what_is_stored_is_read_back_worst_first_until_it_is_purged(database: &Database) {
+    use af_model::analysis::Dimension;
+    use af_model::spend::{Spend, Usage};
+
+    let ledger = database.connect();
+    let (run, turns) = collected_run(&ledger).await;
+    let results = vec![
+        result(Level::Turn, 0, "p", Some(0.9)),
+        result(Level::Turn, 2, "p", Some(0.1)),
+        result(Level::Session, 0, "p", None),
+    ];
+    ledger.record(&run, 1, results).await.unwrap();
+    let spend = Spend {
+        usage: Usage { calls: 3, prompt_tokens: 5_000_000_000, ..Usage::default() },
+        cost: Some(0.25),
+    };
+    ledger.add_spend("r", 1, spend).await.unwrap();
+    assert_eq!(ledger.spend("r").await.unwrap(), spend);
+
+    let filter =
+        crate::Filter { level: Some(Level::Turn), intent: Some("ação".into()), ..Default::default() };
+    let first = ledger.results(&run, &filter, None, 1).await.unwrap();
+    let rest = ledger.results(&run, &filter, Some(&first[0].key), 9).await.unwrap();
+    assert_eq!((first[0].scores["judgeScore"], rest.len(), rest[0].scores["judgeScore"]), (0.1, 1, 0.9));
+    let analysis = ledger.analyse("r").await.unwrap();
+    let (parts, findings) = (analysis.parts(), analysis.suspects.worst().collect::<Vec<_>>());
+    for _ in 0..2 {
+        ledger.store_analysis("r", &analysis.summary(), &parts, &findings).await.unwrap();
+    }
+    assert_eq!((ledger.parts("r").await.unwrap(), ledger.findings("r").await.unwrap().len()), (parts, 1));
+    let window = plan().window;
+    assert_eq!(
+        ledger.part_over_time("billing", window.start, Dimension::Intent, "(none)").await.unwrap()["r"].len(),
+        3
+    );
+    assert_eq!(ledger.agents().await.unwrap(), [("billing".to_owned(), window.start)]);
+    assert_eq!(ledger.runs_between(Some("billing"), window.start, window.end).await.unwrap().len(), 1);
+    assert_eq!(ledger.session_items("r").await.unwrap().len(), 2);
+
+    let session = async || ledger.conversation("r", "r-0000001-0000001").await.unwrap().unwrap().turns;
+    assert_eq!(
+        session().await.into_iter().flat_map(|exchange| exchange.turn).collect::<Vec<_>>(),
+        turns[..2]
+    );
+    ledger.finish("r", Status::Partial, None).await.unwrap();
+    assert_eq!(
+        (ledger.purge(window.start).await.unwrap().len(), ledger.purge(window.end).await.unwrap().len()),
+        (0, 1)
+    );
+    assert!(matches!(&session().await[0], crate::Exchange { turn: None, verdict: Some(_), .. }));
+    assert!(ledger.read_only().heartbeat("r").await.unwrap_err().message.contains("only for reading"));
 }
 
 async fn a_failure_can_be_resumed_but_cannot_undo_a_finish(database: &Database) {

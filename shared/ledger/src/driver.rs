@@ -27,6 +27,8 @@ pub struct Dialect {
     pub column_type: fn(Type) -> String,
     /// Lists the column names of the table that is bound to it.
     pub columns: &'static str,
+    /// Statements that take deleted text out of the database's own files.
+    pub erase_freed: &'static [&'static str],
 }
 
 #[derive(Clone, Copy, Debug)]

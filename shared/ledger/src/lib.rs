@@ -12,6 +12,7 @@ mod framework;
 mod items;
 mod oracle;
 mod presence;
+mod purge;
 mod reading;
 mod results;
 mod runs;

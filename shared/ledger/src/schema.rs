@@ -96,7 +96,7 @@ pub(crate) const TABLES: [Table; 9] = [
             ("INTERVAL_HIGH", Number), ("SCORES", Whole), ("SESSIONS", Whole), ("COVERAGE", Number), ("STD_ERROR", Number),
             ("DIMENSIONS_JSON", LongText),
         ],
-        indexes: &[("METRIC_IX", "RUN_ID")],
+        indexes: &[("METRIC_PART_IX", "RUN_ID, DIMENSION_VALUE")],
     },
     Table {
         name: "FINDING",

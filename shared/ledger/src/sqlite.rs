@@ -23,6 +23,7 @@ static DIALECT: Dialect = Dialect {
         }
         .to_owned()
     },
+    erase_freed: &["VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"],
     columns: "SELECT name FROM pragma_table_info(?1)",
 };
 

@@ -37,6 +37,8 @@ crate::spelled_enum! {
         Langfuse = "langfuse",
         /// The framework's session and message tables.
         AgentFramework = "agent_framework",
+        /// Langfuse's exports, or chat messages.
+        File = "file",
         Mock = "mock",
         /// The mock's conversations, drawn anew for each day, with an incident on the last.
         Demo = "demo",
@@ -101,6 +103,8 @@ pub struct Plan {
     pub agent_id: String,
     pub kind: Kind,
     pub source: Source,
+    /// The file source's file, folder or address.
+    pub input: Option<String>,
     pub day: NaiveDate,
     pub window: Window,
     pub aliases: Vec<String>,

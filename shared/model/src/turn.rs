@@ -13,6 +13,8 @@ use crate::window::Time;
 pub const INTERACTION_KEY: &str = "interaction_key";
 pub const SESSION_KEY: &str = "session_key";
 const CUSTOMER_KEY: &str = "customer_key";
+/// Bytes of a turn's message, evidence and answer together. A prompt shows about a hundredth of that.
+const LARGEST_TURN: usize = 8 << 20;
 
 crate::spelled_enum! {
     /// Why the text that the customer received is not known.
@@ -23,6 +25,7 @@ crate::spelled_enum! {
         AgentError = "agent_error",
         NotFound = "answer_not_found",
         TraceGone = "trace_gone",
+        TooLarge = "too_large",
     }
 }
 
@@ -75,6 +78,9 @@ pub struct Turn {
     /// Amounts and dates in the answer that nothing before it holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ungrounded: Vec<String>,
+    /// For `inspect`: where in the trace each part was found.
+    #[serde(skip)]
+    pub read_from: Vec<(&'static str, String)>,
 }
 
 impl Turn {
@@ -97,6 +103,7 @@ impl Turn {
             intent_streak: 0,
             repeated: false,
             ungrounded: Vec::new(),
+            read_from: Vec::new(),
         }
     }
 
@@ -122,6 +129,10 @@ pub fn exported_session_id(session: &[Turn]) -> &str {
 
 /// Makes whole sessions, as a source gave them, ready to be stored and judged.
 pub fn prepare(turns: &mut [Turn], mask: bool) {
+    for turn in turns.iter_mut().filter(|turn| turn.texts().map(String::len).sum::<usize>() > LARGEST_TURN) {
+        (turn.user, turn.evidence, turn.answer) =
+            ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
+    }
     for session in turns.chunk_by_mut(Turn::same_session) {
         measure_loops(session);
         if mask {

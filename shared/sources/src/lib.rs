@@ -1,5 +1,6 @@
 //! Where turns come from. A [`Source`] indexes a window cheaply, and then reads only the chosen traces.
 
+mod file;
 mod langfuse;
 mod mock;
 mod read;
@@ -44,6 +45,10 @@ pub fn open(
             Langfuse::new(settings.langfuse_of(plan)?, settings.outage)?,
             rules,
         )),
+        run::Source::File => {
+            let input = settings.input(plan.input.as_deref().unwrap_or_default())?;
+            Arc::new(file::FileSource::new(input, settings.outage, rules))
+        }
         run::Source::AgentFramework => Arc::new(tables::TableSource { ledger: ledger()?, rules }),
         run::Source::Mock | run::Source::Demo => Arc::new(mock::MockSource::new(rules, settings.zone)?),
     })

@@ -19,7 +19,7 @@ const CONVERSATIONS: &str = include_str!("../conversations.jsonl");
 /// Of both agents together, give or take a tenth.
 const DEMO_SESSIONS: usize = 280;
 /// Yesterday, the demo's telecom agent quoted amounts that its billing tool never gave.
-const INCIDENT: (&str, &str) = ("telecom", "fatura");
+const INCIDENT_INTENTS: [&str; 3] = ["fatura", "pagamento", "plano"];
 
 #[derive(Deserialize)]
 struct Conversation {
@@ -65,10 +65,12 @@ impl MockSource {
         let mut traces = Vec::new();
         for (conversation, number) in day.into_iter().zip(1..) {
             for ((intent, user, answer, tools), position) in conversation.turns.iter().zip(1..) {
-                let is_hit =
-                    is_demo && plan.day == self.yesterday && (&*conversation.agent, &**intent) == INCIDENT;
+                let is_hit = is_demo
+                    && plan.day == self.yesterday
+                    && INCIDENT_INTENTS.contains(&&**intent)
+                    && conversation.agent == "telecom";
                 let invented =
-                    is_hit.then(|| format!("Sua fatura é de R$ {},{}.", 300 + number, 10 + position).into());
+                    is_hit.then(|| format!("O valor é de R$ {},{}.", 300 + number, 10 + position).into());
                 let trace = Trace {
                     id: format!("mock-{number:02}-{position}"),
                     at: plan.window.start + slot * (number - 1) + slot / 100 * position,

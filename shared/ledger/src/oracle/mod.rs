@@ -26,6 +26,7 @@ pub(crate) static DIALECT: Dialect = Dialect {
         Type::Time => "TIMESTAMP WITH TIME ZONE".to_owned(),
         Type::Identity => "INTEGER GENERATED ALWAYS AS IDENTITY PRIMARY KEY".to_owned(),
     },
+    erase_freed: &[],
     columns: "SELECT COLUMN_NAME FROM USER_TAB_COLUMNS WHERE TABLE_NAME = :1",
 };
 

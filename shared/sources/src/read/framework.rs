@@ -102,6 +102,13 @@ impl<'a> Reader<'a> {
         let blocked = self.text(&profile.route).as_ref() == Some(&profile.blocked_route);
         let answer = (self.own_answer(blocked, anchor.failed))
             .or_else(|reason| next.and_then(|next| self.answer_in_history(&user, next)).ok_or(reason));
+        let answer_place = answer.as_ref().ok().map(|text| {
+            let holder = self.facts.iter().flat_map(|facts| &facts.values).find(|(_, value)| value == text);
+            holder.map_or_else(
+                || "the next turn's history".to_owned(),
+                |(place, _)| format!("`{}/{}`", place.name, place.path),
+            )
+        });
         let mut turn = Turn {
             environment: anchor.environment.clone(),
             message_id: parts.first(&profile.message_id),
@@ -111,6 +118,9 @@ impl<'a> Reader<'a> {
             answer: answer.map_or_else(Answer::Missing, Answer::Delivered),
             evidence: if blocked { Vec::new() } else { self.evidence() },
             input_chars: input_chars(&anchor.input),
+            read_from: std::iter::once(("message", format!("`{}`", profile.anchor)))
+                .chain(answer_place.map(|place| ("answer", place)))
+                .collect(),
             ..Turn::unread(indexed)
         };
         turn.identity = parts.identity(&rules.identity, &turn);

@@ -29,13 +29,22 @@ pub fn sight(trace: &Trace, observations: &[Observation], rules: &Rules) -> Sigh
 pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
     let profile = &rules.profiles.generic;
     let Some((user, input)) = message(trace, observations, profile) else { return Turn::unread(indexed) };
+    let (answer, output) = answer(&user, trace, observations, profile);
+    let place = |value: &Value| {
+        let holder =
+            observations.iter().find(|o| std::ptr::eq(&o.input, value) || std::ptr::eq(&o.output, value));
+        holder.map_or_else(|| "the trace".to_owned(), |o| format!("{} `{}`", o.kind, o.name))
+    };
+    let mut read_from = vec![("message", format!("the input of {}", place(input)))];
+    read_from.extend(output.map(|output| ("answer", format!("the output of {}", place(output)))));
     let parts = parts(trace, observations);
     let mut turn = Turn {
         environment: trace.environment.clone(),
         message_id: parts.first(&profile.message_id),
         channel: parts.first(&profile.channel),
         intent: parts.first(&profile.intent),
-        answer: answer(&user, trace, observations, profile),
+        answer,
+        read_from,
         user,
         evidence: evidence(trace, observations),
         input_chars: input_chars(input),
@@ -54,11 +63,20 @@ fn parts<'a>(trace: &'a Trace, observations: &'a [Observation]) -> Parts<'a> {
     Parts { input: &trace.input, metadata: metadata.collect(), user_id: trace.user_id.as_deref() }
 }
 
+/// An older SDK logs everything as a span, and leaves the true kind among its attributes.
+fn kind(observation: &Observation) -> &str {
+    let attribute =
+        paths::at(&observation.metadata, "attributes.openinference.span.kind").and_then(Value::as_str);
+    attribute
+        .filter(|kind| observation.kind == "SPAN" && matches!(*kind, "TOOL" | "RETRIEVER"))
+        .unwrap_or(&observation.kind)
+}
+
 /// Observations whose input and output can be the conversation, rather than a tool's or a checker's.
 fn speaking(observations: &[Observation]) -> impl DoubleEndedIterator<Item = &Observation> {
     observations
         .iter()
-        .filter(|observation| matches!(&*observation.kind, "SPAN" | "GENERATION" | "AGENT" | "CHAIN"))
+        .filter(|observation| matches!(kind(observation), "SPAN" | "GENERATION" | "AGENT" | "CHAIN"))
 }
 
 /// What the customer said, and the input that held it.
@@ -79,23 +97,31 @@ fn message<'a>(
     )
 }
 
-fn answer(user: &str, trace: &Trace, observations: &[Observation], profile: &GenericProfile) -> Answer {
-    let reply = |output| messages::said(output, Speaker::Agent, &profile.answer);
-    if let Some(text) = reply(&trace.output) {
-        return Answer::Delivered(text);
+/// With the output that held it.
+fn answer<'a>(
+    user: &str,
+    trace: &'a Trace,
+    observations: &'a [Observation],
+    profile: &GenericProfile,
+) -> (Answer, Option<&'a Value>) {
+    let reply = |output| {
+        Some((Answer::Delivered(messages::said(output, Speaker::Agent, &profile.answer)?), Some(output)))
+    };
+    let missing = |reason| (Answer::Missing(reason), None);
+    if let Some(found) = reply(&trace.output) {
+        return found;
     }
     // What a model wrote may never have reached the customer: not after an error or a guardrail's
     // objection, and not if the application reported something else as its result.
-    if let Some(failed) = observations.iter().find(|o| o.failed && !matches!(&*o.kind, "TOOL" | "RETRIEVER"))
-    {
-        return Answer::Missing(if failed.kind == "GUARDRAIL" {
+    if let Some(failed) = observations.iter().find(|o| o.failed && !matches!(kind(o), "TOOL" | "RETRIEVER")) {
+        return missing(if failed.kind == "GUARDRAIL" {
             NoAnswer::OutputBlocked
         } else {
             NoAnswer::AgentError
         });
     }
     if paths::is_filled(&trace.output) {
-        return Answer::Missing(NoAnswer::NotFound);
+        return missing(NoAnswer::NotFound);
     }
     // A grader's generation has a prompt of its own, so only those that were given the message itself count.
     let heard = |o: &&Observation| {
@@ -106,38 +132,42 @@ fn answer(user: &str, trace: &Trace, observations: &[Observation], profile: &Gen
     let is_alone = generations.len() == 1;
     let wrappers = wrappers.iter().copied().filter(|o| o.is_root).chain(wrappers.iter().copied().find(heard));
     let generations = generations.into_iter().rev().filter(|o| is_alone || heard(o));
-    wrappers
-        .chain(generations)
-        .find_map(|o| reply(&o.output))
-        .map_or(Answer::Missing(NoAnswer::NotFound), Answer::Delivered)
+    wrappers.chain(generations).find_map(|o| reply(&o.output)).unwrap_or(missing(NoAnswer::NotFound))
 }
 
 fn evidence(trace: &Trace, observations: &[Observation]) -> Vec<Evidence> {
+    const NOT_RECORDED: &str = "[result not recorded]";
     let from_observation = |observation: &Observation| {
-        let kind = match (&*observation.kind, observation.failed) {
+        let is_blank = observation.output.is_null()
+            || observation.output.as_object().is_some_and(|fields| fields.is_empty());
+        let kind = match (kind(observation), observation.failed) {
             ("TOOL" | "RETRIEVER", true) => EvidenceKind::FailedTool,
+            // Such a span only marks a tool's start or end.
+            _ if is_blank && observation.kind == "SPAN" => return None,
             ("TOOL", _) => EvidenceKind::ToolResult,
             ("RETRIEVER", _) => EvidenceKind::Retrieved,
             _ => return None,
         };
-        let text = if observation.output.is_null() {
-            "[result not recorded]".into()
-        } else {
-            paths::plain(&observation.output)
-        };
-        Some(Evidence { kind, name: observation.name.clone(), text: text.into_owned() })
+        let text =
+            if is_blank { NOT_RECORDED.to_owned() } else { messages::result_text(&observation.output) };
+        Some(Evidence { kind, name: observation.name.clone(), text })
     };
     let mut evidence: Vec<_> = observations.iter().filter_map(from_observation).collect();
-    if evidence.iter().all(|evidence| evidence.kind == EvidenceKind::Retrieved) {
+    if evidence
+        .iter()
+        .all(|evidence| evidence.kind == EvidenceKind::Retrieved || evidence.text == NOT_RECORDED)
+    {
         // Without tool observations, the results may still be in the messages.
         let prompts = speaking(observations).rev().map(|observation| &observation.input);
         let mut lists = [&trace.output, &trace.input].into_iter().chain(prompts).map(messages::tool_results);
-        let results = lists.find(|results| !results.is_empty()).unwrap_or_default();
-        evidence.extend(results.into_iter().map(|(name, text)| Evidence {
-            kind: EvidenceKind::ToolResult,
-            name,
-            text,
-        }));
+        if let Some(results) = lists.find(|results| !results.is_empty()) {
+            evidence.retain(|evidence| evidence.kind != EvidenceKind::ToolResult);
+            evidence.extend(results.into_iter().map(|(name, text)| Evidence {
+                kind: EvidenceKind::ToolResult,
+                name,
+                text,
+            }));
+        }
     }
     evidence
 }

@@ -1,11 +1,25 @@
 //! Reads what was said out of an input or an output: a text, an object that wraps one, or a list of chat messages.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use af_model::text::pattern;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::paths;
 
-/// Wrappers inside wrappers; real ones go four deep.
-const DEEPEST: usize = 8;
+/// Wrappers inside wrappers; real ones go six deep.
+const DEEPEST: usize = 10;
+/// The parser of Python's spelling has no limit on nesting of its own.
+const MOST_BRACKETS: usize = 100;
+
+/// Langfuse's reference to an upload, or the bytes themselves.
+static MEDIA: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"@@@langfuseMedia:type=([a-z]+)[^@]*@@@|data:([a-z]+)/[A-Za-z0-9.+=;-]+;base64,[A-Za-z0-9+/=]*")
+});
+static PYTHON_WORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|None|True|False"#));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Speaker {
@@ -16,20 +30,51 @@ pub enum Speaker {
 
 /// What `speaker` said last in `value`. `keys` are those under which an object may hold it.
 pub fn said(value: &Value, speaker: Speaker, keys: &[String]) -> Option<String> {
-    Reader { speaker, keys }.read(value, DEEPEST)
+    Reader { speaker, keys }.read(value, DEEPEST).map(|text| without_media(&text).into_owned())
 }
 
 /// The results in a list of messages since the customer last spoke, each with its tool's name.
 pub fn tool_results(value: &Value) -> Vec<(String, String)> {
-    let messages = value.as_array().or_else(|| value["messages"].as_array()).map_or(&[][..], Vec::as_slice);
-    let results = this_turn(messages).iter().filter(|message| speaker(message) == Some(Speaker::Tool));
-    let named = |message: &Value| {
-        (
-            message["name"].as_str().unwrap_or("tool").to_owned(),
-            paths::plain(&message["content"]).into_owned(),
-        )
-    };
-    results.map(named).collect()
+    let list = [value, &value["messages"], &value["contents"], &value["input"]]
+        .into_iter()
+        .find_map(Value::as_array);
+    let mut results = Vec::new();
+    for message in this_turn(list.map_or(&[][..], Vec::as_slice))
+        .iter()
+        .filter(|message| speaker(message) == Some(Speaker::Tool))
+    {
+        let parts: Vec<_> =
+            content(message).as_array().into_iter().flatten().filter_map(result_part).collect();
+        for result in if parts.is_empty() { vec![fields(message)] } else { parts } {
+            let first =
+                |keys: [&str; 4]| keys.into_iter().map(|key| &result[key]).find(|value| !value.is_null());
+            let name =
+                first(["name", "toolName", "tool_name", "tool"]).and_then(Value::as_str).unwrap_or("tool");
+            // Some frameworks list the tools on offer as if they were results.
+            let value = first(["content", "response", "output", "result"])
+                .filter(|value| value["type"] != "function");
+            results.extend(value.map(|value| (name.to_owned(), result_text(value))));
+        }
+    }
+    results
+}
+
+/// A tool's result as the judge reads it.
+pub fn result_text(value: &Value) -> String {
+    without_media(&paths::plain(value)).into_owned()
+}
+
+/// A whole chat as its turns: what the customer said, and all that followed until they spoke again.
+pub fn turns(messages: &[Value]) -> impl Iterator<Item = (String, &[Value])> {
+    let is_customers = |message: &Value| speaker(message) == Some(Speaker::Customer);
+    let keys = ["text", "content"].map(String::from);
+    messages.chunk_by(move |a, b| is_customers(a) || !is_customers(b)).filter_map(move |turn| {
+        let (spoken, following) =
+            turn.split_at(turn.iter().take_while(|message| is_customers(message)).count());
+        let texts: Vec<_> =
+            spoken.iter().filter_map(|message| said(message, Speaker::Customer, &keys)).collect();
+        (!texts.is_empty()).then(|| (texts.join("\n"), following))
+    })
 }
 
 struct Reader<'a> {
@@ -41,26 +86,31 @@ impl Reader<'_> {
     fn read(&self, value: &Value, depth: usize) -> Option<String> {
         let inner = |value: &Value| self.read(value, depth.checked_sub(1)?);
         match value {
-            // JSON that was encoded twice arrives as a text.
-            Value::String(text) if text.starts_with(['{', '[']) => serde_json::from_str(text)
-                .ok()
-                .and_then(|decoded| inner(&decoded))
-                .or_else(|| paths::text(value)),
-            Value::Array(messages) if messages.iter().any(|message| message.get("role").is_some()) => {
+            // JSON that was encoded twice arrives as a text, and so does a Python object.
+            Value::String(text) if text.starts_with(['{', '[']) => {
+                let decoded = serde_json::from_str(text).ok().or_else(|| from_python(text));
+                decoded.and_then(|decoded| inner(&decoded)).or_else(|| paths::text(value))
+            }
+            Value::Array(messages) if messages.iter().any(|message| role(message).is_some()) => {
                 match self.speaker {
                     Speaker::Customer => {
                         inner(messages.iter().rfind(|message| speaker(message) == Some(Speaker::Customer))?)
                     }
-                    _ => this_turn(messages).iter().rev().find_map(inner),
+                    // What the agent said before it called a tool is not its answer.
+                    _ => this_turn(messages)
+                        .iter()
+                        .rev()
+                        .take_while(|message| speaker(message) != Some(Speaker::Tool))
+                        .find_map(inner),
                 }
             }
             Value::Array(parts) => {
-                let texts: Vec<_> =
-                    parts.iter().filter_map(|part| inner(part).or_else(|| media(part))).collect();
+                let spoken = parts.iter().filter(|part| !is_unspoken(part));
+                let texts: Vec<_> = spoken.filter_map(|part| media(part).or_else(|| inner(part))).collect();
                 (!texts.is_empty()).then(|| texts.join("\n"))
             }
-            Value::Object(object) if object.contains_key("role") => {
-                (speaker(value) == Some(self.speaker)).then(|| inner(&value["content"]))?
+            Value::Object(_) if role(value).is_some() => {
+                (speaker(value) == Some(self.speaker)).then(|| inner(content(value)))?
             }
             Value::Object(object) => self.keys.iter().find_map(|key| inner(object.get(key)?)),
             _ => paths::text(value),
@@ -74,22 +124,95 @@ fn this_turn(messages: &[Value]) -> &[Value] {
     &messages[last.map_or(0, |last| last + 1)..]
 }
 
+/// A serialised object keeps its fields one level down.
+fn fields(message: &Value) -> &Value {
+    ["kwargs", "data"]
+        .into_iter()
+        .map(|key| &message[key])
+        .find(|inner| inner.get("content").is_some())
+        .unwrap_or(message)
+}
+
+fn content(message: &Value) -> &Value {
+    ["content", "parts", "text"]
+        .into_iter()
+        .map(|key| &fields(message)[key])
+        .find(|value| !value.is_null())
+        .unwrap_or(&Value::Null)
+}
+
+/// Named as a role, as a type, or by the message's class. `None` for what is not a message.
+fn role(message: &Value) -> Option<String> {
+    let fold = |name: &str| {
+        name.to_ascii_lowercase().trim_end_matches("chunk").trim_end_matches("message").to_owned()
+    };
+    let class =
+        message["id"].as_array().and_then(|path| path.last()).unwrap_or(&message["type"]).as_str().map(fold);
+    let is_a_role = |name: &String| {
+        ["human", "user", "ai", "assistant", "system", "tool", "function_call_output"].contains(&&**name)
+    };
+    message["role"].as_str().map(fold).or(class.filter(is_a_role))
+}
+
 fn speaker(message: &Value) -> Option<Speaker> {
-    match message["role"].as_str()?.to_ascii_lowercase().as_str() {
-        "user" | "human" => Some(Speaker::Customer),
-        "assistant" | "ai" | "agent" | "model" => Some(Speaker::Agent),
-        "tool" | "function" => Some(Speaker::Tool),
+    // Several APIs send a tool's result back under the customer's role.
+    let holds_results = content(message)
+        .as_array()
+        .is_some_and(|parts| !parts.is_empty() && parts.iter().all(|part| result_part(part).is_some()));
+    match &*role(message)? {
+        _ if holds_results || fields(message)["tool_call_id"].is_string() => Some(Speaker::Tool),
+        "user" | "human" | "customer" => Some(Speaker::Customer),
+        "assistant" | "ai" | "agent" | "model" | "bot" => Some(Speaker::Agent),
+        "tool" | "function" | "function_call_output" => Some(Speaker::Tool),
         _ => None,
     }
 }
 
+fn result_part(part: &Value) -> Option<&Value> {
+    let is_one = matches!(part["type"].as_str(), Some("tool_result" | "tool-result" | "tool_call_response"));
+    is_one.then_some(part).or_else(|| {
+        ["function_response", "functionResponse", "toolResult"]
+            .into_iter()
+            .map(|key| &part[key])
+            .find(|it| it.is_object())
+    })
+}
+
+/// Reasoning, and the traffic with tools.
+fn is_unspoken(part: &Value) -> bool {
+    let kind = part["type"].as_str().unwrap_or_default();
+    part["thought"] == true
+        || ["thinking", "reasoning", "tool", "function"].iter().any(|word| kind.contains(word))
+}
+
 /// A picture or a recording is something said, though the judge cannot be shown it.
 fn media(part: &Value) -> Option<String> {
-    let kind = part["type"].as_str()?;
-    ["image", "audio", "file"]
-        .into_iter()
-        .find(|media| kind.contains(media))
-        .map(|media| format!("[{media}]"))
+    let kind = part["type"].as_str().unwrap_or_default();
+    let named =
+        ["image", "audio", "video", "file", "document"].into_iter().find(|media| kind.contains(media));
+    let attached =
+        ["inline_data", "inlineData", "file_data", "fileData"].iter().any(|key| part[key].is_object());
+    named.or(attached.then_some("file")).map(|media| format!("[{media}]"))
+}
+
+fn without_media(text: &str) -> Cow<'_, str> {
+    MEDIA.replace_all(text, |found: &Captures| {
+        match found.get(1).or(found.get(2)).map(|kind| kind.as_str()) {
+            Some(kind @ ("image" | "audio" | "video")) => format!("[{kind}]"),
+            _ => "[file]".to_owned(),
+        }
+    })
+}
+
+fn from_python(text: &str) -> Option<Value> {
+    let is_one =
+        text.trim_start_matches('[').starts_with("{'") && text.matches(['{', '[']).count() <= MOST_BRACKETS;
+    let respell = |found: &Captures| match &found[0] {
+        "None" => "null".to_owned(),
+        "True" | "False" => found[0].to_lowercase(),
+        quoted => quoted.to_owned(),
+    };
+    is_one.then(|| json5::from_str(&PYTHON_WORD.replace_all(text, respell)).ok())?
 }
 
 #[cfg(test)]

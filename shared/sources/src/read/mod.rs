@@ -2,7 +2,7 @@
 
 pub mod framework;
 pub mod generic;
-mod messages;
+pub mod messages;
 mod paths;
 pub mod stored;
 

@@ -113,6 +113,15 @@ struct LlmArgs {
     /// Requests a second, beyond which the answer is 429
     #[arg(long, value_name = "N")]
     quota: Option<u32>,
+    /// Halve that quota this long after the first call
+    #[arg(long, value_name = "N")]
+    halve_after_secs: Option<u64>,
+    /// Prompt tokens a second, beyond which the answer is 429
+    #[arg(long, value_name = "N")]
+    tokens: Option<u64>,
+    /// Serve so many calls at a time, and queue the rest
+    #[arg(long, value_name = "N")]
+    slots: Option<usize>,
 }
 
 fn main() -> ExitCode {
@@ -151,6 +160,9 @@ fn serve_llm(args: LlmArgs) -> io::Result<()> {
     let llm = Llm::serve(args.port)?;
     llm.delay(Duration::from_millis(args.delay_ms));
     llm.quota(args.quota);
+    llm.halve_quota_after(args.halve_after_secs.map(Duration::from_secs));
+    llm.token_quota(args.tokens);
+    llm.slots(args.slots);
     announce_and_wait(&[
         ("LLM_PROVIDER", "openai_compatible"),
         ("LLM_BASE_URL", &llm.url()),

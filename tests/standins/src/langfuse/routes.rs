@@ -31,6 +31,8 @@ pub(super) struct Project {
     /// By id, name and UTC date, which is how Langfuse tells them apart.
     pub scores: BTreeMap<String, Value>,
     pub reads: usize,
+    /// Requests and bytes served since `/counts` was last asked.
+    served: (usize, usize),
     /// `None` when requests are not logged.
     pub log: Option<Vec<Request>>,
 }
@@ -45,14 +47,20 @@ impl Project {
             writes: Writes::default(),
             scores: BTreeMap::new(),
             reads: 0,
+            served: (0, 0),
             log: None,
         }
     }
 
     pub fn answer(&mut self, incoming: &Incoming) -> Reply {
+        if incoming.uri.path() == "/counts" {
+            let (requests, bytes) = std::mem::take(&mut self.served);
+            return Reply::json(200, json!({"requests": requests, "bytes": bytes}));
+        }
         let query: Vec<(String, String)> =
             extract::Query::try_from_uri(&incoming.uri).map(|query| query.0).unwrap_or_default();
         let reply = self.route(incoming, Query(query.clone())).unwrap_or_else(|refusal| refusal);
+        self.served = (self.served.0 + 1, self.served.1 + reply.body.len());
         if let Some(log) = &mut self.log {
             let (method, path) = (incoming.method.to_string(), incoming.uri.path().into());
             log.push(Request { method, path, query, status: reply.status, bytes: reply.body.len() });

@@ -2,21 +2,22 @@
 
 mod answer;
 mod call;
+mod quota;
 
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::http::Method;
+use tokio::sync::Semaphore;
 
 pub use answer::Answer;
 pub use call::Call;
 
+use self::quota::Quota;
 use crate::http::{Incoming, Reply, Server, lock};
 
 pub const API_KEY: &str = "sk-llm-stand-in";
-
-const QUOTA_WINDOW: Duration = Duration::from_secs(1);
 
 type Script = Arc<dyn Fn(&Call) -> Option<Answer> + Send + Sync>;
 
@@ -72,7 +73,22 @@ impl Llm {
 
     /// Requests a second, beyond which the answer is a 429.
     pub fn quota(&self, per_second: Option<u32>) {
-        lock(&self.state).quota = per_second.map(|limit| Quota { limit, used: 0, since: None });
+        lock(&self.state).quota = per_second.map(|limit| Quota::new(limit.into()));
+    }
+
+    /// The same for prompt tokens.
+    pub fn token_quota(&self, per_second: Option<u64>) {
+        lock(&self.state).token_quota = per_second.map(Quota::new);
+    }
+
+    /// Halves the request quota this long after the first call.
+    pub fn halve_quota_after(&self, wait: Option<Duration>) {
+        lock(&self.state).halve_after = wait;
+    }
+
+    /// Serves so many calls at a time and queues the rest, as a dedicated endpoint does.
+    pub fn slots(&self, slots: Option<usize>) {
+        lock(&self.state).slots = slots.map(|slots| Arc::new(Semaphore::new(slots)));
     }
 }
 
@@ -86,6 +102,12 @@ struct State {
     delay: Duration,
     script: Option<Script>,
     quota: Option<Quota>,
+    token_quota: Option<Quota>,
+    first_call: Option<Instant>,
+    halve_after: Option<Duration>,
+    slots: Option<Arc<Semaphore>>,
+    /// Since `/v1/counts` was last asked: calls answered, calls refused, and the former's prompt tokens.
+    counts: [u64; 3],
 }
 
 impl State {
@@ -122,30 +144,19 @@ impl State {
                 "Missing parameter: 'messages'.",
             ));
         }
-        let wait = self.quota.as_mut()?.spend().err()?;
+        let age = self.first_call.get_or_insert_with(Instant::now).elapsed();
+        if self.halve_after.take_if(|wait| age >= *wait).is_some() {
+            self.quota.iter_mut().for_each(|quota| quota.limit /= 2);
+        }
+        let tokens = (call.system().len() + call.user().len()) as u64 / 4;
+        let spend = |quota: &mut Option<Quota>, amount| quota.as_mut()?.spend(amount).err();
+        let Some(wait) = spend(&mut self.quota, 1).or_else(|| spend(&mut self.token_quota, tokens)) else {
+            self.counts = [self.counts[0] + 1, self.counts[1], self.counts[2] + tokens];
+            return None;
+        };
+        self.counts[1] += 1;
         let throttled = Answer::refusal(429, "rate_limit_exceeded", "Rate limit reached for requests");
         Some(throttled.header("retry-after-ms", wait.as_millis() + 1))
-    }
-}
-
-struct Quota {
-    limit: u32,
-    used: u32,
-    since: Option<Instant>,
-}
-
-impl Quota {
-    /// Fails with the time left until the quota is renewed.
-    fn spend(&mut self) -> Result<(), Duration> {
-        if self.since.take_if(|since| since.elapsed() >= QUOTA_WINDOW).is_some() {
-            self.used = 0;
-        }
-        let since = self.since.get_or_insert_with(Instant::now);
-        if self.used >= self.limit {
-            return Err(QUOTA_WINDOW.saturating_sub(since.elapsed()));
-        }
-        self.used += 1;
-        Ok(())
     }
 }
 
@@ -168,17 +179,28 @@ impl Drop for InFlight<'_> {
 }
 
 async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
+    if incoming.uri.path() == "/v1/counts" {
+        let [answered, refused, tokens] = std::mem::take(&mut lock(&state).counts);
+        return Reply::json(
+            200,
+            serde_json::json!({"answered": answered, "refused": refused, "tokens": tokens}),
+        );
+    }
     if incoming.method != Method::POST || !incoming.uri.path().ends_with("/chat/completions") {
         return Reply::json(404, serde_json::json!({"error": {"message": "Unknown request URL"}}));
     }
     let _in_flight = InFlight::enter(&state);
-    let (call, script, delay) = {
+    let (call, script, delay, slots) = {
         let mut state = lock(&state);
         let call = state.receive(&incoming);
         if let Some(refusal) = state.refuse(&call) {
             return refusal.into_reply(&call);
         }
-        (call, state.script.clone(), state.delay)
+        (call, state.script.clone(), state.delay, state.slots.clone())
+    };
+    let _slot = match &slots {
+        Some(slots) => slots.acquire().await.ok(),
+        None => None,
     };
     let answer = script.and_then(|script| script(&call)).unwrap_or_else(|| Answer::default_for(&call));
     let wait = delay + answer.wait;

@@ -1,0 +1,158 @@
+//! Turns from files: Langfuse's exports, or chat messages.
+
+mod rows;
+mod spool;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use af_config::Location;
+use af_handoff::Store;
+use af_model::fault::{Fault, FaultKind, Result};
+use af_model::index::{DayIndex, TraceRef};
+use af_model::run::{Plan, Profile};
+use af_model::turn::Turn;
+use async_trait::async_trait;
+use tokio::sync::{Mutex, OnceCell};
+
+use self::spool::{Spool, no_room};
+use crate::read::framework::{self, Facts};
+use crate::read::{generic, sight_row};
+use crate::{Rules, Scan, Source};
+
+pub struct FileSource {
+    input: Location,
+    patience: Duration,
+    rules: Rules,
+    spool: OnceCell<Mutex<Spool>>,
+}
+
+#[async_trait]
+impl Source for FileSource {
+    async fn scan(&self, plan: &Plan, _: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
+        let (mut spool, rules) = (self.spool(plan).await?.lock().await, &self.rules);
+        let (mut as_framework, mut saw_anchor) = (DayIndex::default(), false);
+        for id in spool.trace_ids() {
+            let Some((trace, observations)) = spool.load(&id).map_err(unreadable)? else { continue };
+            index.note(&id, generic::sight(&trace, &observations, rules));
+            as_framework.note(&id, sight_row(&trace, rules));
+            for anchor in observations.iter().filter(|row| row.name == rules.profiles.framework.anchor) {
+                saw_anchor |= plan.window.contains(anchor.at);
+                as_framework.note(&id, framework::sight(anchor, &rules.profiles.framework));
+            }
+        }
+        if plan.profile == Profile::Generic || plan.profile == Profile::Auto && !saw_anchor {
+            return Ok(Profile::Generic);
+        }
+        *index = as_framework;
+        Ok(Profile::AgentFramework)
+    }
+
+    async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+        let (mut spool, rules, mut turns) = (self.spool(plan).await?.lock().await, &self.rules, Vec::new());
+        for session in traces.chunk_by(|a, b| a.session_id == b.session_id) {
+            let mut facts = Vec::<Vec<_>>::new();
+            for indexed in session {
+                let (trace, observations) =
+                    spool.load(&indexed.trace_id).map_err(unreadable)?.unwrap_or_default();
+                if profile == Profile::AgentFramework {
+                    facts.push(
+                        observations
+                            .into_iter()
+                            .map(|row| Facts::of(row, &rules.profiles.framework))
+                            .collect(),
+                    );
+                } else {
+                    turns.push(generic::turn(indexed, &trace, &observations, rules));
+                }
+            }
+            turns.extend(framework::session(
+                &session.iter().zip(facts.iter().map(Vec::as_slice)).collect::<Vec<_>>(),
+                rules,
+            ));
+        }
+        Ok(turns)
+    }
+}
+
+impl FileSource {
+    pub fn new(input: Location, patience: Duration, rules: Rules) -> Self {
+        Self { input, patience, rules, spool: OnceCell::new() }
+    }
+
+    /// The files are read once for a process.
+    async fn spool(&self, plan: &Plan) -> Result<&Mutex<Spool>> {
+        let fill = async {
+            let mut spool = Spool::new(plan.window).map_err(unreadable)?;
+            let mut add = |name: String, file| {
+                rows::read(file, &mut |row| spool.add(row)).map_err(|problem| wrong(name, problem))
+            };
+            match self.input.clone().split() {
+                (Location::Local(path), _) => {
+                    for path in local_files(&path).map_err(|error| wrong(path.display(), error))? {
+                        add(
+                            path.display().to_string(),
+                            File::open(&path).map_err(|error| wrong(path.display(), error))?,
+                        )?;
+                    }
+                }
+                (bucket, path) => {
+                    let store = Store::open(&bucket, false, self.patience)?;
+                    for name in
+                        store.paths_at(&path).await?.into_iter().filter(|name| *name == path || is_data(name))
+                    {
+                        add(
+                            store.address(&name),
+                            store.download(&name, tempfile::tempfile().map_err(unreadable)?).await?,
+                        )?;
+                    }
+                }
+            }
+            spool.finish().map_err(|problem| wrong(&self.input, problem))?;
+            if spool.rows == 0 {
+                return Err(wrong(
+                    &self.input,
+                    "it holds no trace, observation or chat. Give Langfuse's export as JSON, JSON Lines or CSV, or lines with `messages`",
+                ));
+            }
+            Ok(Mutex::new(spool))
+        };
+        self.spool.get_or_try_init(|| fill).await
+    }
+}
+
+/// A file itself, or the data files under a folder, in order. Links to other folders are not followed.
+fn local_files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    if !path.metadata()?.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in path.read_dir()? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            files.extend(local_files(&entry.path())?);
+        } else if is_data(&entry.file_name().to_string_lossy()) {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// macOS puts a `._` twin beside each file that it copies.
+fn is_data(name: &str) -> bool {
+    let name = name.to_lowercase();
+    !name.starts_with('.')
+        && [".json", ".jsonl", ".ndjson", ".csv"]
+            .iter()
+            .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+}
+
+fn wrong(place: impl std::fmt::Display, problem: impl std::fmt::Display) -> Fault {
+    FaultKind::Misconfigured.because(format!("{place}: {problem}"))
+}
+
+fn unreadable(error: std::io::Error) -> Fault {
+    FaultKind::Outage.because(no_room(error))
+}

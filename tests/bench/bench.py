@@ -1,0 +1,181 @@
+"""The benchmark. `run` starts it.
+
+usage: bench.py PROGRAMS_FOLDER [PART...]
+"""
+
+import base64
+import json
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+from functions import functions
+from harness import DAY, PROGRAMS, Measured, counts, evaluator, fetch, folder, measure, night, show, stand_in
+
+# About 2,379 calls.
+SESSIONS = 400
+QUOTA = "llm --delay-ms 1000 --quota 100"
+# A peer's share of the quota is plain well before it has finished.
+PEER_SECONDS = 45
+
+
+def day(sessions: int, more: str = "") -> str:
+    return f"langfuse --date {DAY} --sessions {sessions} {more}"
+
+
+def show_share(name: str, ran: Measured, served: dict[str, int], ideal_seconds: float) -> float:
+    refused = served["refused"] / (served["refused"] + served["answered"])
+    figures = f"{ideal_seconds / ran.seconds:.2f} of the quota, {served['answered']} calls in {ran.seconds:.1f} s"
+    show(name, f"{figures}, {refused:.1%} refused, {ran.megabytes:.0f} MB")
+    return ideal_seconds / ran.seconds
+
+
+def against_quota(name: str, sessions: int, judge: str, copies: int = 1) -> None:
+    with stand_in(day(sessions)) as source, stand_in(judge) as llm, ThreadPoolExecutor(copies) as pool:
+        ran = max(pool.map(night, [source | llm] * copies), key=lambda ran: ran.seconds)
+        served = counts(llm["LLM_BASE_URL"])
+        ideal = served["tokens"] / 70_000 if "--tokens" in judge else served["answered"] / 100
+        show_share(name, ran, served, 2 * ideal - 15 if "--halve" in judge else ideal)
+
+
+def quota() -> None:
+    """These mostly wait, so they run side by side."""
+    cases = [
+        ("100 a second, five times longer", SESSIONS * 5, QUOTA),
+        ("100 a second", SESSIONS, QUOTA),
+        ("70,000 tokens a second", SESSIONS * 2, "llm --delay-ms 1000 --tokens 70000"),
+        ("halving after 15 s", SESSIONS * 2, f"{QUOTA} --halve-after-secs 15"),
+        ("100 slots and a queue", SESSIONS * 2, "llm --delay-ms 1000 --slots 100"),
+        ("four processes on one quota", SESSIONS // 2, QUOTA, 4),
+    ]
+    with ThreadPoolExecutor(3) as pool:
+        for case in [pool.submit(partial(against_quota, *case)) for case in cases]:
+            case.result()
+
+
+def session_mode() -> None:
+    with stand_in(day(SESSIONS)) as source, stand_in("llm") as instant, stand_in(QUOTA) as llm:
+        by_turn = json.loads(night(source | instant).output)[0]["usage"]
+        ran = night(source | llm | {"JUDGE_MODE": "session"})
+        fewer = by_turn["prompt_tokens"] / json.loads(ran.output)[0]["usage"]["prompt_tokens"]
+        sooner = by_turn["calls"] / 100 / ran.seconds
+        show(
+            "JUDGE_MODE=session",
+            f"{ran.seconds:.1f} s, {sooner:.1f} times sooner, {fewer:.1f} times fewer prompt tokens",
+        )
+
+
+def peers() -> None:
+    with stand_in(day(SESSIONS)) as source, folder() as where:
+        prompts = json.loads(evaluator(f"inspect --date {DAY} --sessions {SESSIONS}", source, where).output)["prompts"]
+        (where / "prompts.json").write_text(json.dumps(prompts))
+
+        def compare(name: str, judge: str) -> float:
+            with stand_in(judge) as llm:
+                script = [sys.executable, str(Path(__file__).resolve().with_name("peers.py")), name, "prompts.json"]
+                ran = night(source | llm) if name == "af-evaluator" else measure(script, llm, where, PEER_SECONDS)
+                served = counts(llm["LLM_BASE_URL"])
+            if judge == QUOTA:
+                return show_share(name, ran, served, served["answered"] / 100)
+            each = ran.cpu_seconds * 1000 / served["answered"]
+            show(f"{name}, instant judge", f"{each:.2f} ms of CPU a verdict, {ran.megabytes:.0f} MB")
+            return 1 / each
+
+        for judge, what in [(QUOTA, "verdicts for the quota"), ("llm", "verdicts for the CPU")]:
+            scores = {name: compare(name, judge) for name in ["af-evaluator", "inspect", "phoenix", "bare"]}
+            ours = scores.pop("af-evaluator")
+            show(what, ", ".join(f"{ours / score:.1f} times {name}'s" for name, score in scores.items()))
+
+
+def langfuse_load() -> None:
+    with stand_in(day(200, "--shape verbose")) as source, stand_in("llm") as llm:
+        host, keys = source["LANGFUSE_HOST"], f"{source['LANGFUSE_PUBLIC_KEY']}:{source['LANGFUSE_SECRET_KEY']}"
+        signed = {"authorization": f"Basic {base64.b64encode(keys.encode()).decode()}"}
+        for route in ["traces", "observations"]:
+            page = 1
+            while len(json.loads(fetch(f"{host}/api/public/{route}?limit=100&page={page}", signed))["data"]) == 100:
+                page += 1
+        walk = counts(host)
+        for percentage in [1, 0.1]:
+            night(source | llm, percentage)
+            ours = counts(host)
+            fewer = ", ".join(f"{walk[key] / ours[key]:.1f} times fewer {key} ({ours[key]})" for key in ours)
+            show(f"verbose traces, {percentage:.0%} sample", fewer)
+
+
+def at_scale(turns: int, version: int) -> None:
+    with stand_in(day(turns // 5, f"--version {version}")) as source, stand_in("llm") as llm, folder() as where:
+        ran = evaluator(f"run-agents --date {DAY}", source | llm, where)
+        report = json.loads(ran.output)[0]
+        each = ran.cpu_seconds * 1000 / report["usage"]["calls"]
+        figures = f"{ran.seconds:.1f} s, {each:.2f} ms of CPU a verdict, {ran.megabytes:.0f} MB"
+        show(f"{report['total_items']} turns on v{version}", figures)
+        if turns > 100_000 and version == 3:
+            large_ledger(where, report["run_id"])
+
+
+def large_ledger(where: Path, run_id: str) -> None:
+    ledger = sqlite3.connect(where / ".af-evaluator/ledger.sqlite")
+    events = "SELECT STAGE, julianday(MAX(CREATED_AT)) * 86400 FROM AGENTFW_EVALUATION_PROGRESS_EVENT GROUP BY STAGE"
+    at = dict(ledger.execute(events))
+    steps = [
+        ("sample", "COLLECTED", "SAMPLED"),
+        ("aggregate", "ITEM_COMPLETED", "COMPLETED"),
+        ("export", "COMPLETED", "EXPORTED"),
+    ]
+    show("  steps", ", ".join(f"{name} {at[end] - at[start]:.1f} s" for name, start, end in steps))
+    (item_id,) = ledger.execute("SELECT MAX(ITEM_ID) FROM AGENTFW_EVALUATION_ITEM").fetchone()
+    shutil.rmtree(where / "output")
+    for back in range(1, 366):
+        earlier = date.fromisoformat(DAY) - timedelta(back)
+        rehearsal = {"LLM_PROVIDER": "mock", "AGENTS_CONFIG_PATH": "year.yaml"}
+        (where / "year.yaml").write_text("agents: [{agentId: year}]")
+        evaluator(f"run-agents --source mock --date {earlier}", rehearsal, where)
+    for command in ["runs", f"progress {run_id}", f"report {run_id}"]:
+        show(f"  {command.split()[0]}", f"{evaluator(command, {}, where).seconds * 1000:.0f} ms")
+
+    command = [str(PROGRAMS / "af-evaluator"), "monitor", "--json", "--port", "0"]
+    with subprocess.Popen(command, cwd=where, env={}, stdout=subprocess.PIPE, text=True) as monitor:
+        assert monitor.stdout
+        address, run = "".join(monitor.stdout.readline() for _ in range(3)), f"/runs/{run_id}"
+        year = "/agents/year?days=365"
+        results = [f"{run}/results{query}" for query in ["", "?intent=plans&after=T0833-0015000", "?intent=absent"]]
+        for page in ["", "/runs", year, f"{year}&by=intent&value=fatura", run, *results, f"{run}/sessions/{item_id}"]:
+            show(
+                f"  /ui{page}"[:42],
+                f"{statistics.median(time_of(json.loads(address)['url'] + page) for _ in range(5)):.0f} ms",
+            )
+        monitor.kill()
+
+
+def time_of(address: str) -> float:
+    began = time.monotonic()
+    fetch(address)
+    return (time.monotonic() - began) * 1000
+
+
+def scale() -> None:
+    for turns in [20_000, 100_000]:
+        for version in [3, 4]:
+            at_scale(turns, version)
+
+
+def million_v3() -> None:
+    at_scale(1_000_000, 3)
+
+
+def million_v4() -> None:
+    at_scale(1_000_000, 4)
+
+
+if __name__ == "__main__":
+    for part in [quota, session_mode, peers, langfuse_load, functions, scale, million_v3, million_v4]:
+        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            part()

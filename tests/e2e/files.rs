@@ -1,0 +1,164 @@
+//! Files as a source, other frameworks' traces, and the commands that a newcomer meets first.
+
+use std::io::Write;
+
+use af_standins::days::{Shape, seeded_day};
+use af_standins::langfuse::Version;
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
+}
+
+/// As blob storage gets it: CSV, snake_case keys, JSON as text, and times with no zone.
+fn as_blob_export(rows: &[Value]) -> Vec<u8> {
+    let keys = [
+        "id",
+        "traceId",
+        "timestamp",
+        "startTime",
+        "name",
+        "type",
+        "level",
+        "sessionId",
+        "parentObservationId",
+        "input",
+        "output",
+        "metadata",
+    ];
+    let keys: Vec<_> = keys.into_iter().filter(|key| rows.iter().any(|row| row.get(key).is_some())).collect();
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record(
+        keys.iter().map(|key| key.replace("Id", "_id").replace("Time", "_time").replace("Obs", "_obs")),
+    )
+    .unwrap();
+    let cell = |key: &str, value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(time) if key.to_lowercase().contains("time") => time.replace('T', " ").replace('Z', ""),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    rows.iter().for_each(|row| csv.write_record(keys.iter().map(|key| cell(key, &row[key]))).unwrap());
+    gzip(&csv.into_inner().unwrap())
+}
+
+#[test]
+fn exports_give_the_rows_that_the_server_gives() {
+    for shape in [Shape::Generic, Shape::Compact] {
+        let day = seeded_day(1, DAY, "billing", 6, shape);
+        let world = World::new(Version::V3, day.clone());
+        let wanted = world.lines(&world.night("--trial", 0));
+        world.write("page/traces.json", &format!("\u{feff}{}", json!(day.traces)));
+        world.write(
+            "page/observations.jsonl",
+            &day.observations.iter().map(|row| format!("{row}\r\n\r\n")).collect::<String>(),
+        );
+        world.write("blob/manifests/1.json", r#"{"version": 1}"#);
+        for (name, rows) in
+            [("traces", &day.traces), ("observations", &day.observations), ("overlap", &day.observations)]
+        {
+            std::fs::write(world.path(&format!("blob/{name}.csv.gz")), as_blob_export(rows)).unwrap();
+        }
+        for folder in ["page", "blob"] {
+            assert_eq!(
+                world.lines(&world.night(&format!("--trial --source file --input {folder}"), 0)),
+                wanted,
+                "{folder}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_newcomer_judges_chat_messages_in_one_command() {
+    let mut world = World::with_sessions(0);
+    let said = |role: &str, content: &str| json!({"role": role, "content": content});
+    let messages = [
+        said("system", "rules"),
+        said("user", "oi"),
+        said("tool", "9"),
+        said("assistant", "olá"),
+        said("user", "e?"),
+        said("assistant", "só"),
+    ];
+    let loose = ["user", "assistant"]
+        .map(|role| json!({"session_id": "b", "role": role, "content": "data:image/png;base64,AAAA"}));
+    world.write("chats.jsonl", &format!("{}\n{}\n{}", json!({"messages": messages}), loose[0], loose[1]));
+    let report = world.unset("LANGFUSE_HOST").run("run --input chats.jsonl --json").json(0);
+    assert_eq!(json!([&report["evaluations"], &report["summary"]["sessions"]]), json!([3, 2]));
+    assert_says(&world.prompt_for("oi"), &["<tool_result>tool: 9</tool_result>\n<agent>olá</agent>"]);
+    assert_says(&world.prompt_for("[image]"), &["<agent>[image]</agent>"]);
+
+    let shown = world.run("inspect --session chat-1 --input chats.jsonl");
+    assert_says(
+        &shown.exits(0).stdout,
+        &["the answer is from the output of the trace", &world.prompt_for("e?")],
+    );
+    assert_eq!(world.llm.calls().len(), 5);
+}
+
+#[test]
+fn a_broken_file_is_refused_by_its_row_and_one_huge_turn_sinks_nothing() {
+    let world = World::with_sessions(0);
+    let chat = |user: &str| json!({"messages": [{"role": "user", "content": user}, {"role": "assistant", "content": "ok"}]});
+    for (content, words) in [
+        (format!("{}\n{{\"messages\": [", chat("a")), "row 2: it is not whole JSON"),
+        ("id,timestamp\nt,13/08/2026 14:02".to_owned(), "row 1: its timestamp is not a time"),
+        ("[]".to_owned(), "no trace, observation or chat"),
+        (format!("{{\"a\": {}", "[".repeat(100_000)), "not whole JSON"),
+    ] {
+        world.write("bad.json", &content);
+        assert_says(text(&world.run("run --input bad.json --json").json(1)["error"]), &["bad.json", words]);
+    }
+    world.write("big.jsonl", &format!("{}\n{}\n{}", chat("a"), chat(&"x".repeat(9 << 20)), chat("b")));
+    assert_eq!(
+        world.run("run --input big.jsonl --json").json(0)["summary"]["reasons"],
+        json!({"too_large": 1})
+    );
+}
+
+#[test]
+fn other_frameworks_traces_are_read_by_their_conventions() {
+    let folder = std::env::var("AF_SAMPLE_DATA")
+        .map_or_else(|_| project("../shared/data"), Into::into)
+        .join("other-frameworks");
+    let Ok(expected) = std::fs::read_to_string(folder.join("expected.jsonl")) else {
+        return skipped("there is no sample data");
+    };
+    let (world, mut misread) = (World::with_sessions(0), Vec::new());
+    for wanted in expected.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        std::fs::copy(folder.join(format!("{}.json", text(&wanted["name"]))), world.path("trace.json"))
+            .unwrap();
+        let turn = world.run("inspect --input trace.json --json").json(0)["turns"][0].take();
+        let evidence: String =
+            turn["evidence"].as_array().unwrap().iter().map(|evidence| text(&evidence["text"])).collect();
+        for (key, found) in [
+            ("user", turn["user"].as_str()),
+            ("answer", turn["answer"]["delivered"].as_str()),
+            ("tool", Some(&*evidence).filter(|all| !all.is_empty())),
+        ] {
+            let fits = match (wanted[key].as_str(), found) {
+                (Some(wanted), Some(found)) => {
+                    found.contains(wanted) && (key == "tool" || !found.starts_with(['{', '[']))
+                }
+                (wanted, found) => wanted == found,
+            };
+            misread.extend(
+                (!fits).then(|| format!("{} {key}: {:.200}", wanted["name"], found.unwrap_or("none"))),
+            );
+        }
+    }
+    assert_eq!(misread, [""; 0]);
+}
+
+#[test]
+fn init_writes_a_configuration_that_works_and_replaces_nothing() {
+    let world = World::with_sessions(1);
+    assert_eq!(world.run("init --json").json(0)["kept"], json!(["configs/judge/agents.yaml"]));
+    assert_eq!(world.night("", 0)["agent_id"], "billing");
+    assert_says(&world.run("completions bash").exits(0).stdout, &["run-agents", "--older-than"]);
+}
