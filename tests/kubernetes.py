@@ -39,6 +39,8 @@ case " $* " in
 " kustomize "*) "$KUSTOMIZE" build "$2" ;;
 *" apply -k "*) { "$KUSTOMIZE" build "${!#}" && echo ---; } >>"$RECORD/applied" ;;
 *" -f - "*) cat >/dev/null ;;
+*" go-template="*) printf '%s\n' "${SETTINGS-MONITOR_PASSWORD=hunter2}" ;;
+*" rollout status "*) exit "${ROLLOUT_STATUS:-0}" ;;
 *" get job "*) echo "${JOB_STATE:-SuccessCriteriaMet Complete}" ;;
 *" get "*" --ignore-not-found "*) echo "${EXISTING:-}" ;;
 *" get secret "*) exit "${SECRETS_STATUS:-0}" ;;
@@ -154,11 +156,47 @@ def check_night(label: str, manifests: list[Manifest], environment: str) -> Mani
     return pod
 
 
+def check_monitor(label: str, manifests: list[Manifest], night: Manifest) -> None:
+    deployment = named(manifests, "Deployment", "evaluator-monitor")["spec"]
+    service = named(manifests, "Service", "evaluator-monitor")["spec"]
+    pod, labels = deployment["template"]["spec"], deployment["template"]["metadata"]["labels"]
+    (container,), (worker,) = pod["containers"], night["containers"]
+    variables = named(manifests, "ConfigMap", container["envFrom"][1]["configMapRef"]["name"])["data"]
+    jobs = [cron["spec"]["jobTemplate"] for cron in of_kind(manifests, "CronJob")] + of_kind(manifests, "Job")
+    job_labels = [job["spec"]["template"]["metadata"]["labels"] for job in jobs]
+    health = {"path": "/health", "port": "http"}
+    facts = {
+        "one pod": deployment["replicas"] == 1,
+        "command": container["args"] == ["monitor", "--host", "0.0.0.0", "--port", "8080"],
+        "port": container["ports"] == [{"name": "http", "containerPort": 8080}],
+        "ClusterIP": service["type"] == "ClusterIP" and not of_kind(manifests, "Ingress"),
+        "the Service's port": service["ports"] == [{"name": "http", "port": 8080, "targetPort": "http"}],
+        "one selector": service["selector"] == deployment["selector"]["matchLabels"],
+        "selects its pod": service["selector"].items() <= labels.items(),
+        "selects no Job's pod": not any(service["selector"].items() <= other.items() for other in job_labels),
+        "probes": container["readinessProbe"]["httpGet"] == container["livenessProbe"]["httpGet"] == health,
+        "only the mounts it needs": [volume["name"] for volume in pod["volumes"]] == ["scratch", "env", "wallet"],
+        "no token": pod["automountServiceAccountToken"] is False,
+        "DATA_DIR is writable": "emptyDir" in (data := volume_at(pod, variables["DATA_DIR"]))
+        and "readOnly" not in data,
+        "the password is not waived": "MONITOR_BEHIND_AUTH_PROXY" not in variables and "env" not in container,
+    }
+    for key in ("image", "imagePullPolicy", "envFrom", "securityContext"):
+        facts[f"the night's container {key}"] = container[key] == worker[key]
+    for key in ("serviceAccountName", "enableServiceLinks", "securityContext"):
+        facts[f"the night's pod {key}"] = pod[key] == night[key]
+    for path in ("/app/.env", variables["ADB_WALLET_LOCATION"]):
+        facts[f"the night's {path}"] = volume_at(pod, path) == volume_at(night, path)
+    for name, holds in facts.items():
+        check(f"{label}: monitor: {name}", holds)
+
+
 @dataclass
 class Outcome:
     status: int
     calls: list[str]
     applied: list[Manifest]
+    said: str
 
     def called(self, part: str) -> list[str]:
         return [call for call in self.calls if part in call]
@@ -181,13 +219,14 @@ def manage(kustomize: str, *arguments: str, **variables: str) -> Outcome:
         env = {"PATH": f"{folder}:{os.defpath}", "RECORD": folder, "KUSTOMIZE": kustomize} | variables
         done = subprocess.run([K8S / "manage", *arguments], env=env, capture_output=True, timeout=60, check=False)
         calls = (record / "calls").read_text().splitlines()
-        return Outcome(done.returncode, calls, parse((record / "applied").read_text("utf-8")))
+        said = (done.stdout + done.stderr).decode()
+        return Outcome(done.returncode, calls, parse((record / "applied").read_text("utf-8")), said)
 
 
 def check_environment(kustomize: str, environment: str) -> None:
     overlay = parse(subprocess.check_output([kustomize, "build", K8S / "overlays" / environment], encoding="utf-8"))
     check_resources(environment, overlay, environment)
-    check_night(environment, overlay, environment)
+    check_monitor(environment, overlay, check_night(environment, overlay, environment))
     check(f"{environment}: no Job in the default apply", not of_kind(overlay, "Job"))
 
     label = f"deploy {environment}"
@@ -201,6 +240,10 @@ def check_environment(kustomize: str, environment: str) -> None:
     init = named(applied, "Job", "evaluator-init-db")["spec"]["template"]["spec"]
     check(f"{label}: init-db has the night's pod", init == pod | {"containers": [container | {"args": ["init-db"]}]})
     check(f"{label}: init-db is first", [m["kind"] for m in applied if "Job" in m["kind"]] == ["Job", "CronJob"])
+    check_monitor(label, applied, pod)
+    served = [m["kind"] for m in applied if m["metadata"]["name"] == "evaluator-monitor"]
+    check(f"{label}: init-db leaves the monitor out", sorted(served) == ["Deployment", "Service"])
+    check(f"{label}: waits for the monitor", "rollout status" in outcome.calls[-1] and "port-forward" in outcome.said)
     check(f"{label}: init-db is repeatable", outcome.called("delete job evaluator-init-db --ignore-not-found"))
 
 
@@ -225,10 +268,68 @@ def check_deploy(kustomize: str, folder: Path) -> None:
 
     outcome = manage(kustomize, "deploy", "dev", JOB_STATE="FailureTarget Failed", **RELEASE)
     check("a failed init-db keeps the CronJob", outcome.status == 1 and not of_kind(outcome.applied, "CronJob"))
+    check("a failed init-db keeps the monitor", not of_kind(outcome.applied, "Deployment"))
     outcome = manage(kustomize, "deploy", "dev", SECRETS_STATUS="1", **RELEASE)
     check("deploy without secrets", outcome.status == 2 and not outcome.applied)
     for bad in ({"IMAGE_TAG": ""}, {"REGISTRY": "https://registry.example.com"}, {"RUN_INIT_DB": "no"}):
         check(f"deploy with {bad}", manage(kustomize, "deploy", "dev", **(RELEASE | bad)).refused())
+
+
+def check_password(kustomize: str) -> None:
+    cases = {
+        "A=b": 0,
+        "# MONITOR_PASSWORD=hunter2": 0,
+        "MONITOR_PASSWORD=\r": 0,
+        'MONITOR_PASSWORD="" # none': 0,
+        "MONITOR_PASSWORD=hunter2\nMONITOR_PASSWORD=": 0,
+        "MONITOR_BEHIND_AUTH_PROXY=false": 0,
+        "export MONITOR_PASSWORD = 'hunter2' # ours": 1,
+        "\ufeffMONITOR_PASSWORD=hunter2\r": 1,
+        'MONITOR_BEHIND_AUTH_PROXY="True"': 1,
+    }
+    for settings, replicas in cases.items():
+        outcome = manage(kustomize, "deploy", "dev", SETTINGS=settings, RUN_INIT_DB="false", **RELEASE)
+        monitor = named(outcome.applied, "Deployment", "evaluator-monitor")
+        check(f"{settings!r}: the night is deployed", outcome.status == 0 and of_kind(outcome.applied, "CronJob"))
+        check(f"{settings!r}: replicas", monitor["spec"]["replicas"] == replicas)
+        check(f"{settings!r}: the message", ("MONITOR_PASSWORD is missing" in outcome.said) == (replicas == 0))
+        check(f"{settings!r}: the password is not shown", "hunter2" not in repr(outcome))
+    outcome = manage(kustomize, "deploy", "dev", ROLLOUT_STATUS="1", **RELEASE)
+    check("a monitor that is not ready", outcome.status == 1 and "logs deployment/evaluator-monitor" in outcome.said)
+
+
+def in_build_context(path: str) -> bool:
+    """Docker's rule: the last pattern that matches the path, or a folder above it, decides."""
+    wildcards = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", ".": r"\."}
+    included = True
+    for line in (ROOT / ".dockerignore").read_text("utf-8").splitlines():
+        pattern = re.sub(r"\*\*/|\*\*|\*|\.", lambda found: wildcards[found[0]], line.removeprefix("!"))
+        if line and not line.startswith("#") and re.fullmatch(f"{pattern}(/.*)?", path):
+            included = line.startswith("!")
+    return included
+
+
+def check_build_context() -> None:
+    monitor = [path.relative_to(ROOT).as_posix() for path in (ROOT / "monitor").rglob("*")]
+    check("the build copies its whole context", "\nCOPY . .\n" in (ROOT / "infra/Dockerfile").read_text("utf-8"))
+    check("monitor/ is in the build context", monitor and all(map(in_build_context, monitor)))
+    check(".env.example is in the build context", in_build_context(".env.example"))
+    for path in (".env", ".env.prod", "monitor/.env", "infra/k8s/secrets/prod/evaluator.env"):
+        check(f"{path} is not in the build context", not in_build_context(path))
+
+
+def check_alerts() -> None:
+    (group,) = yaml.safe_load((ROOT / "infra/prometheus-alerts.yaml").read_text("utf-8"))["groups"]
+    rules = {rule["alert"]: rule["expr"] for rule in group["rules"]}
+    delivery = "af_evaluator_last_delivery_timestamp_seconds"
+    check("the alert for a late file", rules["EvaluatorFileLate"] == f"time() - {delivery} > 26 * 3600")
+    check("the alert for no metrics", rules["EvaluatorMetricsAbsent"] == f"absent({delivery})")
+    check("the alert for a regression", rules["EvaluatorRegression"] == "af_evaluator_regression == 1")
+    source = (ROOT / "monitor/src/prometheus.rs").read_text("utf-8")
+    for alert, expression in rules.items():
+        gauges = re.findall(r"af_evaluator_(\w+)", expression)
+        check(f"{alert} reads the monitor's gauges", all(f'"{gauge}"' in source for gauge in gauges))
+        check(f"{alert} is documented", f"`{alert}`" in (ROOT / "docs/kubernetes.md").read_text("utf-8"))
 
 
 def check_secrets(kustomize: str, folder: Path) -> None:
@@ -242,8 +343,12 @@ def check_secrets(kustomize: str, folder: Path) -> None:
     check("new secrets", outcome.status == 0 and len(outcome.called("agent-evaluator-hml create -f -")) == 3)
     check("a new namespace", outcome.called("create namespace agent-evaluator-hml"))
     check(".env goes whole", outcome.called(f"evaluator-secrets --from-file={folder}/evaluator.env"))
-    write(folder, {"gcp/GCP_ACCESS_KEY.json": "{}"})
+    check("secrets without a password", "MONITOR_PASSWORD is missing" in outcome.said)
+    check("no monitor to restart", not outcome.called("rollout"))
+    write(folder, {"gcp/GCP_ACCESS_KEY.json": "{}", "evaluator.env": "MONITOR_PASSWORD=hunter2\n"})
     outcome = run(existing="found")
+    check("secrets with a password", "MONITOR_PASSWORD" not in outcome.said and "hunter2" not in repr(outcome))
+    check("new secrets restart the monitor", outcome.calls[-1].endswith("rollout restart deployment/evaluator-monitor"))
     check("old secrets", outcome.status == 0 and len(outcome.called("replace -f -")) == 4)
     (folder / "evaluator.env").write_text("A=b\n", "utf-16")
     check("secrets in UTF-16", run().refused())
@@ -253,7 +358,8 @@ def check_commands(kustomize: str) -> None:
     outcome = manage(kustomize, "push", "prod", **RELEASE)
     check("push", outcome.called(f"--tag {IMAGE} {ROOT}") and outcome.calls[-1] == f"docker push {IMAGE}")
     outcome = manage(kustomize, "status", "prod")
-    check("status", outcome.calls == ["kubectl --namespace agent-evaluator-prod get cronjob,jobs,pods"])
+    kinds = "cronjob,jobs,deployments,services,pods"
+    check("status", outcome.calls == [f"kubectl --namespace agent-evaluator-prod get {kinds}"])
     outcome = manage(kustomize, "run-now", "prod")
     check("run-now", outcome.status == 0 and outcome.called("--from=cronjob/evaluator-batch"))
     outcome = manage(kustomize, "doctor", "prod")
@@ -278,7 +384,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         check_deploy(kustomize, Path(folder, "my configs"))
         check_secrets(kustomize, Path(folder, "my secrets"))
+    check_password(kustomize)
     check_commands(kustomize)
+    check_build_context()
+    check_alerts()
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
 

@@ -4,6 +4,7 @@ resources:
   - namespace.yaml
   - serviceaccount.yaml
   - cronjob.yaml
+  - monitor.yaml
 labels:
   - pairs:
       app.kubernetes.io/name: af-evaluator

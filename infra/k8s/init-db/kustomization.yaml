@@ -19,3 +19,10 @@ patches:
       - {op: replace, path: /spec/backoffLimit, value: 2}
       - {op: replace, path: /spec/activeDeadlineSeconds, value: 600}
       - {op: add, path: /spec/ttlSecondsAfterFinished, value: 86400}
+  # The monitor waits for the tables, as the CronJob does.
+  - patch: |-
+      {$patch: delete, apiVersion: apps/v1, kind: Deployment, metadata: {name: evaluator-monitor}}
+    target: {kind: Deployment, name: evaluator-monitor}
+  - patch: |-
+      {$patch: delete, apiVersion: v1, kind: Service, metadata: {name: evaluator-monitor}}
+    target: {kind: Service, name: evaluator-monitor}

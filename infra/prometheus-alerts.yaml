@@ -1,0 +1,28 @@
+# Prometheus rules for the monitor's /metrics. See docs/kubernetes.md.
+groups:
+  - name: af-evaluator
+    rules:
+      # An agent with no recent file reports 0, which counts as late.
+      - alert: EvaluatorFileLate
+        expr: time() - af_evaluator_last_delivery_timestamp_seconds > 26 * 3600
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No file has been published for {{ $labels.agent }} in 26 hours."
+          description: Open the agent's latest run in the monitor, and check that the nightly job started.
+      - alert: EvaluatorMetricsAbsent
+        expr: absent(af_evaluator_last_delivery_timestamp_seconds)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The evaluator's metrics are missing, so a late file would go unnoticed.
+          description: The monitor or its database is down, the scrape lacks the password, or no night has run yet.
+      - alert: EvaluatorRegression
+        expr: af_evaluator_regression == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.metric }} of {{ $labels.agent }} is worse than on recent nights."
+          description: Open the agent's last published run in the monitor.
