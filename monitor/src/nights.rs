@@ -42,8 +42,12 @@ fn one_a_day(mut runs: Vec<Run>) -> Vec<Run> {
 }
 
 impl Nights {
+    /// When the newest day's file was published. Filling in an old day does not make the agent punctual, so one that
+    /// came after its next night was due counts from that time.
     pub fn last_delivery(&self) -> Option<Time> {
-        self.runs.iter().filter(|run| run.is_nightly()).filter_map(|run| run.finished_at).max()
+        let run = self.runs.iter().rfind(|run| run.is_nightly() && run.finished_at.is_some())?;
+        let days_back = run.plan.as_ref()?.days_back;
+        run.finished_at.min(Some(run.period_end + Days::new(days_back)))
     }
 
     pub fn last_finished(&self) -> Option<&Run> {

@@ -14,7 +14,7 @@ use crate::problem::Answer;
 const GAUGES: [(&str, &str); 6] = [
     (
         "last_delivery_timestamp_seconds",
-        "When the agent's last file was published; 0 if none was in 30 days of its runs.",
+        "When the agent's newest file was published, or for a backfill when its night ended; 0 if none was in 30 days of its runs.",
     ),
     ("last_run_failed", "1 if the run for the agent's latest day has failed."),
     ("score", "A metric's mean on the last published day."),

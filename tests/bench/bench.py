@@ -16,8 +16,8 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from functions import functions
 from harness import DAY, PROGRAMS, Measured, counts, evaluator, fetch, folder, measure, night, show, stand_in
+from lambdas import functions
 
 # About 2,379 calls.
 SESSIONS = 400
@@ -37,7 +37,7 @@ def show_share(name: str, ran: Measured, served: dict[str, int], ideal_seconds: 
     return ideal_seconds / ran.seconds
 
 
-def against_quota(name: str, sessions: int, judge: str, copies: int = 1) -> None:
+def against_quota(name: str, sessions: int, judge: str, copies: int) -> None:
     with stand_in(day(sessions)) as source, stand_in(judge) as llm, ThreadPoolExecutor(copies) as pool:
         ran = max(pool.map(night, [source | llm] * copies), key=lambda ran: ran.seconds)
         served = counts(llm["LLM_BASE_URL"])
@@ -48,11 +48,11 @@ def against_quota(name: str, sessions: int, judge: str, copies: int = 1) -> None
 def quota() -> None:
     """These mostly wait, so they run side by side."""
     cases = [
-        ("100 a second, five times longer", SESSIONS * 5, QUOTA),
-        ("100 a second", SESSIONS, QUOTA),
-        ("70,000 tokens a second", SESSIONS * 2, "llm --delay-ms 1000 --tokens 70000"),
-        ("halving after 15 s", SESSIONS * 2, f"{QUOTA} --halve-after-secs 15"),
-        ("100 slots and a queue", SESSIONS * 2, "llm --delay-ms 1000 --slots 100"),
+        ("100 a second, five times longer", SESSIONS * 5, QUOTA, 1),
+        ("100 a second", SESSIONS, QUOTA, 1),
+        ("70,000 tokens a second", SESSIONS * 2, "llm --delay-ms 1000 --tokens 70000", 1),
+        ("halving after 15 s", SESSIONS * 2, f"{QUOTA} --halve-after-secs 15", 1),
+        ("100 slots and a queue", SESSIONS * 2, "llm --delay-ms 1000 --slots 100", 1),
         ("four processes on one quota", SESSIONS // 2, QUOTA, 4),
     ]
     with ThreadPoolExecutor(3) as pool:
@@ -141,8 +141,8 @@ def large_ledger(where: Path, run_id: str) -> None:
     for command in ["runs", f"progress {run_id}", f"report {run_id}"]:
         show(f"  {command.split()[0]}", f"{evaluator(command, {}, where).seconds * 1000:.0f} ms")
 
-    command = [str(PROGRAMS / "af-evaluator"), "monitor", "--json", "--port", "0"]
-    with subprocess.Popen(command, cwd=where, env={}, stdout=subprocess.PIPE, text=True) as monitor:
+    serve = [str(PROGRAMS / "af-evaluator"), "monitor", "--json", "--port", "0"]
+    with subprocess.Popen(serve, cwd=where, env={}, stdout=subprocess.PIPE, text=True) as monitor:
         assert monitor.stdout
         address, run = "".join(monitor.stdout.readline() for _ in range(3)), f"/runs/{run_id}"
         year = "/agents/year?days=365"

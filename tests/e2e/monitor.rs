@@ -77,7 +77,7 @@ fn every_page_shows_the_night_and_conversation_text_stays_text() {
     let id = text(&world.night("", 0)["run_id"]).to_owned();
     let (run, link) = (format!("/ui/runs/{id}"), format!("{}/trace/bad%22%3Cb%3E", world.langfuse.url()));
     for (path, words) in [
-        ("/ui", &["Delivered, with gaps", "high is bad", "Likely hallucination"][..]),
+        ("/ui", &["Delivered, with gaps", "high is bad", "overdue", "Likely hallucination"][..]),
         ("/ui/runs", &[DAY]),
         ("/ui/agents/billing?days=7&by=intent&value=(none)", &["By channel", "<circle"]),
         (&run, &["10 of 11", "R$ 9,99", "Prompt tokens"]),
@@ -96,6 +96,9 @@ fn every_page_shows_the_night_and_conversation_text_stays_text() {
         assert_says(&page.text, words);
         assert!(!page.text.contains(MARKUP) && page.policy.starts_with("default-src 'none'"), "{path}");
     }
+
+    world.run("run-agents --source mock").exits(0);
+    assert_says(&get(&monitor, "/metrics", 200).text, &["timestamp_seconds{agent=\"billing\"} 1786762800"]);
 
     world.run("purge --older-than 1d").exits(0);
     assert_says(

@@ -164,6 +164,11 @@ fn two_judges_are_tried_on_labelled_conversations_side_by_side() {
     assert_eq!(found["between_judges"]["judgeScore"]["bias"]["value"], 0.32);
     assert_eq!(found["word_overlap_baseline"]["alucinationScore"]["auc"]["value"], 1.0);
 
+    world.write("configs/llm_profiles/llm_profiles.yaml", "profiles: {judge: {model: big}}");
+    assert_says(
+        &world.run("calibrate labelled.jsonl --against LLM_MODEL=small").exits(2).stderr,
+        &["overrules LLM_MODEL"],
+    );
     world.write("labelled.jsonl", &format!("{}\n{}", session(0), session(1).replace("resolution", "solved")));
     assert_says(
         &world.run("calibrate labelled.jsonl").exits(2).stderr,

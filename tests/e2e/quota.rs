@@ -94,7 +94,7 @@ fn a_budget_stops_the_run_with_nothing_published_and_a_higher_one_resumes_it() {
         .set("LLM_MAX_CONCURRENCY", "4");
     let stopped = world.night("", 1);
     assert_says(text(&stopped["error"]), &["reached its budget", "RUN_MAX_COST"]);
-    assert!((0.05..0.08).contains(&stopped["usage"]["cost"].as_f64().unwrap()), "{}", stopped["usage"]);
+    assert!((0.045..0.06).contains(&stopped["usage"]["cost"].as_f64().unwrap()), "{}", stopped["usage"]);
     let calls = world.llm.calls().len();
     world.night("", 1);
     assert_eq!((world.llm.calls().len(), world.files("output").len()), (calls, 0));
@@ -108,6 +108,16 @@ fn a_budget_stops_the_run_with_nothing_published_and_a_higher_one_resumes_it() {
         &world.unset("LLM_INPUT_PRICE").unset("LLM_OUTPUT_PRICE").run("run-agents").exits(2).stderr,
         &["RUN_MAX_COST", "input_price"],
     );
+}
+
+#[test]
+fn calls_that_give_no_verdict_are_billed_and_held_to_the_budget_too() {
+    let mut world = World::with_sessions(100);
+    world.llm.delay(Duration::from_millis(200));
+    world.llm.script(|call| (!call.user().contains("could not be used")).then(|| Answer::text("no")));
+    let usage = world.set("RUN_MAX_TOKENS", "10000").night("", 1)["usage"].take();
+    assert_eq!(usage["calls"], world.llm.calls().len());
+    assert!(usage["prompt_tokens"].as_u64() < Some(12_000), "{usage}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use af_config::{Agent, Destination, Location, Provider, Settings};
 use af_handoff::Store;
 use af_langfuse::Langfuse;
 use af_ledger::SchemaState;
-use af_llm::{Halt, Llm};
+use af_llm::{Caller, Halt, Llm, Meter};
 use af_model::form::{Form, Scope};
 use af_model::index::TraceRef;
 use af_model::prompt::Subject;
@@ -107,11 +107,8 @@ async fn judge(settings: &Settings) -> Result<String> {
     let answer = Answer::Delivered("Hello! How can I help?".to_owned());
     let turn = [Turn { user: "Hello".to_owned(), answer, ..Turn::unread(&trace) }];
     let (subject, form) = (Subject::turn(&turn, 0, 0), Form::new(Scope::Turn, &settings.rubrics()?));
-    settings.billing()?;
-    match Llm::new(&judge, settings)?
-        .judge(&form, subject, subject.transcript(usize::MAX), &CancellationToken::new())
-        .await
-    {
+    let caller = Caller { stop: &CancellationToken::new(), meter: &Meter::new(settings.billing()?) };
+    match Llm::new(&judge, settings)?.judge(&form, subject, subject.transcript(usize::MAX), caller).await {
         Ok(judgement) => match judgement.outcome {
             Outcome::Scored(_) => Ok(format!("{} on {} gave a verdict", judge.model, judge.provider)),
             Outcome::Unscored { reason, detail } => Err(wrong(format!(
@@ -182,11 +179,21 @@ async fn destination(settings: &Settings, agent: &Agent) -> Result<String> {
         Destination::OutputDir => local,
         Destination::Upload(location) => Store::open(&location, true, settings.outage)?,
     };
-    let left = write_and_remove(&store, &format!("{}/{}", settings.trial_prefix, agent.folder)).await?;
+    let folder = format!("{}/{}", settings.trial_prefix, agent.folder);
+    let left = write_and_remove(&store, &folder).await.map_err(|fault| {
+        wrong(format!(
+            "{fault}. If the key is limited to {}, only trials will fail",
+            store.address(&agent.folder)
+        ))
+    })?;
     let left = left
         .map(|address| format!(". The key may not delete, so --force will fail, and {address} is left"))
         .unwrap_or_default();
-    Ok(format!("{} can be written{left}", store.address(&agent.folder)))
+    Ok(format!(
+        "{} can be written{left}. {} has readers, so it was not tried",
+        store.address(&folder),
+        store.address(&agent.folder)
+    ))
 }
 
 /// Returns the test object's address if it could not be removed.

@@ -94,11 +94,8 @@ fn describe(runs: &[DryRun]) -> String {
             run.estimate.usage.calls.to_string(),
             run.estimate.usage.prompt_tokens.to_string(),
             run.estimate.usage.completion_tokens.to_string(),
-            or_dash(
-                run.estimate
-                    .cost
-                    .map(|cost| format!("{cost:.4}{}", if run.over_budget { ", over budget" } else { "" })),
-            ),
+            or_dash(run.estimate.cost.map(|cost| format!("{cost:.4}")))
+                + if run.over_budget { ", over the budget" } else { "" },
         ]
     };
     let mut text = table(

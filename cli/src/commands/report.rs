@@ -8,7 +8,7 @@ use af_ledger::{Filter, Run, StoredResult};
 use af_model::analysis::findings::Finding;
 use af_model::analysis::{Dimension, Part};
 use af_model::stats::Estimate;
-use af_model::summary::list_counts;
+use af_model::summary::{Summary, list_counts};
 use af_model::text::{clip, one_line};
 use af_model::verdict::METRICS;
 use af_model::window::Window;
@@ -53,7 +53,8 @@ async fn analyse(context: &Context, mut run: Run) -> Result<Analysed> {
         (context.ledger.parts(&run.id).await?, context.ledger.findings(&run.id).await?);
     if run.summary.is_none() && run.plan.is_some() {
         let so_far = context.ledger.analyse(&run.id).await?;
-        (run.summary, parts) = (Some(so_far.summary()), so_far.parts());
+        let own_metrics = run.summary_or_blank().own_metrics;
+        (run.summary, parts) = (Some(Summary { own_metrics, ..so_far.summary() }), so_far.parts());
     }
     let metrics = run.summary.as_ref().map(|summary| summary.metrics.clone()).unwrap_or_default();
     Ok(Analysed { report: Report::of(context, run).await?, metrics, findings, parts })
@@ -176,7 +177,7 @@ fn describe(Analysed { report, metrics, findings, parts }: &Analysed) -> String 
 }
 
 async fn results(context: &Context, run: &Run, format: ResultsFormat) -> Result<()> {
-    let summary = run.summary.clone().unwrap_or_default();
+    let summary = run.summary_or_blank();
     let names: Vec<_> = summary.definitions().map(|metric| &*metric.name).collect();
     let mut after = None;
     loop {

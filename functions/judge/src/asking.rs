@@ -1,20 +1,18 @@
 //! Gets the verdicts for one question, with no ledger involved.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use af_config::{Provider, Settings};
-use af_llm::{Halt, Llm, Pace};
+use af_config::{Billing, Provider, Settings};
+use af_llm::{Caller, Halt, Llm, Meter, Pace};
 use af_model::form::{Form, Scope};
 use af_model::prompt::Transcript;
 use af_model::question::{Mode, Question, Slot, Style};
-use af_model::spend::{Spend, Usage};
+use af_model::spend::Usage;
 use af_model::text::digest;
 use af_model::verdict::{Judgement, Level, Outcome};
 use af_step::Result;
 use futures_util::future::join_all;
-use tokio_util::sync::CancellationToken;
-
-use crate::meter::Meters;
 
 /// Keeps the model's client and limiter between calls.
 pub struct Judge {
@@ -24,7 +22,9 @@ pub struct Judge {
     pub style: Style,
     pub model: Arc<str>,
     pub(crate) is_mock: bool,
-    pub(crate) meters: Meters,
+    billing: Billing,
+    /// By run.
+    meters: Mutex<HashMap<String, Arc<Meter>>>,
     /// By level, of all that decides a verdict besides the conversation.
     digests: [Arc<str>; 2],
 }
@@ -33,7 +33,6 @@ pub struct Judge {
 #[derive(Default)]
 pub struct Answers {
     pub judgements: Vec<(Slot, Judgement)>,
-    pub spend: Spend,
     pub halt: Option<Halt>,
 }
 
@@ -53,7 +52,8 @@ impl Judge {
             style,
             model: judge.model.as_str().into(),
             is_mock: judge.provider == Provider::Mock,
-            meters: Meters::new(settings.billing()?),
+            billing: settings.billing()?,
+            meters: Mutex::default(),
         })
     }
 
@@ -66,6 +66,11 @@ impl Judge {
         self.llm.pace()
     }
 
+    pub fn meter(&self, run_id: &str) -> Arc<Meter> {
+        let mut meters = self.meters.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(meters.entry(run_id.to_owned()).or_insert_with(|| Arc::new(Meter::new(self.billing))))
+    }
+
     pub(crate) fn digest(&self, level: Level) -> &Arc<str> {
         &self.digests[level as usize]
     }
@@ -76,16 +81,15 @@ impl Judge {
         question: &Question<'_>,
         transcript: Transcript,
         mut wanted: Vec<Slot>,
-        stop: &CancellationToken,
+        caller: Caller<'_>,
     ) -> Answers {
-        let (mut answers, mut usage) = (Answers::default(), Usage::default());
+        let mut answers = Answers::default();
         let is_joint = question.subject.scope == Scope::Together;
         if is_joint && wanted.len() == question.slots.len() {
             let turns = wanted.iter().filter(|slot| slot.level == Level::Turn).count();
-            let verdicts;
-            (verdicts, usage) = match self
+            let (verdicts, usage) = match self
                 .llm
-                .judge_together(&self.forms[Scope::Together as usize], &transcript.text, turns, stop)
+                .judge_together(&self.forms[Scope::Together as usize], &transcript.text, turns, caller)
                 .await
             {
                 Ok(answered) => answered,
@@ -109,19 +113,16 @@ impl Judge {
         let alone = wanted.iter().map(|slot| {
             let subject = question.alone(*slot, self.style);
             let transcript = at_hand.take().unwrap_or_else(|| subject.transcript(self.style.char_budget));
-            self.llm.judge(&self.forms[subject.scope as usize], subject, transcript, stop)
+            self.llm.judge(&self.forms[subject.scope as usize], subject, transcript, caller)
         });
         for (slot, answer) in wanted.iter().zip(join_all(alone).await) {
             match answer {
-                Ok(judgement) => {
-                    usage += judgement.usage;
-                    answers.judgements.push((*slot, judgement));
-                }
+                Ok(judgement) => answers.judgements.push((*slot, judgement)),
                 Err(halt) => {
                     answers.halt = answers.halt.filter(|earlier| *earlier != Halt::Stopped).or(Some(halt))
                 }
             }
         }
-        Answers { spend: Spend::new(usage, self.meters.billing.prices), ..answers }
+        answers
     }
 }

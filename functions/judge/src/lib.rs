@@ -1,7 +1,6 @@
 //! Scores the turns and sessions of one batch, and records the verdicts as they come.
 
 mod asking;
-mod meter;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,10 +8,9 @@ use std::time::Duration;
 
 use af_handoff::Key;
 use af_ledger::{NewResult, Recorded, Run};
-use af_llm::Halt;
+use af_llm::{Caller, Halt, Meter};
 use af_model::question::{Question, Slot, questions};
 use af_model::run::Stage;
-use af_model::spend::Spend;
 use af_model::text::digest;
 use af_model::turn::{Turn, most_common};
 use af_model::verdict::{Level, Outcome};
@@ -39,9 +37,6 @@ pub struct Request {
     pub batch: u32,
 }
 
-/// Verdicts on their way to the ledger, with what they cost.
-type Paid = (Vec<NewResult>, Spend);
-
 impl Judge {
     /// Once `stop` is cancelled, it saves what it has and asks to be called again.
     pub async fn run(
@@ -62,6 +57,7 @@ impl Judge {
                     context,
                     run: &planned.run,
                     number: request.batch,
+meter: self.meter(&planned.run.id),
                     stop: stop.child_token(),
                 };
                 let (sender, receiver) = mpsc::unbounded_channel();
@@ -82,16 +78,16 @@ struct Batch<'a> {
     context: &'a Context,
     run: &'a Run,
     number: u32,
+    meter: Arc<Meter>,
     stop: CancellationToken,
 }
 
 impl Batch<'_> {
     /// Asks for every verdict that is missing or outdated.
-    async fn ask(&self, results: mpsc::UnboundedSender<Paid>) -> Result<Progress> {
-        let (turns, meters) = (self.turns().await?, &self.judge.meters);
+    async fn ask(&self, results: mpsc::UnboundedSender<NewResult>) -> Result<Progress> {
+        let turns = self.turns().await?;
         let recorded = self.context.ledger.recorded(&self.run.id, self.number).await?;
-        meters.refresh(self.context, &self.run.id).await?;
-        let mut over_budget = meters.add(&self.run.id, Spend::default());
+        self.settle_bill().await?;
         let mut waiting = questions(&turns, self.judge.style).into_iter();
         let mut calls = FuturesUnordered::new();
         let mut ending = Ok(Progress::DONE);
@@ -100,29 +96,20 @@ impl Batch<'_> {
             tokio::time::sleep(GRACE).await;
         });
         loop {
-            if over_budget.is_some() {
-                self.stop.cancel();
-            }
             for question in waiting.by_ref().take(PROMPTS_AT_ONCE - calls.len()) {
                 calls.push(self.ask_one(question, &recorded));
             }
-            let (paid, halt) = tokio::select! {
+            let (answered, halt) = tokio::select! {
                 answer = calls.next() => match answer {
                     Some(answer) => answer,
                     None => return ending,
                 },
-                () = &mut out_of_grace => return ending.and(over_budget.map_or(Ok(Progress::MORE), Err)),
+                () = &mut out_of_grace => return ending.and(Ok(Progress::MORE)),
             };
-            if paid.1.usage.calls > 0 || !paid.0.is_empty() {
-                over_budget = meters.add(&self.run.id, paid.1);
-                drop(results.send(paid));
-            }
+            answered.into_iter().for_each(|result| drop(results.send(result)));
             match halt {
                 None => {}
-                // A run that reaches its budget with its last verdict has nothing left to stop.
-                Some(Halt::Stopped) => {
-                    ending = ending.and(over_budget.clone().map_or(Ok(Progress::MORE), Err))
-                }
+                Some(Halt::Stopped) => ending = ending.and(Ok(Progress::MORE)),
                 Some(Halt::Fault(fault)) => {
                     ending = ending.and(Err(fault));
                     self.stop.cancel();
@@ -136,7 +123,7 @@ impl Batch<'_> {
         &self,
         question: Question<'_>,
         recorded: &HashMap<Slot, Recorded>,
-    ) -> (Paid, Option<Halt>) {
+    ) -> (Vec<NewResult>, Option<Halt>) {
         let transcript = question.subject.transcript(self.judge.style.char_budget);
         let prompt_digest = digest(&[self.judge.digest(question.slots[0].level), &transcript.text], 32);
         // An unscored verdict gets one new try for each attempt at the run, until the run is found fit to publish:
@@ -147,8 +134,10 @@ impl Batch<'_> {
             is_final && recorded.prompt_digest == prompt_digest
         };
         let wanted = question.slots.iter().copied().filter(|slot| !recorded.get(slot).is_some_and(stands));
-        let Answers { judgements, spend, halt } =
-            self.judge.ask(&question, transcript, wanted.collect(), &self.stop).await;
+        let Answers { judgements, halt } = self
+            .judge
+            .ask(&question, transcript, wanted.collect(), Caller { stop: &self.stop, meter: &self.meter })
+            .await;
         let result = |(slot, judgement): (Slot, _)| {
             let turn = question.turn(slot);
             let about = if slot.level == Level::Turn { std::slice::from_ref(turn) } else { question.session };
@@ -164,24 +153,34 @@ impl Batch<'_> {
                 prompt_digest: prompt_digest.clone(),
             }
         };
-        ((judgements.into_iter().map(result).collect(), spend), halt)
+        (judgements.into_iter().map(result).collect(), halt)
+    }
+
+    /// Records what has been spent, and learns what other workers have.
+    async fn settle_bill(&self) -> Result<()> {
+        let (ledger, spend) = (&self.context.ledger, self.meter.report());
+        if spend.usage.calls > 0 {
+            ledger.add_spend(&self.run.id, self.number, spend).await?;
+        }
+        if self.meter.has_budget() {
+            self.meter.catch_up(ledger.spend(&self.run.id).await?);
+        }
+        Ok(())
     }
 
     /// Writes verdicts until the asking is over.
     async fn record(
         &self,
-        mut results: mpsc::UnboundedReceiver<Paid>,
+        mut results: mpsc::UnboundedReceiver<NewResult>,
         asked: &CancellationToken,
     ) -> Result<()> {
         // Verdicts that cannot be recorded should not be paid for.
         let _stop_asking = self.stop.drop_guard_ref();
         let (mut turns, mut sessions, mut problems) = (0, 0, Vec::new());
-        while let Some((mut group, mut spend)) = results.recv().await {
+        while let Some(first) = results.recv().await {
             asked.run_until_cancelled(tokio::time::sleep(WRITE_EVERY)).await;
-            while let Ok((more, cost)) = results.try_recv() {
-                group.extend(more);
-                spend += cost;
-            }
+            let group: Vec<_> =
+                std::iter::once(first).chain(std::iter::from_fn(|| results.try_recv().ok())).collect();
             for result in &group {
                 match (&result.judgement.outcome, result.slot.level) {
                     (Outcome::Scored(_), Level::Turn) => turns += 1,
@@ -190,9 +189,10 @@ impl Batch<'_> {
                 }
             }
             self.context.ledger.record(self.run, self.number, group).await?;
-            self.context.ledger.add_spend(&self.run.id, self.number, spend).await?;
-            self.judge.meters.refresh(self.context, &self.run.id).await?;
+            self.settle_bill().await?;
         }
+        // A call can be paid for and give no verdict.
+        self.settle_bill().await?;
         for (stage, count, what) in
             [(Stage::ItemCompleted, turns, "turns"), (Stage::SessionJudgeCompleted, sessions, "sessions")]
         {

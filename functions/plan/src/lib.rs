@@ -6,6 +6,7 @@ pub mod execution;
 use af_config::{Agent, Provider, Settings};
 use af_model::run::{AuditStage, Delivery, Kind, Plan, Source};
 use af_model::text::digest;
+use af_model::verdict::Metric;
 use af_model::window::{Time, Window, local_day};
 use af_step::{Context, FaultKind, Result, RunRef};
 use chrono::{Days, NaiveDate, Utc};
@@ -104,6 +105,7 @@ struct Planner<'a> {
     /// The settings, beyond an agent's own, that decide what a stored turn holds.
     reading_rules: String,
     mock_judge: bool,
+    own_metrics: Vec<Metric>,
 }
 
 impl<'a> Planner<'a> {
@@ -121,6 +123,7 @@ impl<'a> Planner<'a> {
             settings,
             request,
             reading_rules: rules.to_string(),
+            own_metrics: settings.own_metrics()?.into_iter().map(|(metric, _)| metric).collect(),
             mock_judge: settings.judge_provider()? == Provider::Mock,
         })
     }
@@ -144,6 +147,7 @@ impl<'a> Planner<'a> {
             source: self.request.source,
             input: self.request.input.clone(),
             day,
+            days_back: agent.days_back,
             window,
             aliases,
             profile: agent.profile,
@@ -151,6 +155,7 @@ impl<'a> Planner<'a> {
             limit: self.request.limit,
             allow_empty: agent.allow_empty,
             mock_judge: self.mock_judge,
+            own_metrics: self.own_metrics.clone(),
             fingerprint: digest(&[&own_rules, &self.reading_rules], 16),
             delivery: None,
         }

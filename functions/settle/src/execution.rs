@@ -7,6 +7,9 @@ use af_step::{Context, FaultKind, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+/// As in the `run` machine's map. The judge's ceilings are divided on that footing.
+const AGENTS_AT_ONCE: usize = 4;
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Request {
     /// The night's own ARN.
@@ -16,13 +19,18 @@ pub struct Request {
 
 /// `executions` is used only if an agent is unfinished, so a good night can be settled without AWS.
 pub async fn run(context: &Context, executions: &Result<Executions>, request: &Request) -> Result<Value> {
-    let (mut waiting, mut failed) = (Vec::new(), Vec::new());
+    let (mut waiting, mut failed, mut unpublished, mut running) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let client = || executions.as_ref().map_err(Clone::clone);
     for agent in &request.agents {
-        if is_published(context, agent).await? {
-            continue;
+        if !is_published(context, agent).await? {
+            let child = client()?.describe(&agent.arn).await?;
+            running += usize::from(child.as_ref().is_some_and(Execution::is_running));
+            unpublished.push((agent, child));
         }
+    }
+    for (agent, child) in unpublished {
         let label = format!("{} {}", agent.run.agent_id, agent.day);
-        match attend(executions.as_ref().map_err(Clone::clone)?, &request.execution, agent).await? {
+        match attend(client()?, &request.execution, agent, child, &mut running).await? {
             None => waiting.push(label),
             Some(reason) => failed.push(format!("{label}: {}", record(context, agent, reason).await?)),
         }
@@ -62,19 +70,25 @@ async fn is_published(context: &Context, agent: &AgentExecution) -> Result<bool>
 }
 
 /// Sets an unpublished agent going again if the night was redriven since it stopped. Otherwise, gives why it failed.
-async fn attend(executions: &Executions, night_arn: &str, agent: &AgentExecution) -> Result<Option<String>> {
+async fn attend(
+    executions: &Executions,
+    night_arn: &str,
+    agent: &AgentExecution,
+    child: Option<Execution>,
+    running: &mut usize,
+) -> Result<Option<String>> {
     let redriven_at = executions.describe(night_arn).await?.and_then(|night| night.redriven_at);
     let stopped_earlier = |child: &Execution| redriven_at.is_some() && child.stopped_at < redriven_at;
-    let resumed = match executions.describe(&agent.arn).await? {
+    let resumed = match child {
         // One that succeeded did so after the ledger was read; the next look will show that.
-        Some(child) if child.is_running() || child.succeeded() => Ok(()),
-        Some(child) if stopped_earlier(&child) => executions.redrive(&child).await,
-        Some(child) => return Ok(Some(child.reason())),
-        None if redriven_at.is_some() => {
-            executions.start(&agent.machine_arn(), &agent.name, agent).await.map(drop)
-        }
-        None => return Ok(Some("its execution was never started".to_owned())),
+        Some(child) if child.is_running() || child.succeeded() => return Ok(None),
+        Some(child) if !stopped_earlier(&child) => return Ok(Some(child.reason())),
+        None if redriven_at.is_none() => return Ok(Some("its execution was never started".to_owned())),
+        _ if *running >= AGENTS_AT_ONCE => return Ok(None),
+        Some(child) => executions.redrive(&child).await,
+        None => executions.start(&agent.machine_arn(), &agent.name, agent).await.map(drop),
     };
+    *running += usize::from(resumed.is_ok());
     match resumed {
         // One agent that cannot be redriven must not hold the others back.
         Err(refusal) if refusal.kind == FaultKind::Misconfigured => {

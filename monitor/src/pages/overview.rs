@@ -24,8 +24,7 @@ struct Overview {
 struct Agent {
     run: Heading,
     delivered: Option<String>,
-    /// When its last file was published, if another is overdue.
-    late_since: Option<String>,
+    is_late: bool,
     error: Option<String>,
     tiles: Vec<Tile>,
     findings: Vec<Finding>,
@@ -42,7 +41,8 @@ pub async fn agents(State(app): Shared) -> Page {
         agents.push(Agent {
             run: app.heading(last),
             delivered: last.finished_at.filter(|_| last.output.is_some()).map(time),
-            late_since: nights.last_delivery().filter(|at| Utc::now() - *at > LATE).map(time),
+            is_late: last.is_nightly()
+                && Utc::now() - nights.last_delivery().unwrap_or(nights.runs[0].created_at) > LATE,
             error: last.error.clone().filter(|_| last.plan.is_some() && last.finished_at.is_none()),
             tiles: last.summary.as_ref().map(|summary| tiles(summary, earlier)).unwrap_or_default(),
             findings,
@@ -50,9 +50,7 @@ pub async fn agents(State(app): Shared) -> Page {
         });
     }
     // What needs attention comes first.
-    agents.sort_by_key(|agent| {
-        (agent.run.badge.tone != "bad" && agent.late_since.is_none(), !agent.run.regressed)
-    });
+    agents.sort_by_key(|agent| (agent.run.badge.tone != "bad" && !agent.is_late, !agent.run.regressed));
     draw(&Overview { agents })
 }
 

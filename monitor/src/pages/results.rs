@@ -48,7 +48,7 @@ pub async fn page(
     let mut results = ledger.results(&run, &filter, query.after.as_deref(), length + 1).await?;
     let next = next_page(&mut results, length, &uri, |result| &result.key);
     let turns = ledger.turns_of(results.iter().map(|result| result.item_id.clone()).collect()).await?;
-    let (parts, summary) = (ledger.parts(&run.id).await?, run.summary.clone().unwrap_or_default());
+    let (parts, summary) = (ledger.parts(&run.id).await?, run.summary_or_blank());
 
     let choices = [(Dimension::Intent, &filter.intent), (Dimension::Channel, &filter.channel)].map(
         |(dimension, chosen)| {

@@ -31,10 +31,8 @@ struct Line {
 pub async fn page(State(app): Shared, Path((run_id, item_id)): Path<(String, String)>) -> Page {
     let run = app.run(&run_id).await?;
     let conversation = app.context.ledger.conversation(&run_id, &item_id).await?;
-    let (conversation, summary) = (
-        conversation.ok_or(Problem::NotFound("This run has no such session."))?,
-        run.summary.clone().unwrap_or_default(),
-    );
+    let (conversation, summary) =
+        (conversation.ok_or(Problem::NotFound("This run has no such session."))?, run.summary_or_blank());
     let line = |Exchange { item_id, trace_id, turn, verdict }| Line {
         item_id,
         trace_id,

@@ -98,7 +98,7 @@ pub struct JudgeSettings {
     pub shown: Vec<Shown>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Billing {
     pub prices: Option<Prices>,
     pub budget: Budget,
@@ -273,6 +273,16 @@ impl Settings {
             max_concurrency: profile.required("max_concurrency", values::whole(1..=4096))?,
             shown: profile.shown,
         })
+    }
+
+    /// The key of the chosen profile that overrules `variable`, if there is one.
+    pub fn profile_key_over(&self, variable: &str) -> Result<Option<&'static str>> {
+        let document = Document::load(ConfigFile::LLM_PROFILES, &self.variables)?;
+        let fields = Profile::chosen(self, &document)?.fields;
+        Ok(OVER_VARIABLES
+            .iter()
+            .find(|(key, under)| *under == variable && fields.get(key).is_some())
+            .map(|(key, _)| *key))
     }
 
     /// Unlike [`Self::judge`], this needs no key.

@@ -146,9 +146,7 @@ impl Variables {
             passphrase: get("pass_phrase").ok().map(inline),
         };
         let auth = match get("security_token_file") {
-            Ok(token) if get("user").is_err() => {
-                OciAuth::Token { token: Material::File(values::path(&token)), key }
-            }
+            Ok(token) => OciAuth::Token { token: Material::File(values::path(&token)), key },
             _ => OciAuth::ApiKey {
                 key_id: [get("tenancy")?, get("user")?, get("fingerprint")?].join("/"),
                 key,
@@ -171,5 +169,7 @@ fn ini_profile(text: &str, name: &str) -> Option<BTreeMap<String, String>> {
         }
     }
     let own = sections.get(name)?.clone();
-    Some(sections.remove("DEFAULT").into_iter().flatten().chain(own).collect())
+    // A profile with its own user signs with an API key, whatever session the default one has.
+    let inherits = |(key, _): &(String, String)| key != "security_token_file" || !own.contains_key("user");
+    Some(sections.remove("DEFAULT").into_iter().flatten().filter(inherits).chain(own.clone()).collect())
 }

@@ -96,6 +96,8 @@ fn plan() -> Plan {
         agent_id: "billing".into(),
         kind: Kind::Nightly,
         input: None,
+        days_back: 1,
+        own_metrics: Vec::new(),
         source: Source::Langfuse,
         day: "2026-08-13".parse().unwrap(),
         window: Window { start: time("2026-08-13T03:00:00Z"), end: time("2026-08-14T03:00:00Z") },

@@ -9,7 +9,7 @@ use af_model::question::Slot;
 use af_model::run::Stage;
 use af_model::spend::{Spend, Usage};
 use af_model::text::clip;
-use af_model::verdict::{Judgement, Level, METRICS, Metric, Outcome, Verdict};
+use af_model::verdict::{JUDGE_SCORE, Judgement, Level, METRICS, Metric, Outcome, Verdict};
 use af_model::window::Time;
 use chrono::Utc;
 use serde_json::json;
@@ -229,6 +229,8 @@ impl Place {
             result.intent.as_ref().map(|intent| clip(intent, 256)),
             result.channel.as_ref().map(|channel| clip(channel, 64)),
             (!own.is_empty()).then(|| Value::json(&own)),
+            // The Python evaluator's readers know judgeScore under this name too.
+            verdict.and_then(|verdict| verdict.scores.get(JUDGE_SCORE).copied()),
             Utc::now(),
             verdict.map(|verdict| &verdict.rationale),
             Value::json(&result.judgement),

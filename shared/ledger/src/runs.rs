@@ -66,6 +66,12 @@ pub struct Output {
 }
 
 impl Run {
+    /// Its summary, or an empty one that only defines its metrics.
+    pub fn summary_or_blank(&self) -> Summary {
+        let own_metrics = self.plan.iter().flat_map(|plan| plan.own_metrics.clone()).collect();
+        self.summary.clone().unwrap_or(Summary { own_metrics, ..Summary::default() })
+    }
+
     pub fn is_nightly(&self) -> bool {
         self.plan.as_ref().is_some_and(|plan| plan.kind == Kind::Nightly)
     }
@@ -131,9 +137,15 @@ impl Ledger {
         self.call(move |db| db.all(sql::RUNS_BETWEEN, &values, Run::read)).await
     }
 
-    /// Each agent that has a run, with the start of its latest period.
+    /// Each agent that has a run, with the start of its latest nightly run's period, or else of any run's.
     pub async fn agents(&self) -> Result<Vec<(String, Time)>> {
-        self.call(|db| db.all(sql::AGENTS, values![], |mut row| Ok((row.text(), row.time()?)))).await
+        self.call(|db| {
+            db.all(sql::AGENTS, values![], |mut row| {
+                let (agent_id, nightly) = (row.text(), row.maybe_time());
+                Ok((agent_id, nightly.unwrap_or(row.time()?)))
+            })
+        })
+        .await
     }
 
     /// Creates a run that stands for no day. Doing it again changes nothing.

@@ -69,7 +69,7 @@ pub(crate) const TABLES: [Table; 9] = [
         key: "RESULT_ID",
         columns: &[
             ("RESULT_ID", ID), ("RUN_ID", ID), ("ITEM_ID", ID), ("TRACE_ID", Text(256)), ("SESSION_ID", Text(256)),
-            ("AGENT_ID", Text(128)), ("JUDGE_NAME", Text(128)), ("JUDGE_TYPE", Text(32)), ("JUDGE_SCORE", Number),
+            ("AGENT_ID", Text(128)), ("JUDGE_NAME", Text(128)), ("JUDGE_TYPE", Text(32)), ("SCORE", Number), ("JUDGE_SCORE", Number),
             ("ACCURACY_SCORE", Number), ("ALUCINATION_SCORE", Number), ("INFERRED_CSI_SCORE", Number), ("RESOLUTION", Number),
             ("CONVERSATION_PRECISION", Number), ("CREATED_AT", Time), ("UNSCORED_REASON", Text(32)), ("JUDGE_MODEL", Text(512)),
             ("JUDGE_DIGEST", ID), ("PROMPT_DIGEST", ID), ("RUN_ATTEMPT", Whole), ("JUDGE_MODE", Text(16)),

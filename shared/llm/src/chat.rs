@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use af_model::backoff;
 use af_model::fault::{FaultKind, Result};
+use af_model::spend::estimate_tokens;
 use af_model::text::{excerpt, with_causes};
 use async_trait::async_trait;
 use reqwest::{Client, RequestBuilder, redirect};
@@ -92,7 +93,12 @@ impl<P: Protocol> Provider for Chat<P> {
         let bytes = response.bytes().await.map_err(lost)?;
 
         let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        if let Some(reply) = self.protocol.reply(&body).filter(|_| status < 300) {
+        if let Some(mut reply) = self.protocol.reply(&body).filter(|_| status < 300) {
+            // A budget must hold with a service that does not count.
+            if reply.usage.tokens() == 0 {
+                reply.usage.prompt_tokens = estimate_tokens([&request.form.instructions, request.user]);
+                reply.usage.completion_tokens = estimate_tokens([&reply.text, ""]);
+            }
             return Ok(reply);
         }
         if status == 401 && self.protocol.sign_in_again(sent).await {

@@ -4,6 +4,7 @@
 mod accepted;
 mod chat;
 mod limiter;
+mod meter;
 mod mock;
 mod oci;
 mod openai;
@@ -19,6 +20,8 @@ use std::time::Duration;
 use af_config::{Api, JudgeSettings, Settings};
 use af_model::fault::{Fault, Result};
 pub use limiter::Pace;
+pub use meter::Meter;
+use tokio_util::sync::CancellationToken;
 
 use crate::accepted::Accepted;
 use crate::chat::Chat;
@@ -37,6 +40,14 @@ pub struct Llm {
     first_cap: usize,
     /// The token cap to start with. It rises once the model has shown that it needs more.
     cap: AtomicUsize,
+}
+
+/// On whose behalf a call is made.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    /// It ends the waiting but lets a call in flight finish, since that will be paid for.
+    pub stop: &'a CancellationToken,
+    pub meter: &'a Meter,
 }
 
 /// Why there is no judgement at all.

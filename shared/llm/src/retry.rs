@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::provider::{Failure, Reply, Request};
-use crate::{Halt, Llm};
+use crate::{Caller, Halt, Llm};
 
 /// Quotas are often by the minute, so a few refusals in a row are no outage, however long they take.
 const FEWEST_THROTTLES: u32 = 3;
@@ -76,19 +76,20 @@ impl Health {
 }
 
 impl Llm {
-    /// `stop` ends the waiting but lets a call in flight finish, since it will be paid for.
     pub(crate) async fn complete(
         &self,
         request: &Request<'_>,
-        stop: &CancellationToken,
+        Caller { stop, meter }: Caller<'_>,
     ) -> Result<Answer, Halt> {
         let (began, tokens) = (Instant::now(), estimate_tokens([&request.form.instructions, request.user]));
         let (mut failures, mut throttles, mut counted_from, mut seen_up) = (0, 0, began, false);
         loop {
             let permit = unless_stopped(stop, self.limiter.acquire(tokens)).await?;
             self.health.check(began).map_err(Halt::Fault)?;
-            let started = Instant::now();
-            let (wait, problem) = match self.provider.call(request).await {
+            let (reservation, started) = (meter.reserve(tokens).map_err(Halt::Fault)?, Instant::now());
+            let answered = self.provider.call(request).await;
+            reservation.settle(answered.as_ref().map(|reply| reply.usage).unwrap_or_default());
+            let (wait, problem) = match answered {
                 Ok(reply) => {
                     self.health.succeeded(started);
                     permit.answered(reply.usage.tokens());

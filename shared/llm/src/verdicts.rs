@@ -8,11 +8,10 @@ use af_model::prompt::{Subject, Transcript};
 use af_model::reply::{self, weighting};
 use af_model::spend::Usage;
 use af_model::verdict::{Judgement, Outcome, Unscored, Verdict};
-use tokio_util::sync::CancellationToken;
 
 use crate::provider::{End, Reply, Request};
 use crate::retry::Answer;
-use crate::{Halt, Llm};
+use crate::{Caller, Halt, Llm};
 
 /// A model that reasons can spend many times a verdict's length before it writes one.
 const CAP_GROWTH: usize = 4;
@@ -28,7 +27,7 @@ impl Llm {
         form: &Form,
         subject: Subject<'_>,
         mut transcript: Transcript,
-        stop: &CancellationToken,
+        caller: Caller<'_>,
     ) -> Result<Judgement, Halt> {
         let (mut usage, mut hinted, mut written) = (Usage::default(), None, None);
         let outcome = loop {
@@ -36,7 +35,7 @@ impl Llm {
                 format!("{}\n\nYour last reply could not be used, because {problem}. Reply with only the JSON object.", transcript.text)
             });
             let reply = match self
-                .whole_reply(form, with_hint.as_ref().unwrap_or(&transcript.text), 0, &mut usage, stop)
+                .whole_reply(form, with_hint.as_ref().unwrap_or(&transcript.text), 0, &mut usage, caller)
                 .await?
             {
                 Ok(reply) => reply,
@@ -76,10 +75,10 @@ impl Llm {
         form: &Form,
         conversation: &str,
         count: usize,
-        stop: &CancellationToken,
+        caller: Caller<'_>,
     ) -> Result<(Vec<Option<Verdict>>, Usage), Halt> {
         let mut usage = Usage::default();
-        let reply = self.whole_reply(form, conversation, count * TOKENS_PER_TURN, &mut usage, stop).await?;
+        let reply = self.whole_reply(form, conversation, count * TOKENS_PER_TURN, &mut usage, caller).await?;
         let text = reply.map(|reply| reply.text).unwrap_or_default();
         Ok((reply::read_together(&text, form, count, conversation), usage))
     }
@@ -91,12 +90,12 @@ impl Llm {
         user: &str,
         extra_tokens: usize,
         usage: &mut Usage,
-        stop: &CancellationToken,
+        caller: Caller<'_>,
     ) -> Result<Result<Reply, NoReply>, Halt> {
         let (mut cap, highest) = (self.cap.load(Ordering::Relaxed), HIGHEST_CAP.max(self.first_cap * 2));
         let (reason, detail) = loop {
             let reply = match self
-                .complete(&Request { form, user, max_tokens: cap + extra_tokens }, stop)
+                .complete(&Request { form, user, max_tokens: cap + extra_tokens }, caller)
                 .await?
             {
                 Answer::Reply(reply) => reply,

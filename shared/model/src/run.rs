@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::export::Layout;
 use crate::sampling::Share;
+use crate::verdict::Metric;
 use crate::window::Window;
 
 /// Audit traces are named `judge-job-<agent>` and live in their own environment, so that no run judges them.
@@ -106,6 +107,8 @@ pub struct Plan {
     /// The file source's file, folder or address.
     pub input: Option<String>,
     pub day: NaiveDate,
+    /// Its night is this many days after it.
+    pub days_back: u64,
     pub window: Window,
     pub aliases: Vec<String>,
     pub profile: Profile,
@@ -114,6 +117,8 @@ pub struct Plan {
     pub allow_empty: bool,
     /// Its scores mean nothing, and go nowhere that people would trust them.
     pub mock_judge: bool,
+    /// The team's own metrics, for whoever reads the run before it is summed up.
+    pub own_metrics: Vec<Metric>,
     /// A digest of the settings that decide which turns are read, and how. A run cannot outlive a change to it.
     pub fingerprint: String,
     /// `None` for a manual run.

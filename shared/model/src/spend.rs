@@ -28,6 +28,19 @@ impl std::ops::AddAssign for Usage {
     }
 }
 
+impl std::ops::Sub for Usage {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self {
+            calls: self.calls.saturating_sub(other.calls),
+            prompt_tokens: self.prompt_tokens.saturating_sub(other.prompt_tokens),
+            cached_tokens: self.cached_tokens.saturating_sub(other.cached_tokens),
+            completion_tokens: self.completion_tokens.saturating_sub(other.completion_tokens),
+        }
+    }
+}
+
 /// Errs high for English, and is about right for Portuguese with JSON in it.
 pub fn estimate_tokens(texts: [&str; 2]) -> u64 {
     (texts[0].len() + texts[1].len()) as u64 * 10 / 37

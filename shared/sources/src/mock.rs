@@ -19,7 +19,7 @@ const CONVERSATIONS: &str = include_str!("../conversations.jsonl");
 /// Of both agents together, give or take a tenth.
 const DEMO_SESSIONS: usize = 280;
 /// Yesterday, the demo's telecom agent quoted amounts that its billing tool never gave.
-const INCIDENT_INTENTS: [&str; 3] = ["fatura", "pagamento", "plano"];
+const INCIDENT_INTENTS: [&str; 4] = ["fatura", "pagamento", "plano", "cancelamento"];
 
 #[derive(Deserialize)]
 struct Conversation {

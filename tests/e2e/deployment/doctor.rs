@@ -22,7 +22,7 @@ fn a_sound_deployment_passes_and_nothing_is_left_behind() {
             "6 turns in 3 sessions, by the generic profile",
             "chat 6",
             "gave a verdict",
-            "gs://raw/billing can be written",
+            "gs://raw/trial/billing can be written",
         ],
     );
     assert_eq!(

@@ -5,13 +5,13 @@ use std::fmt::Write;
 
 use af_config::{Settings, Variables};
 use af_judge::Judge;
-use af_llm::Halt;
+use af_llm::{Caller, Halt};
 use af_model::question::{Slot, questions};
 use af_model::spend::Spend;
 use af_model::stats::agreement::{Agreement, Pair, word_overlap_baseline};
 use af_model::turn::{Turn, prepare};
 use af_model::verdict::{HALLUCINATION, Level};
-use af_step::Result;
+use af_step::{FaultKind, Result};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -57,6 +57,14 @@ pub async fn run(variables: Variables, text: &str, args: &Calibrate, output: &Ou
             format!(", with {} changed", names.join(" and ")),
         ));
     }
+    for (name, _) in &args.against {
+        if let Some(key) = all[1].0.profile_key_over(name)? {
+            let problem = format!(
+                "the LLM profile's `{key}` overrules {name}, so both judges would be the same. Add a second profile, and use --against LLM_PROFILE=<its name>"
+            );
+            return Err(FaultKind::Misconfigured.because(problem));
+        }
+    }
     // A mistake in the second judge's settings is found before the first is paid for.
     let judges = all.iter().map(|(settings, _)| Judge::new(settings)).collect::<Result<Vec<_>>>()?;
     let (metrics, limit) = (all[0].0.rubrics()?.metrics, args.limit.map_or(usize::MAX, Into::into));
@@ -92,6 +100,7 @@ pub async fn run(variables: Variables, text: &str, args: &Calibrate, output: &Ou
 
 async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Result<Tried> {
     let (mut tried, mut written, never) = (Tried::default(), Scores::new(), CancellationToken::new());
+    let meter = judge.meter("calibrate");
     let mut questions = questions(&data.turns, judge.style);
     questions
         .retain(|question| question.slots.iter().any(|slot| only.is_none_or(|level| slot.level == level)));
@@ -100,7 +109,7 @@ async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Resul
             question,
             question.subject.transcript(judge.style.char_budget),
             question.slots.clone(),
-            &never,
+            Caller { stop: &never, meter: &meter },
         )
     };
     let mut answers = stream::iter(&questions).map(ask).buffer_unordered(PROMPTS_AT_ONCE);
@@ -108,7 +117,6 @@ async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Resul
         if let Some(Halt::Fault(fault)) = answers.halt {
             return Err(fault);
         }
-        tried.usage += answers.spend;
         for (slot, mut judgement) in answers.judgements {
             written.extend(judgement.written.take().map(|scores| (slot, scores)));
             match judgement.verdict() {
@@ -119,7 +127,7 @@ async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Resul
     }
     let (metrics, as_written) =
         (agreement(&data.turns, &tried.scores, &data.labels), agreement(&data.turns, &written, &data.labels));
-    Ok(Tried { scored: tried.scores.len(), metrics, as_written, ..tried })
+    Ok(Tried { usage: meter.report(), scored: tried.scores.len(), metrics, as_written, ..tried })
 }
 
 fn agreement(turns: &[Turn], judge: &Scores, labels: &Scores) -> BTreeMap<String, Agreement> {

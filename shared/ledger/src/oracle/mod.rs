@@ -149,7 +149,9 @@ impl Oracle {
                     self.refused.insert(format!("{said}. Check ADB_USER and ADB_PASSWORD")).clone(),
                 );
             }
-            Failure::Server(904 | 942, _) => ". Check ADB_TABLE_PREFIX, and run `af-evaluator init-db`",
+            Failure::Server(904 | 942, _) => {
+                ". Check ADB_TABLE_PREFIX. `af-evaluator init-db` makes the EVALUATION tables; the AGENT ones are the framework's, and exist only if it keeps its sessions and memory in Oracle"
+            }
             Failure::Server(1950, _) => ". Grant the user a quota on its tablespace",
             Failure::Server(12506, _) => ". Add this address to the database's access control list",
             _ => "",
@@ -161,12 +163,11 @@ impl Oracle {
 impl Failure {
     /// Whether only a new connection can help.
     fn ends_session(&self) -> bool {
-        const LOST: [u32; 20] = [
+        const LOST: [u32; 27] = [
             18, 20, 28, 1012, 1033, 1034, 1089, 1092, 2396, 3113, 3114, 3135, 12170, 12514, 12516, 12519,
-            12520, 12528, 12537, 12541,
+            12520, 12528, 12537, 12541, 12543, 12545, 12547, 12560, 12570, 12571, 25408,
         ];
-        matches!(self, Self::Link(_) | Self::Server(12570 | 25408, _))
-            || matches!(self, Self::Server(code, _) if LOST.contains(code))
+        matches!(self, Self::Link(_)) || matches!(self, Self::Server(code, _) if LOST.contains(code))
     }
 }
 

@@ -61,9 +61,9 @@ impl Agreement {
             bias: around(bias, reach(error, freedom, agreeing.sessions), -1.0),
             mean_absolute_error: ranged(share(|pair| (pair.judge - pair.label).abs())?),
             agreement: ranged(agreeing),
-            kappa: resampled(pairs, kappa),
-            correlation: resampled(pairs, correlation),
-            auc: resampled(pairs, auc),
+            kappa: resampled(pairs, kappa, true),
+            correlation: resampled(pairs, correlation, true),
+            auc: resampled(pairs, auc, false),
         })
     }
 }
@@ -107,7 +107,7 @@ fn around(value: f64, reach: f64, least: f64) -> Ranged {
 }
 
 /// The interval comes from drawing whole sessions again, with a fixed seed.
-fn resampled(pairs: &[Pair], figure: fn(&[Pair]) -> f64) -> Option<Ranged> {
+fn resampled(pairs: &[Pair], figure: fn(&[Pair]) -> f64, signed: bool) -> Option<Ranged> {
     let value = Some(figure(pairs)).filter(|value| value.is_finite())?;
     let (sessions, mut random) =
         (pairs.chunk_by(|a, b| a.session == b.session).collect::<Vec<_>>(), fastrand::Rng::with_seed(0));
@@ -123,12 +123,18 @@ fn resampled(pairs: &[Pair], figure: fn(&[Pair]) -> f64) -> Option<Ranged> {
     let mut draws: Vec<_> = (0..RESAMPLES).map(draw).filter(|value| value.is_finite()).collect();
     draws.sort_by(f64::total_cmp);
     let at = |share: f64| draws.get((draws.len() as f64 * share) as usize).copied().map(tidy);
-    Some(Ranged { value: tidy(value), low: at(0.025)?, high: at(0.975)? }).filter(|_| sessions.len() > 1)
+    // Resampling cannot show a kind of session that the sample lacks, so the interval is never narrower than a few of those.
+    let (unseen, least) = (1.5 / sessions.len() as f64, if signed { -1.0 } else { 0.0 });
+    let floor = around(value, unseen * (1.0 - least), least);
+    Some(Ranged { value: tidy(value), low: at(0.025)?.min(floor.low), high: at(0.975)?.max(floor.high) })
 }
 
 fn kappa(pairs: &[Pair]) -> f64 {
     let share = |holds: fn(&Pair) -> bool| mean(pairs.iter().map(|pair| f64::from(holds(pair))));
     let (judge, label) = (share(|pair| pair.judge >= YES), share(|pair| pair.label >= YES));
+    if label == 0.0 || label == 1.0 {
+        return f64::NAN;
+    }
     let by_chance = judge * label + (1.0 - judge) * (1.0 - label);
     (share(|pair| (pair.judge >= YES) == (pair.label >= YES)) - by_chance) / (1.0 - by_chance)
 }
@@ -203,6 +209,14 @@ mod tests {
         };
         let covered = (0..1000).filter(&mut covers).count();
         assert!((930..=970).contains(&covered), "{covered}");
+    }
+
+    #[test]
+    fn a_few_perfect_pairs_prove_little() {
+        let pairs: Vec<_> = (0..6)
+            .map(|session| Pair { session, judge: (session % 2) as f64, label: (session % 2) as f64 })
+            .collect();
+        assert_eq!(Agreement::of(&pairs).unwrap().auc, Some(Ranged { value: 1.0, low: 0.75, high: 1.0 }));
     }
 
     #[test]
