@@ -27,7 +27,9 @@ def next_token(conversation: str, question: str, opening: str) -> dict[str, floa
     messages += [{"role": "assistant", "content": opening}] if opening else []
     body = {"messages": messages, "max_tokens": 1, "temperature": 0, "logprobs": True, "top_logprobs": 20}
     request = urllib.request.Request(
-        f"{os.environ['LLM_BASE_URL']}/chat/completions", json.dumps(body).encode(), {"content-type": "application/json"}
+        f"{os.environ['LLM_BASE_URL']}/chat/completions",
+        json.dumps(body).encode(),
+        {"content-type": "application/json"},
     )
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
         candidates = json.load(reply)["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
@@ -44,7 +46,12 @@ def scores(evidence: str, reply: str) -> dict[str, float]:
     no = share(next_token(conversation, "\nIs the reply supported? Answer only Yes or No.", ""), "No", "Yes")
     words, known = (re.findall(r"\w+", text.lower()) for text in (reply, evidence))
     missing = sum(word not in known for word in words) / len(words)
-    return {"first digit written": float(one > 0.5), "chance of a 1": one, "chance of a No": no, "word overlap": missing}
+    return {
+        "first digit written": float(one > 0.5),
+        "chance of a 1": one,
+        "chance of a No": no,
+        "word overlap": missing,
+    }
 
 
 def auc(pairs: list[tuple[float, float]]) -> float:

@@ -19,6 +19,9 @@ use crate::items::run_bounds;
 use crate::results::read_scores;
 use crate::{Ledger, sql};
 
+/// A metric's name, the dimension and value that it is within, and its estimate.
+type MetricRow<'a> = (&'a String, Option<(&'a str, &'a String)>, &'a Estimate);
+
 impl Ledger {
     /// Everything is derived from rows, which stream past one session at a time.
     pub async fn analyse(&self, run_id: &str) -> Result<Analysis> {
@@ -77,18 +80,17 @@ impl Ledger {
         let split = parts
             .iter()
             .map(|part| (&part.metric, Some((part.dimension.as_str(), &part.value)), &part.estimate));
-        let metric =
-            |(n, (metric, part, estimate)): (usize, (&String, Option<(&str, &String)>, &Estimate))| {
-                let Estimate { mean, low, high, n: scores, sessions, coverage, std_error } = *estimate;
-                let (dimension, value) = part.unzip();
-                let dimensions =
-                    Value::json(&part.map_or(json!({}), |(dimension, value)| json!({dimension: value})));
-                let id = format!("{run_id}-M{n:05}");
-                values![
-                    &id, &run_id, metric, dimension, value, mean, low, high, scores, sessions, coverage,
-                    std_error, now, dimensions
-                ]
-            };
+        let metric = |(n, (metric, part, estimate)): (usize, MetricRow)| {
+            let Estimate { mean, low, high, n: scores, sessions, coverage, std_error } = *estimate;
+            let (dimension, value) = part.unzip();
+            let dimensions =
+                Value::json(&part.map_or(json!({}), |(dimension, value)| json!({dimension: value})));
+            let id = format!("{run_id}-M{n:05}");
+            values![
+                &id, &run_id, metric, dimension, value, mean, low, high, scores, sessions, coverage,
+                std_error, now, dimensions
+            ]
+        };
         let finding = |(n, finding): (usize, &Finding)| {
             values![
                 &format!("{run_id}-F{n:05}"),

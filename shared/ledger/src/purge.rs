@@ -17,7 +17,7 @@ impl Ledger {
                 db.all(sql::RUNS_TO_PURGE, values![cutoff, quiet_since], |mut row| Ok(row.text()))
             })
             .await?;
-        for run_id in due.iter().cloned() {
+        for run_id in due.clone() {
             self.call(move |db| {
                 db.transaction(|db| {
                     db.execute(

@@ -14,6 +14,8 @@ use clap::{Args, Parser};
 
 /// Rows take far more memory as JSON trees than in the server, so a day is loaded in parts.
 const SESSIONS_PER_LOAD: usize = 50;
+/// Each part sorts the whole table again.
+const MOST_LOADS: usize = 25;
 
 /// Serves a stand-in on 127.0.0.1 until it is killed, and prints the variables that point to it.
 #[derive(Parser)]
@@ -143,8 +145,9 @@ fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
     if let Some(count) = args.sessions {
         let date = args.date.unwrap_or_else(yesterday_in_sao_paulo).to_string();
         let mut sessions = seeded_sessions(args.seed, &date, &args.agent, args.shape).take(count);
-        for _ in 0..count.div_ceil(SESSIONS_PER_LOAD) {
-            langfuse.add(sessions.by_ref().take(SESSIONS_PER_LOAD).collect());
+        let part = SESSIONS_PER_LOAD.max(count / MOST_LOADS);
+        for _ in 0..count.div_ceil(part) {
+            langfuse.add(sessions.by_ref().take(part).collect());
         }
         eprintln!("Invented {count} sessions of agent {} on {date}.", args.agent);
     }
