@@ -51,7 +51,7 @@ def invoke(name: str, event: object, variables: Variables, where: Path) -> str:
 
 def functions() -> None:
     with stand_in(f"langfuse --date {DAY} --sessions 36") as source, stand_in("llm") as llm, folder() as where:
-        variables = source | llm | {"BATCH_SIZE": "200"}
+        variables = source | llm | {"BATCH_SIZE": "300"}
         start = json.loads((Path(__file__).parents[2] / "functions/plan/event.json").read_text())
         planned = json.loads(invoke("plan", start | {"input": {"date": DAY}}, variables, where))
         run = planned["agents"][0]["run"]
@@ -64,5 +64,6 @@ def functions() -> None:
             ("aggregate", run),
             ("export", run),
             ("audit", {"run": run, "stage": "completed"}),
+            ("settle", {"execution": "local", "agents": planned["agents"]}),
         ]:
             invoke(name, event, variables, where)

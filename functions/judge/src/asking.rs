@@ -42,8 +42,7 @@ impl Judge {
         let forms = [Scope::Turn, Scope::Session, Scope::Together].map(|scope| Form::new(scope, &rubrics));
         let digest = |alone: &Form| {
             let form = if style.mode == Mode::Session { &forms[Scope::Together as usize] } else { alone };
-            digest(&[&judge.model, &form.instructions, if judge.weighted { "weighted" } else { "" }], 32)
-                .into()
+            digest(&[&judge.model, &form.instructions], 32).into()
         };
         Ok(Self {
             llm: Llm::new(&judge, settings)?,

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use af_model::question::Mode;
 use af_model::spend::{Budget, Prices};
 use secrecy::SecretString;
 use serde_json::{Map, Value};
@@ -15,7 +14,7 @@ use crate::yaml::{Document, Fields};
 use crate::{ConfigError, OciAuth, Result, Settings};
 
 /// Profile keys that a variable can give too.
-const OVER_VARIABLES: [(&str, &str); 16] = [
+const OVER_VARIABLES: [(&str, &str); 15] = [
     ("provider", "LLM_PROVIDER"),
     ("model", "LLM_MODEL"),
     ("base_url", "LLM_BASE_URL"),
@@ -24,7 +23,6 @@ const OVER_VARIABLES: [(&str, &str); 16] = [
     ("max_concurrency", "LLM_MAX_CONCURRENCY"),
     ("max_requests_per_minute", "LLM_MAX_REQUESTS_PER_MINUTE"),
     ("max_tokens_per_minute", "LLM_MAX_TOKENS_PER_MINUTE"),
-    ("weighted_scores", "LLM_WEIGHTED_SCORES"),
     ("input_price", "LLM_INPUT_PRICE"),
     ("cached_input_price", "LLM_CACHED_INPUT_PRICE"),
     ("output_price", "LLM_OUTPUT_PRICE"),
@@ -93,8 +91,6 @@ pub struct JudgeSettings {
     pub max_concurrency: usize,
     pub max_requests_per_minute: Option<usize>,
     pub max_tokens_per_minute: Option<usize>,
-    /// Scores are weighted by their tokens' probabilities.
-    pub weighted: bool,
     pub shown: Vec<Shown>,
 }
 
@@ -244,18 +240,7 @@ impl Settings {
             })?;
             tuning.extend(value.map(|value| (key.to_owned(), value)));
         }
-        let weighted = profile.required("weighted_scores", |text| match values::flag(text)? {
-            true if self.style.mode == Mode::Session => Err("it needs JUDGE_MODE=turn".to_owned()),
-            true if !matches!(api, Api::OpenAi(_)) => {
-                Err("it needs openai_compatible or oci_openai".to_owned())
-            }
-            weighted => Ok(weighted),
-        })?;
-        if weighted {
-            tuning.extend([("logprobs".to_owned(), true.into()), ("top_logprobs".to_owned(), 10.into())]);
-        }
         Ok(JudgeSettings {
-            weighted,
             max_requests_per_minute: profile
                 .optional("max_requests_per_minute", values::whole(1..=1_000_000_000))?,
             max_tokens_per_minute: profile

@@ -66,7 +66,6 @@ pub(crate) const VARIABLES: &[Variable] = &[
     preset("LLM_MAX_CONCURRENCY", &[], "512"),
     plain("LLM_MAX_REQUESTS_PER_MINUTE", &[]),
     plain("LLM_MAX_TOKENS_PER_MINUTE", &[]),
-    preset("LLM_WEIGHTED_SCORES", &[], "false"),
     plain("LLM_INPUT_PRICE", &[]),
     plain("LLM_CACHED_INPUT_PRICE", &[]),
     plain("LLM_OUTPUT_PRICE", &[]),

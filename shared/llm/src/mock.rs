@@ -37,7 +37,6 @@ impl Provider for Mock {
             text: reply.to_string(),
             end: End::Finished,
             usage: Usage { calls: 1, ..Usage::default() },
-            tokens: Vec::new(),
         })
     }
 }

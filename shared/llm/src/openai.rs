@@ -1,7 +1,6 @@
 //! OpenAI's chat completions, as many services speak them.
 
 use af_config::Endpoint;
-use af_model::reply::weighting::Token;
 use async_trait::async_trait;
 use reqwest::{Client, RequestBuilder};
 use secrecy::ExposeSecret;
@@ -61,8 +60,7 @@ impl Protocol for OpenAi {
             &usage["prompt_tokens_details"]["cached_tokens"],
             &usage["completion_tokens"],
         ];
-        let tokens = list(&choice["logprobs"]["content"]).map(token).collect();
-        Some(Reply { tokens, ..Reply::new(text, &choice["finish_reason"], &message["refusal"], counts) })
+        Some(Reply::new(text, &choice["finish_reason"], &message["refusal"], counts))
     }
 
     fn secret(&self) -> &str {
@@ -72,16 +70,4 @@ impl Protocol for OpenAi {
     fn remedies(&self) -> [&'static str; 2] {
         ["Check LLM_API_KEY and its permissions", "Check LLM_BASE_URL and LLM_MODEL"]
     }
-}
-
-fn token(entry: &Value) -> Token {
-    let candidate =
-        |entry: &Value| Some((entry["token"].as_str()?.to_owned(), entry["logprob"].as_f64()?.exp()));
-    let (text, chance) = candidate(entry).unwrap_or_default();
-    let rivals = list(&entry["top_logprobs"]).filter_map(candidate).filter(|(rival, _)| *rival != text);
-    Token { candidates: rivals.chain([(text.clone(), chance)]).collect(), text }
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

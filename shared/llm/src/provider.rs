@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use af_model::fault::Fault;
 use af_model::form::Form;
-use af_model::reply::weighting::Token;
 use af_model::spend::Usage;
 use async_trait::async_trait;
 use serde_json::Value;
@@ -37,8 +36,6 @@ pub struct Reply {
     pub text: String,
     pub end: End,
     pub usage: Usage,
-    /// Empty unless their probabilities were asked for.
-    pub tokens: Vec<Token>,
 }
 
 impl Reply {
@@ -52,12 +49,7 @@ impl Reply {
         };
         let [prompt_tokens, cached_tokens, completion_tokens] =
             tokens.map(|count| count.as_u64().unwrap_or(0).min(u32::MAX.into()));
-        Self {
-            text,
-            end,
-            usage: Usage { calls: 1, prompt_tokens, cached_tokens, completion_tokens },
-            tokens: Vec::new(),
-        }
+        Self { text, end, usage: Usage { calls: 1, prompt_tokens, cached_tokens, completion_tokens } }
     }
 }
 

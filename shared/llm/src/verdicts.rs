@@ -2,10 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use af_model::fault::FaultKind;
 use af_model::form::Form;
 use af_model::prompt::{Subject, Transcript};
-use af_model::reply::{self, weighting};
+use af_model::reply;
 use af_model::spend::Usage;
 use af_model::verdict::{Judgement, Outcome, Unscored, Verdict};
 
@@ -29,7 +28,7 @@ impl Llm {
         mut transcript: Transcript,
         caller: Caller<'_>,
     ) -> Result<Judgement, Halt> {
-        let (mut usage, mut hinted, mut written) = (Usage::default(), None, None);
+        let (mut usage, mut hinted) = (Usage::default(), None);
         let outcome = loop {
             let with_hint = hinted.as_ref().map(|problem| {
                 format!("{}\n\nYour last reply could not be used, because {problem}. Reply with only the JSON object.", transcript.text)
@@ -50,23 +49,14 @@ impl Llm {
                 }
             };
             match reply::read(&reply.text, form.metrics(), &transcript.text) {
-                Ok(_) if self.weighted && reply.tokens.is_empty() => {
-                    let problem = "the judge returns no token probabilities. Set LLM_WEIGHTED_SCORES=false, or use a model that does";
-                    return Err(Halt::Fault(FaultKind::Misconfigured.because(problem)));
-                }
-                Ok(mut verdict) => {
-                    let weighted =
-                        self.weighted.then(|| weighting::weighted(&verdict, form.metrics(), &reply.tokens));
-                    written = weighted.flatten().map(|scores| std::mem::replace(&mut verdict.scores, scores));
-                    break Outcome::Scored(verdict);
-                }
+                Ok(verdict) => break Outcome::Scored(verdict),
                 Err(problem) if hinted.is_some() => {
                     break Outcome::Unscored { reason: Unscored::BadReply, detail: problem.to_string() };
                 }
                 Err(problem) => hinted = Some(problem),
             }
         };
-        Ok(Judgement { usage, cut_chars: transcript.cut_chars, written, ..Judgement::new(outcome) })
+        Ok(Judgement { usage, cut_chars: transcript.cut_chars, ..Judgement::new(outcome) })
     }
 
     /// One try at `count` turns and then their session. What it leaves `None` is best asked for alone.

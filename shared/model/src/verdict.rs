@@ -149,14 +149,11 @@ pub struct Judgement {
     pub cut_chars: usize,
     /// `session` if the judge saw later turns too, and scored them in the same call.
     pub mode: Mode,
-    /// The scores as the model wrote them, where the verdict's are weighted by probability.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub written: Option<BTreeMap<String, f64>>,
 }
 
 impl Judgement {
     pub fn new(outcome: Outcome) -> Self {
-        Self { outcome, usage: Usage::default(), cut_chars: 0, mode: Mode::Turn, written: None }
+        Self { outcome, usage: Usage::default(), cut_chars: 0, mode: Mode::Turn }
     }
 
     pub fn verdict(self) -> Option<Verdict> {

@@ -33,9 +33,6 @@ struct Tried {
     unscored: usize,
     /// Against the labels.
     metrics: BTreeMap<String, Agreement>,
-    /// With weighted scores: the same for the scores as they were written.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    as_written: BTreeMap<String, Agreement>,
     #[serde(skip)]
     scores: Scores,
 }
@@ -99,7 +96,7 @@ pub async fn run(variables: Variables, text: &str, args: &Calibrate, output: &Ou
 }
 
 async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Result<Tried> {
-    let (mut tried, mut written, never) = (Tried::default(), Scores::new(), CancellationToken::new());
+    let (mut tried, never) = (Tried::default(), CancellationToken::new());
     let meter = judge.meter("calibrate");
     let mut questions = questions(&data.turns, judge.style);
     questions
@@ -117,17 +114,15 @@ async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Resul
         if let Some(Halt::Fault(fault)) = answers.halt {
             return Err(fault);
         }
-        for (slot, mut judgement) in answers.judgements {
-            written.extend(judgement.written.take().map(|scores| (slot, scores)));
+        for (slot, judgement) in answers.judgements {
             match judgement.verdict() {
                 Some(verdict) => drop(tried.scores.insert(slot, verdict.scores)),
                 None => tried.unscored += 1,
             }
         }
     }
-    let (metrics, as_written) =
-        (agreement(&data.turns, &tried.scores, &data.labels), agreement(&data.turns, &written, &data.labels));
-    Ok(Tried { usage: meter.report(), scored: tried.scores.len(), metrics, as_written, ..tried })
+    let metrics = agreement(&data.turns, &tried.scores, &data.labels);
+    Ok(Tried { usage: meter.report(), scored: tried.scores.len(), metrics, ..tried })
 }
 
 fn agreement(turns: &[Turn], judge: &Scores, labels: &Scores) -> BTreeMap<String, Agreement> {
@@ -157,8 +152,7 @@ fn describe(comparison: &Comparison) -> String {
             "\n{}: {} verdicts scored, {} unscored\n{}",
             tried.judge, tried.scored, tried.unscored, tried.usage
         );
-        text += &(section("Its scores", &tried.metrics)
-            + &section("Its scores as written, before weighting", &tried.as_written));
+        text += &section("Its scores", &tried.metrics);
     }
     text + &section("The second judge against the first", &comparison.between_judges)
         + &section(

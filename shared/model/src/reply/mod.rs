@@ -3,7 +3,6 @@
 
 mod objects;
 mod together;
-pub mod weighting;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
