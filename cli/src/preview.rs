@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use af_config::Settings;
-use af_model::form::{Form, Scope};
+use af_model::form::Form;
 use af_model::index::{Collection, DayIndex, Sighting, TraceRef};
 use af_model::question::{Question, questions};
 use af_model::run::Plan;
@@ -55,7 +55,7 @@ pub struct Call<'a> {
 
 pub fn calls<'a>(settings: &Settings, turns: &'a [Turn]) -> Result<Vec<Call<'a>>> {
     let (rubrics, style) = (settings.rubrics()?, settings.style);
-    let forms = [Scope::Turn, Scope::Session, Scope::Together].map(|scope| Form::new(scope, &rubrics));
+    let forms = Form::all(&rubrics);
     let call = |question: Question<'a>| Call {
         system: forms[question.subject.scope as usize].instructions.clone(),
         user: question.subject.transcript(style.char_budget).text,

@@ -92,7 +92,7 @@ pub fn tiles(summary: &Summary, earlier: &[Run]) -> Vec<Tile> {
     let tile = |metric: &Metric| {
         let estimate = summary.metrics.get(&*metric.name).copied();
         let regressed = summary.regressed.iter().any(|name| *name == metric.name);
-        let means: Vec<_> = week.iter().filter_map(|night| night.means.get(&*metric.name).copied()).collect();
+        let means: Vec<_> = week.iter().filter_map(|night| night.mean(&metric.name)).collect();
         let change = estimate.filter(|_| !means.is_empty()).map(|now| {
             let change = now.mean - means.iter().sum::<f64>() / means.len() as f64;
             let text = if change.abs() < 0.005 {

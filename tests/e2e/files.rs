@@ -4,12 +4,13 @@ use std::io::Write;
 
 use af_standins::days::{Shape, seeded_day};
 use af_standins::langfuse::Version;
+use af_standins::llm::Answer;
 use serde_json::{Value, json};
 
 use crate::world::*;
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
     packer.write_all(bytes).unwrap();
     packer.finish().unwrap()
 }
@@ -102,7 +103,7 @@ fn a_newcomer_judges_chat_messages_in_one_command() {
 }
 
 #[test]
-fn a_broken_file_is_refused_by_its_row_and_one_huge_turn_sinks_nothing() {
+fn a_broken_file_is_refused_by_its_row() {
     let world = World::with_sessions(0);
     let chat = |user: &str| json!({"messages": [{"role": "user", "content": user}, {"role": "assistant", "content": "ok"}]});
     for (content, words) in [
@@ -114,11 +115,44 @@ fn a_broken_file_is_refused_by_its_row_and_one_huge_turn_sinks_nothing() {
         world.write("bad.json", &content);
         assert_says(text(&world.run("run --input bad.json --json").json(1)["error"]), &["bad.json", words]);
     }
-    world.write("big.jsonl", &format!("{}\n{}\n{}", chat("a"), chat(&"x".repeat(9 << 20)), chat("b")));
-    assert_eq!(
-        world.run("run --input big.jsonl --json").json(0)["summary"]["reasons"],
-        json!({"too_large": 1})
+}
+
+#[test]
+fn a_night_on_one_message_a_row_is_resumed_by_another_process() {
+    let mut world = World::with_sessions(0);
+    let rows = (0..20).map(|n| format!("s{n};user;ask {n}\r\ns{n};assistant;ok\r\n;;\r\n"));
+    world.write(
+        "chats.csv",
+        &format!("Chats, by day\r\n\r\nSession ID;Role;Content\r\n{}", rows.collect::<String>()),
     );
+    world.llm.script(|_| Some(Answer::error(402, json!({}))));
+    world.set("BATCH_SIZE", "1").night("--source file --input chats.csv", 1);
+    world.llm.script(|_| None);
+    let unread = "UPDATE AGENTFW_EVALUATION_ITEM SET SESSION_KEY = NULL";
+    rusqlite::Connection::open(world.path(".af-evaluator/ledger.sqlite"))
+        .unwrap()
+        .execute(unread, [])
+        .unwrap();
+    assert_eq!(world.night("--source file --input chats.csv", 0)["evaluations"], 20);
+}
+
+#[test]
+fn a_chats_time_puts_it_in_its_local_day_however_it_is_written() {
+    let mut world = World::with_sessions(0);
+    let gcs = crate::deployment::start_gcs(&mut world);
+    let inside = [
+        json!("2026-08-13"),
+        json!("2026/08/13 00:30"),
+        json!("2026-08-14T02:59:59Z"),
+        json!(1_786_626_000),
+        json!(1_786_626_000_123_u64),
+    ];
+    let messages = json!([{"role": "user", "content": "oi"}, {"role": "assistant", "content": "ok"}]);
+    let times = inside.into_iter().chain([json!("2026-08-12 23:59:59"), json!("2026-08-14 00:00")]);
+    let chats: String =
+        times.map(|time| format!("{}\n", json!({"timestamp": time, "messages": messages}))).collect();
+    gcs.buckets().objects.insert("in/day/chats.jsonl.gz".into(), gzip(chats.as_bytes()).into());
+    assert_eq!(world.night("--source file --input gs://in/day/", 0)["evaluations"], 5);
 }
 
 #[test]

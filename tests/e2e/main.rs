@@ -7,10 +7,14 @@ mod captured;
 mod commands;
 mod deployment;
 mod docs;
+#[cfg(unix)]
+mod faults;
 mod files;
 mod framework;
 mod judge;
 mod langfuse;
+#[cfg(unix)]
+mod limits;
 mod monitor;
 mod nightly;
 mod numbers;

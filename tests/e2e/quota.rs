@@ -73,7 +73,7 @@ fn a_joint_reply_that_does_not_match_falls_back_to_single_turns() {
     assert_eq!(
         json!([
             &report["avg_score"],
-            &report["summary"]["means"]["inferredCsiScore"],
+            &report["summary"]["metrics"]["inferredCsiScore"]["mean"],
             &report["usage"]["calls"]
         ]),
         json!([0.8, 0.5, 4])

@@ -86,10 +86,16 @@ impl World {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(&binary("af-evaluator"));
-        command.args(arguments.split_whitespace());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
+        piped(self.program(&binary("af-evaluator")), arguments)
+    }
+
+    /// Under a limit of the shell's `ulimit`. A write past the one on file size fails as on a full disk.
+    pub fn limited(&self, limit: &str, arguments: &str) -> Command {
+        let mut shell = self.program(Path::new("/bin/sh"));
+        shell
+            .args(["-c", &format!(r#"trap "" XFSZ; ulimit {limit}; exec "$0" "$@""#)])
+            .arg(binary("af-evaluator"));
+        piped(shell, arguments)
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
@@ -181,6 +187,12 @@ impl Ran {
     }
 }
 
+fn piped(mut command: Command, arguments: &str) -> Command {
+    command.args(arguments.split_whitespace());
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
 /// A file of the repository.
 pub fn project(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(relative)
@@ -191,9 +203,13 @@ pub fn binary(name: &str) -> PathBuf {
     Path::new(env!("CARGO_BIN_EXE_af-evaluator")).with_file_name(name)
 }
 
-/// Says so past the test runner's capture, so that a skip is seen.
+/// Past the test runner's capture, so that it is seen.
+pub fn say(what: &str) {
+    let _ = writeln!(std::io::stderr(), "{what}");
+}
+
 pub fn skipped(why: &str) {
-    let _ = writeln!(std::io::stderr(), "skipped: {why}");
+    say(&format!("skipped: {why}"));
 }
 
 /// A program that `tests/tools` installs. Without it a test is skipped, but never in CI.
@@ -239,7 +255,11 @@ impl Drop for Service {
 }
 
 pub fn terminate(child: &Child) {
-    Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap();
+    signal(child.id(), "TERM");
+}
+
+pub fn signal(process: u32, name: &str) {
+    Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap();
 }
 
 /// Session `s<n>` says `ask <n>a` and then `ask <n>b`, in traces `<day>-<n>a` and `<day>-<n>b`.

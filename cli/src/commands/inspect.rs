@@ -6,7 +6,7 @@ use af_config::Settings;
 use af_model::index::TraceRef;
 use af_model::sampling::{Draw, Share};
 use af_model::text::one_line;
-use af_model::turn::{Answer, Turn};
+use af_model::turn::Turn;
 use af_step::{FaultKind, Result};
 use serde::Serialize;
 
@@ -81,12 +81,13 @@ pub async fn run(settings: &Settings, args: Inspect, output: &Output) -> Result<
             .map(|slot| format!("{} {}", slot.level.noun(), question.turn(*slot).trace_id));
         Prompt { scores: scores.collect(), system, user }
     };
-    let read = |turn: &Turn| Read { read_from: turn.read_from.clone(), turn: turn.clone() };
+    let prompts = calls.into_iter().map(prompt).collect();
+    let read = |mut turn: Turn| Read { read_from: std::mem::take(&mut turn.read_from), turn };
     let inspected = Inspected {
         agent_id: plan.agent_id.clone(),
         profile: preview.day.profile.to_string(),
-        turns: turns.iter().filter(|turn| is_wanted(turn)).map(read).collect(),
-        prompts: calls.into_iter().map(prompt).collect(),
+        turns: turns.into_iter().filter(is_wanted).map(read).collect(),
+        prompts,
     };
     output.result(&inspected, || describe(&inspected).lines().map(|line| one_line(line) + "\n").collect());
     Ok(())
@@ -95,10 +96,6 @@ pub async fn run(settings: &Settings, args: Inspect, output: &Output) -> Result<
 fn describe(inspected: &Inspected) -> String {
     let mut text = format!("Agent {}, read with the {} profile.\n", inspected.agent_id, inspected.profile);
     for Read { turn, read_from } in &inspected.turns {
-        let answer = match &turn.answer {
-            Answer::Delivered(text) => text.clone(),
-            Answer::Missing(reason) => format!("none ({reason})"),
-        };
         let _ = writeln!(text, "\n== Trace {} of session {}, at {}", turn.trace_id, turn.session_id, turn.at);
         let _ = writeln!(
             text,
@@ -106,7 +103,7 @@ fn describe(inspected: &Inspected) -> String {
             or_dash(turn.intent.as_ref()),
             or_dash(turn.channel.as_ref())
         );
-        let _ = writeln!(text, "customer: {}\nagent: {answer}", turn.user);
+        let _ = writeln!(text, "customer: {}\nagent: {}", turn.user, turn.answer.shown());
         text.extend(
             turn.evidence
                 .iter()

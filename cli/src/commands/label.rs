@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use af_ledger::Conversation;
 use af_model::text::clip;
-use af_model::turn::Answer;
 use af_model::verdict::Level;
 use af_step::{Context, FaultKind, Result};
 use serde_json::json;
@@ -81,11 +80,7 @@ fn write(mut file: File, separator: u8, conversations: &[Conversation], metrics:
             let Some(turn) = &exchange.turn else { continue };
             let evidence: Vec<_> =
                 turn.evidence.iter().map(|it| format!("{} ({}): {}", it.name, it.kind, it.text)).collect();
-            let answer = match &turn.answer {
-                Answer::Delivered(text) => text.clone(),
-                Answer::Missing(reason) => format!("[reply not recorded: {reason}]"),
-            };
-            let texts = [&turn.user, &evidence.join("\n"), &answer]
+            let texts = [&turn.user, &evidence.join("\n"), &turn.answer.shown()]
                 .map(|text| spreadsheet_text(clip(text, LONGEST_CELL)));
             let cells =
                 [exchange.item_id.clone(), session.to_string(), number.to_string()].into_iter().chain(texts);

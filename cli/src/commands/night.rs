@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use af_config::Settings;
+use af_model::index::Exclusion;
 use af_model::run::Source;
 use af_model::summary::list_counts;
 use af_model::verdict::METRICS;
@@ -124,7 +125,7 @@ pub fn exit_code(outcomes: &[Outcome]) -> ExitCode {
 pub fn describe(outcomes: &[Outcome]) -> String {
     let row = |Outcome { report, .. }: &Outcome| {
         let summary = report.summary.clone().unwrap_or_default();
-        let mean = |n: usize| or_dash(summary.means.get(&*METRICS[n].name).map(|mean| format!("{mean:.2}")));
+        let mean = |n: usize| or_dash(summary.mean(&METRICS[n].name).map(|mean| format!("{mean:.2}")));
         [
             report.agent_id.clone(),
             or_dash(report.day),
@@ -174,10 +175,15 @@ pub fn details(report: &Report) -> Vec<String> {
             list_counts(&summary.reasons)
         ));
     }
-    if let Some(collection) =
-        report.collection.as_ref().filter(|collection| collection.traces_without_session > 0)
-    {
-        notes.push(format!("turns left out for having no session: {}", collection.traces_without_session));
+    if let Some(day) = &report.collection {
+        let excluded = |reason| day.excluded.get(&reason).copied().unwrap_or(0);
+        let left_out = [
+            ("having no session", day.traces_without_session),
+            ("a session of too many turns", excluded(Exclusion::SessionTooLong)),
+            ("an id that is too long", excluded(Exclusion::IdTooLong)),
+        ];
+        let left_out = left_out.into_iter().filter(|(_, turns)| *turns > 0);
+        notes.extend(left_out.map(|(why, turns)| format!("turns left out for {why}: {turns}")));
     }
     notes.extend(
         report

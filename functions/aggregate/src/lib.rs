@@ -32,7 +32,7 @@ async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
         return Err(FaultKind::StartAnew.because(message));
     }
 
-    let own_metrics = context.settings.own_metrics()?.into_iter().map(|(metric, _)| metric).collect();
+    let own_metrics = plan.own_metrics.clone();
     let mut tonight = Night {
         summary: Summary { judge: judge.unwrap_or_default(), own_metrics, ..summary },
         parts: analysis.parts(),

@@ -16,8 +16,7 @@ use futures_util::future::join_all;
 
 /// Keeps the model's client and limiter between calls.
 pub struct Judge {
-    llm: Llm,
-    /// In the order of [`Scope`].
+    pub(crate) llm: Llm,
     forms: [Form; 3],
     pub style: Style,
     pub model: Arc<str>,
@@ -39,7 +38,7 @@ pub struct Answers {
 impl Judge {
     pub fn new(settings: &Settings) -> Result<Self> {
         let (judge, rubrics, style) = (settings.judge()?, settings.rubrics()?, settings.style);
-        let forms = [Scope::Turn, Scope::Session, Scope::Together].map(|scope| Form::new(scope, &rubrics));
+        let forms = Form::all(&rubrics);
         let digest = |alone: &Form| {
             let form = if style.mode == Mode::Session { &forms[Scope::Together as usize] } else { alone };
             digest(&[&judge.model, &form.instructions], 32).into()

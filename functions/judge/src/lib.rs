@@ -24,8 +24,10 @@ use tokio_util::sync::CancellationToken;
 
 /// Prompts that exist at one time. It bounds the memory of a very long session; the limiter paces the calls.
 const PROMPTS_AT_ONCE: usize = 1024;
-/// Verdicts are written together, this often. It is about the most that a killed process loses.
+/// Verdicts are written together, this often.
 const WRITE_EVERY: Duration = Duration::from_millis(200);
+/// While a write takes longer, no call starts. With `WRITE_EVERY`, it is the most that a killed process loses.
+const SLOW_WRITE: Duration = Duration::from_millis(700);
 /// Fewer unscored turns than this cost too little to be worth stopping early.
 const FEWEST_TO_GIVE_UP: u64 = 50;
 /// How long the calls in flight get to finish once the step must stop.
@@ -57,7 +59,7 @@ impl Judge {
                     context,
                     run: &planned.run,
                     number: request.batch,
-meter: self.meter(&planned.run.id),
+                    meter: self.meter(&planned.run.id),
                     stop: stop.child_token(),
                 };
                 let (sender, receiver) = mpsc::unbounded_channel();
@@ -188,8 +190,7 @@ impl Batch<'_> {
                     (Outcome::Unscored { reason, detail }, _) => problems.push(format!("{reason}: {detail}")),
                 }
             }
-            self.context.ledger.record(self.run, self.number, group).await?;
-            self.settle_bill().await?;
+            self.write(group).await?;
         }
         // A call can be paid for and give no verdict.
         self.settle_bill().await?;
@@ -208,6 +209,18 @@ impl Batch<'_> {
             Some(example) if problems.len() > turns + sessions => self.stop_if_hopeless(example).await,
             _ => Ok(()),
         }
+    }
+
+    async fn write(&self, results: Vec<NewResult>) -> Result<()> {
+        let mut write = std::pin::pin!(async {
+            self.context.ledger.record(self.run, self.number, results).await?;
+            self.settle_bill().await
+        });
+        if let Ok(written) = tokio::time::timeout(SLOW_WRITE, &mut write).await {
+            return written;
+        }
+        let _hold = self.judge.llm.hold();
+        write.await
     }
 
     /// A run that is sure to be refused for its unscored turns, and is mostly making more, only wastes money.

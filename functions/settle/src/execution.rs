@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// As in the `run` machine's map. The judge's ceilings are divided on that footing.
-const AGENTS_AT_ONCE: usize = 4;
+pub const AGENTS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Request {

@@ -64,7 +64,7 @@ impl Report {
             completed_items: counts.processed,
             failed_items: counts.failed,
             evaluations: run.summary.as_ref().map(|summary| summary.scored_turns),
-            avg_score: run.summary.as_ref().and_then(|summary| summary.means.get(JUDGE_SCORE).copied()),
+            avg_score: run.summary.as_ref().and_then(|summary| summary.mean(JUDGE_SCORE)),
             agent_id: run.agent_id,
             output_file: run.output.as_ref().map(|output| output.file.clone()),
             uploaded_to: run.output.and_then(|output| output.uploaded_to),

@@ -1,6 +1,7 @@
 //! What the judge is asked: the two rubrics, and a team's own metrics.
 
 use af_model::form::Rubrics;
+use af_model::text::fold_key;
 use af_model::verdict::{Level, METRICS, Metric, Scale};
 
 use crate::files::ConfigFile;
@@ -37,8 +38,6 @@ impl Settings {
             }
             let fields = node.fields(&["name", "level", "scale", "higher_is_worse", "rubric"])?;
             let name = fields.require("name")?.parse(|name| {
-                // A reply's keys are read without regard to case and `_`.
-                let fold = |name: &str| name.to_lowercase().replace('_', "");
                 let others = METRICS
                     .iter()
                     .chain(metrics.iter().map(|(metric, _)| metric))
@@ -46,7 +45,7 @@ impl Settings {
                 let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
                 if !(is_plain && name.len() <= 40 && name.starts_with(|c: char| c.is_ascii_alphabetic())) {
                     Err("use up to 40 unaccented letters, digits and `_`, starting with a letter".to_owned())
-                } else if others.chain(TAKEN).any(|other| fold(other) == fold(name)) {
+                } else if others.chain(TAKEN).any(|other| fold_key(other) == fold_key(name)) {
                     Err("that name is in use; choose another".to_owned())
                 } else {
                     Ok(name.to_owned())

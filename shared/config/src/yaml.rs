@@ -1,6 +1,6 @@
 //! Walks a YAML file so that every complaint names the file and the key.
 
-use af_model::text::one_line;
+use af_model::text::{fold_key, one_line};
 use serde_json::Value;
 
 use crate::files::ConfigFile;
@@ -80,10 +80,11 @@ impl<'a> Node<'a> {
     pub fn fields(&self, known: &[&'static str]) -> Result<Fields<'a>> {
         let mut found = Vec::<(&str, Node)>::new();
         for (written, node) in self.entries()? {
-            let folded = fold(written);
+            let folded = fold_key(written);
             let alias = ALIASES.iter().find(|(alias, _)| *alias == folded).map(|(_, key)| *key);
-            let Some(key) = known.iter().find(|key| fold(key) == folded || Some(**key) == alias) else {
-                let nearest = known.iter().min_by_key(|key| strsim::damerau_levenshtein(&fold(key), &folded));
+            let Some(key) = known.iter().find(|key| fold_key(key) == folded || Some(**key) == alias) else {
+                let nearest =
+                    known.iter().min_by_key(|key| strsim::damerau_levenshtein(&fold_key(key), &folded));
                 // With no space after the colon, a whole `key:secret` line can end up as a key.
                 let written = one_line(written.split([':', '=']).next().unwrap_or_default());
                 return Err(self.error(format!(
@@ -170,8 +171,4 @@ impl<'a> Fields<'a> {
     pub fn texts(&self, key: &str) -> Result<Vec<String>> {
         self.get(key).map_or(Ok(Vec::new()), |node| node.texts())
     }
-}
-
-fn fold(key: &str) -> String {
-    key.to_lowercase().replace(['_', '-'], "")
 }

@@ -9,6 +9,7 @@
 //!
 //! All of it can be made again from the ledger and the source.
 
+mod disk;
 mod store;
 
 use std::time::Duration;
@@ -153,8 +154,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::open(&Location::Local(dir.path().into()), true, Duration::ZERO).unwrap();
         assert_eq!(store.create("ação/f", "one".into()).await, Ok(true));
+        std::fs::write(dir.path().join("ação/.f.killed"), "o").unwrap();
         assert_eq!(store.create("ação/f", "one".into()).await, Ok(true));
         assert_eq!(store.create("ação/f", "two".into()).await, Ok(false));
         assert_eq!(std::fs::read(dir.path().join("ação/f")).unwrap(), b"one");
+        assert_eq!(dir.path().join("ação").read_dir().unwrap().count(), 1);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{Seek, Write};
-use std::path::Path as LocalPath;
+use std::io::{ErrorKind, Seek, Write};
+use std::path::{Path as LocalPath, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,12 +25,14 @@ const TRANSFER_TIMEOUT: Duration = Duration::from_secs(180);
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
     name: String,
+    /// The folder, if it is a destination on disk.
+    destination: Option<PathBuf>,
 }
 
 impl Store {
-    /// `durable` makes a write to a local folder survive a power cut, at some cost in speed.
+    /// A destination on disk is written with [more care](crate::disk::publish), at some cost in speed.
     /// `patience` is how long a cloud request is retried.
-    pub fn open(location: &Location, durable: bool, patience: Duration) -> Result<Self> {
+    pub fn open(location: &Location, is_destination: bool, patience: Duration) -> Result<Self> {
         let name = location.to_string();
         let retry = RetryConfig { retry_timeout: patience, max_retries: 30, ..RetryConfig::default() };
         // Plain HTTP is used only where a setting names such an address.
@@ -40,7 +42,7 @@ impl Store {
                 std::fs::create_dir_all(folder).map_err(|error| cannot_create(folder, &error))?;
                 let disk = LocalFileSystem::new_with_prefix(folder);
                 // Removing a folder as it empties would race with a neighbour's write, if it were a destination.
-                disk.map(|disk| Arc::new(disk.with_fsync(durable).with_automatic_cleanup(!durable)) as _)
+                disk.map(|disk| Arc::new(disk.with_automatic_cleanup(!is_destination)) as _)
             }
             Location::S3 { bucket, folder, access } => s3(bucket, access)
                 .with_client_options(client)
@@ -63,7 +65,11 @@ impl Store {
         };
         let objects = objects
             .map_err(|error| FaultKind::Misconfigured.because(format!("{name} cannot be opened: {error}")))?;
-        Ok(Self { objects, name })
+        let destination = match location {
+            Location::Local(folder) if is_destination => Some(folder.clone()),
+            _ => None,
+        };
+        Ok(Self { objects, name, destination })
     }
 
     /// Where `path` is, as people would write it.
@@ -171,7 +177,15 @@ impl Store {
     }
 
     async fn put(&self, path: &str, bytes: Bytes, mode: PutMode) -> object_store::Result<()> {
-        self.objects.put_opts(&Path::parse(path)?, bytes.into(), mode.into()).await.map(drop)
+        let path = Path::parse(path)?;
+        let Some(file) = self.destination.as_ref().map(|folder| folder.join(path.as_ref())) else {
+            return self.objects.put_opts(&path, bytes.into(), mode.into()).await.map(drop);
+        };
+        let publish = move || crate::disk::publish(&file, &bytes, mode == PutMode::Overwrite);
+        tokio::task::spawn_blocking(publish).await?.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.into(), source: error.into() },
+            _ => Error::Generic { store: "disk", source: error.into() },
+        })
     }
 
     fn unless_absent<T>(&self, path: &str, result: object_store::Result<T>) -> Result<Option<T>> {

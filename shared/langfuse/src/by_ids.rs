@@ -12,6 +12,7 @@ use crate::http::{Failure, Heavy};
 use crate::paging::Cursor;
 use crate::query::{Detail, List, Query};
 use crate::rows::{Observation, Trace};
+use crate::trim::LARGEST_TRACE;
 use crate::wire::Row;
 
 pub const MOST_IDS: usize = 100;
@@ -19,6 +20,13 @@ pub const MOST_IDS: usize = 100;
 const MOST_ID_BYTES: usize = 5000;
 /// Below this, a query that is too heavy has its window narrowed rather than its list split.
 const FEW_IDS: usize = 8;
+
+/// What to do about the trace of the row that has just come.
+#[derive(PartialEq)]
+enum Reading {
+    GoOn,
+    GiveUp,
+}
 
 impl Langfuse {
     /// Version 3's rows for these traces, whose times lie in `window`.
@@ -29,7 +37,11 @@ impl Langfuse {
             ..Query::all(window.widened(TimeDelta::zero(), TimeDelta::hours(1)), Detail::Full)
         };
         let mut rows = Vec::new();
-        self.read(List::Traces, query, |row| rows.push(row)).await?;
+        self.read(List::Traces, query, |row| {
+            rows.push(row);
+            Reading::GoOn
+        })
+        .await?;
         rows.sort_by_key(|row| std::cmp::Reverse(row.updated_at));
         let mut traces = HashMap::<String, Trace>::new();
         for row in rows.into_iter().map(Row::into_trace) {
@@ -52,6 +64,7 @@ impl Langfuse {
 
     /// The observations that `query` selects, by trace and oldest first. Its window is that of the traces' own
     /// times. Each is passed through `reduce` as it arrives, so that only what is needed stays in memory.
+    /// A trace that is too large is not read to its end, and the last that was read of it says so.
     pub async fn observations<T>(
         &self,
         query: Query<'_>,
@@ -60,12 +73,22 @@ impl Langfuse {
         let list = self.observation_list().await?;
         // The margins that Langfuse itself allows between a trace and its observations.
         let query = Query { window: query.window.widened(TimeDelta::hours(1), TimeDelta::days(2)), ..query };
-        let mut latest = HashMap::<_, (_, _, T)>::new();
-        self.read(list, query, |row| {
+        let (mut latest, mut weights) = (HashMap::<_, (_, _, T)>::new(), HashMap::<_, usize>::new());
+        self.read(list, query, |mut row| {
             let (key, updated_at, at) = ((row.trace_id().to_owned(), row.id.clone()), row.updated_at, row.at);
-            if latest.get(&key).is_none_or(|(kept, ..)| *kept < updated_at) {
-                latest.insert(key, (updated_at, at, reduce(row.into_observation(list))));
+            if latest.get(&key).is_some_and(|(kept, ..)| *kept >= updated_at) {
+                return Reading::GoOn;
             }
+            let weight = weights.entry(key.0.clone()).or_default();
+            *weight += row.weight();
+            let reading = if *weight > LARGEST_TRACE {
+                row.mark_too_large();
+                Reading::GiveUp
+            } else {
+                Reading::GoOn
+            };
+            latest.insert(key, (updated_at, at, reduce(row.into_observation(list))));
+            reading
         })
         .await?;
 
@@ -79,14 +102,14 @@ impl Langfuse {
     }
 
     /// Hands every selected row to `keep`, some more than once.
-    async fn read(&self, list: List, query: Query<'_>, mut keep: impl FnMut(Row)) -> Result<()> {
+    async fn read(&self, list: List, query: Query<'_>, mut keep: impl FnMut(Row) -> Reading) -> Result<()> {
         let mut rest = query.trace_ids;
         let mut one_by_one = false;
         'lists: while !rest.is_empty() {
             let ids = &rest[..if one_by_one { 1 } else { self.fitting(rest) }];
-            let (query, mut cursor) = (Query { trace_ids: ids, ..query }, Cursor::default());
-            loop {
-                match self.step(list, &query, &mut cursor).await {
+            let (mut wanted, mut cursor) = (ids.to_vec(), Cursor::default());
+            while !wanted.is_empty() {
+                match self.step(list, &Query { trace_ids: &wanted, ..query }, &mut cursor).await {
                     Ok(None) => break,
                     Ok(Some(step)) => {
                         // A server that ignores the list sends the whole window. Asking for each trace may be less.
@@ -95,7 +118,12 @@ impl Langfuse {
                             one_by_one = true;
                             continue 'lists;
                         }
-                        step.rows.into_iter().for_each(&mut keep);
+                        for row in step.rows {
+                            let trace_id = row.trace_id().to_owned();
+                            if keep(row) == Reading::GiveUp {
+                                wanted.retain(|id| *id != trace_id);
+                            }
+                        }
                     }
                     Err(Failure::TooHeavy(heavy)) => {
                         let split_first = heavy == Heavy::Query && ids.len() > FEW_IDS;

@@ -2,25 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use af_model::window::Time;
-use chrono::NaiveDateTime;
+use af_model::text::fold_key;
+use af_model::window::{Time, parse_instant};
+use chrono_tz::Tz;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::rows::{Observation, Trace};
 use crate::wire::{decode, id, parse};
 
-/// A row's values, by their keys in lower case and without `_` or spaces.
+/// A row's values, by their folded keys.
 pub struct ExportRow(BTreeMap<String, Value>);
 
 impl ExportRow {
     pub fn new(fields: impl IntoIterator<Item = (String, Value)>) -> Self {
-        Self(
-            fields
-                .into_iter()
-                .map(|(key, value)| (key.to_lowercase().replace(['_', ' '], ""), value))
-                .collect(),
-        )
+        Self(fields.into_iter().map(|(key, value)| (fold_key(&key), value)).collect())
     }
 
     /// Each value is parsed by itself, so that one which is nested too deeply stays text.
@@ -42,15 +38,18 @@ impl ExportRow {
         id(self.0.remove(key)?)
     }
 
-    /// A time with no zone is in UTC.
-    pub fn time(&mut self, key: &str) -> Result<Option<Time>, String> {
+    /// `zone` is for a time that names none. A number counts seconds or milliseconds since 1970.
+    pub fn time(&mut self, key: &str, zone: Tz) -> Result<Option<Time>, String> {
         let Some(text) = self.text(key) else { return Ok(None) };
-        let plain = || {
-            NaiveDateTime::parse_from_str(&text.trim().replace('T', " "), "%F %T%.f")
-                .map(|time| time.and_utc())
+        let counted = || match text.trim().parse().ok()? {
+            seconds @ 1e9..1e10 => Time::from_timestamp_millis((seconds * 1000_f64).round() as i64),
+            milliseconds @ 1e12..1e13 => Time::from_timestamp_millis(milliseconds as i64),
+            _ => None,
         };
-        let time = text.trim().parse().or_else(|_| plain());
-        time.map(Some).map_err(|_| format!("its {key} is not a time like 2026-08-13T14:02:11Z. Export it again, and do not save it from a spreadsheet"))
+        let time = text.trim().parse().ok().or_else(|| parse_instant(&text, zone).ok()).or_else(counted);
+        time.map(Some).ok_or_else(|| {
+            format!("its {key} is not a time like 2026-08-13T14:02:11Z. Write the year first, since 01/02 could be either month")
+        })
     }
 
     pub fn metadata(&mut self) -> Value {
@@ -66,7 +65,7 @@ impl ExportRow {
     pub fn into_trace(mut self) -> Result<Trace, String> {
         Ok(Trace {
             id: self.text("id").ok_or("it has no id")?,
-            at: self.time("timestamp")?.ok_or("it has no timestamp")?,
+            at: self.time("timestamp", Tz::UTC)?.ok_or("it has no timestamp")?,
             name: self.text("name"),
             environment: self.text("environment"),
             session_id: self.text("sessionid"),
@@ -83,7 +82,7 @@ impl ExportRow {
         Ok(Observation {
             id: self.text("id").ok_or("it has no id")?,
             trace_id: self.text("traceid").ok_or("it has no trace id")?,
-            at: self.time("starttime")?.ok_or("it has no start time")?,
+            at: self.time("starttime", Tz::UTC)?.ok_or("it has no start time")?,
             name: self.text("name").unwrap_or_default(),
             kind: self.text("type").unwrap_or_default().to_uppercase(),
             failed: self.text("level").is_some_and(|level| level.eq_ignore_ascii_case("ERROR")),

@@ -6,16 +6,19 @@ use af_config::LangfuseAccess;
 use af_model::backoff;
 use af_model::fault::{Fault, FaultKind, Result};
 use af_model::text::{excerpt, with_causes};
-use reqwest::{Client, Method, RequestBuilder, Url, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use crate::query::{List, Parameters};
+use crate::trim::{Syntax, Trimmer};
 use crate::wire::{Page, whole_characters};
 
 /// Langfuse also serves production, so our load on it is kept small.
 const REQUESTS_AT_ONCE: usize = 4;
+/// By weight. It has room for the largest row, so a page that is past it can be asked for in parts.
+const LARGEST_REPLY: usize = 64 << 20;
 /// The server gives a query 30 seconds, and then says so.
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Langfuse Cloud's limits are by the minute; a wait that it asks for is no outage.
@@ -140,10 +143,11 @@ impl Http {
             let response = request.send().await?;
             let wait =
                 backoff::retry_after(|name| response.headers().get(name)?.to_str().ok(), chrono::Utc::now());
-            Ok::<_, reqwest::Error>((response.status().as_u16(), wait, response.bytes().await?))
+            Ok::<_, reqwest::Error>((response.status().as_u16(), wait, trimmed(response).await?))
         };
         let (status, wait, body) = match read.await {
-            Ok(read) => read,
+            Ok((status, wait, Some(body))) => (status, wait, body),
+            Ok(_) => return Attempt::Done(Err(Failure::TooHeavy(Heavy::Reply))),
             Err(error) => return again(with_causes(&error.without_url())),
         };
         let text = String::from_utf8_lossy(&body);
@@ -175,4 +179,16 @@ impl Http {
             _ => refused("Check the host"),
         }))
     }
+}
+
+/// The body, less any field that is too large. `None` if it is too large even so.
+async fn trimmed(mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Trimmer::new(Syntax::Json { field_depth: 3 });
+    while let Some(chunk) = response.chunk().await? {
+        body.push(&chunk);
+        if body.kept() > LARGEST_REPLY {
+            return Ok(None);
+        }
+    }
+    Ok(Some(body.take(true)))
 }

@@ -9,6 +9,7 @@ mod paging;
 mod query;
 mod rows;
 mod scores;
+mod trim;
 mod wire;
 
 use std::sync::atomic::AtomicUsize;
@@ -25,6 +26,7 @@ pub use query::{Detail, Query};
 pub use rows::{Observation, Trace};
 pub use scores::Score;
 use tokio::sync::OnceCell;
+pub use trim::{LARGEST_TRACE, Syntax, Trimmer, too_large, weight};
 
 use crate::http::{Failure, Http};
 use crate::query::List;

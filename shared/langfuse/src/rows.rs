@@ -4,6 +4,8 @@ use af_model::window::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::trim::too_large;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     pub id: String,
@@ -41,7 +43,17 @@ pub struct Observation {
     pub input_tokens: u64,
 }
 
+impl Observation {
+    pub fn is_too_large(&self) -> bool {
+        [&self.input, &self.output, &self.metadata].iter().any(|payload| **payload == too_large())
+    }
+}
+
 impl Trace {
+    pub fn is_too_large(&self) -> bool {
+        [&self.input, &self.output, &self.metadata].iter().any(|payload| **payload == too_large())
+    }
+
     /// The trace that these observations, oldest first, add up to. Version 4 has no row for it.
     pub fn of(observations: &[Observation]) -> Option<Self> {
         let by_rank = |o: &&Observation| {

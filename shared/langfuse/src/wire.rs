@@ -8,10 +8,11 @@ use af_model::window::Time;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::query::List;
 use crate::rows::{Observation, Trace};
+use crate::trim::{too_large, weight};
 
 /// An escaped backslash or a whole surrogate pair, which stay, or else half of a pair.
 static SURROGATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -66,6 +67,16 @@ impl Row {
     /// For a trace, its own id.
     pub fn trace_id(&self) -> &str {
         self.trace_id.as_deref().unwrap_or(&self.id)
+    }
+
+    /// With a share for the row itself, so that very many empty ones weigh something.
+    pub fn weight(&self) -> usize {
+        let payloads = [&self.input, &self.output, &self.metadata].into_iter().flatten();
+        1024 + payloads.map(|raw| weight(raw.get().as_bytes())).sum::<usize>()
+    }
+
+    pub fn mark_too_large(&mut self) {
+        (self.input, self.output, self.metadata) = (to_raw_value(too_large()).ok(), None, None);
     }
 
     pub fn is_root(&self) -> bool {

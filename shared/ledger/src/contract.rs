@@ -230,7 +230,7 @@ async fn a_score_stands_until_its_prompt_changes(database: &Database) {
     let record = async |results| {
         ledger.record(&run, 1, results).await.unwrap();
         let summary = ledger.analyse(&run.id).await.unwrap().summary();
-        (summary.means.get("judgeScore").copied(), summary.scored_turns, summary.unscored_turns)
+        (summary.mean("judgeScore"), summary.scored_turns, summary.unscored_turns)
     };
     let turn = |position, prompt, score| result(Level::Turn, position, prompt, score);
     assert_eq!(record(vec![turn(0, "p", None)]).await, (None, 0, 1));
@@ -384,9 +384,9 @@ async fn workers_that_record_the_same_verdict_at_once_agree(database: &Database)
 #[tokio::test(flavor = "multi_thread")]
 async fn a_connection_that_is_lost_or_falls_silent_is_replaced() {
     let Some(settings) = af_standins::oracle::settings() else { return };
-    let Some(link) = af_standins::oracle::Link::to(&settings["ADB_DSN"]) else { return };
+    let Some(link) = af_standins::relay::Relay::to(&settings["ADB_DSN"]) else { return };
     let database = Database::new(settings).await;
-    let ledger = database.connect_with(&[("ADB_DSN", &link.dsn), ("ADB_CALL_TIMEOUT_SECONDS", "3")]);
+    let ledger = database.connect_with(&[("ADB_DSN", &link.address), ("ADB_CALL_TIMEOUT_SECONDS", "3")]);
     let (run, _) = collected_run(&ledger).await;
     link.cut();
     ledger.record(&run, 1, vec![result(Level::Turn, 0, "p", Some(0.5))]).await.unwrap();

@@ -2,20 +2,25 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use af_model::fault::{FaultKind, Result};
 use af_model::text::digest;
 
 use crate::Ledger;
 
+/// From a runner's start. After it, its lease alone says whether it is alive.
+const REMEMBERED: Duration = Duration::from_secs(2 * 86_400);
+
+/// Its file outlives it, since a runner can end without the ledger hearing of that.
 pub struct Presence {
-    file: PathBuf,
     _lock: File,
 }
 
 impl Ledger {
     /// Shows `owner` as alive until the value is dropped.
     pub fn announce(&self, owner: &str) -> Result<Presence> {
+        forget_the_long_dead(&self.owners);
         let file = lock_file(&self.owners, owner);
         let lock = fs::create_dir_all(&self.owners)
             .and_then(|()| File::create(&file))
@@ -24,19 +29,26 @@ impl Ledger {
             FaultKind::Misconfigured
                 .because(format!("{} cannot be locked: {error}. Check DATA_DIR", file.display()))
         };
-        Ok(Presence { _lock: lock.map_err(cannot)?, file })
+        Ok(Presence { _lock: lock.map_err(cannot)? })
     }
 }
 
-impl Drop for Presence {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.file);
+fn forget_the_long_dead(owners: &Path) {
+    for entry in fs::read_dir(owners).into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|about| about.modified()).ok().and_then(|at| at.elapsed().ok());
+        if age > Some(REMEMBERED) && is_locked(&entry.path()) == Some(false) {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }
 
 /// `None` if the runner is not known on this machine.
 pub fn is_alive(owners: &Path, owner: &str) -> Option<bool> {
-    match File::open(lock_file(owners, owner)).ok()?.try_lock_shared() {
+    is_locked(&lock_file(owners, owner))
+}
+
+fn is_locked(file: &Path) -> Option<bool> {
+    match File::open(file).ok()?.try_lock_shared() {
         Ok(()) => Some(false),
         Err(TryLockError::WouldBlock) => Some(true),
         Err(TryLockError::Error(_)) => None,

@@ -8,7 +8,9 @@ use af_model::fault::{FaultKind, Result};
 use af_model::spend::estimate_tokens;
 use af_model::text::{excerpt, with_causes};
 use async_trait::async_trait;
-use reqwest::{Client, RequestBuilder, redirect};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use reqwest::{Body, Client, RequestBuilder, Response, redirect};
 use serde_json::Value;
 
 use crate::accepted::Accepted;
@@ -16,6 +18,8 @@ use crate::provider::{Failure, Provider, Reply, Request};
 use crate::refusal;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Unpacked. The longest reply that the token cap allows is about a fortieth of it.
+const LARGEST_REPLY_MIB: usize = 4;
 
 /// What differs from one service to another.
 #[async_trait]
@@ -90,7 +94,7 @@ impl<P: Protocol> Provider for Chat<P> {
             .filter(|_| status >= 300)
             .map(|id| format!(" (opc-request-id {id})"))
             .unwrap_or_default();
-        let bytes = response.bytes().await.map_err(lost)?;
+        let bytes = body_of(response).await?;
 
         let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         if let Some(mut reply) = self.protocol.reply(&body).filter(|_| status < 300) {
@@ -121,6 +125,16 @@ impl<P: Protocol> Provider for Chat<P> {
             failure => failure,
         })
     }
+}
+
+pub async fn body_of(response: Response) -> std::result::Result<Bytes, Failure> {
+    let read = Limited::new(Body::from(response), LARGEST_REPLY_MIB << 20).collect().await;
+    read.map(|body| body.to_bytes()).map_err(|error| match error.downcast() {
+        Ok(error) => lost(*error),
+        Err(_) => {
+            Failure::Failed { wait: None, problem: format!("its reply is over {LARGEST_REPLY_MIB} MiB") }
+        }
+    })
 }
 
 pub fn lost(error: reqwest::Error) -> Failure {

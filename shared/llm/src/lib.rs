@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use af_config::{Api, JudgeSettings, Settings};
 use af_model::fault::{Fault, Result};
-pub use limiter::Pace;
+pub use limiter::{Hold, Pace};
 pub use meter::Meter;
 use tokio_util::sync::CancellationToken;
 
@@ -87,6 +87,10 @@ impl Llm {
 
     pub fn share_ceilings_among(&self, workers: usize) {
         self.limiter.share_among(workers);
+    }
+
+    pub fn hold(&self) -> Hold {
+        self.limiter.hold()
     }
 
     pub fn pace(&self) -> Pace {

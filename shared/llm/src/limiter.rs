@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use af_config::JudgeSettings;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use crate::pacing::{Ceilings, Ending, Pacing, Ticket};
@@ -27,8 +27,15 @@ pub struct Limiter {
     /// Held by the call at the head of the queue.
     head: tokio::sync::Mutex<()>,
     ended: Notify,
+    /// No call starts while it has a receiver.
+    holds: watch::Sender<()>,
     waiting: AtomicUsize,
     throttled: AtomicU64,
+}
+
+/// No call starts until it is dropped.
+pub struct Hold {
+    _receiver: watch::Receiver<()>,
 }
 
 /// A call's place. If it is just dropped, the call has failed.
@@ -52,6 +59,7 @@ impl Limiter {
             began: Instant::now(),
             head: tokio::sync::Mutex::default(),
             ended: Notify::new(),
+            holds: watch::Sender::default(),
             waiting: AtomicUsize::new(0),
             throttled: AtomicU64::new(0),
         }
@@ -62,6 +70,7 @@ impl Limiter {
         let _counted = Waiting::count(&self.waiting);
         let _head = self.head.lock().await;
         loop {
+            self.holds.closed().await;
             let started = self.pacing().start(self.now(), tokens as f64);
             match started {
                 Ok(ticket) => return Permit { limiter: self, ticket, ending: Ending::Failed },
@@ -69,6 +78,10 @@ impl Limiter {
                 Err(None) => self.ended.notified().await,
             }
         }
+    }
+
+    pub fn hold(&self) -> Hold {
+        Hold { _receiver: self.holds.subscribe() }
     }
 
     pub fn share_among(&self, workers: usize) {

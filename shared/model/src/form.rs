@@ -70,6 +70,11 @@ impl Form {
         Self { scope, instructions, schema, turn_metrics, session_metrics }
     }
 
+    /// One for each [`Scope`], in its order.
+    pub fn all(rubrics: &Rubrics) -> [Self; 3] {
+        [Scope::Turn, Scope::Session, Scope::Together].map(|scope| Self::new(scope, rubrics))
+    }
+
     /// The metrics at the top of a reply.
     pub fn metrics(&self) -> &[Metric] {
         if self.scope == Scope::Turn { &self.turn_metrics } else { &self.session_metrics }

@@ -11,6 +11,8 @@ use crate::window::{Time, Window};
 
 /// The width of the ledger's trace and session id columns, in bytes.
 const LONGEST_ID: usize = 256;
+/// A session is judged whole, in one batch. A longer one is an id that many share, or a machine in a loop.
+const LONGEST_SESSION: u64 = 2000;
 /// Trace names can all differ, and the list of agents seen goes into an error message.
 const MOST_AGENTS_LISTED: usize = 20;
 
@@ -23,6 +25,7 @@ crate::spelled_enum! {
         NoCustomerMessage = "no_customer_message",
         OtherAgent = "other_agent",
         IdTooLong = "id_too_long",
+        SessionTooLong = "session_too_long",
     }
 }
 
@@ -164,13 +167,27 @@ impl DayIndex {
                 }
             }
         }
-        let sessions = turns.iter().map(|turn| &turn.session_id).collect::<HashSet<_>>().len();
+        let (sessions, too_long) = sessions_within_the_limit(&turns);
+        turns.retain(|turn| !too_long.contains_key(&turn.session_id));
+        for (session, length) in too_long {
+            native.remove(&*session);
+            *counts.excluded.entry(Exclusion::SessionTooLong).or_default() += length;
+        }
         counts.turns = turns.len() as u64;
         counts.native_sessions_read = native.len() as u64;
         counts.metadata_sessions_recovered = (sessions - native.len()) as u64;
         counts.agents_seen = busiest(agents);
         (turns, counts)
     }
+}
+
+/// Their number, and the others with their lengths.
+fn sessions_within_the_limit(turns: &[TraceRef]) -> (usize, HashMap<String, u64>) {
+    let mut lengths = HashMap::<&str, u64>::new();
+    turns.iter().for_each(|turn| *lengths.entry(&turn.session_id).or_default() += 1);
+    let too_long = lengths.extract_if(|_, length| *length > LONGEST_SESSION);
+    let too_long = too_long.map(|(id, length)| (id.to_owned(), length)).collect();
+    (lengths.len(), too_long)
 }
 
 fn busiest(agents: HashMap<Box<str>, u64>) -> BTreeMap<String, u64> {

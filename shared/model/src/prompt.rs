@@ -89,13 +89,9 @@ impl<'a> Subject<'a> {
         let mut shown = HashSet::new();
         let blocks = |(n, turn): (usize, &'a Turn)| {
             let evidence = turn.evidence.iter().filter(|_| n >= self.earlier);
-            let answer = match &turn.answer {
-                Answer::Delivered(text) => Block::new("agent", text.clone()),
-                Answer::Missing(reason) => Block::new("agent", format!("[reply not recorded: {reason}]")),
-            };
             std::iter::once(Block::new("customer", turn.user.clone()))
                 .chain(evidence.map(|evidence| Block::evidence(evidence, shown.insert(evidence))))
-                .chain([answer])
+                .chain([Block::new("agent", turn.answer.shown())])
                 .collect()
         };
         self.turns.iter().enumerate().map(blocks).collect()

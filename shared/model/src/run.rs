@@ -63,6 +63,17 @@ crate::spelled_enum! {
     }
 }
 
+impl Profile {
+    /// What `auto` comes to, given whether the day holds the framework's anchor observation.
+    pub fn settled(self, saw_anchor: bool) -> Self {
+        match self {
+            Self::Auto if saw_anchor => Self::AgentFramework,
+            Self::Auto => Self::Generic,
+            chosen => chosen,
+        }
+    }
+}
+
 crate::spelled_enum! {
     pub enum AuditStage {
         Created = "created",

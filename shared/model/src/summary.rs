@@ -24,10 +24,9 @@ pub struct Summary {
     pub unscored_sessions: u64,
     /// Rows of the file in which a zero stands for a missing verdict, the turn's or its session's.
     pub zero_filled_rows: u64,
-    /// Over scored turns and sessions only. A session counts once.
-    pub means: BTreeMap<String, f64>,
     /// How many turns and sessions have no verdict, by reason.
     pub reasons: BTreeMap<String, u64>,
+    /// Over scored turns and sessions only. A session counts once.
     pub metrics: BTreeMap<String, Estimate>,
     /// The team's own metrics, as they were defined that night.
     pub own_metrics: Vec<Metric>,
@@ -51,6 +50,10 @@ pub enum Unfit {
 impl Summary {
     pub fn definitions(&self) -> impl Iterator<Item = &Metric> {
         METRICS.iter().chain(&self.own_metrics)
+    }
+
+    pub fn mean(&self, metric: &str) -> Option<f64> {
+        self.metrics.get(metric).map(|estimate| estimate.mean)
     }
 
     pub fn finished_turns(&self) -> u64 {

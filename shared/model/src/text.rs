@@ -31,6 +31,11 @@ pub fn one_line(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
 }
 
+/// A key or a column's name, the same however it is spelled: `Session ID`, `session_id` or `sessionId`.
+pub fn fold_key(name: &str) -> String {
+    name.to_lowercase().replace(|c: char| c.is_whitespace() || matches!(c, '_' | '-'), "")
+}
+
 /// What another service said, made fit for an error message: one short line without `secret`.
 pub fn excerpt(text: &str, secret: &str) -> String {
     let text = if secret.is_empty() { text.to_owned() } else { text.replace(secret, "***") };

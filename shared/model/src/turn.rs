@@ -36,6 +36,16 @@ pub enum Answer {
     Missing(NoAnswer),
 }
 
+impl Answer {
+    /// As a judge reads it, whether a model or a person.
+    pub fn shown(&self) -> String {
+        match self {
+            Self::Delivered(text) => text.clone(),
+            Self::Missing(reason) => format!("[reply not recorded: {reason}]"),
+        }
+    }
+}
+
 crate::spelled_enum! {
     pub enum EvidenceKind {
         ToolResult = "tool_result",
@@ -116,6 +126,12 @@ impl Turn {
         std::iter::once(&self.user).chain(self.evidence.iter().map(|evidence| &evidence.text)).chain(answer)
     }
 
+    /// It keeps its ids, and so its row.
+    pub fn skip_as_too_large(&mut self) {
+        (self.user, self.evidence, self.answer) =
+            ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
+    }
+
     pub fn same_session(&self, other: &Self) -> bool {
         self.session_id == other.session_id
     }
@@ -129,10 +145,8 @@ pub fn exported_session_id(session: &[Turn]) -> &str {
 
 /// Makes whole sessions, as a source gave them, ready to be stored and judged.
 pub fn prepare(turns: &mut [Turn], mask: bool) {
-    for turn in turns.iter_mut().filter(|turn| turn.texts().map(String::len).sum::<usize>() > LARGEST_TURN) {
-        (turn.user, turn.evidence, turn.answer) =
-            ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
-    }
+    let is_too_large = |turn: &&mut Turn| turn.texts().map(String::len).sum::<usize>() > LARGEST_TURN;
+    turns.iter_mut().filter(is_too_large).for_each(Turn::skip_as_too_large);
     for session in turns.chunk_by_mut(Turn::same_session) {
         measure_loops(session);
         if mask {

@@ -58,6 +58,11 @@ pub fn parse_day(text: &str) -> Result<NaiveDate, String> {
         .ok_or_else(|| format!("`{text}` is not a date: write it year first, like 2026-08-13"))
 }
 
+/// A time as people type it, year first. It is in `zone` unless it carries an offset.
+pub fn parse_instant(text: &str, zone: Tz) -> Result<Time, String> {
+    parse_time(text, zone).map(|(time, _)| time)
+}
+
 /// The instant, and the clock time as it was typed.
 fn parse_time(text: &str, zone: Tz) -> Result<(Time, NaiveTime), String> {
     let typed = text.trim().replacen(' ', "T", 1);

@@ -47,7 +47,7 @@ pub fn open(
         )),
         run::Source::File => {
             let input = settings.input(plan.input.as_deref().unwrap_or_default())?;
-            Arc::new(file::FileSource::new(input, settings.outage, rules))
+            Arc::new(file::FileSource::new(input, settings, rules))
         }
         run::Source::AgentFramework => Arc::new(tables::TableSource { ledger: ledger()?, rules }),
         run::Source::Mock | run::Source::Demo => Arc::new(mock::MockSource::new(rules, settings.zone)?),

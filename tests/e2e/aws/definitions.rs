@@ -58,6 +58,7 @@ fn the_agent_machine_catches_nothing_and_tells_the_judge_how_many_share_it() {
         (&told["batches_at_once"], &told["agents_at_once"]),
         (&batches["MaxConcurrency"], &run["States"]["Agents"]["MaxConcurrency"])
     );
+    assert_eq!(told["agents_at_once"], af_settle::execution::AGENTS_AT_ONCE);
 }
 
 #[test]

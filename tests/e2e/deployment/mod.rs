@@ -8,6 +8,7 @@ mod oracle;
 mod scores;
 
 use std::process::Command;
+use std::sync::LazyLock;
 
 use af_standins::gcs::Gcs;
 use serde_json::{Value, json};
@@ -64,8 +65,7 @@ impl Oracle {
 
 impl Drop for Oracle {
     fn drop(&mut self) {
-        let tables =
-            "@FINDING @METRIC @RESULT @ITEM @PROGRESS_EVENT @DAY @RUN @SCHEMA #AGENT_MESSAGE #AGENT_SESSION";
+        let tables = "@SPEND @FINDING @METRIC @RESULT @ITEM @PROGRESS_EVENT @DAY @RUN @SCHEMA #AGENT_MESSAGE #AGENT_SESSION";
         for table in tables.split(' ') {
             let _ = self.connection.execute(&self.named(&format!("DROP TABLE {table}")), &[]);
         }
@@ -103,9 +103,11 @@ pub fn start_gcs(world: &mut World) -> Gcs {
     use aws_lc_rs::encoding::AsDer;
     use base64::Engine;
 
-    let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
-    let pem = base64::prelude::BASE64_STANDARD.encode(key.as_der().unwrap().as_ref());
-    let pem = format!("-----BEGIN PRIVATE KEY-----\n{pem}\n-----END PRIVATE KEY-----\n");
+    static KEY: LazyLock<String> = LazyLock::new(|| {
+        let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
+        base64::prelude::BASE64_STANDARD.encode(key.as_der().unwrap().as_ref())
+    });
+    let pem = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", *KEY);
     let account = json!({"type": "service_account", "private_key": pem, "private_key_id": "1", "client_email": "job@example.com"});
     world.write("gcp.json", &account.to_string());
     let gcs = Gcs::start();

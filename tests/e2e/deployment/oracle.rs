@@ -1,7 +1,7 @@
 //! The ledger in Oracle, and the framework's tables beside it.
 
 use af_standins::llm::Answer;
-use af_standins::oracle::Link;
+use af_standins::relay::Relay;
 
 use super::*;
 
@@ -56,9 +56,9 @@ fn a_night_outlives_its_connection_and_a_new_pod_repeats_no_verdict() {
     let mut world = World::with_sessions(6);
     let Some(oracle) = Oracle::attach(&mut world) else { return };
     world.run("init-db").exits(0);
-    let Some(link) = Link::to(&world.env["ADB_DSN"]) else { return };
+    let Some(link) = Relay::to(&world.env["ADB_DSN"]) else { return };
     world
-        .set("ADB_DSN", &link.dsn)
+        .set("ADB_DSN", &link.address)
         .set("BATCH_SIZE", "4")
         .set("DATA_DIR", "first-pod")
         .set("ORA_SDTZ", "Asia/Tokyo");

@@ -12,6 +12,7 @@ pub mod lambda;
 pub mod langfuse;
 pub mod llm;
 pub mod oracle;
+pub mod relay;
 
 mod values;
 

@@ -1,6 +1,6 @@
 //! Reads the label sheet back, however a spreadsheet saved it.
 
-use af_model::text::{clip, one_line};
+use af_model::text::{clip, fold_key, one_line};
 use af_model::verdict::{Metric, Scale};
 
 /// Title rows above the header.
@@ -12,13 +12,13 @@ pub struct Row {
     /// As a spreadsheet counts.
     pub number: usize,
     pub item_id: String,
-    /// The cells that hold something, by their column's name in lower case without spaces or `_`.
+    /// The cells that hold something, by their column's folded name.
     cells: Vec<(String, String)>,
 }
 
 impl Row {
     pub fn label(&self, metric: &Metric) -> Result<Option<f64>, String> {
-        let mut cells = self.cells.iter().filter(|(column, _)| *column == fold(&metric.name));
+        let mut cells = self.cells.iter().filter(|(column, _)| *column == fold_key(&metric.name));
         let Some((_, cell)) = cells.next() else { return Ok(None) };
         if cells.any(|(_, other)| other != cell) {
             return Err(format!("row {} has two columns named {}. Keep one", self.number, metric.name));
@@ -59,7 +59,7 @@ pub fn read(text: &str) -> Result<Vec<Row>, String> {
     let header = |separator| {
         let columns = records(separator)
             .take(MOST_ROWS_ABOVE)
-            .map(|record| record.iter().map(fold).collect::<Vec<_>>());
+            .map(|record| record.iter().map(fold_key).collect::<Vec<_>>());
         let (above, columns) = columns
             .enumerate()
             .find(|(_, columns)| columns.len() > 1 && columns.iter().any(|name| name == "id"))?;
@@ -82,10 +82,6 @@ pub fn read(text: &str) -> Result<Vec<Row>, String> {
         rows.extend(item_id.map(|item_id| Row { number, item_id, cells }));
     }
     Ok(rows)
-}
-
-fn fold(name: &str) -> String {
-    name.to_lowercase().replace([' ', '_', '\u{a0}'], "")
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ use x509_cert::der::Decode;
 
 use super::keys::{self, unusable};
 use super::signer::Signer;
-use crate::chat::lost;
+use crate::chat::{body_of, lost};
 use crate::provider::Failure;
 
 /// A token that is nearly over when it comes is still used this long, so that each call does not fetch one.
@@ -210,7 +210,7 @@ async fn fetch(request: RequestBuilder, from: &str, remedy: &str) -> Result<Stri
     let unreached = |error: reqwest::Error| failed(af_model::text::with_causes(&error.without_url()));
     let response = request.send().await.map_err(unreached)?;
     match response.status().as_u16() {
-        200..=299 => response.text().await.map_err(unreached),
+        200..=299 => Ok(String::from_utf8_lossy(&body_of(response).await?).into_owned()),
         status @ (429 | 500..) => Err(failed(format!("HTTP {status}"))),
         status => Err(unusable(format!("{from} answered HTTP {status}. {remedy}"))),
     }

@@ -90,9 +90,11 @@ impl Analysis {
     }
 
     pub fn summary(&self) -> Summary {
-        let metrics: BTreeMap<_, _> = self.whole.estimates().collect();
-        let means = metrics.iter().map(|(name, estimate)| (name.clone(), estimate.mean)).collect();
-        Summary { metrics, means, flagged: self.suspects.counts(), ..self.totals.clone() }
+        Summary {
+            metrics: self.whole.estimates().collect(),
+            flagged: self.suspects.counts(),
+            ..self.totals.clone()
+        }
     }
 
     /// The largest parts first.

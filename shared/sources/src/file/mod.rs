@@ -1,5 +1,6 @@
 //! Turns from files: Langfuse's exports, or chat messages.
 
+mod intake;
 mod rows;
 mod spool;
 
@@ -7,15 +8,17 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use af_config::Location;
+use af_config::{Location, Settings};
 use af_handoff::Store;
 use af_model::fault::{Fault, FaultKind, Result};
 use af_model::index::{DayIndex, TraceRef};
 use af_model::run::{Plan, Profile};
 use af_model::turn::Turn;
 use async_trait::async_trait;
+use chrono_tz::Tz;
 use tokio::sync::{Mutex, OnceCell};
 
+use self::intake::Intake;
 use self::spool::{Spool, no_room};
 use crate::read::framework::{self, Facts};
 use crate::read::{generic, sight_row};
@@ -24,33 +27,33 @@ use crate::{Rules, Scan, Source};
 pub struct FileSource {
     input: Location,
     patience: Duration,
+    zone: Tz,
     rules: Rules,
-    spool: OnceCell<Mutex<Spool>>,
+    /// With whether the window holds the framework's anchor.
+    spool: OnceCell<(Mutex<Spool>, bool)>,
 }
 
 #[async_trait]
 impl Source for FileSource {
     async fn scan(&self, plan: &Plan, _: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
-        let (mut spool, rules) = (self.spool(plan).await?.lock().await, &self.rules);
-        let (mut as_framework, mut saw_anchor) = (DayIndex::default(), false);
+        let ((spool, saw_anchor), rules) = (self.spool(plan).await?, &self.rules);
+        let (mut spool, profile) = (spool.lock().await, plan.profile.settled(*saw_anchor));
         for id in spool.trace_ids() {
             let Some((trace, observations)) = spool.load(&id).map_err(unreadable)? else { continue };
-            index.note(&id, generic::sight(&trace, &observations, rules));
-            as_framework.note(&id, sight_row(&trace, rules));
+            if profile == Profile::Generic {
+                index.note(&id, generic::sight(&trace, &observations, rules));
+                continue;
+            }
+            index.note(&id, sight_row(&trace, rules));
             for anchor in observations.iter().filter(|row| row.name == rules.profiles.framework.anchor) {
-                saw_anchor |= plan.window.contains(anchor.at);
-                as_framework.note(&id, framework::sight(anchor, &rules.profiles.framework));
+                index.note(&id, framework::sight(anchor, &rules.profiles.framework));
             }
         }
-        if plan.profile == Profile::Generic || plan.profile == Profile::Auto && !saw_anchor {
-            return Ok(Profile::Generic);
-        }
-        *index = as_framework;
-        Ok(Profile::AgentFramework)
+        Ok(profile)
     }
 
     async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
-        let (mut spool, rules, mut turns) = (self.spool(plan).await?.lock().await, &self.rules, Vec::new());
+        let (mut spool, rules, mut turns) = (self.spool(plan).await?.0.lock().await, &self.rules, Vec::new());
         for session in traces.chunk_by(|a, b| a.session_id == b.session_id) {
             let mut facts = Vec::<Vec<_>>::new();
             for indexed in session {
@@ -77,16 +80,18 @@ impl Source for FileSource {
 }
 
 impl FileSource {
-    pub fn new(input: Location, patience: Duration, rules: Rules) -> Self {
-        Self { input, patience, rules, spool: OnceCell::new() }
+    pub fn new(input: Location, settings: &Settings, rules: Rules) -> Self {
+        Self { input, patience: settings.outage, zone: settings.zone, rules, spool: OnceCell::new() }
     }
 
     /// The files are read once for a process.
-    async fn spool(&self, plan: &Plan) -> Result<&Mutex<Spool>> {
+    async fn spool(&self, plan: &Plan) -> Result<&(Mutex<Spool>, bool)> {
         let fill = async {
-            let mut spool = Spool::new(plan.window).map_err(unreadable)?;
+            let spool = Spool::new(plan.window).map_err(unreadable)?;
+            let mut intake =
+                Intake::new(spool, plan.window, self.zone, &self.rules.profiles.framework.anchor);
             let mut add = |name: String, file| {
-                rows::read(file, &mut |row| spool.add(row)).map_err(|problem| wrong(name, problem))
+                rows::read(file, &mut |row| intake.add(row)).map_err(|problem| wrong(name, problem))
             };
             match self.input.clone().split() {
                 (Location::Local(path), _) => {
@@ -109,14 +114,14 @@ impl FileSource {
                     }
                 }
             }
-            spool.finish().map_err(|problem| wrong(&self.input, problem))?;
-            if spool.rows == 0 {
+            intake.finish().map_err(|problem| wrong(&self.input, problem))?;
+            if intake.rows == 0 {
                 return Err(wrong(
                     &self.input,
                     "it holds no trace, observation or chat. Give Langfuse's export as JSON, JSON Lines or CSV, or lines with `messages`",
                 ));
             }
-            Ok(Mutex::new(spool))
+            Ok((Mutex::new(intake.spool), intake.saw_anchor))
         };
         self.spool.get_or_try_init(|| fill).await
     }
@@ -144,7 +149,7 @@ fn local_files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 fn is_data(name: &str) -> bool {
     let name = name.to_lowercase();
     !name.starts_with('.')
-        && [".json", ".jsonl", ".ndjson", ".csv"]
+        && [".json", ".jsonl", ".ndjson", ".csv", ".tsv"]
             .iter()
             .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
 }

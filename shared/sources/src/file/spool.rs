@@ -5,99 +5,69 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
-use af_langfuse::{ExportRow, Observation, Trace};
+use af_langfuse::{LARGEST_TRACE, Observation, Trace, too_large, weight};
 use af_model::window::Window;
 use chrono::TimeDelta;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use crate::read::messages;
 
 /// A trace that crosses the window's edge is kept whole.
 const MARGIN: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Serialize, Deserialize)]
-enum Record {
+pub enum Record {
     Trace(Trace),
     Observation(Observation),
 }
+
+/// Where a value starts in the file, and its length.
+#[derive(Clone, Copy)]
+pub struct Place(u64, usize);
 
 pub struct Spool {
     window: Window,
     file: BufWriter<File>,
     length: u64,
-    places: HashMap<Box<str>, Vec<(u64, usize)>>,
-    /// Messages that came one to a row, by session, with the row that began each.
-    loose: HashMap<String, (ExportRow, Vec<Value>)>,
-    /// Traces, observations and chats, in the window or not.
-    pub rows: u64,
+    /// Whether the file's position has left its end.
+    was_read: bool,
+    traces: HashMap<Box<str>, Vec<Place>>,
 }
 
 impl Spool {
     pub fn new(window: Window) -> io::Result<Self> {
-        Ok(Self {
-            window,
-            file: BufWriter::new(tempfile::tempfile()?),
-            length: 0,
-            places: HashMap::new(),
-            loose: HashMap::new(),
-            rows: 0,
-        })
+        let (window, file) = (window.widened(MARGIN, MARGIN), BufWriter::new(tempfile::tempfile()?));
+        Ok(Self { window, file, length: 0, was_read: false, traces: HashMap::new() })
     }
 
-    /// Rows of other kinds, such as scores and manifests, are passed over.
-    pub fn add(&mut self, mut row: ExportRow) -> Result<(), String> {
-        if row.has("starttime") {
-            return self.keep(Record::Observation(row.into_observation()?));
+    pub fn keep(&mut self, record: &Record) -> io::Result<()> {
+        let (trace_id, at) = match record {
+            Record::Trace(trace) => (&trace.id, trace.at),
+            Record::Observation(observation) => (&observation.trace_id, observation.at),
+        };
+        if self.window.contains(at) {
+            let place = self.put(record)?;
+            self.traces.entry(trace_id.as_str().into()).or_default().push(place);
         }
-        if let Value::Array(messages) = row.take("messages") {
-            let session_id = session_of(&mut row)
-                .or_else(|| row.text("id"))
-                .unwrap_or_else(|| format!("chat-{}", self.rows + 1));
-            return self.add_chat(&session_id, row, messages);
-        }
-        if let Some(role) = row.text("role") {
-            let message = json!({"role": role, "name": row.text("name"), "content": row.take("content")});
-            self.loose
-                .entry(session_of(&mut row).unwrap_or_else(|| "chat".to_owned()))
-                .or_insert((row, Vec::new()))
-                .1
-                .push(message);
-            return Ok(());
-        }
-        // One trace, as its page downloads it.
-        let observations = row.take("observations").as_array_mut().map(std::mem::take).unwrap_or_default();
-        for nested in observations.into_iter().chain([row.take("trace")]) {
-            if let Value::Object(fields) = nested {
-                self.add(ExportRow::new(fields))?;
-            }
-        }
-        if row.has("timestamp") && !row.has("traceid") {
-            self.keep(Record::Trace(row.into_trace()?))
-        } else {
-            Ok(())
-        }
-    }
-
-    pub fn finish(&mut self) -> Result<(), String> {
-        for (session_id, (row, messages)) in std::mem::take(&mut self.loose) {
-            self.add_chat(&session_id, row, messages)?;
-        }
-        self.file.flush().map_err(no_room)
+        Ok(())
     }
 
     pub fn trace_ids(&self) -> Vec<Box<str>> {
-        self.places.keys().cloned().collect()
+        self.traces.keys().cloned().collect()
     }
 
     /// The trace and its observations, oldest first. Exports overlap, so a row can have come twice.
     pub fn load(&mut self, trace_id: &str) -> io::Result<Option<(Trace, Vec<Observation>)>> {
-        let (mut trace, mut observations, file) = (None, HashMap::new(), self.file.get_mut());
-        for (start, length) in self.places.get(trace_id).into_iter().flatten() {
-            let mut bytes = vec![0; *length];
-            file.seek(SeekFrom::Start(*start)).and_then(|_| file.read_exact(&mut bytes))?;
+        let (mut trace, mut observations, mut total) = (None, HashMap::new(), 0);
+        for place in self.traces.get(trace_id).cloned().unwrap_or_default() {
+            let bytes = self.bytes(place)?;
+            total += weight(&bytes);
             match serde_json::from_slice(&bytes) {
                 Ok(Record::Trace(row)) => trace = Some(row),
+                Ok(Record::Observation(row)) if total > LARGEST_TRACE => {
+                    let (input, output, metadata) =
+                        (too_large().into(), Default::default(), Default::default());
+                    observations.insert(String::new(), Observation { input, output, metadata, ..row });
+                }
                 Ok(Record::Observation(row)) => drop(observations.insert(row.id.clone(), row)),
                 // It was nested to the parser's very limit.
                 Err(_) => {}
@@ -108,47 +78,28 @@ impl Spool {
         Ok(trace.or_else(|| Trace::of(&observations)).map(|trace| (trace, observations)))
     }
 
-    /// A trace for each time that the customer spoke. A chat with no time belongs to whichever window is asked for.
-    fn add_chat(&mut self, session_id: &str, mut row: ExportRow, messages: Vec<Value>) -> Result<(), String> {
-        let (began, mut metadata) = (row.time("timestamp")?.unwrap_or(self.window.start), row.metadata());
-        if !metadata.is_object() {
-            metadata = json!({});
+    pub fn put(&mut self, value: &impl Serialize) -> io::Result<Place> {
+        let (bytes, start) = (serde_json::to_vec(value)?, self.length);
+        if std::mem::take(&mut self.was_read) {
+            self.file.seek(SeekFrom::Start(start))?;
         }
-        for (key, known) in [("agentid", "agent_id"), ("intent", "intent"), ("channel", "channel")] {
-            row.text(key).into_iter().for_each(|value| metadata[known] = value.into());
-        }
-        for (said, following) in messages::turns(&messages) {
-            self.keep(Record::Trace(Trace {
-                id: format!("{session_id}-{:09}", self.rows + 1),
-                at: began,
-                session_id: Some(session_id.to_owned()),
-                input: said.into(),
-                output: following.into(),
-                metadata: metadata.clone(),
-                ..Trace::default()
-            }))?;
-        }
-        Ok(())
+        self.file.write_all(&bytes)?;
+        self.length += bytes.len() as u64;
+        Ok(Place(start, bytes.len()))
     }
 
-    fn keep(&mut self, record: Record) -> Result<(), String> {
-        self.rows += 1;
-        let (trace_id, at) = match &record {
-            Record::Trace(trace) => (&trace.id, trace.at),
-            Record::Observation(observation) => (&observation.trace_id, observation.at),
-        };
-        if self.window.widened(MARGIN, MARGIN).contains(at) {
-            let bytes = serde_json::to_vec(&record).map_err(|error| error.to_string())?;
-            self.file.write_all(&bytes).map_err(no_room)?;
-            self.places.entry(trace_id.as_str().into()).or_default().push((self.length, bytes.len()));
-            self.length += bytes.len() as u64;
-        }
-        Ok(())
+    /// `None` if it was nested to the parser's very limit.
+    pub fn get<T: DeserializeOwned>(&mut self, place: Place) -> io::Result<Option<T>> {
+        Ok(serde_json::from_slice(&self.bytes(place)?).ok())
     }
-}
 
-fn session_of(row: &mut ExportRow) -> Option<String> {
-    ["sessionid", "conversationid", "threadid"].into_iter().find_map(|key| row.text(key))
+    fn bytes(&mut self, Place(start, length): Place) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.was_read = true;
+        self.file.seek(SeekFrom::Start(start))?;
+        self.file.get_mut().read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
 }
 
 pub fn no_room(error: io::Error) -> String {

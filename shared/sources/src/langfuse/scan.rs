@@ -36,11 +36,7 @@ impl LangfuseSource {
     ) -> Result<Profile> {
         let version = self.client.version().await?;
         let profile = loop {
-            let profile = match plan.profile {
-                Profile::Auto if scan.saw_anchor => Profile::AgentFramework,
-                Profile::Auto => Profile::Generic,
-                chosen => chosen,
-            };
+            let profile = plan.profile.settled(scan.saw_anchor);
             // The anchors come first, so the profile is settled before any pass that depends on it.
             let mut passes = Vec::from_iter((plan.profile != Profile::Generic).then_some(Pass::Anchors));
             match (version, profile) {

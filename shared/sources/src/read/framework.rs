@@ -49,6 +49,7 @@ pub struct Facts<'p> {
     values: Vec<(&'p Place, Value)>,
     prompt_tokens: Option<u64>,
     retrieved: Option<String>,
+    too_large: bool,
     /// It holds events, so its trace is a compact one.
     pub nests_events: bool,
 }
@@ -68,6 +69,7 @@ impl<'p> Facts<'p> {
         }
         Self {
             values,
+            too_large: observation.is_too_large(),
             nests_events: nested.is_some(),
             prompt_tokens: prompt_tokens(&observation),
             retrieved: retrieved_text(&observation, profile),
@@ -80,8 +82,13 @@ impl<'p> Facts<'p> {
 pub fn session(traces: &[(&TraceRef, &[Facts])], rules: &Rules) -> Vec<Turn> {
     let profile = &rules.profiles.framework;
     let readers: Vec<_> = traces.iter().map(|(_, facts)| Reader { facts, profile }).collect();
-    let turn =
-        |(n, (indexed, _)): (usize, &(&TraceRef, _))| readers[n].turn(indexed, readers.get(n + 1), rules);
+    let turn = |(n, (indexed, facts)): (usize, &(&TraceRef, &[Facts]))| {
+        let mut turn = readers[n].turn(indexed, readers.get(n + 1), rules);
+        if facts.iter().any(|facts| facts.too_large) {
+            turn.skip_as_too_large();
+        }
+        turn
+    };
     traces.iter().enumerate().map(turn).collect()
 }
 

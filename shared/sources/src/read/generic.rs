@@ -1,7 +1,7 @@
 //! The generic profile: the message is the trace's input and the answer is its output.
 
 use af_config::GenericProfile;
-use af_langfuse::{Observation, Trace};
+use af_langfuse::{Observation, Trace, too_large};
 use af_model::index::{Origin, Sighting, TraceRef};
 use af_model::turn::{Answer, Evidence, EvidenceKind, NoAnswer, Turn};
 use serde_json::Value;
@@ -27,6 +27,19 @@ pub fn sight(trace: &Trace, observations: &[Observation], rules: &Rules) -> Sigh
 }
 
 pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
+    let mut turn = read(indexed, trace, observations, rules);
+    // A chat's message can be cut out by itself, and then its marker is read as what was said.
+    if is_too_large(trace, observations) || turn.texts().any(|text| text.contains(too_large())) {
+        turn.skip_as_too_large();
+    }
+    turn
+}
+
+fn is_too_large(trace: &Trace, observations: &[Observation]) -> bool {
+    trace.is_too_large() || observations.iter().any(Observation::is_too_large)
+}
+
+fn read(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
     let profile = &rules.profiles.generic;
     let Some((user, input)) = message(trace, observations, profile) else { return Turn::unread(indexed) };
     let (answer, output) = answer(&user, trace, observations, profile);

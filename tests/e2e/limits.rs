@@ -1,0 +1,103 @@
+//! One item past a limit is skipped with its reason, in little memory, and the night goes on.
+
+use af_standins::days::GenericTurn;
+use af_standins::langfuse::{Data, Version};
+use af_standins::llm::Answer;
+use serde_json::{Value, json};
+
+use crate::files::gzip;
+use crate::world::*;
+
+/// In KiB, of what the process may allocate.
+const MEMORY: &str = "-d 700000";
+
+fn capped(world: &World, arguments: &str, code: i32) -> Value {
+    let mut command = world.limited(MEMORY, &format!("{arguments} --json"));
+    let mut report = Ran::of(command.env("TOKIO_WORKER_THREADS", "2").spawn().unwrap()).json(code);
+    if report.is_array() { report[0].take() } else { report }
+}
+
+fn night(world: &World) -> Value {
+    capped(world, &format!("run-agents --date {DAY}"), 0)
+}
+
+fn turn(id: &str, user: impl Into<Value>) -> GenericTurn {
+    GenericTurn::new(id, &format!("{DAY}T15:00:00Z"), user, "ok").session(id)
+}
+
+/// A megabyte of text that weighs 33 once it is parsed.
+fn heavy() -> Value {
+    vec![0; 530_000].into()
+}
+
+#[test]
+fn a_huge_trace_is_skipped_and_its_neighbours_are_not() {
+    for version in VERSIONS {
+        let heavy_in_all =
+            (0..12).fold(turn("many", "oi"), |turn, _| turn.tool("t", vec![0; 200_000].into()));
+        let odd = [turn("input", heavy()), turn("tool", "oi").tool("t", heavy()), heavy_in_all];
+        let world =
+            World::new(version, odd.map(GenericTurn::build).into_iter().chain([chats(DAY, 3)]).collect());
+        let report = night(&world);
+        assert_eq!(
+            json!([report["evaluations"], report["summary"]["reasons"]]),
+            json!([6, {"too_large": 3}])
+        );
+        assert_eq!(
+            world.sql("SELECT SESSION_ID FROM @ITEM WHERE STATUS = 'SKIPPED' ORDER BY 1"),
+            ["input", "many", "tool"]
+        );
+    }
+}
+
+#[test]
+fn a_huge_row_of_a_file_is_skipped_in_every_format() {
+    let world = World::with_sessions(0);
+    let chat = |user: Value| json!({"messages": [{"role": "user", "content": user}, {"role": "assistant", "content": "ok"}]});
+    let chats = [chat("a".into()), chat(heavy()), chat("x".repeat(9 << 20).into()), chat("b".into())];
+    let table = format!(
+        "session_id,role,content\na,user,oi\na,ai,ok\nb,user,\"{0}\"\nb,ai,ok\nc,user,oi\nc,ai,ok\nd,user,oi\nd,ai,\"{0}\"",
+        heavy()
+    );
+    for content in [json!(chats).to_string(), chats.map(|chat| chat.to_string()).join("\n"), table] {
+        world.write("big", &content);
+        let report = capped(&world, "run --input big", 0);
+        assert_eq!(
+            json!([report["evaluations"], report["summary"]["reasons"]]),
+            json!([2, {"too_large": 2}])
+        );
+    }
+}
+
+#[test]
+fn a_file_that_unpacks_without_end_is_refused() {
+    let world = World::with_sessions(0);
+    let bomb = [gzip(br#"{"messages": ""#), gzip(&vec![b'a'; 1 << 20]).repeat(150)].concat();
+    std::fs::write(world.path("bomb.gz"), bomb).unwrap();
+    assert_says(text(&capped(&world, "run --input bomb.gz", 1)["error"]), &["bomb.gz", "row 1", "500 times"]);
+}
+
+#[test]
+fn a_session_of_too_many_turns_is_left_out_and_counted() {
+    let endless = (0..2001)
+        .map(|n| GenericTurn::new(&format!("e{n}"), &format!("{DAY}T15:00:00.{:03}Z", n % 1000), "oi", "ok"));
+    let day: Data = endless.map(|turn| turn.session("everyone").build()).chain([chats(DAY, 1)]).collect();
+    let world = World::new(Version::V4, day);
+    let report = night(&world);
+    assert_eq!(
+        json!([report["evaluations"], report["collection"]["excluded"]]),
+        json!([2, {"session_too_long": 2001}])
+    );
+    assert_says(
+        &world.run(&format!("run-agents --date {DAY}")).stdout,
+        &["a session of too many turns: 2001"],
+    );
+}
+
+#[test]
+fn a_huge_reply_from_the_judge_is_unscored() {
+    let world = World::with_sessions(3);
+    world.llm.script(|call| judges(call, "ask 0a").then(|| Answer::text(&"x".repeat(5 << 20))));
+    assert_eq!(night(&world)["summary"]["reasons"], json!({"call_failed": 1}));
+    assert_says(&world.sql("SELECT ERROR_MESSAGE FROM @ITEM WHERE STATUS = 'FAILED'")[0], &["over 4 MiB"]);
+}
