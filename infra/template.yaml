@@ -32,6 +32,10 @@ Parameters:
     Type: String
     Description: The S3 bucket that EXPORT_URL names, if it names one.
     Default: ""
+  InputBucket:
+    Type: String
+    Description: An S3 bucket of Langfuse's exports, for nights whose source is file.
+    Default: ""
   AlarmEmail:
     Type: String
     Description: An address to subscribe to the alarms.
@@ -73,6 +77,7 @@ Conditions:
   HasWallet: !Not [!Equals [!Ref WalletSecret, ""]]
   HasOracleClient: !Not [!Equals [!Ref OracleClientLayer, ""]]
   HasExportBucket: !Not [!Equals [!Ref ExportBucket, ""]]
+  HasInputBucket: !Not [!Equals [!Ref InputBucket, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -225,6 +230,12 @@ Resources:
               - Effect: Allow
                 Action: [s3:ListBucket, s3:GetObject, s3:PutObject]
                 Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
+              - !If
+                - HasInputBucket
+                - Effect: Allow
+                  Action: [s3:ListBucket, s3:GetObject]
+                  Resource: [!Sub "arn:${AWS::Partition}:s3:::${InputBucket}", !Sub "arn:${AWS::Partition}:s3:::${InputBucket}/*"]
+                - !Ref AWS::NoValue
 
   SampleFunction:
     Type: AWS::Serverless::Function

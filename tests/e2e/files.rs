@@ -109,18 +109,22 @@ fn a_broken_file_is_refused_by_its_row() {
     for (content, words) in [
         (format!("{}\n{{\"messages\": [", chat("a")), "row 2: it is not whole JSON"),
         ("id,timestamp\nt,13/08/2026 14:02".to_owned(), "row 1: its timestamp is not a time"),
+        (chat("a").to_string().replace("user", "caller"), "row 1: it has a `role` that is not known"),
+        ("role,content\nuser,oi, tudo bem".to_owned(), "row 1: it has 3 cells, and the header has 2"),
+        (r#"{"messages": [{"from": "human", "value": "oi"}]}"#.to_owned(), "no_customer_message 1"),
         ("[]".to_owned(), "no trace, observation or chat"),
         (format!("{{\"a\": {}", "[".repeat(100_000)), "not whole JSON"),
     ] {
         world.write("bad.json", &content);
-        assert_says(text(&world.run("run --input bad.json --json").json(1)["error"]), &["bad.json", words]);
+        let said = world.run("run --input bad.json --json").json(1)["error"].take();
+        assert_says(text(&said), &[words, if words.contains("row") { "bad.json" } else { "" }]);
     }
 }
 
 #[test]
 fn a_night_on_one_message_a_row_is_resumed_by_another_process() {
     let mut world = World::with_sessions(0);
-    let rows = (0..20).map(|n| format!("s{n};user;ask {n}\r\ns{n};assistant;ok\r\n;;\r\n"));
+    let rows = (0..20).map(|n| format!("s{n};Cliente ;ask {n}\r\n s{n}; assistant;ok\r\n;;\r\n"));
     world.write(
         "chats.csv",
         &format!("Chats, by day\r\n\r\nSession ID;Role;Content\r\n{}", rows.collect::<String>()),

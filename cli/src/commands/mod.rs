@@ -25,14 +25,13 @@ use crate::args::{Args, Command};
 use crate::output::Output;
 
 pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
-    let variables = Variables::load()?;
-    let settings = || Settings::new(variables.clone());
+    let settings = || Settings::new(Variables::load()?);
     let context = async || Context::open_to_read(settings()?).await;
     match command {
-        Command::Demo { real_judge } => return demo::run(variables.clone(), real_judge, output).await,
+        Command::Demo { real_judge } => return demo::run(Variables::load()?, real_judge, output).await,
         Command::RunAgents(args) => return night::run_agents(settings()?, args, output).await,
         Command::Run(args) => return night::run(settings()?, args, output).await,
-        Command::Sfn(args) => return sfn::run(&variables, args, output).await,
+        Command::Sfn(args) => return sfn::run(&Variables::load()?, args, output).await,
         Command::Doctor { agent_id, date, from } => {
             let request = af_plan::Request { date, agents: agent_id, ..night::request_from(&from) };
             return doctor::run(settings()?, &request, output).await;
@@ -44,7 +43,7 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         }
         Command::Report(args) => report::run(&context().await?, args, output).await?,
         Command::Label(args) => label::run(&context().await?, args, output).await?,
-        Command::Calibrate(args) => calibrate::run(variables.clone(), args, output).await?,
+        Command::Calibrate(args) => calibrate::run(Variables::load()?, args, output).await?,
         Command::Inspect(args) => inspect::run(&settings()?, args, output).await?,
         Command::Monitor { host, port } => {
             let monitor = Monitor::bind(settings()?, &host, port).await?;

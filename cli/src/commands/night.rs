@@ -64,18 +64,7 @@ pub async fn run(settings: Settings, args: Run, output: &Output) -> Result<ExitC
 
 /// Yesterday, for every agent.
 pub fn request(source: Source) -> Request {
-    let owner = format!("cli-{:032x}", fastrand::u128(..));
-    Request {
-        owner,
-        now: Utc::now(),
-        agents: Vec::new(),
-        date: None,
-        source,
-        input: None,
-        limit: None,
-        force: false,
-        trial: false,
-    }
+    Request::new(source, format!("cli-{:032x}", fastrand::u128(..)), Utc::now())
 }
 
 fn request_for(common: &Common) -> Request {

@@ -38,6 +38,23 @@ pub struct Request {
     pub trial: bool,
 }
 
+impl Request {
+    /// The usual night, for every agent.
+    pub fn new(source: Source, owner: String, now: Time) -> Self {
+        Self {
+            owner,
+            now,
+            agents: Vec::new(),
+            date: None,
+            source,
+            input: None,
+            limit: None,
+            force: false,
+            trial: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlannedRun {
     pub run: RunRef,

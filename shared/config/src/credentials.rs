@@ -52,7 +52,7 @@ impl Settings {
         let known = [&["agentId"], KEYS.as_flattened()].concat();
         let mut matching = Vec::new();
         for entry in entries.items() {
-            if entry.fields(&known)?.require("agentId")?.text()? == agent_id {
+            if entry.fields(&known)?.require("agentId")?.parse(values::name)? == agent_id {
                 matching.push(entry);
             }
         }

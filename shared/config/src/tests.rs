@@ -128,6 +128,9 @@ fn mistakes_in_agents_name_the_file_the_key_and_the_remedy() {
         ("percentage: 10", &["agents[0].percentage", "0.1 for 10%"][..]),
         ("percentge: 1", &["unknown key `percentge`", "did you mean `percentage`"]),
         ("gcs_prefix: ../up", &["gcs_prefix", "`..`"]),
+        ("gcs_prefix: 'a/./b'", &["gcs_prefix"]),
+        (r"gcs_prefix: 'a\..\..\b'", &["backslash"]),
+        ("gcs_prefix: /", &["empty name"]),
         ("gcs_prefix: trial", &["TRIAL_PREFIX"]),
         ("gcs_prefix: '${NOPE}'", &["${NOPE} is not set"]),
         ("agent_id: b", &["given twice"]),
@@ -138,6 +141,9 @@ fn mistakes_in_agents_name_the_file_the_key_and_the_remedy() {
         assert!(message.contains("AGENTS_CONFIG_PATH.yaml"), "{message}");
     }
     assert_says(agents("agents: [{agentId: ../a}]"), &["agentId", "letters"]);
+    assert_says(agents("agents: [{agentId: a/b}]"), &["agentId", "letters"]);
+    assert_says(agents("agents:\n- agentId:\u{a0}a\n  enabled: true"), &["Line 2 has a no-break space"]);
+    assert_eq!(agents("agents: [{agentId: cobranc\u{327}a}]").unwrap()[0].id, "cobrança");
     assert_says(agents("agents: [{agentId: a}, {agentId: A}]"), &["used twice"]);
 }
 

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use url::Url;
 
 pub type Parsed<T> = Result<T, String>;
@@ -61,8 +62,9 @@ pub fn token(text: &str) -> Parsed<String> {
         .ok_or_else(|| "it holds a space, a line break or an accent; copy it again".to_owned())
 }
 
-/// A name that goes into a file name.
+/// A name that goes into a file name. macOS can write an accent apart from its letter, which looks the same.
 pub fn name(text: &str) -> Parsed<String> {
+    let text = &*ComposingNormalizerBorrowed::new_nfc().normalize(text);
     let allowed = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
     let fits = text.len() <= 128 && text.starts_with(char::is_alphanumeric) && text.chars().all(allowed);
     fits.then(|| text.to_owned()).ok_or_else(|| {

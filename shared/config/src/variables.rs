@@ -167,7 +167,8 @@ pub(crate) struct Given {
 impl Given {
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
         parse(&self.text).map_err(|remedy| {
-            ConfigError::Invalid(format!("{} cannot be `{}`: {remedy}", self.origin, self.visible()))
+            let origin = if self.is_default() { "a setting left at its default" } else { &self.origin };
+            ConfigError::Invalid(format!("{origin} cannot be `{}`: {remedy}", self.visible()))
         })
     }
 

@@ -34,11 +34,20 @@ impl<'a> Document<'a> {
                 root: root.map(|root| root.as_written(text, "")).unwrap_or_default(),
                 variables,
             }),
-            Err(error) => Err(ConfigError::Invalid(format!(
-                "{name} is not valid YAML: {}. Indent with spaces, give each key once, and quote a value that \
-                 holds `: ` or `#`",
-                one_line(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
-            ))),
+            Err(error) => {
+                let remedy = match text.lines().position(|line| line.contains('\u{a0}')) {
+                    Some(n) => format!(
+                        "Line {} has a no-break space, as text from a web page can. Type a plain one",
+                        n + 1
+                    ),
+                    None => {
+                        "Indent with spaces, give each key once, and quote a value that holds `: ` or `#`"
+                            .to_owned()
+                    }
+                };
+                let problem = one_line(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter));
+                Err(ConfigError::Invalid(format!("{name} is not valid YAML: {problem}. {remedy}")))
+            }
         }
     }
 

@@ -35,18 +35,18 @@ impl ExportRow {
     }
 
     pub fn text(&mut self, key: &str) -> Option<String> {
-        id(self.0.remove(key)?)
+        id(self.0.remove(key)?).map(|text| text.trim().to_owned())
     }
 
     /// `zone` is for a time that names none. A number counts seconds or milliseconds since 1970.
     pub fn time(&mut self, key: &str, zone: Tz) -> Result<Option<Time>, String> {
         let Some(text) = self.text(key) else { return Ok(None) };
-        let counted = || match text.trim().parse().ok()? {
+        let counted = || match text.parse().ok()? {
             seconds @ 1e9..1e10 => Time::from_timestamp_millis((seconds * 1000_f64).round() as i64),
             milliseconds @ 1e12..1e13 => Time::from_timestamp_millis(milliseconds as i64),
             _ => None,
         };
-        let time = text.trim().parse().ok().or_else(|| parse_instant(&text, zone).ok()).or_else(counted);
+        let time = text.parse().ok().or_else(|| parse_instant(&text, zone).ok()).or_else(counted);
         time.map(Some).ok_or_else(|| {
             format!("its {key} is not a time like 2026-08-13T14:02:11Z. Write the year first, since 01/02 could be either month")
         })

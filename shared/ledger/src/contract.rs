@@ -395,10 +395,12 @@ async fn a_connection_that_is_lost_or_falls_silent_is_replaced() {
 
     // Lost between two statements of a transaction, the first must not be kept, nor the second sent alone.
     let first_try = std::sync::atomic::AtomicBool::new(true);
+    let link = std::sync::Arc::new(link);
+    let cutter = std::sync::Arc::clone(&link);
     let note = move |db: &mut Db| {
         events::insert(db, "t", Stage::Sampled, "one", &serde_json::json!({}))?;
         if first_try.swap(false, std::sync::atomic::Ordering::Relaxed) {
-            link.cut();
+            cutter.cut();
         }
         events::insert(db, "t", Stage::Sampled, "two", &serde_json::json!({}))
     };

@@ -5,7 +5,7 @@ use af_model::window::Time;
 use chrono::Utc;
 
 use crate::db::values;
-use crate::{Ledger, sql};
+use crate::{Ledger, schema, sql};
 
 impl Ledger {
     /// Purges the runs whose periods ended before `cutoff`, and returns their ids. An unfinished one could not go on
@@ -29,8 +29,10 @@ impl Ledger {
                             &run_id
                         ],
                     )?;
+                    let has_reasoning = schema::columns(db, "RESULT")?.iter().any(|name| name == "REASONING");
                     sql::PURGE
                         .into_iter()
+                        .chain(has_reasoning.then_some(sql::PURGE_PYTHON_REASONING))
                         .try_for_each(|statement| db.execute(statement, values![&run_id]).map(drop))?;
                     db.execute(sql::SET_PURGED, values![Utc::now(), &run_id])
                 })

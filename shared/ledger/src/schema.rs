@@ -194,7 +194,7 @@ fn unless_there(result: Result<u64>) -> Result<()> {
     }
 }
 
-fn columns(db: &mut Db, table: &str) -> Result<Vec<String>> {
+pub fn columns(db: &mut Db, table: &str) -> Result<Vec<String>> {
     let (mut columns, name) = (Vec::new(), db.name(table));
     let listing = db.driver.dialect().columns;
     db.driver.query(listing, &[(&name).into()], &mut |mut row| {

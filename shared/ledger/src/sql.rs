@@ -190,12 +190,16 @@ pub const FINDINGS: &str =
 
 pub const RUNS_TO_PURGE: &str = "SELECT RUN_ID FROM @RUN WHERE PERIOD_END <= ?time AND PURGED_AT IS NULL
     AND (STATUS <> 'RUNNING' OR LAST_HEARTBEAT_AT IS NULL OR LAST_HEARTBEAT_AT < ?time) ORDER BY PERIOD_END";
-/// Rationales and evidence quote the conversation.
-pub const PURGE: [&str; 3] = [
+/// Rationales and evidence quote the conversation, and a judge's error may. So may the Python evaluator's events and errors.
+pub const PURGE: [&str; 5] = [
+    "UPDATE @PROGRESS_EVENT SET MESSAGE = STAGE, DETAILS_JSON = NULL
+    WHERE RUN_ID = ? AND (STAGE LIKE 'ITEM%' OR STAGE LIKE 'SESSION%' OR STAGE LIKE '%FAILED')",
+    "UPDATE @RUN SET ERROR_MESSAGE = NULL WHERE RUN_ID = ? AND ABANDONED IS NULL",
     "UPDATE @ITEM SET UNGROUNDED = NULL, ERROR_MESSAGE = NULL, RAW_JSON = NULL WHERE RUN_ID = ?",
     "UPDATE @RESULT SET RATIONALE = NULL, RESULT_JSON = NULL WHERE RUN_ID = ?",
     "UPDATE @FINDING SET EVIDENCE_JSON = NULL WHERE RUN_ID = ? AND ITEM_ID IS NOT NULL",
 ];
+pub const PURGE_PYTHON_REASONING: &str = "UPDATE @RESULT SET REASONING = NULL WHERE RUN_ID = ?";
 pub const SET_PURGED: &str = "UPDATE @RUN SET PURGED_AT = ?time WHERE RUN_ID = ?";
 
 // The Agent Framework's own tables

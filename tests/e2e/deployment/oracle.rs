@@ -49,6 +49,18 @@ fn the_old_tables_are_adopted_and_their_published_day_stays_published() {
         oracle.query("SELECT RUN_ID FROM @RESULT WHERE PROMPT_DIGEST IS NULL ORDER BY RUN_ID"),
         ["again", "old"]
     );
+
+    world.run("purge --older-than 1").exits(0);
+    let texts =
+        "@RUN.ERROR_MESSAGE @ITEM.RAW_JSON @RESULT.RATIONALE @RESULT.REASONING @PROGRESS_EVENT.DETAILS_JSON";
+    for (table, column) in texts.split(' ').filter_map(|place| place.split_once('.')) {
+        assert_eq!(
+            oracle.query(&format!("SELECT RUN_ID FROM {table} WHERE {column} LIKE '%529.982%'")),
+            [""; 0],
+            "{column}"
+        );
+    }
+    assert_eq!(oracle.query("SELECT JUDGE_SCORE FROM @RESULT WHERE RUN_ID = 'old'"), ["0.5"]);
 }
 
 #[test]
@@ -119,6 +131,17 @@ fn each_way_of_not_connecting_has_its_remedy() {
         refused.contains("ORA-01017") && refused.contains("ADB_PASSWORD") && !refused.contains("hunter2"),
         "{refused}"
     );
+}
+
+#[test]
+fn a_login_that_is_never_answered_is_an_outage() {
+    let (mut world, silent) = (World::with_sessions(0), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    world
+        .set("ADB_DSN", &format!("{}/db", silent.local_addr().unwrap()))
+        .set("ADB_USER", "u")
+        .set("ADB_PASSWORD", "password");
+    let ran = world.set("ADB_CALL_TIMEOUT_SECONDS", "1").set("OUTAGE_SECONDS", "0").run("runs");
+    assert_says(&ran.exits(1).stderr, &["the login was not answered", "ADB_DSN"]);
 }
 
 #[test]

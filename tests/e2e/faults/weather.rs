@@ -56,7 +56,9 @@ impl Weather {
             lasting.extend([UNAVAILABLE, HOLLOW]);
             passing.push(THROTTLED);
         }
-        let (from, any) = (random.usize(..requests), [&lasting[..], &passing].concat());
+        // The first few are a login or a probe.
+        let among = if random.u8(..4) == 0 { requests.min(6) } else { requests };
+        let (from, any) = (random.usize(..among), [&lasting[..], &passing].concat());
         match random.u8(..10) {
             0..4 => Self::Flaky { one_in: random.usize(4..=4 + requests / 4), mishaps: any },
             4..6 => {

@@ -37,12 +37,12 @@ pub struct Labelled {
 
 pub fn read(text: &str, metrics: &[Metric], most_sessions: usize) -> Result<Labelled, String> {
     let mut all = Labelled::default();
-    for (line, number) in
-        text.lines().zip(1_usize..).filter(|(line, _)| !line.trim().is_empty()).take(most_sessions)
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    for (line, number) in lines.zip(1_usize..).filter(|(line, _)| !line.trim().is_empty()).take(most_sessions)
     {
         let shape = r#"{"turns": [{"user", "agent", "context", "labels"}], "labels"}"#;
         let session: Session = serde_json::from_str(line).map_err(|error| {
-            format!("line {number} cannot be read at column {}. Each line must be {shape}", error.column())
+            format!("line {number} cannot be read at column {}. Write each session on one line, as {shape}, with numbers for labels", error.column())
         })?;
         let mut note = |level: Level, position, labels: Labels| {
             for (name, value) in labels.into_iter().filter_map(|(name, value)| Some((name, value?))) {

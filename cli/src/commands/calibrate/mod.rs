@@ -21,7 +21,9 @@ const LARGEST_FILE: u64 = 256 << 20;
 
 pub async fn run(variables: Variables, args: Calibrate, output: &Output) -> Result<()> {
     let bytes = read(&args.file)?;
-    if bytes.trim_ascii_start().starts_with(b"{") {
+    let is_named_json =
+        args.file.extension().is_some_and(|ending| ending.to_string_lossy().to_lowercase().contains("json"));
+    if is_named_json || bytes.trim_ascii_start().starts_with(b"{") {
         let text =
             std::str::from_utf8(&bytes).map_err(|_| wrong(&args.file, "it is not UTF-8. Save it as that"))?;
         return trial::run(variables, text, &args, output).await;

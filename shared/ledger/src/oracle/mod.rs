@@ -5,6 +5,7 @@ mod thin;
 mod wallet;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use af_config::{OracleAccess, OracleDriver};
@@ -36,6 +37,7 @@ const SESSION_SETTINGS: [&str; 2] =
 /// A NAT drops a quiet socket without a word, as when a Lambda is frozen, so one this idle is tried first.
 const IDLE: Duration = Duration::from_secs(60);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 const ROWS_PER_FETCH: u32 = 1000;
 
 /// An open connection. Nothing commits by itself.
@@ -106,10 +108,7 @@ impl Oracle {
             }
             None => {}
         }
-        let mut session = match self.access.driver {
-            OracleDriver::Thin => thin::connect(&self.access)?,
-            OracleDriver::Thick => thick::connect(&self.access)?,
-        };
+        let mut session = connect(self.access.clone())?;
         session.set_timeout(self.access.call_timeout)?;
         for setting in SESSION_SETTINGS {
             // A server that lacks one does not need it.
@@ -158,6 +157,20 @@ impl Oracle {
         };
         Error::Refused(said + remedy)
     }
+}
+
+/// Neither library bounds a login that is accepted and then never answered, so it runs on a thread that can be left behind.
+fn connect(access: OracleAccess) -> Answer<Box<dyn Session>> {
+    let (timeout, (send, connected)) = (access.call_timeout.min(LOGIN_TIMEOUT), mpsc::channel());
+    std::thread::spawn(move || {
+        let _ = send.send(match access.driver {
+            OracleDriver::Thin => thin::connect(&access),
+            OracleDriver::Thick => thick::connect(&access),
+        });
+    });
+    connected
+        .recv_timeout(timeout)
+        .unwrap_or_else(|_| Err(Failure::Link("the login was not answered".to_owned())))
 }
 
 impl Failure {

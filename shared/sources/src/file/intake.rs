@@ -88,6 +88,7 @@ impl<'a> Intake<'a> {
                 );
             }
         };
+        messages.iter().try_for_each(check_role)?;
         self.rows += 1;
         let session_id = session_of(&mut row)
             .or_else(|| row.text("id"))
@@ -100,8 +101,9 @@ impl<'a> Intake<'a> {
         let key = ["content", "text", "message"].into_iter().find(|key| row.has(key));
         let content =
             row.take(key.ok_or("it has a `role` but no `content`. Put what was said under that name")?);
-        let role = row.text("role").ok_or("its `role` is empty. Write user, assistant, tool or system")?;
-        let message = json!({"role": role.trim(), "name": row.text("name"), "content": content});
+        let role = row.text("role").unwrap_or_default();
+        let message = json!({"role": role, "name": row.text("name"), "content": content});
+        check_role(&message)?;
         let place = self.spool.put(&message).map_err(no_room)?;
         self.rows += 1;
         let session_id = session_of(&mut row).unwrap_or_else(|| "chat".to_owned());
@@ -116,7 +118,7 @@ impl<'a> Intake<'a> {
     fn chat(&self, mut row: ExportRow) -> Result<Chat, String> {
         let mut metadata = Some(row.metadata()).filter(Value::is_object).unwrap_or_else(|| json!({}));
         for (key, known) in [("agentid", "agent_id"), ("intent", "intent"), ("channel", "channel")] {
-            row.text(key).into_iter().for_each(|value| metadata[known] = value.trim().into());
+            row.text(key).into_iter().for_each(|value| metadata[known] = value.into());
         }
         Ok(Chat { began: row.time("timestamp", self.zone)?.unwrap_or(self.window.start), metadata })
     }
@@ -146,7 +148,15 @@ impl<'a> Intake<'a> {
     }
 }
 
+/// Passing over such a message would give its turn to a neighbour.
+fn check_role(message: &Value) -> Result<(), String> {
+    if messages::has_unknown_role(message) {
+        return Err("it has a `role` that is not known. Write user, assistant, tool or system".to_owned());
+    }
+    Ok(())
+}
+
 fn session_of(row: &mut ExportRow) -> Option<String> {
     let keys = ["sessionid", "conversationid", "threadid", "chatid", "session", "conversation"];
-    keys.into_iter().find_map(|key| row.text(key)).map(|id| id.trim().to_owned())
+    keys.into_iter().find_map(|key| row.text(key))
 }

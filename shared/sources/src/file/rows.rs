@@ -34,7 +34,7 @@ pub fn read(file: File, each: Each) -> Result<(), String> {
             .try_for_each(|row| counted(object(&row.map_err(broken)?)?)),
         Some(_) => {
             let (start, separator) = header(start).ok_or(
-                "it is not JSON, nor a table with a column named `id`, `role` or `messages`. Give it a header row, or take it out",
+                "it does not start as JSON does, and is no table with a column named `id`, `role` or `messages`. Give it a header row, or take it out",
             )?;
             table(text(start, Syntax::Csv { separator }), separator, &mut counted)
         }
@@ -110,7 +110,8 @@ fn broken(error: serde_json::Error) -> String {
     if error.is_io() {
         error.to_string()
     } else {
-        format!("it is not whole JSON in UTF-8, at line {}. Export it again", error.line())
+        // A row is taken as it is written, so the parser has no value to quote.
+        format!("it is not whole JSON in UTF-8: {error}. Mend that, or export it again")
     }
 }
 

@@ -64,17 +64,23 @@ pub fn result_text(value: &Value) -> String {
     without_media(&paths::plain(value)).into_owned()
 }
 
-/// A whole chat as its turns: what the customer said, and all that followed until they spoke again.
+/// A whole chat as its turns: what the customer said, which may be nothing, and all that followed until they spoke again.
 pub fn turns(messages: &[Value]) -> impl Iterator<Item = (String, &[Value])> {
     let is_customers = |message: &Value| speaker(message) == Some(Speaker::Customer);
     let keys = ["text", "content"].map(String::from);
-    messages.chunk_by(move |a, b| is_customers(a) || !is_customers(b)).filter_map(move |turn| {
+    let first = messages.iter().position(is_customers).unwrap_or(0);
+    messages[first..].chunk_by(move |a, b| is_customers(a) || !is_customers(b)).map(move |turn| {
         let (spoken, following) =
             turn.split_at(turn.iter().take_while(|message| is_customers(message)).count());
         let texts: Vec<_> =
             spoken.iter().filter_map(|message| said(message, Speaker::Customer, &keys)).collect();
-        (!texts.is_empty()).then(|| (texts.join("\n"), following))
+        (texts.join("\n"), following)
     })
+}
+
+/// Whether it is a message from someone who cannot be placed.
+pub fn has_unknown_role(message: &Value) -> bool {
+    speaker(message).is_none() && role(message).is_some_and(|role| role != "system" && role != "developer")
 }
 
 struct Reader<'a> {
@@ -144,7 +150,7 @@ fn content(message: &Value) -> &Value {
 /// Named as a role, as a type, or by the message's class. `None` for what is not a message.
 fn role(message: &Value) -> Option<String> {
     let fold = |name: &str| {
-        name.to_ascii_lowercase().trim_end_matches("chunk").trim_end_matches("message").to_owned()
+        name.trim().to_lowercase().trim_end_matches("chunk").trim_end_matches("message").to_owned()
     };
     let class =
         message["id"].as_array().and_then(|path| path.last()).unwrap_or(&message["type"]).as_str().map(fold);
@@ -161,8 +167,11 @@ fn speaker(message: &Value) -> Option<Speaker> {
         .is_some_and(|parts| !parts.is_empty() && parts.iter().all(|part| result_part(part).is_some()));
     match &*role(message)? {
         _ if holds_results || fields(message)["tool_call_id"].is_string() => Some(Speaker::Tool),
-        "user" | "human" | "customer" => Some(Speaker::Customer),
-        "assistant" | "ai" | "agent" | "model" | "bot" => Some(Speaker::Agent),
+        "user" | "human" | "customer" | "client" | "cliente" | "usuario" | "usuário" => {
+            Some(Speaker::Customer)
+        }
+        "assistant" | "ai" | "agent" | "model" | "bot" | "chatbot" | "assistente" | "agente"
+        | "atendente" => Some(Speaker::Agent),
         "tool" | "function" | "function_call_output" => Some(Speaker::Tool),
         _ => None,
     }
