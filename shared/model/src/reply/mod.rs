@@ -41,7 +41,7 @@ pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdi
         return Err(BadReply::TooLong);
     }
     let reply = without_thinking(reply);
-    let quotes = Quotes::new(conversation, &metrics[0]);
+    let quotes = Quotes::new(conversation);
 
     let mut problem = BadReply::NoObject;
     let mut verdicts = Vec::new();
@@ -82,8 +82,8 @@ pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdi
 struct Quotes(Option<String>);
 
 impl Quotes {
-    fn new(conversation: &str, metric: &Metric) -> Self {
-        Self((conversation.contains('{') && mentions(conversation, metric)).then(|| skeleton(conversation)))
+    fn new(conversation: &str) -> Self {
+        Self(conversation.contains('{').then(|| skeleton(conversation)))
     }
 
     fn holds(&self, object: &str) -> bool {
@@ -160,17 +160,14 @@ fn names(key: &str, name: &str) -> bool {
     same(name) || name == HALLUCINATION && same("hallucinationScore")
 }
 
-/// Letters and digits alone, in lower case: what stays the same when a model quotes loosely.
 fn letters(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 
+/// Plain letters and digits alone, in lower case: what stays the same when a model quotes loosely, or undoes the fence's `&lt;`.
 fn skeleton(text: &str) -> String {
-    letters(text).collect()
-}
-
-fn mentions(text: &str, metric: &Metric) -> bool {
-    text.to_ascii_lowercase().replace('_', "").contains(&metric.name.to_ascii_lowercase())
+    let plain = text.split("&lt;").flat_map(str::bytes).filter(u8::is_ascii_alphanumeric);
+    plain.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
 }
 
 /// The numbers that loose text gives for `metric`, as in `"judgeScore": 0.4`.

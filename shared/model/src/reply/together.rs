@@ -11,7 +11,7 @@ use crate::verdict::Verdict;
 /// every turn's unless the reply numbers exactly those turns: otherwise any entry may be a neighbour's.
 pub fn read_together(reply: &str, form: &Form, count: usize, conversation: &str) -> Vec<Option<Verdict>> {
     let mut verdicts = vec![None; count + 1];
-    let quotes = Quotes::new(conversation, &form.turn_metrics[0]);
+    let quotes = Quotes::new(conversation);
     let reply = without_thinking(if reply.len() > LONGEST_REPLY { "" } else { reply });
     let mut candidates = objects::find(reply);
     candidates
