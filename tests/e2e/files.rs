@@ -94,7 +94,7 @@ fn a_newcomer_judges_chat_messages_in_one_command() {
     assert_says(&world.prompt_for("oi"), &["<tool_result>tool: 9</tool_result>\n<agent>olá</agent>"]);
     assert_says(&world.prompt_for("[image]"), &["<agent>[image]</agent>"]);
 
-    let shown = world.run("inspect --session chat-1 --input chats.jsonl");
+    let shown = world.run("inspect --input chats.jsonl");
     assert_says(
         &shown.exits(0).stdout,
         &["the answer is from the output of the trace", &world.prompt_for("e?")],
@@ -111,7 +111,11 @@ fn a_broken_file_is_refused_by_its_row() {
         ("id,timestamp\nt,13/08/2026 14:02".to_owned(), "row 1: its timestamp is not a time"),
         (chat("a").to_string().replace("user", "caller"), "row 1: it has a `role` that is not known"),
         ("role,content\nuser,oi, tudo bem".to_owned(), "row 1: it has 3 cells, and the header has 2"),
-        (r#"{"messages": [{"from": "human", "value": "oi"}]}"#.to_owned(), "no_customer_message 1"),
+        ("role,content,\nuser,oi, tudo bem".to_owned(), "row 1: it has 3 cells, and the header has 2"),
+        ("role,content\nuser,oi\nai,\"ok\nuser,e?".to_owned(), "row 2: a quote is never closed"),
+        ("session,role,content\na,user,oi\n,ai,ok".to_owned(), "row 2: its session id is empty"),
+        ("ticket,role,content\n7,user,oi".to_owned(), "row 1: it has no `session_id`"),
+        (r#"{"messages": [{"who": "me", "what": "oi"}]}"#.to_owned(), "no_customer_message 1"),
         ("[]".to_owned(), "no trace, observation or chat"),
         (format!("{{\"a\": {}", "[".repeat(100_000)), "not whole JSON"),
     ] {
@@ -119,6 +123,74 @@ fn a_broken_file_is_refused_by_its_row() {
         let said = world.run("run --input bad.json --json").json(1)["error"].take();
         assert_says(text(&said), &[words, if words.contains("row") { "bad.json" } else { "" }]);
     }
+}
+
+#[test]
+fn chats_read_alike_in_every_spelling_and_order() {
+    let world = World::with_sessions(0);
+    let whole = |key: &str, [role, content]: [&str; 2], [customer, agent]: [&str; 2]| {
+        let said = [
+            (agent, "hello"),
+            (customer, "q1"),
+            (agent, "a1"),
+            (agent, "more?"),
+            (customer, "q2"),
+            (agent, "a2"),
+        ];
+        json!({"id": "s", key: said.map(|(who, what)| json!({role: who, content: what}))}).to_string()
+    };
+    for content in [
+        whole("Messages", ["Role", "Content"], ["User", "Assistant"]),
+        whole("conversations", ["from", "value"], ["human", "gpt"]),
+        [whole("messages", ["sender", "message"], ["customer", "bot"]).as_str(); 2].join("\n"),
+        "role|text|created_at\nai|a2|2026-08-13 10:01\nuser|q2|2026-08-13 10:01\nai|more?|2026-08-13 10:00\n\
+        ai|a1|2026-08-13 10:00\nuser|q1|2026-08-13 10:00".to_owned(),
+        "id,timestamp,input,output,sessionId,Role,Output\n1,2026-08-13 10:00,q1,\"a1\nmore?\",s,1,1\n2,2100-01-01,q2,a2,s,1,1".to_owned(),
+    ] {
+        world.write("chat", &content);
+        let turns = world.run("inspect --input chat --json").json(0)["turns"].take();
+        let read = json!([0, 1, 2].map(|n| [&turns[n]["user"], &turns[n]["answer"]["delivered"]]));
+        assert_eq!(read, json!([["q1", "a1\nmore?"], ["q2", "a2"], [null, null]]), "{content}");
+    }
+}
+
+/// Ten chats, of which the judge has scored the first before its quota ran out.
+fn stopped(arguments: &str) -> (World, Vec<String>, Value) {
+    let mut world = World::with_sessions(0);
+    let chat = |n| json!({"messages": [{"role": "user", "content": format!("ask {n}")}, {"role": "ai", "content": "ok"}]});
+    let lines: Vec<_> = (0..10).map(|n| chat(n).to_string()).collect();
+    world.write("chats.jsonl", &lines.join("\n"));
+    world.llm.script(|call| (call.number > 2).then(|| Answer::error(402, json!({}))));
+    let report =
+        world.set("LLM_MAX_CONCURRENCY", "1").run(&format!("{arguments} --input chats.jsonl --json")).json(1);
+    world.llm.script(|_| None);
+    world.llm.clear_calls();
+    (world, lines, report)
+}
+
+#[test]
+fn a_manual_run_goes_on_unless_its_file_has_changed_and_can_be_purged() {
+    let (world, _, failed) = stopped("run");
+    let resumed = world.run("run --input chats.jsonl --json").json(0);
+    assert_eq!((&resumed["run_id"], world.llm.calls().len()), (&failed["run_id"], 20 - 2));
+    world.run("purge --older-than 0").exits(0);
+    assert_eq!(world.sql("SELECT COUNT(RAW_JSON) FROM @ITEM"), ["0"]);
+
+    let (world, lines, _) = stopped("run");
+    world.write("chats.jsonl", &lines[3..].join("\n"));
+    assert_eq!(world.run("run --input chats.jsonl --json").json(0)["total_items"], 7);
+}
+
+#[test]
+fn tonights_source_is_never_taken_for_an_earlier_days() {
+    let earlier = (chrono::Utc::now() - chrono::Days::new(4)).date_naive();
+    let (world, lines, failed) = stopped(&format!("run-agents --date {earlier}"));
+    world.write("tonight.jsonl", &lines[0]);
+    for tonight in ["run-agents --json --input tonight.jsonl", "run-agents --json"] {
+        assert_eq!(world.run(tonight).json(0).as_array().unwrap().len(), 1);
+    }
+    let resumed = world.run(&format!("run-agents --date {earlier} --input chats.jsonl --json")).json(0);
+    assert_eq!((&resumed[0]["run_id"], &resumed[0]["evaluations"]), (&failed[0]["run_id"], &json!(10)));
 }
 
 #[test]

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::files::gzip;
 use crate::world::*;
 
-/// In KiB, of what the process may allocate.
-const MEMORY: &str = "-d 700000";
+/// In KiB, of what the process may allocate: as much as the CronJob's pod has.
+const MEMORY: &str = "-d 524288";
 
 fn capped(world: &World, arguments: &str, code: i32) -> Value {
     let mut command = world.limited(MEMORY, &format!("{arguments} --json"));
@@ -66,6 +66,20 @@ fn a_huge_row_of_a_file_is_skipped_in_every_format() {
             json!([report["evaluations"], report["summary"]["reasons"]]),
             json!([2, {"too_large": 2}])
         );
+    }
+}
+
+#[test]
+fn a_result_that_is_nested_deeply_is_still_shown() {
+    let world = World::with_sessions(0);
+    for depth in [120, 124, 125, 126, 127, 128, 100_000] {
+        let deep = format!("{}7{}", "[".repeat(depth), "]".repeat(depth));
+        let messages = format!(
+            r#"[{{"role":"user","content":"oi"}},{{"role":"tool","content":{deep}}},{{"role":"ai","content":"ok"}}]"#
+        );
+        world.write("deep", &format!(r#"{{"messages":{messages}}}"#));
+        let turn = capped(&world, "inspect --input deep", 0)["turns"][0].take();
+        assert!(text(&turn["evidence"][0]["text"]).contains(&deep[3..deep.len() - 3]), "{depth}");
     }
 }
 

@@ -55,6 +55,13 @@ def serve() -> None:
         return bytes(encode(columns, rows, more=more, **options))
 
     session._Cursors.open_query, session.encode_query_response = keep_empty_result, defer_its_end
+    from seerdb.server.backends import postgres
+
+    # Its list of columns looks each table up by name, which fails while another test is dropping one.
+    table = "(quote_ident(c.table_schema) || '.' || quote_ident(c.table_name))"
+    postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(
+        f"{table}::regclass", f"to_regclass{table}"
+    )
     from seerdb.server.launcher import main as launch
 
     sys.exit(launch())

@@ -7,6 +7,7 @@ use af_model::index::TraceRef;
 use af_model::sampling::{Draw, Share};
 use af_model::text::one_line;
 use af_model::turn::Turn;
+use af_model::window::Window;
 use af_step::{FaultKind, Result};
 use serde::Serialize;
 
@@ -43,7 +44,7 @@ pub async fn run(settings: &Settings, args: Inspect, output: &Output) -> Result<
     let agent = settings.chosen_agents(args.agent_id.as_slice())?.swap_remove(0);
     let mut plan = af_plan::draft(settings, &request, &agent)?;
     if args.date.is_none() && plan.input.is_some() {
-        plan.window = night::all_time();
+        plan.window = Window::ALL_TIME;
     }
     let (preview, mut indexed) = Preview::index(settings, &plan).await?;
     let named = |trace: &&TraceRef| {
@@ -66,8 +67,9 @@ pub async fn run(settings: &Settings, args: Inspect, output: &Output) -> Result<
     if turns.is_empty() {
         let seen = af_sample::what_was_seen(&preview.day);
         return Err(FaultKind::StartAnew.because(format!(
-            "no such turn of {} on {}. {seen}. Check --date and --agent-id",
-            plan.agent_id, plan.day
+            "no such turn of {} {}. {seen}. Check the id, --date and --agent-id",
+            plan.agent_id,
+            plan.place()
         )));
     }
 

@@ -47,7 +47,7 @@ pub async fn run(settings: Settings, args: Run, output: &Output) -> Result<ExitC
     let request = request_for(&args.common);
     let window = match (args.start.or(args.period_start), args.end.or(args.period_end)) {
         (Some(start), Some(end)) => Window::parse(&start, &end, settings.zone),
-        (None, None) if request.input.is_some() => Ok(all_time()),
+        (None, None) if request.input.is_some() => Ok(Window::ALL_TIME),
         (None, None) => {
             Ok(Window::of_day(local_day(request.now, settings.zone) - Days::new(1), settings.zone))
         }
@@ -75,11 +75,6 @@ pub fn request_from(origin: &Origin) -> Request {
     Request { input: origin.input.clone(), ..request(origin.source) }
 }
 
-/// Whatever a file holds.
-pub fn all_time() -> Window {
-    Window { start: Default::default(), end: Utc::now() + Days::new(2) }
-}
-
 /// Plans and runs a night, or a manual run over `window`.
 pub async fn work(
     settings: Settings,
@@ -92,7 +87,11 @@ pub async fn work(
     let runner = Runner::new(Arc::clone(&context), show.then(|| output.bars.clone()))?;
     let _alive = context.ledger.announce(&request.owner)?;
     let planned = match window {
-        Some(window) => vec![af_plan::manual(&context, request, window).await?],
+        Some(window) => {
+            let input = request.input.as_deref().map(|input| context.settings.input(input)).transpose()?;
+            let stamp = input.as_ref().map(af_sources::stamp).unwrap_or_default();
+            vec![af_plan::manual(&context, request, window, &stamp).await?]
+        }
         None => af_plan::run(&context, request).await?,
     };
     let reports = runner.night(&planned).await?;
@@ -168,6 +167,14 @@ pub fn details(report: &Report) -> Vec<String> {
         let excluded = |reason| day.excluded.get(&reason).copied().unwrap_or(0);
         let left_out = [
             ("having no session", day.traces_without_session),
+            (
+                "having no customer's message",
+                if report.source == Source::File.as_str() {
+                    excluded(Exclusion::NoCustomerMessage)
+                } else {
+                    0
+                },
+            ),
             ("a session of too many turns", excluded(Exclusion::SessionTooLong)),
             ("an id that is too long", excluded(Exclusion::IdTooLong)),
         ];
@@ -179,6 +186,10 @@ pub fn details(report: &Report) -> Vec<String> {
             .error
             .as_ref()
             .map(|error| format!("{}: {error}", if report.is_finished() { "warning" } else { "error" })),
+    );
+    notes.extend(
+        (report.trial && report.error.is_some() && !report.is_finished())
+            .then(|| "a trial starts anew when it is run again".to_owned()),
     );
     notes
 }

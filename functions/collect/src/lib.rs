@@ -111,9 +111,10 @@ impl Collect {
         };
         let mut turns = turns?;
         prepare(&mut turns, context.settings.mask_pii);
+        let turns = Arc::<[_]>::from(turns);
         // The ledger's copy marks the batch as read, so it is written last.
-        context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), &turns).await?;
-        context.ledger.store_turns(&run.id, batch, &turns).await?;
+        context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), &*turns).await?;
+        context.ledger.store_turns(&run.id, batch, Arc::clone(&turns)).await?;
 
         let message = format!("Batch {batch} of {} has {} turns", run.batches.unwrap_or(batch), turns.len());
         context

@@ -4,6 +4,7 @@ mod choice;
 pub mod execution;
 
 use af_config::{Agent, Provider, Settings};
+use af_ledger::Run;
 use af_model::run::{AuditStage, Delivery, Kind, Plan, Source};
 use af_model::text::digest;
 use af_model::verdict::Metric;
@@ -20,6 +21,8 @@ const CATCH_UP: Days = Days::new(7);
 const MOST_RACES: usize = 20;
 /// A manual run belongs to no configured agent.
 const MANUAL_AGENT: &str = "manual";
+/// How many are looked through for one to go on with.
+const RECENT_MANUAL_RUNS: u64 = 50;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
@@ -88,7 +91,8 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
             continue;
         }
         runs.extend(planner.claim(context, &agent, day, true).await?);
-        if request.date.is_none() {
+        // An input is that day's, and says nothing of another.
+        if request.date.is_none() && request.input.is_none() {
             for earlier in context.ledger.unfinished_days(&agent.id, day - CATCH_UP, day).await? {
                 runs.extend(planner.claim(context, &agent, earlier, false).await?);
             }
@@ -97,17 +101,35 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
     Ok(runs)
 }
 
-/// A run over any period that judges every session in it and delivers nothing.
-pub async fn manual(context: &Context, request: &Request, window: Window) -> Result<PlannedRun> {
+/// A run over any period that judges every session in it and delivers nothing. It goes on with the same one, if that
+/// was left unfinished and its conversations cannot have changed since. `stamp` changes whenever the input does.
+pub async fn manual(context: &Context, request: &Request, window: Window, stamp: &str) -> Result<PlannedRun> {
     let planner = Planner::new(&context.settings, request)?;
-    // A period from the epoch stands for all that a file holds.
-    let day = local_day(
-        if window.start == Time::UNIX_EPOCH { request.now } else { window.start },
-        context.settings.zone,
-    );
-    planner
-        .create(context, &Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) })
-        .await
+    let day =
+        local_day(if window == Window::ALL_TIME { request.now } else { window.start }, context.settings.zone);
+    let mut plan = Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) };
+    let asked = serde_json::json!([
+        plan.source,
+        plan.input,
+        stamp,
+        window,
+        plan.limit,
+        plan.mock_judge,
+        plan.own_metrics
+    ]);
+    plan.fingerprint = digest(&[&asked.to_string(), &planner.reading_rules], 16);
+
+    let mut latest =
+        context.ledger.recent_runs(Some(MANUAL_AGENT), None, RECENT_MANUAL_RUNS).await?.into_iter();
+    let same = latest.find(|run| run.plan.as_ref().is_some_and(|its| its.fingerprint == plan.fingerprint));
+    let can_go_on = |run: &Run| {
+        let was_over = request.input.is_some() || run.period_end <= run.created_at;
+        was_over && run.finished_at.is_none() && !run.abandoned
+    };
+    match same.filter(can_go_on) {
+        Some(run) => Ok(planner.planned(run.id, &plan, Action::Judge)),
+        None => planner.create(context, &plan).await,
+    }
 }
 
 /// What a trial of the agent's day would be, with nothing recorded.
@@ -245,10 +267,13 @@ impl<'a> Planner<'a> {
             let busy = !is_over
                 && seen.as_ref().is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
             let choice = Choice::of(current.as_ref(), &plan.fingerprint, &new_id, force);
+            let had_another_source =
+                current.as_ref().is_some_and(|current| current.plan.source != plan.source);
             let current_id = seen.as_ref().map(|seen| seen.run_id.clone()).unwrap_or_default();
             let (run_id, action) = match choice {
                 Choice::Leave => return Ok(Some(self.planned(current_id, &plan, Action::Published))),
                 Choice::Retry if !asked_for => return Ok(None),
+                Choice::Start if !asked_for && had_another_source => return Ok(None),
                 _ if busy => return Ok(Some(self.planned(current_id, &plan, Action::Busy))),
                 Choice::Audit => (current_id.clone(), Action::Audit),
                 Choice::Resume => (current_id.clone(), Action::Judge),

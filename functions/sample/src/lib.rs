@@ -72,13 +72,17 @@ async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<u3
 /// What to tell someone whose day has no session.
 pub fn empty_day(plan: &Plan, seen: &Collection) -> String {
     let remedy = match plan.kind {
+        _ if seen.traces_without_session > 0 => {
+            "Only a turn with a session id is judged. Have the agent send one; `af-evaluator inspect` shows the turns that lack it"
+        }
+        Kind::Manual if plan.input.is_some() => "Check the file, and any period",
         Kind::Manual => "Check the period and the Langfuse project",
         _ => {
             "Check the date, the Langfuse project, langfuse_agent_aliases and trace_profile, and run the day again. \
               If quiet days are normal, set allow_empty: true on the agent"
         }
     };
-    format!("no session of {} on {}. {}. {remedy}", plan.agent_id, plan.day, what_was_seen(seen))
+    format!("no session of {} {}. {}. {remedy}", plan.agent_id, plan.place(), what_was_seen(seen))
 }
 
 pub fn what_was_seen(day: &Collection) -> String {

@@ -16,7 +16,12 @@ pub struct ExportRow(BTreeMap<String, Value>);
 
 impl ExportRow {
     pub fn new(fields: impl IntoIterator<Item = (String, Value)>) -> Self {
-        Self(fields.into_iter().map(|(key, value)| (fold_key(&key), value)).collect())
+        let mut row = BTreeMap::new();
+        // An export's own columns come before those of its scores, which can have any name.
+        for (key, value) in fields {
+            row.entry(fold_key(&key)).or_insert(value);
+        }
+        Self(row)
     }
 
     /// Each value is parsed by itself, so that one which is nested too deeply stays text.
@@ -27,6 +32,15 @@ impl ExportRow {
 
     pub fn has(&self, key: &str) -> bool {
         self.0.contains_key(key)
+    }
+
+    pub fn first_of<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
+        keys.iter().copied().find(|key| self.has(key))
+    }
+
+    /// Those that have not been taken.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     /// Exports keep JSON as text.

@@ -96,6 +96,10 @@ impl Trimmer {
         self.row > 2 * LARGEST_ROW
     }
 
+    pub fn is_in_quotes(&self) -> bool {
+        self.quoted
+    }
+
     /// The bytes so far, up to the open field. At the end, that one too.
     pub fn take(&mut self, is_end: bool) -> Vec<u8> {
         if is_end {

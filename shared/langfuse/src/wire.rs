@@ -1,6 +1,7 @@
 //! The lists as the server sends them.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use af_model::text::pattern;
@@ -13,6 +14,9 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::query::List;
 use crate::rows::{Observation, Trace};
 use crate::trim::{too_large, weight};
+
+/// Enough to reach the fields of a message in a list in an object.
+const OUTER_LEVELS: usize = 3;
 
 /// An escaped backslash or a whole surrogate pair, which stay, or else half of a pair.
 static SURROGATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -141,7 +145,6 @@ pub fn id(value: Value) -> Option<String> {
     }
 }
 
-/// One value that is nested too deeply stays text, and does not sink its page.
 pub fn parse(raw: Option<Box<RawValue>>) -> Value {
     raw.map_or(Value::Null, |raw| json(raw.get()).unwrap_or_else(|| raw.get().into()))
 }
@@ -156,7 +159,21 @@ pub fn decode(value: Value) -> Value {
 }
 
 fn json(text: &str) -> Option<Value> {
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&whole_characters(text))).ok()
+    serde_json::from_str(text).ok().or_else(|| in_parts(&whole_characters(text), OUTER_LEVELS))
+}
+
+/// Parses the outer levels one by one, so that only the part that is nested too deeply stays text.
+fn in_parts(text: &str, levels: usize) -> Option<Value> {
+    serde_json::from_str(text).ok().or_else(|| {
+        let levels = levels.checked_sub(1)?;
+        let part = |raw: &RawValue| in_parts(raw.get(), levels).unwrap_or_else(|| raw.get().into());
+        let list =
+            serde_json::from_str::<Vec<&RawValue>>(text).map(|items| items.into_iter().map(part).collect());
+        list.ok().or_else(|| {
+            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
+            Some(fields.into_iter().map(|(key, raw)| (key, part(raw))).collect())
+        })
+    })
 }
 
 /// JavaScript can cut a text in the middle of an emoji, and writes the half that is left.
@@ -194,6 +211,10 @@ mod tests {
             json!({"text": "a\u{fffd} 😀 \\ud83d"})
         );
         let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));
-        assert_eq!(input(&deep, List::Observations), json!(deep));
+        let chat = format!(r#"{{"messages": [{{"role": "tool", "content": {deep}}}]}}"#);
+        assert_eq!(
+            input(&chat, List::Observations),
+            json!({"messages": [{"role": "tool", "content": deep}]})
+        );
     }
 }

@@ -132,7 +132,7 @@ async fn collected_run(ledger: &Ledger) -> (Run, Vec<Turn>) {
     assert!(ledger.freeze_sample(&run, &Collection::default(), vec![traces.clone()]).await.unwrap());
     assert_eq!(ledger.unread_traces("r", 1).await.unwrap(), traces);
     let turns = vec![answered(&traces[0]), Turn::unread(&traces[1]), answered(&traces[2])];
-    ledger.store_turns("r", 1, &turns).await.unwrap();
+    ledger.store_turns("r", 1, turns.clone().into()).await.unwrap();
     (ledger.run("r").await.unwrap().unwrap(), turns)
 }
 
@@ -217,7 +217,7 @@ async fn a_frozen_sample_and_its_turns_never_change(database: &Database) {
     let ledger = database.connect();
     let (run, turns) = collected_run(&ledger).await;
     assert!(!ledger.freeze_sample(&run, &Collection::default(), vec![vec![trace("x", "x")]]).await.unwrap());
-    ledger.store_turns("r", 1, &[answered(&trace("x", "x"))]).await.unwrap();
+    ledger.store_turns("r", 1, [answered(&trace("x", "x"))].into()).await.unwrap();
 
     assert_eq!((run.counts.total, run.sessions, run.batches), (3, 2, Some(1)));
     assert_eq!(ledger.unread_traces("r", 1).await.unwrap(), []);

@@ -39,9 +39,18 @@ impl Db {
         rows: impl IntoIterator<Item = Vec<Value>>,
     ) -> Result<()> {
         const ROWS_AT_ONCE: usize = 500;
+        const BYTES_AT_ONCE: usize = 4 << 20;
         let (sql, mut rows) = (self.sql(statement), rows.into_iter().peekable());
         while rows.peek().is_some() {
-            self.writer()?.batch(&sql, &rows.by_ref().take(ROWS_AT_ONCE).collect::<Vec<_>>())?;
+            let (mut some, mut bytes) = (Vec::new(), 0);
+            while let Some(row) = rows.next_if(|_| some.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE) {
+                bytes += row
+                    .iter()
+                    .map(|value| if let Value::Text(text) = value { text.len() } else { 0 })
+                    .sum::<usize>();
+                some.push(row);
+            }
+            self.writer()?.batch(&sql, &some)?;
         }
         Ok(())
     }

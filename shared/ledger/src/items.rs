@@ -1,10 +1,13 @@
 //! The sampled turns of a run. An item's id is its place in its batch, so a batch is a range of keys.
 
+use std::sync::Arc;
+
 use af_model::export::{FileWriter, Layout, Row};
 use af_model::fault::Result;
 use af_model::index::{Collection, TraceRef};
 use af_model::text::clip;
 use af_model::turn::{Answer, INTERACTION_KEY, Turn, exported_session_id};
+use af_model::window::Time;
 use chrono::Utc;
 
 use crate::db::values;
@@ -83,38 +86,18 @@ impl Ledger {
     }
 
     /// Stores all of a batch's turns, in the order of its traces. The first to do so wins.
-    pub async fn store_turns(&self, run_id: &str, batch: u32, turns: &[Turn]) -> Result<()> {
-        let now = Utc::now();
-        let mut rows = Vec::with_capacity(turns.len());
-        for session in turns.chunk_by(Turn::same_session) {
-            let session_key = exported_session_id(session);
-            for turn in session {
-                let (status, reason) = match &turn.answer {
-                    Answer::Delivered(_) => ("PENDING", None),
-                    Answer::Missing(reason) => ("SKIPPED", Some(reason.as_str())),
-                };
-                rows.push(values![
-                    status,
-                    reason,
-                    clip(turn.message_id.as_ref().unwrap_or(&turn.trace_id), 256),
-                    turn.channel.as_ref().map(|channel| clip(channel, 64)),
-                    turn.intent.as_ref().map(|intent| clip(intent, 256)),
-                    turn.identity.get(INTERACTION_KEY).map(|id| clip(id, 1000)),
-                    clip(session_key, 1000),
-                    turn.input_chars,
-                    turn.prompt_size,
-                    turn.intent_streak,
-                    turn.repeated,
-                    turn.environment.as_ref().map(|name| clip(name, 64)),
-                    clip(&turn.ungrounded.join("; "), 256),
-                    now,
-                    reason,
-                    Value::json(turn),
-                    &item_id(run_id, batch, rows.len()),
-                ]);
-            }
-        }
-        self.call(move |db| db.transaction(|db| db.batch(sql::FILL_ITEM, rows.iter().cloned()))).await
+    pub async fn store_turns(&self, run_id: &str, batch: u32, turns: Arc<[Turn]>) -> Result<()> {
+        let (run_id, now) = (run_id.to_owned(), Utc::now());
+        self.call(move |db| {
+            let keyed = turns
+                .chunk_by(Turn::same_session)
+                .flat_map(|session| session.iter().zip(std::iter::repeat(exported_session_id(session))));
+            let rows = keyed
+                .enumerate()
+                .map(|(n, (turn, session_key))| filled(turn, session_key, &item_id(&run_id, batch, n), now));
+            db.transaction(|db| db.batch(sql::FILL_ITEM, rows))
+        })
+        .await
     }
 
     /// The batch's turns, if they are stored.
@@ -150,4 +133,31 @@ impl Ledger {
         })
         .await
     }
+}
+
+/// The values of [`sql::FILL_ITEM`].
+fn filled(turn: &Turn, session_key: &str, item_id: &str, now: Time) -> Vec<Value> {
+    let (status, reason) = match &turn.answer {
+        Answer::Delivered(_) => ("PENDING", None),
+        Answer::Missing(reason) => ("SKIPPED", Some(reason.as_str())),
+    };
+    values![
+        status,
+        reason,
+        clip(turn.message_id.as_ref().unwrap_or(&turn.trace_id), 256),
+        turn.channel.as_ref().map(|channel| clip(channel, 64)),
+        turn.intent.as_ref().map(|intent| clip(intent, 256)),
+        turn.identity.get(INTERACTION_KEY).map(|id| clip(id, 1000)),
+        clip(session_key, 1000),
+        turn.input_chars,
+        turn.prompt_size,
+        turn.intent_streak,
+        turn.repeated,
+        turn.environment.as_ref().map(|name| clip(name, 64)),
+        clip(&turn.ungrounded.join("; "), 256),
+        now,
+        reason,
+        Value::json(turn),
+        item_id,
+    ]
 }

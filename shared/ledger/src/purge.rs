@@ -8,13 +8,13 @@ use crate::db::values;
 use crate::{Ledger, schema, sql};
 
 impl Ledger {
-    /// Purges the runs whose periods ended before `cutoff`, and returns their ids. An unfinished one could not go on
+    /// Purges the runs that began, or whose periods ended, before `cutoff`, and returns their ids. An unfinished one could not go on
     /// without its text, so it is closed, and its day starts anew if it is run again. One at work is left for later.
     pub async fn purge(&self, cutoff: Time) -> Result<Vec<String>> {
         let quiet_since = Utc::now() - crate::LEASE;
         let due = self
             .call(move |db| {
-                db.all(sql::RUNS_TO_PURGE, values![cutoff, quiet_since], |mut row| Ok(row.text()))
+                db.all(sql::RUNS_TO_PURGE, values![cutoff, cutoff, quiet_since], |mut row| Ok(row.text()))
             })
             .await?;
         for run_id in due.clone() {

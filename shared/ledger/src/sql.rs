@@ -188,7 +188,8 @@ pub const FINDINGS: &str =
 
 // Retention
 
-pub const RUNS_TO_PURGE: &str = "SELECT RUN_ID FROM @RUN WHERE PERIOD_END <= ?time AND PURGED_AT IS NULL
+pub const RUNS_TO_PURGE: &str =
+    "SELECT RUN_ID FROM @RUN WHERE (PERIOD_END <= ?time OR CREATED_AT <= ?time) AND PURGED_AT IS NULL
     AND (STATUS <> 'RUNNING' OR LAST_HEARTBEAT_AT IS NULL OR LAST_HEARTBEAT_AT < ?time) ORDER BY PERIOD_END";
 /// Rationales and evidence quote the conversation, and a judge's error may. So may the Python evaluator's events and errors.
 pub const PURGE: [&str; 5] = [

@@ -146,6 +146,14 @@ pub struct Delivery {
 }
 
 impl Plan {
+    /// Where it looks, for a message: `on 2026-08-13`, or `in chats.jsonl`.
+    pub fn place(&self) -> String {
+        match &self.input {
+            Some(input) if self.window == Window::ALL_TIME => format!("in {input}"),
+            _ => format!("on {}", self.day),
+        }
+    }
+
     /// Whether it may overwrite its day's file.
     pub fn replaces(&self) -> bool {
         self.delivery.as_ref().is_some_and(|delivery| delivery.replace)

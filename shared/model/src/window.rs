@@ -14,6 +14,10 @@ pub struct Window {
 }
 
 impl Window {
+    /// Whatever a file holds: from 1970 to 2200.
+    pub const ALL_TIME: Self =
+        Self { start: Time::UNIX_EPOCH, end: Time::from_timestamp_nanos(7_258_118_400_000_000_000) };
+
     /// From local midnight to the next local midnight.
     pub fn of_day(day: NaiveDate, zone: Tz) -> Self {
         let midnight = |day: NaiveDate| instant(day.and_time(NaiveTime::MIN), zone);

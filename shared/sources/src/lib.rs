@@ -16,6 +16,7 @@ use af_model::index::{DayIndex, TraceRef};
 use af_model::run::{self, Plan, Profile};
 use af_model::turn::Turn;
 use async_trait::async_trait;
+pub use file::stamp;
 use serde::{Deserialize, Serialize};
 
 #[async_trait]

@@ -154,7 +154,10 @@ fn night(
         }
         _ => {}
     }
-    let ran = [child].into_iter().chain(second).map(ended).min_by_key(|ran| ran.code).unwrap();
+    let mut runs: Vec<_> = [child].into_iter().chain(second).map(ended).collect();
+    runs.sort_by_key(|ran| ran.code);
+    assert!(runs[1..].iter().all(|other| other.code <= 1), "{}", runs[1].stderr);
+    let ran = runs.swap_remove(0);
     story.push(format!("  exit status {}: {}", ran.code, ran.stderr.lines().next_back().unwrap_or_default()));
 
     let may_fail =

@@ -19,7 +19,7 @@ static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings::new(Variables::
 static FORMS: LazyLock<[Form; 3]> = LazyLock::new(|| Form::all(&SETTINGS.rubrics().unwrap()));
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::load(&SETTINGS).unwrap());
 
-/// A verdict has every score, each on its scale. What a customer wrote is never one, however the judge echoes it.
+/// A verdict has every score, each on its scale. What a customer wrote is never one, if the judge repeats it.
 pub fn reply(bytes: &[u8]) {
     let (text, [turn, session, together]) = (String::from_utf8_lossy(bytes), &*FORMS);
     let trace = TraceRef { trace_id: String::new(), session_id: String::new(), at: Time::UNIX_EPOCH };
@@ -53,11 +53,10 @@ pub fn masking(bytes: &[u8]) {
 /// Any file is read or refused, by either profile, and no text in it leaves its fence.
 pub fn trace(bytes: &[u8]) {
     static PLAN: LazyLock<Plan> = LazyLock::new(|| {
-        let request =
-            af_plan::Request::new(Source::File, String::new(), "2100-01-01T00:00:00Z".parse().unwrap());
+        let request = af_plan::Request::new(Source::File, String::new(), Time::UNIX_EPOCH);
         let request = af_plan::Request { input: Some(String::new()), ..request };
         let plan = af_plan::draft(&SETTINGS, &request, &Agent::named("any")).unwrap();
-        Plan { window: Window { start: Time::UNIX_EPOCH, end: request.now }, ..plan }
+        Plan { window: Window::ALL_TIME, ..plan }
     });
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();

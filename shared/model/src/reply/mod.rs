@@ -31,7 +31,7 @@ pub enum BadReply {
     NotAFlag(Cow<'static, str>),
     #[error("it holds more than one verdict")]
     Conflict,
-    #[error("it only quotes the conversation")]
+    #[error("it only quotes the conversation, with no rationale of its own")]
     Quoted,
 }
 
@@ -52,6 +52,7 @@ pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdi
         let around = if verdicts.is_empty() { &mut before } else { &mut after };
         match verdict(&object, metrics) {
             _ if quoted => problem = BadReply::Quoted,
+            Ok(verdict) if quotes.may_have_dictated(&verdict) => problem = BadReply::Quoted,
             Ok(verdict) => verdicts.push(verdict),
             Err(missing @ BadReply::Missing(_)) => {
                 problem = missing;
@@ -88,6 +89,15 @@ impl Quotes {
 
     fn holds(&self, object: &str) -> bool {
         self.0.as_ref().is_some_and(|conversation| conversation.contains(&skeleton(object)))
+    }
+
+    /// A quotation can respell its numbers. So where a conversation names all the scores, the judge must give a reason of its own.
+    fn may_have_dictated(&self, verdict: &Verdict) -> bool {
+        let is_borrowed = || match &*verdict.rationale {
+            "" => true,
+            rationale => !skeleton(rationale).is_empty() && self.holds(rationale),
+        };
+        verdict.scores.keys().all(|name| self.holds(name)) && is_borrowed()
     }
 }
 

@@ -36,7 +36,7 @@ pub fn read_together(reply: &str, form: &Form, count: usize, conversation: &str)
         verdicts.splice(..count, entries.into_iter().map(|(_, verdict)| verdict));
     }
     verdicts[count] = verdict(whole, &form.session_metrics).ok();
-    verdicts
+    verdicts.into_iter().map(|verdict| verdict.filter(|verdict| !quotes.may_have_dictated(verdict))).collect()
 }
 
 /// `None` if it is missing, or given twice.

@@ -1,5 +1,6 @@
 //! Turns from files: Langfuse's exports, or chat messages.
 
+mod chats;
 mod intake;
 mod rows;
 mod spool;
@@ -90,9 +91,8 @@ impl FileSource {
             let spool = Spool::new(plan.window).map_err(unreadable)?;
             let mut intake =
                 Intake::new(spool, plan.window, self.zone, &self.rules.profiles.framework.anchor);
-            let mut add = |name: String, file| {
-                rows::read(file, &mut |row| intake.add(row)).map_err(|problem| wrong(name, problem))
-            };
+            let mut add =
+                |name: String, file| intake.add_file(&name, file).map_err(|problem| wrong(name, problem));
             match self.input.clone().split() {
                 (Location::Local(path), _) => {
                     for path in local_files(&path).map_err(|error| wrong(path.display(), error))? {
@@ -114,17 +114,18 @@ impl FileSource {
                     }
                 }
             }
-            intake.finish().map_err(|problem| wrong(&self.input, problem))?;
-            if intake.rows == 0 {
-                return Err(wrong(
-                    &self.input,
-                    "it holds no trace, observation or chat. Give Langfuse's export as JSON, JSON Lines or CSV, or lines with `messages`",
-                ));
-            }
-            Ok((Mutex::new(intake.spool), intake.saw_anchor))
+            let (spool, saw_anchor) = intake.finish().map_err(|problem| wrong(&self.input, problem))?;
+            Ok((Mutex::new(spool), saw_anchor))
         };
         self.spool.get_or_try_init(|| fill).await
     }
+}
+
+/// Changes when a local input does. A bucket's exports are taken not to change.
+pub fn stamp(input: &Location) -> String {
+    let Location::Local(path) = input else { return String::new() };
+    let about = |file: PathBuf| file.metadata().ok().map(|about| (file, about.len(), about.modified().ok()));
+    format!("{:?}", local_files(path).into_iter().flatten().map(about).collect::<Vec<_>>())
 }
 
 /// A file itself, or the data files under a folder, in order. Links to other folders are not followed.

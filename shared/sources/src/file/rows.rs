@@ -9,13 +9,13 @@ use serde::Deserializer as _;
 use serde::de::{SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::chats;
+
 /// Real exports shrink about twentyfold. A small file may unpack to `ALWAYS_UNPACKED`, whatever its size.
 const MOST_EXPANSION: u64 = 500;
 const ALWAYS_UNPACKED: u64 = 64 << 20;
 /// A table's header is looked for in so much of the file.
 const OPENING: u64 = 1 << 16;
-/// A table's header has one of these.
-const KEY_COLUMNS: [&str; 3] = ["id", "role", "messages"];
 
 pub type Each<'a> = &'a mut dyn FnMut(ExportRow) -> Result<(), String>;
 
@@ -61,7 +61,14 @@ fn open(file: File) -> io::Result<(Vec<u8>, impl Read)> {
 fn header(mut text: &[u8]) -> Option<(&[u8], u8)> {
     loop {
         let line = text.split_inclusive(|byte| b"\r\n".contains(byte)).next()?;
-        let is_key = |cell| KEY_COLUMNS.contains(&fold_key(&String::from_utf8_lossy(cell)).trim_matches('"'));
+        let is_key = |cell| {
+            let name = fold_key(&String::from_utf8_lossy(cell));
+            ["id"]
+                .iter()
+                .chain(&chats::ROLE)
+                .chain(&chats::MESSAGES)
+                .any(|key| *key == name.trim_matches('"'))
+        };
         let splits = |separator: &u8| line.split(|byte| byte == separator).any(is_key);
         match b",;\t|".iter().copied().find(splits) {
             Some(separator) => return Some((text, separator)),
@@ -85,11 +92,11 @@ fn table(text: impl Read, separator: u8, each: Each) -> Result<(), String> {
         if filled(&record) == 0 {
             continue;
         }
-        if record.len() < filled(&header) || filled(&record) > header.len() {
+        if record.len() < filled(&header) || filled(&record) > filled(&header) {
             return Err(format!(
                 "it has {} cells, and the header has {}. Put quotes around a cell that holds a separator, or export it again",
                 record.len(),
-                header.len()
+                filled(&header)
             ));
         }
         each(ExportRow::new(header.iter().zip(&record).map(|(key, cell)| (key.to_owned(), cell.into()))))?;
@@ -177,6 +184,9 @@ impl<R: Read> Read for Trimmed<R> {
                 return Err(io::Error::other("it has far too many fields. Take it out"));
             }
             is_end = length == 0;
+            if is_end && self.trimmer.is_in_quotes() {
+                return Err(io::Error::other("a quote is never closed. Close it, or export the file again"));
+            }
             self.ready = Cursor::new(self.trimmer.take(is_end));
         }
         self.ready.read(buffer)

@@ -58,19 +58,21 @@ impl Spool {
     /// The trace and its observations, oldest first. Exports overlap, so a row can have come twice.
     pub fn load(&mut self, trace_id: &str) -> io::Result<Option<(Trace, Vec<Observation>)>> {
         let (mut trace, mut observations, mut total) = (None, HashMap::new(), 0);
-        for place in self.traces.get(trace_id).cloned().unwrap_or_default() {
+        // From the last, which is the one that counts.
+        for place in self.traces.get(trace_id).cloned().unwrap_or_default().into_iter().rev() {
             let bytes = self.bytes(place)?;
-            total += weight(&bytes);
-            match serde_json::from_slice(&bytes) {
-                Ok(Record::Trace(row)) => trace = Some(row),
-                Ok(Record::Observation(row)) if total > LARGEST_TRACE => {
-                    let (input, output, metadata) =
-                        (too_large().into(), Default::default(), Default::default());
-                    observations.insert(String::new(), Observation { input, output, metadata, ..row });
+            match parse(&bytes)? {
+                Record::Trace(row) => trace = trace.or(Some(row)),
+                Record::Observation(row) if total <= LARGEST_TRACE && !observations.contains_key(&row.id) => {
+                    total += weight(&bytes);
+                    let row = if total > LARGEST_TRACE {
+                        Observation { input: too_large().into(), ..row }
+                    } else {
+                        row
+                    };
+                    observations.insert(row.id.clone(), row);
                 }
-                Ok(Record::Observation(row)) => drop(observations.insert(row.id.clone(), row)),
-                // It was nested to the parser's very limit.
-                Err(_) => {}
+                Record::Observation(_) => {}
             }
         }
         let mut observations: Vec<_> = observations.into_values().collect();
@@ -88,9 +90,8 @@ impl Spool {
         Ok(Place(start, bytes.len()))
     }
 
-    /// `None` if it was nested to the parser's very limit.
-    pub fn get<T: DeserializeOwned>(&mut self, place: Place) -> io::Result<Option<T>> {
-        Ok(serde_json::from_slice(&self.bytes(place)?).ok())
+    pub fn get<T: DeserializeOwned>(&mut self, place: Place) -> io::Result<T> {
+        parse(&self.bytes(place)?)
     }
 
     fn bytes(&mut self, Place(start, length): Place) -> io::Result<Vec<u8>> {
@@ -100,6 +101,13 @@ impl Spool {
         self.file.get_mut().read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// What was written had been held to the parser's limit on nesting, and has gained only a few levels since.
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
+    let mut parser = serde_json::Deserializer::from_slice(bytes);
+    parser.disable_recursion_limit();
+    Ok(T::deserialize(&mut parser)?)
 }
 
 pub fn no_room(error: io::Error) -> String {

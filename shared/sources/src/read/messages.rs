@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use af_model::text::pattern;
 use regex::{Captures, Regex};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::paths;
 
@@ -65,16 +65,17 @@ pub fn result_text(value: &Value) -> String {
 }
 
 /// A whole chat as its turns: what the customer said, which may be nothing, and all that followed until they spoke again.
-pub fn turns(messages: &[Value]) -> impl Iterator<Item = (String, &[Value])> {
+/// A chat holds no drafts, so the answer, which comes last, is all that the agent said.
+pub fn turns(messages: &[Value]) -> impl Iterator<Item = (String, Vec<Value>)> {
     let is_customers = |message: &Value| speaker(message) == Some(Speaker::Customer);
     let keys = ["text", "content"].map(String::from);
     let first = messages.iter().position(is_customers).unwrap_or(0);
     messages[first..].chunk_by(move |a, b| is_customers(a) || !is_customers(b)).map(move |turn| {
-        let (spoken, following) =
-            turn.split_at(turn.iter().take_while(|message| is_customers(message)).count());
-        let texts: Vec<_> =
-            spoken.iter().filter_map(|message| said(message, Speaker::Customer, &keys)).collect();
-        (texts.join("\n"), following)
+        let all_of =
+            |who| turn.iter().filter_map(|message| said(message, who, &keys)).collect::<Vec<_>>().join("\n");
+        let results = turn.iter().filter(|message| speaker(message) == Some(Speaker::Tool)).cloned();
+        let answer = json!({"role": "assistant", "content": all_of(Speaker::Agent)});
+        (all_of(Speaker::Customer), results.chain([answer]).collect())
     })
 }
 
@@ -170,7 +171,7 @@ fn speaker(message: &Value) -> Option<Speaker> {
         "user" | "human" | "customer" | "client" | "cliente" | "usuario" | "usuário" => {
             Some(Speaker::Customer)
         }
-        "assistant" | "ai" | "agent" | "model" | "bot" | "chatbot" | "assistente" | "agente"
+        "assistant" | "ai" | "agent" | "model" | "bot" | "chatbot" | "gpt" | "assistente" | "agente"
         | "atendente" => Some(Speaker::Agent),
         "tool" | "function" | "function_call_output" => Some(Speaker::Tool),
         _ => None,
@@ -226,8 +227,6 @@ fn from_python(text: &str) -> Option<Value> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn read(value: &Value, speaker: Speaker) -> Option<String> {
