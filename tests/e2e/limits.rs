@@ -109,6 +109,20 @@ fn a_session_of_too_many_turns_is_left_out_and_counted() {
 }
 
 #[test]
+fn a_long_chat_within_the_limit_keeps_each_answer_with_its_question() {
+    let world = World::with_sessions(0);
+    let rows: String = (0..2000).map(|n| format!("user,q{n}\nai,a{n}\nai,!\n")).collect();
+    world.write("long.csv", &format!("role,content\n{rows}"));
+    let turns = capped(&world, "inspect --input long.csv", 0)["turns"].take();
+    let read = turns
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|turn| format!("{} {}", text(&turn["user"]), text(&turn["answer"]["delivered"])));
+    assert!(read.eq((0..2000).map(|n| format!("q{n} a{n}\n!"))));
+}
+
+#[test]
 fn a_huge_reply_from_the_judge_is_unscored() {
     let world = World::with_sessions(3);
     world.llm.script(|call| judges(call, "ask 0a").then(|| Answer::text(&"x".repeat(5 << 20))));

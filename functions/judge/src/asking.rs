@@ -1,6 +1,7 @@
 //! Gets the verdicts for one question, with no ledger involved.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use af_config::{Billing, Provider, Settings};
@@ -24,6 +25,8 @@ pub struct Judge {
     billing: Billing,
     /// By run.
     meters: Mutex<HashMap<String, Arc<Meter>>>,
+    /// Bytes of conversation in the batches that are being judged.
+    pub(crate) text_held: AtomicUsize,
     /// By level, of all that decides a verdict besides the conversation.
     digests: [Arc<str>; 2],
 }
@@ -52,6 +55,7 @@ impl Judge {
             is_mock: judge.provider == Provider::Mock,
             billing: settings.billing()?,
             meters: Mutex::default(),
+            text_held: AtomicUsize::new(0),
         })
     }
 
@@ -62,6 +66,10 @@ impl Judge {
 
     pub fn pace(&self) -> Pace {
         self.llm.pace()
+    }
+
+    pub fn text_held(&self) -> usize {
+        self.text_held.load(Ordering::Relaxed)
     }
 
     pub fn meter(&self, run_id: &str) -> Arc<Meter> {

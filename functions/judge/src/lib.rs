@@ -4,6 +4,7 @@ mod asking;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use af_handoff::Key;
@@ -75,6 +76,22 @@ impl Judge {
     }
 }
 
+/// A share of a total, until it is dropped.
+struct Held<'a>(&'a AtomicUsize, usize);
+
+impl<'a> Held<'a> {
+    fn count(total: &'a AtomicUsize, share: usize) -> Self {
+        total.fetch_add(share, Ordering::Relaxed);
+        Self(total, share)
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Ordering::Relaxed);
+    }
+}
+
 struct Batch<'a> {
     judge: &'a Judge,
     context: &'a Context,
@@ -88,6 +105,8 @@ impl Batch<'_> {
     /// Asks for every verdict that is missing or outdated.
     async fn ask(&self, results: mpsc::UnboundedSender<NewResult>) -> Result<Progress> {
         let turns = self.turns().await?;
+        let _counted =
+            Held::count(&self.judge.text_held, turns.iter().flat_map(Turn::texts).map(String::len).sum());
         let recorded = self.context.ledger.recorded(&self.run.id, self.number).await?;
         self.settle_bill().await?;
         let mut waiting = questions(&turns, self.judge.style).into_iter();

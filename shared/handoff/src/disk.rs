@@ -23,7 +23,11 @@ pub fn publish(file: &Path, bytes: &[u8], replace: bool) -> io::Result<()> {
     match renamed.map_err(io::Error::from) {
         // Another process has published it meanwhile, and cleared ours away.
         Err(error) if error.kind() == io::ErrorKind::NotFound && file.exists() => {
-            Err(io::ErrorKind::AlreadyExists.into())
+            if replace {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::AlreadyExists.into())
+            }
         }
         // Not every system can sync a folder.
         renamed => renamed.map(|_| drop(File::open(folder).and_then(|folder| folder.sync_all()))),

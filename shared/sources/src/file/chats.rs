@@ -20,6 +20,9 @@ const TIME: [&str; 5] = ["timestamp", "createdat", "starttime", "datetime", "dat
 /// What else a message can have that is sure not to name its session.
 const ASIDES: [&str; 3] = ["toolcalls", "toolcallid", "refusal"];
 
+/// A longer chat is read in parts, since one session id can cover a whole file.
+const MESSAGES_AT_ONCE: usize = 1000;
+
 type TimedPlace = (Option<Time>, Place);
 
 /// Ids come from what a chat holds and not from where it stands, so they outlast a change elsewhere in the files.
@@ -98,9 +101,17 @@ impl Chats {
                 }
                 places.sort_by_key(|(time, _)| *time);
             }
-            let messages = places.iter().map(|(_, place)| spool.get(*place)).collect::<Result<Vec<_>, _>>();
-            let began = places.iter().find_map(|(time, _)| *time);
-            self.add_turns(&session_id, began, &metadata, &messages.map_err(no_room)?, spool)?;
+            let (began, mut messages) = (places.iter().find_map(|(time, _)| *time), Vec::new());
+            for (_, place) in places {
+                let message = spool.get(place).map_err(no_room)?;
+                if messages.len() > MESSAGES_AT_ONCE
+                    && messages.last().is_some_and(|last| messages::begins_turn(last, &message))
+                {
+                    self.add_turns(&session_id, began, &metadata, &std::mem::take(&mut messages), spool)?;
+                }
+                messages.push(message);
+            }
+            self.add_turns(&session_id, began, &metadata, &messages, spool)?;
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! Streams the rows of a file: a JSON list, JSON Lines or CSV, gzipped or not.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
 
 use af_langfuse::{ExportRow, Syntax, Trimmer};
 use af_model::text::fold_key;
+use flate2::bufread::MultiGzDecoder;
 use serde::Deserializer as _;
 use serde::de::{SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -44,10 +45,9 @@ pub fn read(file: File, each: Each) -> Result<(), String> {
 
 /// The start of the file's text, and the rest of it.
 fn open(file: File) -> io::Result<(Vec<u8>, impl Read)> {
-    let left = file.metadata()?.len() * MOST_EXPANSION + ALWAYS_UNPACKED;
     let mut file = BufReader::new(file);
     let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(Unpacked { bytes: flate2::bufread::MultiGzDecoder::new(file), left })
+        Box::new(Unpacked { bytes: MultiGzDecoder::new(file.take(u64::MAX)), given: 0 })
     } else {
         Box::new(file)
     };
@@ -140,21 +140,23 @@ impl<'de> Visitor<'de> for List<'_> {
     }
 }
 
-struct Unpacked<R> {
-    bytes: R,
-    left: u64,
+struct Unpacked {
+    /// `Take` counts the packed bytes.
+    bytes: MultiGzDecoder<Take<BufReader<File>>>,
+    given: u64,
 }
 
-impl<R: Read> Read for Unpacked<R> {
+impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let failed = |error| io::Error::other(format!("its gzip is damaged ({error}). Copy it again"));
         let length = self.bytes.read(buffer).map_err(failed)?;
-        let bomb = || {
-            io::Error::other(format!(
+        self.given += length as u64;
+        let packed = u64::MAX - self.bytes.get_ref().limit();
+        if self.given > packed * MOST_EXPANSION + ALWAYS_UNPACKED {
+            return Err(io::Error::other(format!(
                 "it unpacks to over {MOST_EXPANSION} times its size. If that is right, unpack it first"
-            ))
-        };
-        self.left = self.left.checked_sub(length as u64).ok_or_else(bomb)?;
+            )));
+        }
         Ok(length)
     }
 }

@@ -67,16 +67,23 @@ pub fn result_text(value: &Value) -> String {
 /// A whole chat as its turns: what the customer said, which may be nothing, and all that followed until they spoke again.
 /// A chat holds no drafts, so the answer, which comes last, is all that the agent said.
 pub fn turns(messages: &[Value]) -> impl Iterator<Item = (String, Vec<Value>)> {
-    let is_customers = |message: &Value| speaker(message) == Some(Speaker::Customer);
     let keys = ["text", "content"].map(String::from);
     let first = messages.iter().position(is_customers).unwrap_or(0);
-    messages[first..].chunk_by(move |a, b| is_customers(a) || !is_customers(b)).map(move |turn| {
+    messages[first..].chunk_by(|a, b| !begins_turn(a, b)).map(move |turn| {
         let all_of =
             |who| turn.iter().filter_map(|message| said(message, who, &keys)).collect::<Vec<_>>().join("\n");
         let results = turn.iter().filter(|message| speaker(message) == Some(Speaker::Tool)).cloned();
         let answer = json!({"role": "assistant", "content": all_of(Speaker::Agent)});
         (all_of(Speaker::Customer), results.chain([answer]).collect())
     })
+}
+
+pub fn begins_turn(before: &Value, message: &Value) -> bool {
+    is_customers(message) && !is_customers(before)
+}
+
+fn is_customers(message: &Value) -> bool {
+    speaker(message) == Some(Speaker::Customer)
 }
 
 /// Whether it is a message from someone who cannot be placed.
@@ -100,9 +107,7 @@ impl Reader<'_> {
             }
             Value::Array(messages) if messages.iter().any(|message| role(message).is_some()) => {
                 match self.speaker {
-                    Speaker::Customer => {
-                        inner(messages.iter().rfind(|message| speaker(message) == Some(Speaker::Customer))?)
-                    }
+                    Speaker::Customer => inner(messages.iter().rfind(|message| is_customers(message))?),
                     // What the agent said before it called a tool is not its answer.
                     _ => this_turn(messages)
                         .iter()
@@ -127,7 +132,7 @@ impl Reader<'_> {
 
 /// The messages after the customer's last.
 fn this_turn(messages: &[Value]) -> &[Value] {
-    let last = messages.iter().rposition(|message| speaker(message) == Some(Speaker::Customer));
+    let last = messages.iter().rposition(is_customers);
     &messages[last.map_or(0, |last| last + 1)..]
 }
 
