@@ -45,11 +45,15 @@ pub fn mark_ungrounded(session: &mut [Turn]) {
         for claim in CLAIM.captures_iter(answer) {
             for turn in &session[read..=n] {
                 for text in turn.evidence.iter().map(|evidence| &evidence.text).chain([&turn.user]) {
-                    known.extend(amounts(text, true).into_iter().chain(dates(text)));
+                    known.extend(amounts(text, true).chain(dates(text)));
                 }
             }
             read = n + 1;
-            let readings = if claim.get(1).is_some() { amounts(&claim[0], false) } else { dates(&claim[0]) };
+            let readings: Vec<_> = if claim.get(1).is_some() {
+                amounts(&claim[0], false).collect()
+            } else {
+                dates(&claim[0]).collect()
+            };
             let is_known = readings.is_empty() || readings.iter().any(|fact| known.contains(fact));
             if !is_known
                 && ungrounded.len() < MOST_LISTED
@@ -63,9 +67,8 @@ pub fn mark_ungrounded(session: &mut [Turn]) {
 }
 
 /// Each number, with the point or the comma as its decimal mark. A source may also count in cents, or list numbers.
-fn amounts(text: &str, is_source: bool) -> Vec<Fact> {
-    let mut facts = Vec::new();
-    for number in NUMBERS.find_iter(text).map(|found| found.as_str()) {
+fn amounts(text: &str, is_source: bool) -> impl Iterator<Item = Fact> {
+    NUMBERS.find_iter(text).map(|found| found.as_str()).flat_map(move |number| {
         let grouped = |mark| {
             number
                 .split(mark)
@@ -77,27 +80,24 @@ fn amounts(text: &str, is_source: bool) -> Vec<Fact> {
         if is_source {
             readings.extend(number.split(',').map(str::to_owned).chain([format!("{number}e-2")]));
         }
-        facts.extend(
-            readings
-                .iter()
-                .filter_map(|text| Some(Fact::Cents((text.parse::<f64>().ok()? * 100.0).round() as u64))),
-        );
-    }
-    facts
+        readings
+            .into_iter()
+            .filter_map(|text| Some(Fact::Cents((text.parse::<f64>().ok()? * 100.0).round() as u64)))
+    })
 }
 
-fn dates(text: &str) -> Vec<Fact> {
+fn dates(text: &str) -> impl Iterator<Item = Fact> {
     let number = |part: &str| {
         let is_named =
             |names: &&str| names.split('|').any(|name| part.to_ascii_lowercase().starts_with(name));
         part.parse().ok().or_else(|| Some(MONTHS.iter().position(is_named)? as u64 + 1))
     };
-    let date = |found: regex::Captures| {
+    let date = move |found: regex::Captures| {
         let mut parts = found.iter().skip(1).flatten().filter_map(|part| number(part.as_str()));
         let (a, b) = (parts.next()?, parts.next()?);
         ((1..=12).contains(&a.min(b)) && a.max(b) <= 31).then(|| Fact::Date(a.min(b), a.max(b)))
     };
-    DAY_AND_MONTH.captures_iter(text).filter_map(date).collect()
+    DAY_AND_MONTH.captures_iter(text).filter_map(date)
 }
 
 #[cfg(test)]
