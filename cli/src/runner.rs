@@ -23,9 +23,8 @@ const RUNS_AT_ONCE: usize = 4;
 /// source or for a batch's slowest call, and memory follows its pace.
 const FETCHES_AT_ONCE: usize = 4;
 const CALLS_IN_RESERVE: usize = 100;
-/// Bounds on memory, for when many batches each wait for one slow call, or their turns are very large.
+/// A bound on memory, for when many batches each wait for one slow call.
 const MOST_TURNS_AT_ONCE: usize = 10_000;
-const ENOUGH_TEXT: usize = 64 << 20;
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 
 pub struct Runner {
@@ -125,7 +124,7 @@ impl Runner {
     ) -> std::result::Result<OwnedSemaphorePermit, AcquireError> {
         let permit = Arc::clone(fetches).acquire_owned().await;
         let has_enough = |pace: Pace| pace.waiting > 2 * pace.window + CALLS_IN_RESERVE;
-        while has_enough(self.judge.pace()) || self.judge.text_held() > ENOUGH_TEXT {
+        while has_enough(self.judge.pace()) {
             tokio::time::sleep(LOOK_AGAIN).await;
         }
         permit

@@ -1,7 +1,6 @@
 //! Gets the verdicts for one question, with no ledger involved.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use af_config::{Billing, Provider, Settings};
@@ -15,6 +14,8 @@ use af_model::verdict::{Judgement, Level, Outcome};
 use af_step::Result;
 use futures_util::future::join_all;
 
+use crate::room::Room;
+
 /// Keeps the model's client and limiter between calls.
 pub struct Judge {
     pub(crate) llm: Llm,
@@ -25,8 +26,7 @@ pub struct Judge {
     billing: Billing,
     /// By run.
     meters: Mutex<HashMap<String, Arc<Meter>>>,
-    /// Bytes of conversation in the batches that are being judged.
-    pub(crate) text_held: AtomicUsize,
+    pub(crate) room: Room,
     /// By level, of all that decides a verdict besides the conversation.
     digests: [Arc<str>; 2],
 }
@@ -55,7 +55,7 @@ impl Judge {
             is_mock: judge.provider == Provider::Mock,
             billing: settings.billing()?,
             meters: Mutex::default(),
-            text_held: AtomicUsize::new(0),
+            room: Room::default(),
         })
     }
 
@@ -66,10 +66,6 @@ impl Judge {
 
     pub fn pace(&self) -> Pace {
         self.llm.pace()
-    }
-
-    pub fn text_held(&self) -> usize {
-        self.text_held.load(Ordering::Relaxed)
     }
 
     pub fn meter(&self, run_id: &str) -> Arc<Meter> {

@@ -1,10 +1,10 @@
 //! Scores the turns and sessions of one batch, and records the verdicts as they come.
 
 mod asking;
+mod room;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use af_handoff::Key;
@@ -76,22 +76,6 @@ impl Judge {
     }
 }
 
-/// A share of a total, until it is dropped.
-struct Held<'a>(&'a AtomicUsize, usize);
-
-impl<'a> Held<'a> {
-    fn count(total: &'a AtomicUsize, share: usize) -> Self {
-        total.fetch_add(share, Ordering::Relaxed);
-        Self(total, share)
-    }
-}
-
-impl Drop for Held<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(self.1, Ordering::Relaxed);
-    }
-}
-
 struct Batch<'a> {
     judge: &'a Judge,
     context: &'a Context,
@@ -104,9 +88,7 @@ struct Batch<'a> {
 impl Batch<'_> {
     /// Asks for every verdict that is missing or outdated.
     async fn ask(&self, results: mpsc::UnboundedSender<NewResult>) -> Result<Progress> {
-        let turns = self.turns().await?;
-        let _counted =
-            Held::count(&self.judge.text_held, turns.iter().flat_map(Turn::texts).map(String::len).sum());
+        let (turns, _place) = self.judge.room.admit(self.turns()).await?;
         let recorded = self.context.ledger.recorded(&self.run.id, self.number).await?;
         self.settle_bill().await?;
         let mut waiting = questions(&turns, self.judge.style).into_iter();
