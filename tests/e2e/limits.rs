@@ -25,16 +25,19 @@ fn turn(id: &str, user: impl Into<Value>) -> GenericTurn {
     GenericTurn::new(id, &format!("{DAY}T15:00:00Z"), user, "ok").session(id)
 }
 
-/// A megabyte of text that weighs 33 once it is parsed.
+/// Under 10 KB of text for each MiB that it takes once it is parsed.
+fn weighing(mebibytes: usize) -> Value {
+    vec![json!([[[[[[[[0]]]]]]]]); 500 * mebibytes].into()
+}
+
 fn heavy() -> Value {
-    vec![0; 530_000].into()
+    weighing(33)
 }
 
 #[test]
 fn a_huge_trace_is_skipped_and_its_neighbours_are_not() {
     for version in VERSIONS {
-        let heavy_in_all =
-            (0..12).fold(turn("many", "oi"), |turn, _| turn.tool("t", vec![0; 200_000].into()));
+        let heavy_in_all = (0..12).fold(turn("many", "oi"), |turn, _| turn.tool("t", weighing(12)));
         let odd = [turn("input", heavy()), turn("tool", "oi").tool("t", heavy()), heavy_in_all];
         let world =
             World::new(version, odd.map(GenericTurn::build).into_iter().chain([chats(DAY, 3)]).collect());
@@ -47,6 +50,36 @@ fn a_huge_trace_is_skipped_and_its_neighbours_are_not() {
             world.sql("SELECT SESSION_ID FROM @ITEM WHERE STATUS = 'SKIPPED' ORDER BY 1"),
             ["input", "many", "tool"]
         );
+    }
+}
+
+#[test]
+fn a_day_of_heavy_traces_is_read_whole_in_little_memory() {
+    // The day weighs more than the memory allowed. The light traces come first, and promise that many will fit.
+    let state = json!({"name": "node", "output": weighing(4)});
+    let trace = |n: usize| {
+        let at = format!("{DAY}T15:{n:02}:00Z");
+        let turn = GenericTurn::new(&format!("t{n}"), &at, format!("q{n}"), "ok")
+            .tool("bill", format!("r{n}").into());
+        let turn = (0..if n < 8 { 0 } else { 4 }).fold(turn, |turn, _| turn.observation(state.clone()));
+        // Without a session of its own, a trace is read whole for the index too.
+        turn.observation(json!({"metadata": {"session_id": format!("s{}", n / 3)}})).build()
+    };
+    for version in VERSIONS {
+        let world = World::new(version, (0..40).map(trace).collect());
+        assert_eq!(night(&world)["evaluations"], 40);
+        (0..40).for_each(|n| assert_says(&world.prompt_for(&format!("q{n}")), &[&format!("bill: r{n}<")]));
+    }
+}
+
+#[test]
+fn a_reply_that_is_too_large_is_asked_for_in_smaller_pages() {
+    for version in VERSIONS {
+        // Each row weighs 26 MB, within its own limit.
+        let noted = |n| turn(&format!("t{n}"), "oi").meta("seen", "[".repeat(100_000)).build();
+        let world = World::new(version, (0..3).map(noted).collect());
+        assert_eq!(night(&world)["evaluations"], 3);
+        assert!(world.langfuse.requests().iter().any(|request| request.param("limit") == Some("3")));
     }
 }
 
@@ -65,6 +98,26 @@ fn a_huge_row_of_a_file_is_skipped_in_every_format() {
         assert_eq!(
             json!([report["evaluations"], report["summary"]["reasons"]]),
             json!([2, {"too_large": 2}])
+        );
+    }
+}
+
+#[test]
+fn a_row_of_many_small_lists_or_objects_is_weighed_by_the_memory_that_it_takes() {
+    let world = World::with_sessions(0);
+    let chat = |result: &str| {
+        format!(
+            r#"{{"messages":[{{"role":"user","content":"oi"}},{{"role":"tool","content":[{result}]}},{{"role":"ai","content":"ok"}}]}}"#
+        )
+    };
+    for (open, close) in [("[", "]"), (r#"{"a":"#, "}")] {
+        let nested =
+            |count| chat(&vec![format!("{}0{}", open.repeat(20), close.repeat(20)); count].join(","));
+        world.write("many", &[nested(100_000), nested(5000), chat("1")].join("\n"));
+        let report = capped(&world, "run --input many", 0);
+        assert_eq!(
+            json!([report["evaluations"], report["summary"]["reasons"]]),
+            json!([2, {"too_large": 1}])
         );
     }
 }

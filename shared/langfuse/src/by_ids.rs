@@ -28,16 +28,41 @@ enum Reading {
     GiveUp,
 }
 
+/// The weight of the rows that have come. Reading stops once it is over.
+pub(crate) struct Load {
+    pub weight: usize,
+    most: usize,
+}
+
+impl Load {
+    pub fn up_to(most: usize) -> Self {
+        Self { weight: 0, most }
+    }
+
+    pub fn unbounded() -> Self {
+        Self::up_to(usize::MAX)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.weight > self.most
+    }
+}
+
 impl Langfuse {
     /// Version 3's rows for these traces, whose times lie in `window`.
-    pub async fn traces(&self, ids: &[String], window: Window) -> Result<HashMap<String, Trace>> {
+    pub(crate) async fn traces(
+        &self,
+        ids: &[String],
+        window: Window,
+        load: &mut Load,
+    ) -> Result<HashMap<String, Trace>> {
         // A trace that is updated across UTC midnight is stored as two rows, a little apart.
         let query = Query {
             trace_ids: ids,
             ..Query::all(window.widened(TimeDelta::zero(), TimeDelta::hours(1)), Detail::Full)
         };
         let mut rows = Vec::new();
-        self.read(List::Traces, query, |row| {
+        self.read(List::Traces, query, load, |row, _| {
             rows.push(row);
             Reading::GoOn
         })
@@ -70,17 +95,26 @@ impl Langfuse {
         query: Query<'_>,
         reduce: impl Fn(Observation) -> T,
     ) -> Result<HashMap<String, Vec<T>>> {
+        self.observations_within(query, &mut Load::unbounded(), reduce).await
+    }
+
+    pub(crate) async fn observations_within<T>(
+        &self,
+        query: Query<'_>,
+        load: &mut Load,
+        reduce: impl Fn(Observation) -> T,
+    ) -> Result<HashMap<String, Vec<T>>> {
         let list = self.observation_list().await?;
         // The margins that Langfuse itself allows between a trace and its observations.
         let query = Query { window: query.window.widened(TimeDelta::hours(1), TimeDelta::days(2)), ..query };
         let (mut latest, mut weights) = (HashMap::<_, (_, _, T)>::new(), HashMap::<_, usize>::new());
-        self.read(list, query, |mut row| {
+        self.read(list, query, load, |mut row, row_weight| {
             let (key, updated_at, at) = ((row.trace_id().to_owned(), row.id.clone()), row.updated_at, row.at);
             if latest.get(&key).is_some_and(|(kept, ..)| *kept >= updated_at) {
                 return Reading::GoOn;
             }
             let weight = weights.entry(key.0.clone()).or_default();
-            *weight += row.weight();
+            *weight += row_weight;
             let reading = if *weight > LARGEST_TRACE {
                 row.mark_too_large();
                 Reading::GiveUp
@@ -101,14 +135,20 @@ impl Langfuse {
         Ok(by_trace)
     }
 
-    /// Hands every selected row to `keep`, some more than once.
-    async fn read(&self, list: List, query: Query<'_>, mut keep: impl FnMut(Row) -> Reading) -> Result<()> {
+    /// Hands every selected row to `keep` with its weight, some more than once.
+    async fn read(
+        &self,
+        list: List,
+        query: Query<'_>,
+        load: &mut Load,
+        mut keep: impl FnMut(Row, usize) -> Reading,
+    ) -> Result<()> {
         let mut rest = query.trace_ids;
         let mut one_by_one = false;
         'lists: while !rest.is_empty() {
             let ids = &rest[..if one_by_one { 1 } else { self.fitting(rest) }];
             let (mut wanted, mut cursor) = (ids.to_vec(), Cursor::default());
-            while !wanted.is_empty() {
+            while !wanted.is_empty() && !load.is_over() {
                 match self.step(list, &Query { trace_ids: &wanted, ..query }, &mut cursor).await {
                     Ok(None) => break,
                     Ok(Some(step)) => {
@@ -119,8 +159,12 @@ impl Langfuse {
                             continue 'lists;
                         }
                         for row in step.rows {
-                            let trace_id = row.trace_id().to_owned();
-                            if keep(row) == Reading::GiveUp {
+                            let (trace_id, weight) = (row.trace_id().to_owned(), row.weight());
+                            load.weight += weight;
+                            if load.is_over() {
+                                break;
+                            }
+                            if keep(row, weight) == Reading::GiveUp {
                                 wanted.retain(|id| *id != trace_id);
                             }
                         }

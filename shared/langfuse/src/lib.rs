@@ -10,6 +10,7 @@ mod query;
 mod rows;
 mod scores;
 mod trim;
+mod whole;
 mod wire;
 
 use std::sync::atomic::AtomicUsize;
@@ -43,6 +44,7 @@ pub struct Langfuse {
     version: OnceCell<Version>,
     /// Lowered when the server cannot answer for so many.
     ids_at_once: AtomicUsize,
+    parts: whole::Parts,
 }
 
 impl Langfuse {
@@ -52,6 +54,7 @@ impl Langfuse {
             http: Http::new(access, patience)?,
             version: OnceCell::new(),
             ids_at_once: by_ids::MOST_IDS.into(),
+            parts: whole::Parts::default(),
         })
     }
 

@@ -8,8 +8,9 @@ const LARGEST_ROW: usize = 32 << 20;
 pub const LARGEST_TRACE: usize = 128 << 20;
 /// Ids and times are shorter than this.
 const ALWAYS_KEPT: usize = 4096;
-/// About what one more value takes in memory once it is parsed.
+/// About what one more value takes in memory once it is parsed, and what a list or an object takes to begin with.
 const COMMA: usize = 64;
+const OPENING: usize = 256;
 
 /// Random, so that no customer can type it.
 static MARKER: LazyLock<String> = LazyLock::new(|| format!("too-large-{:032x}", fastrand::u128(..)));
@@ -19,9 +20,11 @@ pub fn too_large() -> &'static str {
     &MARKER
 }
 
-/// About the memory that `json` takes once it is parsed. A long list of small values takes far more than its text.
+/// About the memory that `json` takes once it is parsed. Many small values take far more than their text.
 pub fn weight(json: &[u8]) -> usize {
-    json.len() + COMMA * json.iter().filter(|byte| **byte == b',').count()
+    let extra =
+        |byte: &u8| COMMA * usize::from(*byte == b',') + OPENING * usize::from(matches!(byte, b'[' | b'{'));
+    json.len() + json.iter().map(extra).sum::<usize>()
 }
 
 #[derive(Clone, Copy)]

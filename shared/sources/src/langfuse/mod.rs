@@ -4,7 +4,7 @@ mod scan;
 
 use std::collections::HashMap;
 
-use af_langfuse::{Detail, Langfuse, Observation, Query, Trace, Version};
+use af_langfuse::{Detail, Langfuse, Observation, Query, Trace};
 use af_model::fault::Result;
 use af_model::index::{DayIndex, TraceRef};
 use af_model::run::{Plan, Profile};
@@ -47,12 +47,14 @@ impl Source for LangfuseSource {
             let sessions = with_facts.chunk_by(|(a, _), (b, _)| a.session_id == b.session_id);
             return Ok(sessions.flat_map(|session| framework::session(session, &self.rules)).collect());
         }
-        let whole = self.whole_traces(query).await?;
-        let turn = |indexed: &TraceRef| match whole.get(&indexed.trace_id) {
-            Some((trace, observations)) => generic::turn(indexed, trace, observations, &self.rules),
-            None => Turn::unread(indexed),
+        let indexed: HashMap<_, _> = traces.iter().map(|trace| (&trace.trace_id, trace)).collect();
+        let turn = |trace: &Trace, observations: &[Observation]| {
+            Some(generic::turn(indexed.get(&trace.id)?, trace, observations, &self.rules))
         };
-        Ok(traces.iter().map(turn).collect())
+        let mut turns = self.client.whole_traces(query, turn).await?;
+        let read =
+            |trace: &TraceRef| turns.remove(&trace.trace_id).flatten().unwrap_or_else(|| Turn::unread(trace));
+        Ok(traces.iter().map(read).collect())
     }
 }
 
@@ -78,21 +80,6 @@ impl LangfuseSource {
             facts.entry(trace_id).or_default().extend(more);
         }
         Ok(facts)
-    }
-
-    async fn whole_traces(&self, query: Query<'_>) -> Result<HashMap<String, (Trace, Vec<Observation>)>> {
-        let mut observations = self.client.observations(query, |observation| observation).await?;
-        let traces = match self.client.version().await? {
-            Version::V3 => self.client.traces(query.trace_ids, query.window).await?,
-            Version::V4 => {
-                observations.iter().filter_map(|(id, rows)| Some((id.clone(), Trace::of(rows)?))).collect()
-            }
-        };
-        let with_observations = |(id, trace)| {
-            let rows = observations.remove(&id).unwrap_or_default();
-            (id, (trace, rows))
-        };
-        Ok(traces.into_iter().map(with_observations).collect())
     }
 }
 

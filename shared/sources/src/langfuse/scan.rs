@@ -121,12 +121,12 @@ impl LangfuseSource {
                 trace_ids: &ids,
                 ..Query::all(spanning(doubtful.iter().map(|(at, _)| *at)), Detail::Full)
             };
-            let whole = self.whole_traces(query).await?;
+            let mut sightings = self
+                .client
+                .whole_traces(query, |trace, rows| generic::sight(trace, rows, &self.rules))
+                .await?;
             for id in &ids {
-                let seen = whole
-                    .get(id)
-                    .map(|(trace, observations)| generic::sight(trace, observations, &self.rules));
-                index.note(id, Sighting { exhausted: true, ..seen.unwrap_or_default() });
+                index.note(id, Sighting { exhausted: true, ..sightings.remove(id).unwrap_or_default() });
             }
         }
         Ok(())
