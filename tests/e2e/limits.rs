@@ -123,6 +123,18 @@ fn a_row_of_many_small_lists_or_objects_is_weighed_by_the_memory_that_it_takes()
 }
 
 #[test]
+fn a_chat_whose_metadata_is_too_large_for_each_turn_to_carry_is_skipped() {
+    let world = World::with_sessions(0);
+    let chat = |turns: usize, notes: Value| {
+        let turn = [json!({"role": "user", "content": "oi"}), json!({"role": "ai", "content": "ok"})];
+        json!({"metadata": {"notes": notes}, "messages": vec![turn; turns].concat()}).to_string()
+    };
+    world.write("noted", &[chat(8, weighing(9)), chat(1, heavy()), chat(10, "x".into())].join("\n"));
+    let report = capped(&world, "run --input noted", 0);
+    assert_eq!(json!([report["evaluations"], report["summary"]["reasons"]]), json!([10, {"too_large": 9}]));
+}
+
+#[test]
 fn a_result_that_is_nested_deeply_is_still_shown() {
     let world = World::with_sessions(0);
     for depth in [120, 124, 125, 126, 127, 128, 100_000] {

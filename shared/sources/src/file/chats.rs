@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use af_langfuse::{ExportRow, Trace, too_large};
+use af_langfuse::{ExportRow, LARGEST_TRACE, Trace, too_large, weight};
 use af_model::text::{digest, fold_key};
 use af_model::window::Time;
 use chrono_tz::Tz;
@@ -65,7 +65,7 @@ impl Chats {
             // Two customers can say the very same.
             None => format!("chat-{content}-{}", next(&mut self.nameless, &content)),
         };
-        self.add_turns(&session_id, time, &metadata(&mut row), &messages, spool)
+        self.add_turns(&session_id, time, &repeatable(metadata(&mut row), messages.len()), &messages, spool)
     }
 
     /// Where no row names a session, the file is one.
@@ -101,6 +101,7 @@ impl Chats {
                 }
                 places.sort_by_key(|(time, _)| *time);
             }
+            let metadata = repeatable(metadata, places.len());
             let (began, mut messages) = (places.iter().find_map(|(time, _)| *time), Vec::new());
             for (_, place) in places {
                 let message = spool.get(place).map_err(no_room)?;
@@ -150,11 +151,24 @@ fn next(counts: &mut HashMap<String, u64>, key: &str) -> u64 {
 }
 
 fn metadata(row: &mut ExportRow) -> Value {
-    let mut metadata = Some(row.metadata()).filter(Value::is_object).unwrap_or_else(|| json!({}));
+    let mut metadata = match row.metadata() {
+        cut if cut == too_large() => return cut,
+        fields @ Value::Object(_) => fields,
+        _ => json!({}),
+    };
     for (key, known) in [("agentid", "agent_id"), ("intent", "intent"), ("channel", "channel")] {
         row.text(key).into_iter().for_each(|value| metadata[known] = value.into());
     }
     metadata
+}
+
+/// Each turn gets a copy of its chat's metadata, so a small row could otherwise fill the disk.
+fn repeatable(metadata: Value, messages: usize) -> Value {
+    if weight(metadata.to_string().as_bytes()) * messages > LARGEST_TRACE {
+        too_large().into()
+    } else {
+        metadata
+    }
 }
 
 /// The message with a `role` and a `content`. Passing over one of an unknown role would give its turn to a neighbour.
