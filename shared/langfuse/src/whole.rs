@@ -16,18 +16,19 @@ use crate::{Langfuse, Version};
 
 /// By weight. A part aims at half of it; one that passes it is dropped, and read again in smaller ones.
 const LARGEST_PART: usize = 32 << 20;
-const FIRST_PART: usize = 8;
+/// The size of a part before any has been weighed.
+const ALL: usize = usize::MAX;
 
 pub(crate) struct Parts {
     /// How many traces the next part has.
     traces: AtomicUsize,
-    /// A trace that is a part by itself can weigh several times more, so only one is read at a time.
-    alone: Mutex<()>,
+    /// The first part, and a trace that is a part by itself, can take several times more memory. They keep it shut.
+    door: Mutex<()>,
 }
 
 impl Default for Parts {
     fn default() -> Self {
-        Self { traces: FIRST_PART.into(), alone: Mutex::default() }
+        Self { traces: ALL.into(), door: Mutex::default() }
     }
 }
 
@@ -38,10 +39,12 @@ impl Langfuse {
         query: Query<'_>,
         reduce: impl Fn(&Trace, &[Observation]) -> T,
     ) -> Result<HashMap<String, T>> {
-        let (mut rest, mut size) = (query.trace_ids, self.parts.traces.load(Ordering::Relaxed));
+        let (mut rest, mut size) = (query.trace_ids, ALL);
         let mut reduced = HashMap::new();
         while !rest.is_empty() {
-            let _alone = if size == 1 { Some(self.parts.alone.lock().await) } else { None };
+            let door = self.parts.door.lock().await;
+            size = size.min(self.parts.traces.load(Ordering::Relaxed));
+            let _alone = matches!(size, 1 | ALL).then_some(door);
             let (trace_ids, later) = rest.split_at(size.min(rest.len()));
             let mut load = if size == 1 { Load::unbounded() } else { Load::up_to(LARGEST_PART) };
             let part = self.part(Query { trace_ids, ..query }, &mut load).await?;
