@@ -135,6 +135,13 @@ fn a_chat_whose_metadata_is_too_large_for_each_turn_to_carry_is_skipped() {
 }
 
 #[test]
+fn a_day_that_is_mostly_too_large_is_refused_as_that() {
+    let world = World::new(Version::V3, (0..2).map(|n| turn(&format!("t{n}"), heavy()).build()).collect());
+    let report = capped(&world, &format!("run-agents --date {DAY}"), 1);
+    assert_says(text(&report["error"]), &["2 of 2 turns are too large", "log less"]);
+}
+
+#[test]
 fn a_result_that_is_nested_deeply_is_still_shown() {
     let world = World::with_sessions(0);
     for depth in [120, 124, 125, 126, 127, 128, 100_000] {

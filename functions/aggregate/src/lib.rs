@@ -5,6 +5,7 @@ mod findings;
 use af_model::analysis::history::Night;
 use af_model::run::{Stage, Status};
 use af_model::summary::{Summary, Unfit, list_counts};
+use af_model::turn::NoAnswer;
 use af_step::{Context, FaultKind, Planned, Result, RunRef};
 use serde_json::json;
 
@@ -61,11 +62,16 @@ async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
 
 fn explain(unfit: Unfit, summary: &Summary, ratio: f64) -> String {
     let reasons = list_counts(&summary.reasons);
+    let too_large = summary.reasons.get(NoAnswer::TooLarge.as_str()).copied().unwrap_or(0);
     match unfit {
         Unfit::Unfinished => "some turns have not been judged. Run the day again to finish them".to_owned(),
         Unfit::MixedJudges => {
             "the rubric or the model changed during the run. Run the day again, so that one judge scores all of it".to_owned()
         }
+        Unfit::MostlyUnanswered if 2 * too_large > summary.skipped_turns => format!(
+            "{too_large} of {} turns are too large to read. Have the agent log less in each trace",
+            summary.turns
+        ),
         Unfit::MostlyUnanswered => format!(
             "{} of {} turns have no answer ({reasons}), so the trace profile is probably wrong. \
              Check the agent's trace_profile and configs/trace_profiles.yaml, and run the day again",
