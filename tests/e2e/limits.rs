@@ -103,6 +103,30 @@ fn a_huge_row_of_a_file_is_skipped_in_every_format() {
 }
 
 #[test]
+fn a_turn_with_too_much_text_is_let_go_before_the_rest_of_its_batch_is_read() {
+    let (world, large) = (World::with_sessions(0), "x".repeat(9 << 20));
+    let rows = (0..33).map(|n| format!("s,user,oi\ns,ai,{}\n", if n % 2 == 0 { "ok" } else { &large }));
+    world.write("big.csv", &format!("session_id,role,content\n{}", rows.collect::<String>()));
+    // The 16 large ones take 144 MiB together.
+    let mut command = world.limited("-d 147456", "run --input big.csv");
+    let ran = Ran::of(command.env("TOKIO_WORKER_THREADS", "2").spawn().unwrap());
+    assert_says(&ran.stdout, &["17/33", "verdicts missing: too_large 16"]);
+}
+
+#[test]
+fn a_turn_of_many_heavy_messages_is_skipped() {
+    let world = World::with_sessions(0);
+    let message = |role, content: Value| json!({"role": role, "content": content}).to_string() + "\n";
+    let turn = |tools| {
+        let results = message("tool", weighing(16)).repeat(tools);
+        [message("user", "oi".into()), results, message("ai", "ok".into())].concat()
+    };
+    world.write("rows", &[turn(1), turn(40), turn(1)].concat());
+    let report = capped(&world, "run --input rows", 0);
+    assert_eq!(json!([report["evaluations"], report["summary"]["reasons"]]), json!([2, {"too_large": 1}]));
+}
+
+#[test]
 fn a_row_of_many_small_lists_or_objects_is_weighed_by_the_memory_that_it_takes() {
     let world = World::with_sessions(0);
     let chat = |result: &str| {

@@ -154,14 +154,12 @@ pub fn details(report: &Report) -> Vec<String> {
     if let Some(summary) = report.summary.as_ref().filter(|summary| !summary.regressed.is_empty()) {
         notes.push(format!("worse than on recent nights: {}", summary.regressed.join(", ")));
     }
-    if let Some(summary) =
-        report.summary.as_ref().filter(|summary| summary.zero_filled_rows > 0 && report.output_file.is_some())
-    {
-        notes.push(format!(
-            "rows with zeros for a missing verdict: {} ({})",
-            summary.zero_filled_rows,
-            list_counts(&summary.reasons)
-        ));
+    if let Some(summary) = report.summary.as_ref().filter(|summary| summary.zero_filled_rows > 0) {
+        let (rows, reasons) = (summary.zero_filled_rows, list_counts(&summary.reasons));
+        notes.push(match report.output_file {
+            Some(_) => format!("rows with zeros for a missing verdict: {rows} ({reasons})"),
+            None => format!("verdicts missing: {reasons}"),
+        });
     }
     if let Some(day) = &report.collection {
         let excluded = |reason| day.excluded.get(&reason).copied().unwrap_or(0);

@@ -27,7 +27,7 @@ pub use query::{Detail, Query};
 pub use rows::{Observation, Trace};
 pub use scores::Score;
 use tokio::sync::OnceCell;
-pub use trim::{LARGEST_TRACE, Syntax, Trimmer, too_large, weight};
+pub use trim::{LARGEST_ROW, LARGEST_TRACE, Syntax, Trimmer, too_large, weight};
 
 use crate::http::{Failure, Http};
 use crate::query::List;

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 /// These are weights: see [`weight`].
-const LARGEST_ROW: usize = 32 << 20;
+pub const LARGEST_ROW: usize = 32 << 20;
 pub const LARGEST_TRACE: usize = 128 << 20;
 /// Ids and times are shorter than this.
 const ALWAYS_KEPT: usize = 4096;

@@ -126,10 +126,12 @@ impl Turn {
         std::iter::once(&self.user).chain(self.evidence.iter().map(|evidence| &evidence.text)).chain(answer)
     }
 
-    /// It keeps its ids, and so its row.
-    pub fn skip_as_too_large(&mut self) {
-        (self.user, self.evidence, self.answer) =
-            ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
+    /// Lets go of its text if that is past the limit, or if its trace `was_cut`. It keeps its ids, and so its row.
+    pub fn skip_if_too_large(&mut self, was_cut: bool) {
+        if was_cut || self.texts().map(String::len).sum::<usize>() > LARGEST_TURN {
+            (self.user, self.evidence, self.answer) =
+                ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
+        }
     }
 
     pub fn same_session(&self, other: &Self) -> bool {
@@ -145,8 +147,7 @@ pub fn exported_session_id(session: &[Turn]) -> &str {
 
 /// Makes whole sessions, as a source gave them, ready to be stored and judged.
 pub fn prepare(turns: &mut [Turn], mask: bool) {
-    let is_too_large = |turn: &&mut Turn| turn.texts().map(String::len).sum::<usize>() > LARGEST_TURN;
-    turns.iter_mut().filter(is_too_large).for_each(Turn::skip_as_too_large);
+    turns.iter_mut().for_each(|turn| turn.skip_if_too_large(false));
     for session in turns.chunk_by_mut(Turn::same_session) {
         measure_loops(session);
         if mask {

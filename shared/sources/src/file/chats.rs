@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use af_langfuse::{ExportRow, LARGEST_TRACE, Trace, too_large, weight};
+use af_langfuse::{ExportRow, LARGEST_ROW, LARGEST_TRACE, Trace, too_large, weight};
 use af_model::text::{digest, fold_key};
 use af_model::window::Time;
 use chrono_tz::Tz;
@@ -19,9 +19,6 @@ const SESSION: [&str; 6] = ["sessionid", "conversationid", "threadid", "chatid",
 const TIME: [&str; 5] = ["timestamp", "createdat", "starttime", "datetime", "date"];
 /// What else a message can have that is sure not to name its session.
 const ASIDES: [&str; 3] = ["toolcalls", "toolcallid", "refusal"];
-
-/// A longer chat is read in parts, since one session id can cover a whole file.
-const MESSAGES_AT_ONCE: usize = 1000;
 
 type TimedPlace = (Option<Time>, Place);
 
@@ -102,13 +99,18 @@ impl Chats {
                 places.sort_by_key(|(time, _)| *time);
             }
             let metadata = repeatable(metadata, places.len());
-            let (began, mut messages) = (places.iter().find_map(|(time, _)| *time), Vec::new());
+            let began = places.iter().find_map(|(time, _)| *time);
+            // One session id can cover a whole file, so only a turn of it is held.
+            let (mut messages, mut held) = (Vec::new(), 0);
             for (_, place) in places {
-                let message = spool.get(place).map_err(no_room)?;
-                if messages.len() > MESSAGES_AT_ONCE
-                    && messages.last().is_some_and(|last| messages::begins_turn(last, &message))
-                {
+                let mut message = spool.get(place).map_err(no_room)?;
+                if messages::ends_turn(&messages, &message) {
                     self.add_turns(&session_id, began, &metadata, &std::mem::take(&mut messages), spool)?;
+                    held = 0;
+                }
+                held += weight_of(&message);
+                if held > LARGEST_ROW {
+                    message["content"] = too_large().into();
                 }
                 messages.push(message);
             }
@@ -164,11 +166,11 @@ fn metadata(row: &mut ExportRow) -> Value {
 
 /// Each turn gets a copy of its chat's metadata, so a small row could otherwise fill the disk.
 fn repeatable(metadata: Value, messages: usize) -> Value {
-    if weight(metadata.to_string().as_bytes()) * messages > LARGEST_TRACE {
-        too_large().into()
-    } else {
-        metadata
-    }
+    if weight_of(&metadata) * messages > LARGEST_TRACE { too_large().into() } else { metadata }
+}
+
+fn weight_of(value: &Value) -> usize {
+    weight(value.to_string().as_bytes())
 }
 
 /// The message with a `role` and a `content`. Passing over one of an unknown role would give its turn to a neighbour.

@@ -84,9 +84,7 @@ pub fn session(traces: &[(&TraceRef, &[Facts])], rules: &Rules) -> Vec<Turn> {
     let readers: Vec<_> = traces.iter().map(|(_, facts)| Reader { facts, profile }).collect();
     let turn = |(n, (indexed, facts)): (usize, &(&TraceRef, &[Facts]))| {
         let mut turn = readers[n].turn(indexed, readers.get(n + 1), rules);
-        if facts.iter().any(|facts| facts.too_large) {
-            turn.skip_as_too_large();
-        }
+        turn.skip_if_too_large(facts.iter().any(|facts| facts.too_large));
         turn
     };
     traces.iter().enumerate().map(turn).collect()

@@ -29,9 +29,8 @@ pub fn sight(trace: &Trace, observations: &[Observation], rules: &Rules) -> Sigh
 pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
     let mut turn = read(indexed, trace, observations, rules);
     // A chat's message can be cut out by itself, and then its marker is read as what was said.
-    if is_too_large(trace, observations) || turn.texts().any(|text| text.contains(too_large())) {
-        turn.skip_as_too_large();
-    }
+    let was_cut = is_too_large(trace, observations) || turn.texts().any(|text| text.contains(too_large()));
+    turn.skip_if_too_large(was_cut);
     turn
 }
 

@@ -78,7 +78,12 @@ pub fn turns(messages: &[Value]) -> impl Iterator<Item = (String, Vec<Value>)> {
     })
 }
 
-pub fn begins_turn(before: &Value, message: &Value) -> bool {
+/// Whether `so_far` ends with a whole turn, given what comes next. A greeting is none.
+pub fn ends_turn(so_far: &[Value], next: &Value) -> bool {
+    so_far.last().is_some_and(|last| begins_turn(last, next)) && so_far.iter().any(is_customers)
+}
+
+fn begins_turn(before: &Value, message: &Value) -> bool {
     is_customers(message) && !is_customers(before)
 }
 
