@@ -114,6 +114,16 @@ fn a_turn_with_too_much_text_is_let_go_before_the_rest_of_its_batch_is_read() {
 }
 
 #[test]
+fn a_batch_that_is_too_large_to_hand_off_is_judged_from_the_ledger() {
+    let large = |n| {
+        turn(&format!("t{n}"), format!("q{n}")).tool("bill", format!("{} r{n}", "x".repeat(6 << 20)).into())
+    };
+    let world = World::new(Version::V3, (0..3).map(|n| large(n).build()).collect());
+    assert_eq!(night(&world)["evaluations"], 3);
+    (0..3).for_each(|n| assert_says(&world.prompt_for(&format!("q{n}")), &[&format!("x r{n}<")]));
+}
+
+#[test]
 fn a_turn_of_many_heavy_messages_is_skipped() {
     let world = World::with_sessions(0);
     let message = |role, content: Value| json!({"role": role, "content": content}).to_string() + "\n";

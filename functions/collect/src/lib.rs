@@ -6,12 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use af_handoff::Key;
 use af_model::index::{DayIndex, Sighting};
 use af_model::run::{Kind, Plan, Source as SourceKind, Stage};
-use af_model::turn::prepare;
+use af_model::turn::{prepare, text_bytes};
 use af_sources::{Rules, Scan, Source};
 use af_step::{Context, Planned, Progress, Result, RunRef};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
+
+/// An object is written and read whole, which doubles a batch in memory. One with more text goes by the ledger alone.
+const MOST_TEXT_HANDED_OFF: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
@@ -106,14 +109,14 @@ impl Collect {
             self.source(context, &run.id, plan)?,
             run.collection.as_ref().map_or(plan.profile, |day| day.profile),
         );
-        let Some(turns) = stop.run_until_cancelled(source.read(plan, profile, &traces)).await else {
-            return Ok(Progress::MORE);
-        };
-        let mut turns = turns?;
+        let read = context.room.admit(source.read(plan, profile, &traces));
+        let Some(read) = stop.run_until_cancelled(read).await else { return Ok(Progress::MORE) };
+        let (mut turns, _place) = read?;
         prepare(&mut turns, context.settings.mask_pii);
         let turns = Arc::<[_]>::from(turns);
+        let handed_off = if text_bytes(&turns) > MOST_TEXT_HANDED_OFF { &[] } else { &*turns };
         // The ledger's copy marks the batch as read, so it is written last.
-        context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), &*turns).await?;
+        context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), handed_off).await?;
         context.ledger.store_turns(&run.id, batch, Arc::clone(&turns)).await?;
 
         let message = format!("Batch {batch} of {} has {} turns", run.batches.unwrap_or(batch), turns.len());

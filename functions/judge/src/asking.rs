@@ -14,8 +14,6 @@ use af_model::verdict::{Judgement, Level, Outcome};
 use af_step::Result;
 use futures_util::future::join_all;
 
-use crate::room::Room;
-
 /// Keeps the model's client and limiter between calls.
 pub struct Judge {
     pub(crate) llm: Llm,
@@ -26,7 +24,6 @@ pub struct Judge {
     billing: Billing,
     /// By run.
     meters: Mutex<HashMap<String, Arc<Meter>>>,
-    pub(crate) room: Room,
     /// By level, of all that decides a verdict besides the conversation.
     digests: [Arc<str>; 2],
 }
@@ -55,7 +52,6 @@ impl Judge {
             is_mock: judge.provider == Provider::Mock,
             billing: settings.billing()?,
             meters: Mutex::default(),
-            room: Room::default(),
         })
     }
 

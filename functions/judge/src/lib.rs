@@ -1,7 +1,6 @@
 //! Scores the turns and sessions of one batch, and records the verdicts as they come.
 
 mod asking;
-mod room;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -88,7 +87,7 @@ struct Batch<'a> {
 impl Batch<'_> {
     /// Asks for every verdict that is missing or outdated.
     async fn ask(&self, results: mpsc::UnboundedSender<NewResult>) -> Result<Progress> {
-        let (turns, _place) = self.judge.room.admit(self.turns()).await?;
+        let (turns, _place) = self.context.room.admit(self.turns()).await?;
         let recorded = self.context.ledger.recorded(&self.run.id, self.number).await?;
         self.settle_bill().await?;
         let mut waiting = questions(&turns, self.judge.style).into_iter();
@@ -236,7 +235,7 @@ impl Batch<'_> {
         )))
     }
 
-    /// From the handoff, or from the ledger if that is gone, as in a new pod with an empty disk.
+    /// From the handoff, or from the ledger if that lacks them, as in a new pod with an empty disk.
     async fn turns(&self) -> Result<Vec<Turn>> {
         let mut turns = Vec::new();
         let count = self

@@ -4,7 +4,7 @@
 //! runs/<run>/scan.jsonl           an index in the making, saved when `collect` runs out of time
 //! runs/<run>/index.jsonl          the day's counts, then one line for each of the agent's turns
 //! runs/<run>/batches.json         the batch numbers, for the state machine to map over
-//! runs/<run>/batches/<n>.jsonl    a batch's turns, masked
+//! runs/<run>/batches/<n>.jsonl    a batch's count, then its turns, masked, unless they are very large
 //! ```
 //!
 //! All of it can be made again from the ledger and the source.

@@ -128,7 +128,7 @@ impl Turn {
 
     /// Lets go of its text if that is past the limit, or if its trace `was_cut`. It keeps its ids, and so its row.
     pub fn skip_if_too_large(&mut self, was_cut: bool) {
-        if was_cut || self.texts().map(String::len).sum::<usize>() > LARGEST_TURN {
+        if was_cut || text_bytes(std::slice::from_ref(self)) > LARGEST_TURN {
             (self.user, self.evidence, self.answer) =
                 ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
         }
@@ -137,6 +137,10 @@ impl Turn {
     pub fn same_session(&self, other: &Self) -> bool {
         self.session_id == other.session_id
     }
+}
+
+pub fn text_bytes(turns: &[Turn]) -> usize {
+    turns.iter().flat_map(Turn::texts).map(String::len).sum()
 }
 
 /// The session's id in the file: its clean key if a turn carries one.

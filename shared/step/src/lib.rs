@@ -4,6 +4,7 @@ mod aws;
 pub mod executions;
 mod guard;
 pub mod lambda;
+mod room;
 
 use std::sync::OnceLock;
 
@@ -14,10 +15,13 @@ pub use af_model::fault::{Fault, FaultKind, Result};
 use af_model::run::Plan;
 use serde::{Deserialize, Serialize};
 
+use crate::room::Room;
+
 /// Made once for a process.
 pub struct Context {
     pub settings: Settings,
     pub ledger: Ledger,
+    pub room: Room,
     handoff: OnceLock<Handoff>,
 }
 
@@ -36,7 +40,12 @@ impl Context {
     pub fn unchecked(settings: Settings) -> Result<Self> {
         settings.database()?;
         create_private_dir(&settings.data_dir)?;
-        Ok(Self { ledger: Ledger::new(&settings)?, settings, handoff: OnceLock::new() })
+        Ok(Self {
+            ledger: Ledger::new(&settings)?,
+            settings,
+            room: Room::default(),
+            handoff: OnceLock::new(),
+        })
     }
 
     async fn open_if(settings: Settings, tolerated: SchemaState) -> Result<Self> {
