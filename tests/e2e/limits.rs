@@ -11,9 +11,12 @@ use crate::world::*;
 /// In KiB, of what the process may allocate: as much as the CronJob's pod has.
 const MEMORY: &str = "-d 524288";
 
+fn within(world: &World, memory: &str, arguments: &str) -> Ran {
+    Ran::of(world.limited(memory, arguments).env("TOKIO_WORKER_THREADS", "2").spawn().unwrap())
+}
+
 fn capped(world: &World, arguments: &str, code: i32) -> Value {
-    let mut command = world.limited(MEMORY, &format!("{arguments} --json"));
-    let mut report = Ran::of(command.env("TOKIO_WORKER_THREADS", "2").spawn().unwrap()).json(code);
+    let mut report = within(world, MEMORY, &format!("{arguments} --json")).json(code);
     if report.is_array() { report[0].take() } else { report }
 }
 
@@ -108,8 +111,7 @@ fn a_turn_with_too_much_text_is_let_go_before_the_rest_of_its_batch_is_read() {
     let rows = (0..33).map(|n| format!("s,user,oi\ns,ai,{}\n", if n % 2 == 0 { "ok" } else { &large }));
     world.write("big.csv", &format!("session_id,role,content\n{}", rows.collect::<String>()));
     // The 16 large ones take 144 MiB together.
-    let mut command = world.limited("-d 147456", "run --input big.csv");
-    let ran = Ran::of(command.env("TOKIO_WORKER_THREADS", "2").spawn().unwrap());
+    let ran = within(&world, "-d 147456", "run --input big.csv");
     assert_says(&ran.stdout, &["17/33", "verdicts missing: too_large 16"]);
 }
 

@@ -1,5 +1,5 @@
 # Turns the CronJob into a Job that runs `init-db` in the very same pod. Add it to an overlay's rendered output, as
-# `manage deploy` does: once the kind has changed, Kustomize no longer fills in the ConfigMaps' hashed names.
+# `manage deploy` does: once the kind has changed, Kustomize does not fill in the ConfigMaps' hashed names.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -103,12 +103,12 @@ impl Chats {
             // One session id can cover a whole file, so only a turn of it is held.
             let (mut messages, mut held) = (Vec::new(), 0);
             for (_, place) in places {
-                let mut message = spool.get(place).map_err(no_room)?;
+                let (mut message, weight) = spool.get(place).map_err(no_room)?;
                 if messages::ends_turn(&messages, &message) {
                     self.add_turns(&session_id, began, &metadata, &std::mem::take(&mut messages), spool)?;
                     held = 0;
                 }
-                held += weight_of(&message);
+                held += weight;
                 if held > LARGEST_ROW {
                     message["content"] = too_large().into();
                 }
@@ -166,11 +166,11 @@ fn metadata(row: &mut ExportRow) -> Value {
 
 /// Each turn gets a copy of its chat's metadata, so a small row could otherwise fill the disk.
 fn repeatable(metadata: Value, messages: usize) -> Value {
-    if weight_of(&metadata) * messages > LARGEST_TRACE { too_large().into() } else { metadata }
-}
-
-fn weight_of(value: &Value) -> usize {
-    weight(value.to_string().as_bytes())
+    if weight(metadata.to_string().as_bytes()) * messages > LARGEST_TRACE {
+        too_large().into()
+    } else {
+        metadata
+    }
 }
 
 /// The message with a `role` and a `content`. Passing over one of an unknown role would give its turn to a neighbour.

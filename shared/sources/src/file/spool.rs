@@ -60,11 +60,11 @@ impl Spool {
         let (mut trace, mut observations, mut total) = (None, HashMap::new(), 0);
         // From the last, which is the one that counts.
         for place in self.traces.get(trace_id).cloned().unwrap_or_default().into_iter().rev() {
-            let bytes = self.bytes(place)?;
-            match parse(&bytes)? {
+            let (record, weight) = self.get(place)?;
+            match record {
                 Record::Trace(row) => trace = trace.or(Some(row)),
                 Record::Observation(row) if total <= LARGEST_TRACE && !observations.contains_key(&row.id) => {
-                    total += weight(&bytes);
+                    total += weight;
                     let row = if total > LARGEST_TRACE {
                         Observation { input: too_large().into(), ..row }
                     } else {
@@ -90,16 +90,13 @@ impl Spool {
         Ok(Place(start, bytes.len()))
     }
 
-    pub fn get<T: DeserializeOwned>(&mut self, place: Place) -> io::Result<T> {
-        parse(&self.bytes(place)?)
-    }
-
-    fn bytes(&mut self, Place(start, length): Place) -> io::Result<Vec<u8>> {
+    /// With its weight.
+    pub fn get<T: DeserializeOwned>(&mut self, Place(start, length): Place) -> io::Result<(T, usize)> {
         let mut bytes = vec![0; length];
         self.was_read = true;
         self.file.seek(SeekFrom::Start(start))?;
         self.file.get_mut().read_exact(&mut bytes)?;
-        Ok(bytes)
+        Ok((parse(&bytes)?, weight(&bytes)))
     }
 }
 
