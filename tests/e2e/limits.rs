@@ -112,7 +112,7 @@ fn a_turn_with_too_much_text_is_let_go_before_the_rest_of_its_batch_is_read() {
     world.write("big.csv", &format!("session_id,role,content\n{}", rows.collect::<String>()));
     // The 16 large ones take 144 MiB together.
     let ran = within(&world, "-d 147456", "run --input big.csv");
-    assert_says(&ran.stdout, &["17/33", "verdicts missing: too_large 16"]);
+    assert_says(&ran.stdout, &["17/33", "unscored or skipped: too_large 16"]);
 }
 
 #[test]

@@ -97,6 +97,8 @@ fn a_budget_stops_the_run_with_nothing_published_and_a_higher_one_resumes_it() {
     assert!((0.045..0.06).contains(&stopped["usage"]["cost"].as_f64().unwrap()), "{}", stopped["usage"]);
     let calls = world.llm.calls().len();
     world.night("", 1);
+    // What has not been asked for yet is neither.
+    assert!(!world.run(&format!("run-agents --date {DAY}")).exits(1).stdout.contains("unscored or skipped"));
     assert_eq!((world.llm.calls().len(), world.files("output").len()), (calls, 0));
 
     let usage = world.set("RUN_MAX_COST", "5").night("", 0)["usage"].take();

@@ -154,11 +154,11 @@ pub fn details(report: &Report) -> Vec<String> {
     if let Some(summary) = report.summary.as_ref().filter(|summary| !summary.regressed.is_empty()) {
         notes.push(format!("worse than on recent nights: {}", summary.regressed.join(", ")));
     }
-    if let Some(summary) = report.summary.as_ref().filter(|summary| summary.zero_filled_rows > 0) {
+    if let Some(summary) = report.summary.as_ref().filter(|summary| !summary.reasons.is_empty()) {
         let (rows, reasons) = (summary.zero_filled_rows, list_counts(&summary.reasons));
         notes.push(match report.output_file {
             Some(_) => format!("rows with zeros for a missing verdict: {rows} ({reasons})"),
-            None => format!("verdicts missing: {reasons}"),
+            None => format!("unscored or skipped: {reasons}"),
         });
     }
     if let Some(day) = &report.collection {
