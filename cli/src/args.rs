@@ -248,7 +248,11 @@ pub struct Common {
 #[derive(Debug, clap::Args)]
 pub struct Origin {
     /// Where conversations come from: langfuse, file, agent_framework or mock
-    #[arg(long, default_value = "langfuse", default_value_if("input", ArgPredicate::IsPresent, "file"))]
+    #[arg(
+        long,
+        default_value = "langfuse",
+        default_value_if("input", ArgPredicate::IsPresent, "file")
+    )]
     pub source: Source,
     /// For --source file: a file, a folder, or an s3:// or gs:// address
     #[arg(long, value_name = "PATH_OR_URL")]

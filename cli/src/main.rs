@@ -26,7 +26,11 @@ async fn main() -> ExitCode {
         Ok(status) => status,
         Err(fault) => {
             output.error(&fault);
-            if fault.kind == FaultKind::Misconfigured { BAD_SETTINGS.into() } else { ExitCode::FAILURE }
+            if fault.kind == FaultKind::Misconfigured {
+                BAD_SETTINGS.into()
+            } else {
+                ExitCode::FAILURE
+            }
         }
     }
 }

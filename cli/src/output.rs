@@ -22,22 +22,34 @@ impl Output {
     pub fn new(json: bool) -> Self {
         let bars = MultiProgress::new();
         let above = AboveBars(bars.clone());
-        let log = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || above.clone());
+        let log = tracing_subscriber::fmt::layer()
+            .with_target(false)
+            .with_writer(move || above.clone());
         // Only our own crates: what a library logs has not been checked for secrets.
-        tracing_subscriber::registry().with(log).with(Targets::new().with_target("af_", Level::INFO)).init();
+        tracing_subscriber::registry()
+            .with(log)
+            .with(Targets::new().with_target("af_", Level::INFO))
+            .init();
         Self { json, bars }
     }
 
     /// A reader that has gone away, as `head` does, is no error.
     pub fn result(&self, value: &impl Serialize, for_people: impl FnOnce() -> String) {
-        let text =
-            if self.json { serde_json::to_string_pretty(value).unwrap_or_default() } else { for_people() };
+        let text = if self.json {
+            serde_json::to_string_pretty(value).unwrap_or_default()
+        } else {
+            for_people()
+        };
         let _ = writeln!(io::stdout(), "{}", text.trim_end());
     }
 
     /// Words for the person at the terminal, which a script's output must not hold.
     pub fn aside(&self, text: &str) {
-        let _ = if self.json { writeln!(io::stderr(), "{text}") } else { writeln!(io::stdout(), "{text}") };
+        let _ = if self.json {
+            writeln!(io::stderr(), "{text}")
+        } else {
+            writeln!(io::stdout(), "{text}")
+        };
     }
 
     pub fn complain(&self, problem: &str) {
@@ -47,7 +59,10 @@ impl Output {
     pub fn error(&self, fault: &Fault) {
         self.complain(&fault.message);
         if self.json {
-            self.result(&serde_json::json!({"status": "ERROR", "error": fault.message}), String::new);
+            self.result(
+                &serde_json::json!({"status": "ERROR", "error": fault.message}),
+                String::new,
+            );
         }
     }
 }
@@ -57,15 +72,22 @@ pub fn table(
     header: impl IntoIterator<Item = impl ToString>,
     rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
 ) -> String {
-    let (mut table, header) =
-        (Table::new(), header.into_iter().map(|title| one_line(&title.to_string())).collect::<Vec<_>>());
+    let (mut table, header) = (
+        Table::new(),
+        header
+            .into_iter()
+            .map(|title| one_line(&title.to_string()))
+            .collect::<Vec<_>>(),
+    );
     table.load_style(presets::NOTHING);
     if header.iter().any(|title| !title.is_empty()) {
         table.set_header(header);
     }
-    table.add_rows(
-        rows.into_iter().map(|row| row.into_iter().map(|cell| one_line(&cell)).collect::<Vec<_>>()),
-    );
+    table.add_rows(rows.into_iter().map(|row| {
+        row.into_iter()
+            .map(|cell| one_line(&cell))
+            .collect::<Vec<_>>()
+    }));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }

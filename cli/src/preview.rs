@@ -24,23 +24,43 @@ impl<'a> Preview<'a> {
     /// Also returns the agent's turns.
     pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<(Self, Vec<TraceRef>)> {
         let ledger = || Ok(Context::unchecked(settings.clone())?.ledger);
-        let (source, mut index) =
-            (af_sources::open(settings, plan, Rules::load(settings)?, ledger)?, DayIndex::default());
+        let (source, mut index) = (
+            af_sources::open(settings, plan, Rules::load(settings)?, ledger)?,
+            DayIndex::default(),
+        );
         let profile = source.scan(plan, &mut Scan::default(), &mut index).await?;
         let alone = |(id, seen): (&str, &Sighting)| {
             let at = seen.at.filter(|at| {
-                plan.window.contains(*at) && seen.customer_spoke && (seen.session.is_none() || seen.anonymous)
+                plan.window.contains(*at)
+                    && seen.customer_spoke
+                    && (seen.session.is_none() || seen.anonymous)
             })?;
-            Some(TraceRef { trace_id: id.to_owned(), session_id: id.to_owned(), at })
+            Some(TraceRef {
+                trace_id: id.to_owned(),
+                session_id: id.to_owned(),
+                at,
+            })
         };
         let sessionless = index.entries().filter_map(alone).collect();
         let (turns, day) = index.finish(plan.window, &plan.aliases, profile);
-        Ok((Self { settings, plan, source, day, sessionless }, turns))
+        Ok((
+            Self {
+                settings,
+                plan,
+                source,
+                day,
+                sessionless,
+            },
+            turns,
+        ))
     }
 
     /// Whole sessions, as they would be stored.
     pub async fn read(&self, traces: &[TraceRef]) -> Result<Vec<Turn>> {
-        let mut turns = self.source.read(self.plan, self.day.profile, traces).await?;
+        let mut turns = self
+            .source
+            .read(self.plan, self.day.profile, traces)
+            .await?;
         prepare(&mut turns, self.settings.mask_pii);
         Ok(turns)
     }

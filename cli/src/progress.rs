@@ -11,16 +11,32 @@ const REDRAW: Duration = Duration::from_millis(500);
 const LOG_EVERY: Duration = Duration::from_secs(15);
 
 /// Never ends; the caller drops it with the run.
-pub async fn show(bars: &MultiProgress, context: &Context, judge: &Judge, run: &RunRef, label: String) {
-    let bar =
-        bars.add(ProgressBar::no_length().with_prefix(label.clone()).with_finish(ProgressFinish::AndClear));
-    let style =
-        |template| ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+pub async fn show(
+    bars: &MultiProgress,
+    context: &Context,
+    judge: &Judge,
+    run: &RunRef,
+    label: String,
+) {
+    let bar = bars.add(
+        ProgressBar::no_length()
+            .with_prefix(label.clone())
+            .with_finish(ProgressFinish::AndClear),
+    );
+    let style = |template| {
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+    };
     bar.set_style(style("{spinner} {prefix}  {msg}"));
     // Verdicts from an earlier attempt say nothing about the rate.
     let mut baseline = None;
     loop {
-        let state = async { context.ledger.counts(&context.ledger.run(&run.run_id).await.ok()??).await.ok() };
+        let state = async {
+            context
+                .ledger
+                .counts(&context.ledger.run(&run.run_id).await.ok()??)
+                .await
+                .ok()
+        };
         let counts = state.await.unwrap_or_default();
         let done = counts.processed + counts.failed;
         let message = if counts.total == 0 {
@@ -67,7 +83,11 @@ mod tests {
 
     #[test]
     fn the_line_shows_rate_time_left_and_throttling() {
-        let throttled = Pace { throttled: 3, paused_for: Duration::from_secs(20), ..Pace::default() };
+        let throttled = Pace {
+            throttled: 3,
+            paused_for: Duration::from_secs(20),
+            ..Pace::default()
+        };
         assert_eq!(
             describe(40, 100, 2.0, throttled),
             "40/100 turns, 2.0/s, 30s left, throttled 3x, waiting 20s"

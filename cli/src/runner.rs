@@ -42,21 +42,40 @@ impl Runner {
         let (collect, judge) = (Collect::new(&context)?, Judge::new(&context.settings)?);
         let interrupted = CancellationToken::new();
         tokio::spawn(stop_on_signal(interrupted.clone()));
-        Ok(Arc::new(Self { context, collect, judge, bars, interrupted }))
+        Ok(Arc::new(Self {
+            context,
+            collect,
+            judge,
+            bars,
+            interrupted,
+        }))
     }
 
     /// Works through the runs and reports on each. One's failure does not stop the others.
     pub async fn night(self: &Arc<Self>, planned: &[PlannedRun]) -> Result<Vec<Report>> {
-        stream::iter(planned).for_each_concurrent(RUNS_AT_ONCE, |planned| self.attend(planned)).await;
-        af_settle::run(&self.context, &planned.iter().map(|planned| planned.run.clone()).collect::<Vec<_>>())
-            .await
+        stream::iter(planned)
+            .for_each_concurrent(RUNS_AT_ONCE, |planned| self.attend(planned))
+            .await;
+        af_settle::run(
+            &self.context,
+            &planned
+                .iter()
+                .map(|planned| planned.run.clone())
+                .collect::<Vec<_>>(),
+        )
+        .await
     }
 
     async fn attend(self: &Arc<Self>, planned: &PlannedRun) {
-        let (run, label) = (&planned.run, format!("{} {}", planned.run.agent_id, planned.day));
+        let (run, label) = (
+            &planned.run,
+            format!("{} {}", planned.run.agent_id, planned.day),
+        );
         let shown = async {
             match &self.bars {
-                Some(bars) => progress::show(bars, &self.context, &self.judge, run, label.clone()).await,
+                Some(bars) => {
+                    progress::show(bars, &self.context, &self.judge, run, label.clone()).await
+                }
                 None => std::future::pending().await,
             }
         };
@@ -70,7 +89,10 @@ impl Runner {
         };
         if let Err(fault) = result {
             tracing::error!("{label}: {fault}");
-            if let Err(unrecorded) = self.audit(run, AuditStage::Failed, Some(fault.message)).await {
+            if let Err(unrecorded) = self
+                .audit(run, AuditStage::Failed, Some(fault.message))
+                .await
+            {
                 tracing::error!("{label}: the failure was not recorded: {unrecorded}");
             }
         }
@@ -79,7 +101,10 @@ impl Runner {
     async fn agent(self: &Arc<Self>, run: &RunRef) -> Result<()> {
         let context = &self.context;
         self.audit(run, AuditStage::Created, None).await?;
-        let index = af_collect::Request { run: run.clone(), batch: None };
+        let index = af_collect::Request {
+            run: run.clone(),
+            batch: None,
+        };
         finished(self.collect.run(context, &index, &self.interrupted).await?)?;
         let sample = af_sample::run(context, run).await?;
         self.batches(run, sample.batches).await?;
@@ -95,7 +120,8 @@ impl Runner {
     /// The first failure stops the other batches, which save what they have.
     async fn batches(self: &Arc<Self>, run: &RunRef, count: u32) -> Result<()> {
         let at_once = (MOST_TURNS_AT_ONCE / self.context.settings.batch_size).clamp(2, 1024);
-        let (mut next, mut running, fetches) = (1, JoinSet::new(), Arc::new(Semaphore::new(FETCHES_AT_ONCE)));
+        let (mut next, mut running, fetches) =
+            (1, JoinSet::new(), Arc::new(Semaphore::new(FETCHES_AT_ONCE)));
         let (stop, mut outcome) = (self.interrupted.child_token(), Ok(()));
         loop {
             let may_start = outcome.is_ok() && next <= count && running.len() < at_once;
@@ -109,8 +135,9 @@ impl Runner {
                 }
                 else => return outcome,
             };
-            let ended = ended
-                .unwrap_or_else(|crash| Err(FaultKind::Outage.because(format!("a batch crashed: {crash}"))));
+            let ended = ended.unwrap_or_else(|crash| {
+                Err(FaultKind::Outage.because(format!("a batch crashed: {crash}")))
+            });
             if ended.is_err() {
                 stop.cancel();
             }
@@ -137,17 +164,32 @@ impl Runner {
         fetching: OwnedSemaphorePermit,
         stop: CancellationToken,
     ) -> Result<()> {
-        let fetch = af_collect::Request { run: run.clone(), batch: Some(batch) };
+        let fetch = af_collect::Request {
+            run: run.clone(),
+            batch: Some(batch),
+        };
         finished(self.collect.run(&self.context, &fetch, &stop).await?)?;
         drop(fetching);
         if stop.is_cancelled() {
             return finished(Progress::MORE);
         }
-        finished(self.judge.run(&self.context, &af_judge::Request { run, batch }, &stop).await?)
+        finished(
+            self.judge
+                .run(&self.context, &af_judge::Request { run, batch }, &stop)
+                .await?,
+        )
     }
 
     async fn audit(&self, run: &RunRef, stage: AuditStage, error: Option<String>) -> Result<()> {
-        af_audit::run(&self.context, &af_audit::Request { run: run.clone(), stage, error }).await
+        af_audit::run(
+            &self.context,
+            &af_audit::Request {
+                run: run.clone(),
+                stage,
+                error,
+            },
+        )
+        .await
     }
 }
 
@@ -171,7 +213,9 @@ async fn stop_on_signal(interrupted: CancellationToken) {
 
 pub async fn signal() {
     #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
         return tokio::select! { _ = terminate.recv() => (), _ = tokio::signal::ctrl_c() => () };
     }
     if tokio::signal::ctrl_c().await.is_err() {

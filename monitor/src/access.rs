@@ -41,30 +41,50 @@ impl Access {
             )));
         }
         let password_digest = password.map(|password| digest(&[password.expose_secret()], 64));
-        Ok(Self { password_digest, only_local_names: address.is_loopback() && !behind_proxy })
+        Ok(Self {
+            password_digest,
+            only_local_names: address.is_loopback() && !behind_proxy,
+        })
     }
 
     fn refusal(&self, request: &Request) -> Option<Response> {
-        let header =
-            |name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let header = |name| {
+            request
+                .headers()
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
         // Another site can point its own name at 127.0.0.1, and then read these pages as its own.
         if self.only_local_names && !is_local(header(HOST)) {
             return Some(
-                (StatusCode::FORBIDDEN, "Open the monitor as localhost or 127.0.0.1.\n").into_response(),
+                (
+                    StatusCode::FORBIDDEN,
+                    "Open the monitor as localhost or 127.0.0.1.\n",
+                )
+                    .into_response(),
             );
         }
-        let wanted = self.password_digest.as_ref().filter(|_| request.uri().path() != "/health")?;
-        let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="af-evaluator", charset="UTF-8""#)];
-        (password(header(AUTHORIZATION)).map(|given| digest(&[&given], 64)).as_ref() != Some(wanted)).then(
-            || {
-                (
-                    StatusCode::UNAUTHORIZED,
-                    challenge,
-                    "Sign in with any user name and the monitor's password.\n",
-                )
-                    .into_response()
-            },
-        )
+        let wanted = self
+            .password_digest
+            .as_ref()
+            .filter(|_| request.uri().path() != "/health")?;
+        let challenge = [(
+            WWW_AUTHENTICATE,
+            r#"Basic realm="af-evaluator", charset="UTF-8""#,
+        )];
+        (password(header(AUTHORIZATION))
+            .map(|given| digest(&[&given], 64))
+            .as_ref()
+            != Some(wanted))
+        .then(|| {
+            (
+                StatusCode::UNAUTHORIZED,
+                challenge,
+                "Sign in with any user name and the monitor's password.\n",
+            )
+                .into_response()
+        })
     }
 }
 
@@ -74,7 +94,9 @@ pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Ne
         None => next.run(request).await,
     };
     for (name, value) in HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
@@ -83,7 +105,9 @@ fn is_local(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost")
-            || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+            || name
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
     })
 }
 
@@ -92,6 +116,7 @@ fn password(authorization: &str) -> Option<String> {
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(credentials.to_owned());
     }
-    let pair = String::from_utf8(base64::prelude::BASE64_STANDARD.decode(credentials).ok()?).ok()?;
+    let pair =
+        String::from_utf8(base64::prelude::BASE64_STANDARD.decode(credentials).ok()?).ok()?;
     Some(pair.split_once(':')?.1.to_owned())
 }

@@ -55,9 +55,12 @@ pub struct ResultsQuery {
 impl ResultsQuery {
     pub fn filter(&self, usual_level: Option<Level>) -> Answer<Filter> {
         let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let level = given(&self.level).map(|noun| Level::from_noun(&noun)).transpose();
-        let level =
-            level.map_err(|_| Problem::BadRequest("`level` must be turn or session."))?.or(usual_level);
+        let level = given(&self.level)
+            .map(|noun| Level::from_noun(&noun))
+            .transpose();
+        let level = level
+            .map_err(|_| Problem::BadRequest("`level` must be turn or session."))?
+            .or(usual_level);
         if self.unscored && level.is_none() {
             return Err(Problem::BadRequest("`unscored` needs a `level`."));
         }
@@ -77,11 +80,16 @@ pub fn page_length(limit: Option<u64>) -> Answer<u64> {
 }
 
 /// Given one item more than a page holds, takes it off and returns the next page's address, relative to this one's.
-pub fn next_page<T>(items: &mut Vec<T>, length: u64, uri: &Uri, key: fn(&T) -> &String) -> Option<String> {
+pub fn next_page<T>(
+    items: &mut Vec<T>,
+    length: u64,
+    uri: &Uri,
+    key: fn(&T) -> &String,
+) -> Option<String> {
     let goes_on = items.len() as u64 > length;
     items.pop_if(|_| goes_on)?;
-    let others =
-        url::form_urlencoded::parse(uri.query().unwrap_or("").as_bytes()).filter(|(name, _)| name != "after");
+    let others = url::form_urlencoded::parse(uri.query().unwrap_or("").as_bytes())
+        .filter(|(name, _)| name != "after");
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(others)
         .append_pair("after", key(items.last()?))
@@ -90,14 +98,27 @@ pub fn next_page<T>(items: &mut Vec<T>, length: u64, uri: &Uri, key: fn(&T) -> &
 }
 
 fn listing(items: impl Serialize, next: Option<String>) -> Response {
-    (AppendHeaders(next.map(|next| (LINK, format!("<{next}>; rel=\"next\"")))), Json(items)).into_response()
+    (
+        AppendHeaders(next.map(|next| (LINK, format!("<{next}>; rel=\"next\"")))),
+        Json(items),
+    )
+        .into_response()
 }
 
 async fn runs(State(app): Shared, uri: Uri, query: Asked<RunsQuery>) -> Answer<Response> {
     let Query(query) = query?;
     let length = page_length(query.limit)?;
-    let mut runs = app.runs(query.agent_id.as_deref(), query.after.as_deref(), length + 1).await?;
-    let (next, mut reports) = (next_page(&mut runs, length, &uri, |run| &run.id), Vec::new());
+    let mut runs = app
+        .runs(
+            query.agent_id.as_deref(),
+            query.after.as_deref(),
+            length + 1,
+        )
+        .await?;
+    let (next, mut reports) = (
+        next_page(&mut runs, length, &uri, |run| &run.id),
+        Vec::new(),
+    );
     for run in runs {
         reports.push(Report::of(&app.context, run).await?);
     }
@@ -116,7 +137,9 @@ async fn progress(
     query: Asked<ProgressQuery>,
 ) -> Answer<Json<Progress>> {
     let events = query?.events.unwrap_or(USUAL_PAGE).min(LONGEST_PAGE);
-    Ok(Json(Progress::of(&app.context, app.run(&run_id).await?, events).await?))
+    Ok(Json(
+        Progress::of(&app.context, app.run(&run_id).await?, events).await?,
+    ))
 }
 
 async fn results(
@@ -130,12 +153,25 @@ async fn results(
     let mut results = app
         .context
         .ledger
-        .results(&app.run(&run_id).await?, &filter, query.after.as_deref(), length + 1)
+        .results(
+            &app.run(&run_id).await?,
+            &filter,
+            query.after.as_deref(),
+            length + 1,
+        )
         .await?;
-    let next = next_page(&mut results, length, &uri, |result: &StoredResult| &result.key);
+    let next = next_page(&mut results, length, &uri, |result: &StoredResult| {
+        &result.key
+    });
     Ok(listing(results, next))
 }
 
 async fn findings(State(app): Shared, Path(run_id): Path<String>) -> Answer<Response> {
-    Ok(listing(app.context.ledger.findings(&app.run(&run_id).await?.id).await?, None))
+    Ok(listing(
+        app.context
+            .ledger
+            .findings(&app.run(&run_id).await?.id)
+            .await?,
+        None,
+    ))
 }

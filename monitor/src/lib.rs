@@ -62,24 +62,54 @@ impl Monitor {
         };
         let router = Router::new()
             .route("/", get(async || Redirect::to("/ui")))
-            .route("/health", get(async || Json(serde_json::json!({"status": "ok"}))))
+            .route(
+                "/health",
+                get(async || Json(serde_json::json!({"status": "ok"}))),
+            )
             .route("/metrics", get(prometheus::metrics))
-            .route("/ui/style.css", asset("text/css; charset=utf-8", include_str!("../assets/style.css")))
-            .route("/ui/live.js", asset("text/javascript; charset=utf-8", include_str!("../assets/live.js")))
-            .route("/ui/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
+            .route(
+                "/ui/style.css",
+                asset(
+                    "text/css; charset=utf-8",
+                    include_str!("../assets/style.css"),
+                ),
+            )
+            .route(
+                "/ui/live.js",
+                asset(
+                    "text/javascript; charset=utf-8",
+                    include_str!("../assets/live.js"),
+                ),
+            )
+            .route(
+                "/ui/icon.svg",
+                asset("image/svg+xml", include_str!("../assets/icon.svg")),
+            )
             .merge(pages::routes())
             .merge(api::routes())
             .nest("/api", api::routes())
             .fallback(async || Problem::NotFound("There is no such page."))
             .layer(middleware::from_fn(problem::render))
-            .layer(middleware::from_fn_with_state(Arc::new(access), access::guard))
-            .with_state(Arc::new(App { context, has_tables: AtomicBool::new(false) }));
-        Ok(Self { listener, router, address })
+            .layer(middleware::from_fn_with_state(
+                Arc::new(access),
+                access::guard,
+            ))
+            .with_state(Arc::new(App {
+                context,
+                has_tables: AtomicBool::new(false),
+            }));
+        Ok(Self {
+            listener,
+            router,
+            address,
+        })
     }
 
     pub async fn serve(self) -> Result<()> {
         let stopped = |error| FaultKind::Outage.because(format!("the monitor stopped: {error}"));
-        axum::serve(self.listener, self.router).await.map_err(stopped)
+        axum::serve(self.listener, self.router)
+            .await
+            .map_err(stopped)
     }
 }
 
@@ -102,16 +132,31 @@ impl App {
 
     async fn run(&self, run_id: &str) -> Answer<Run> {
         let unknown = Problem::NotFound("There is no such run.");
-        self.ledger().await?.ok_or(unknown)?.run(run_id).await?.ok_or(unknown)
+        self.ledger()
+            .await?
+            .ok_or(unknown)?
+            .run(run_id)
+            .await?
+            .ok_or(unknown)
     }
 
     /// Newest first, after the run that is named.
-    async fn runs(&self, agent_id: Option<&str>, after: Option<&str>, limit: u64) -> Answer<Vec<Run>> {
-        let Some(ledger) = self.ledger().await? else { return Ok(Vec::new()) };
+    async fn runs(
+        &self,
+        agent_id: Option<&str>,
+        after: Option<&str>,
+        limit: u64,
+    ) -> Answer<Vec<Run>> {
+        let Some(ledger) = self.ledger().await? else {
+            return Ok(Vec::new());
+        };
         let after = match after {
-            Some(run_id) => {
-                Some(ledger.run(run_id).await?.ok_or(Problem::BadRequest("`after` must be a run's id."))?)
-            }
+            Some(run_id) => Some(
+                ledger
+                    .run(run_id)
+                    .await?
+                    .ok_or(Problem::BadRequest("`after` must be a run's id."))?,
+            ),
             None => None,
         };
         Ok(ledger.recent_runs(agent_id, after.as_ref(), limit).await?)

@@ -16,15 +16,26 @@ pub struct Nights {
 impl App {
     /// Each agent's last `days` days, or only the named agent's.
     pub async fn nights(&self, only: Option<&str>, days: u64) -> Answer<Vec<Nights>> {
-        let Some(ledger) = self.ledger().await? else { return Ok(Vec::new()) };
+        let Some(ledger) = self.ledger().await? else {
+            return Ok(Vec::new());
+        };
         let mut all = Vec::new();
-        for (agent_id, latest) in
-            ledger.agents().await?.into_iter().filter(|(id, _)| only.is_none_or(|only| only == id))
+        for (agent_id, latest) in ledger
+            .agents()
+            .await?
+            .into_iter()
+            .filter(|(id, _)| only.is_none_or(|only| only == id))
         {
             let end = latest + TimeDelta::seconds(1);
-            let runs = ledger.runs_between(Some(&agent_id), end - Days::new(days), end).await?;
+            let runs = ledger
+                .runs_between(Some(&agent_id), end - Days::new(days), end)
+                .await?;
             all.extend(
-                Some(Nights { agent_id, runs: one_a_day(runs) }).filter(|nights| !nights.runs.is_empty()),
+                Some(Nights {
+                    agent_id,
+                    runs: one_a_day(runs),
+                })
+                .filter(|nights| !nights.runs.is_empty()),
             );
         }
         Ok(all)
@@ -45,9 +56,13 @@ impl Nights {
     /// When the newest day's file was published. Filling in an old day does not make the agent punctual, so one that
     /// came after its next night was due counts from that time.
     pub fn last_delivery(&self) -> Option<Time> {
-        let run = self.runs.iter().rfind(|run| run.is_nightly() && run.finished_at.is_some())?;
+        let run = self
+            .runs
+            .iter()
+            .rfind(|run| run.is_nightly() && run.finished_at.is_some())?;
         let days_back = run.plan.as_ref()?.days_back;
-        run.finished_at.min(Some(run.period_end + Days::new(days_back)))
+        run.finished_at
+            .min(Some(run.period_end + Days::new(days_back)))
     }
 
     pub fn last_finished(&self) -> Option<&Run> {

@@ -34,7 +34,9 @@ impl From<askama::Error> for Problem {
 
 impl From<QueryRejection> for Problem {
     fn from(_: QueryRejection) -> Self {
-        Self::BadRequest("The address has a parameter that is unknown, or a value that it cannot take.")
+        Self::BadRequest(
+            "The address has a parameter that is unknown, or a value that it cannot take.",
+        )
     }
 }
 
@@ -51,7 +53,12 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let (status, words) = self.parts();
-        (status, axum::Extension(self), Json(serde_json::json!({"detail": words}))).into_response()
+        (
+            status,
+            axum::Extension(self),
+            Json(serde_json::json!({"detail": words})),
+        )
+            .into_response()
     }
 }
 
@@ -66,10 +73,17 @@ struct Page {
 pub async fn render(request: Request, next: Next) -> Response {
     let is_for_people = request.uri().path().starts_with("/ui");
     let response = next.run(request).await;
-    match response.extensions().get::<Problem>().filter(|_| is_for_people).map(|problem| problem.parts()) {
-        Some((status, words)) => {
-            (status, Html(Page { status, words }.render().unwrap_or_default())).into_response()
-        }
+    match response
+        .extensions()
+        .get::<Problem>()
+        .filter(|_| is_for_people)
+        .map(|problem| problem.parts())
+    {
+        Some((status, words)) => (
+            status,
+            Html(Page { status, words }.render().unwrap_or_default()),
+        )
+            .into_response(),
         None => response,
     }
 }

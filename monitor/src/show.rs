@@ -46,24 +46,35 @@ impl App {
             id: run.id.clone(),
             agent_id: run.agent_id.clone(),
             day: self.day(run),
-            badge: Badge { tone, text: text.to_owned() },
-            is_trial: run.plan.as_ref().is_some_and(|plan| plan.kind == Kind::Trial),
+            badge: Badge {
+                tone,
+                text: text.to_owned(),
+            },
+            is_trial: run
+                .plan
+                .as_ref()
+                .is_some_and(|plan| plan.kind == Kind::Trial),
             is_mock: run.plan.as_ref().is_some_and(|plan| plan.mock_judge),
             started: self.time(run.created_at, "%-d %b, %H:%M"),
             turns: count(run.counts.total),
-            quality: summary.and_then(|summary| summary.metrics.get(verdict::JUDGE_SCORE)).copied(),
+            quality: summary
+                .and_then(|summary| summary.metrics.get(verdict::JUDGE_SCORE))
+                .copied(),
             regressed: summary.is_some_and(|summary| !summary.regressed.is_empty()),
         }
     }
 
     pub fn day(&self, run: &Run) -> NaiveDate {
-        run.plan
-            .as_ref()
-            .map_or_else(|| local_day(run.period_start, self.context.settings.zone), |plan| plan.day)
+        run.plan.as_ref().map_or_else(
+            || local_day(run.period_start, self.context.settings.zone),
+            |plan| plan.day,
+        )
     }
 
     pub fn time(&self, time: Time, format: &str) -> String {
-        time.with_timezone(&self.context.settings.zone).format(format).to_string()
+        time.with_timezone(&self.context.settings.zone)
+            .format(format)
+            .to_string()
     }
 }
 
@@ -92,25 +103,52 @@ pub fn tiles(summary: &Summary, earlier: &[Run]) -> Vec<Tile> {
     let tile = |metric: &Metric| {
         let estimate = summary.metrics.get(&*metric.name).copied();
         let regressed = summary.regressed.iter().any(|name| *name == metric.name);
-        let means: Vec<_> = week.iter().filter_map(|night| night.mean(&metric.name)).collect();
+        let means: Vec<_> = week
+            .iter()
+            .filter_map(|night| night.mean(&metric.name))
+            .collect();
         let change = estimate.filter(|_| !means.is_empty()).map(|now| {
             let change = now.mean - means.iter().sum::<f64>() / means.len() as f64;
             let text = if change.abs() < 0.005 {
                 "steady".to_owned()
             } else {
-                format!("{} {:.2}", if change > 0.0 { "▲" } else { "▼" }, change.abs())
+                format!(
+                    "{} {:.2}",
+                    if change > 0.0 { "▲" } else { "▼" },
+                    change.abs()
+                )
             };
             // Only a change that has been tested gets a colour.
-            Badge { tone: if regressed { "bad" } else { "plain" }, text }
+            Badge {
+                tone: if regressed { "bad" } else { "plain" },
+                text,
+            }
         });
-        Tile { metric: metric.clone(), title: title(metric), estimate, change, regressed }
+        Tile {
+            metric: metric.clone(),
+            title: title(metric),
+            estimate,
+            change,
+            regressed,
+        }
     };
     summary.definitions().map(tile).collect()
 }
 
 pub fn title(metric: &Metric) -> String {
-    let titles = ["Quality", "Accuracy", "Hallucination", "Satisfaction", "Resolved", "Precision"];
-    METRICS.iter().position(|known| known.name == metric.name).map_or(&*metric.name, |n| titles[n]).to_owned()
+    let titles = [
+        "Quality",
+        "Accuracy",
+        "Hallucination",
+        "Satisfaction",
+        "Resolved",
+        "Precision",
+    ];
+    METRICS
+        .iter()
+        .position(|known| known.name == metric.name)
+        .map_or(&*metric.name, |n| titles[n])
+        .to_owned()
 }
 
 /// A verdict's scores, or why it has none.
@@ -135,8 +173,10 @@ impl Verdict {
             };
             Some((title(metric), Badge { tone, text }))
         };
-        let unscored =
-            result.scores.is_empty().then(|| words(result.unscored_reason.as_deref().unwrap_or("no score")));
+        let unscored = result
+            .scores
+            .is_empty()
+            .then(|| words(result.unscored_reason.as_deref().unwrap_or("no score")));
         Self {
             scores: summary.definitions().filter_map(chip).collect(),
             unscored,
@@ -152,5 +192,9 @@ pub fn words(code: &str) -> String {
 
 /// `12,345`
 pub fn count(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", count(number / 1000), number % 1000)
+    }
 }

@@ -31,19 +31,29 @@ fn as_blob_export(rows: &[Value]) -> Vec<u8> {
         "output",
         "metadata",
     ];
-    let keys: Vec<_> = keys.into_iter().filter(|key| rows.iter().any(|row| row.get(key).is_some())).collect();
+    let keys: Vec<_> = keys
+        .into_iter()
+        .filter(|key| rows.iter().any(|row| row.get(key).is_some()))
+        .collect();
     let mut csv = csv::Writer::from_writer(Vec::new());
-    csv.write_record(
-        keys.iter().map(|key| key.replace("Id", "_id").replace("Time", "_time").replace("Obs", "_obs")),
-    )
+    csv.write_record(keys.iter().map(|key| {
+        key.replace("Id", "_id")
+            .replace("Time", "_time")
+            .replace("Obs", "_obs")
+    }))
     .unwrap();
     let cell = |key: &str, value: &Value| match value {
         Value::Null => String::new(),
-        Value::String(time) if key.to_lowercase().contains("time") => time.replace('T', " ").replace('Z', ""),
+        Value::String(time) if key.to_lowercase().contains("time") => {
+            time.replace('T', " ").replace('Z', "")
+        }
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    rows.iter().for_each(|row| csv.write_record(keys.iter().map(|key| cell(key, &row[key]))).unwrap());
+    rows.iter().for_each(|row| {
+        csv.write_record(keys.iter().map(|key| cell(key, &row[key])))
+            .unwrap()
+    });
     gzip(&csv.into_inner().unwrap())
 }
 
@@ -53,16 +63,28 @@ fn exports_give_the_rows_that_the_server_gives() {
         let day = seeded_day(1, DAY, "billing", 6, shape);
         let world = World::new(Version::V3, day.clone());
         let wanted = world.lines(&world.night("--trial", 0));
-        world.write("page/traces.json", &format!("\u{feff}{}", json!(day.traces)));
+        world.write(
+            "page/traces.json",
+            &format!("\u{feff}{}", json!(day.traces)),
+        );
         world.write(
             "page/observations.jsonl",
-            &day.observations.iter().map(|row| format!("{row}\r\n\r\n")).collect::<String>(),
+            &day.observations
+                .iter()
+                .map(|row| format!("{row}\r\n\r\n"))
+                .collect::<String>(),
         );
         world.write("blob/manifests/1.json", r#"{"version": 1}"#);
-        for (name, rows) in
-            [("traces", &day.traces), ("observations", &day.observations), ("overlap", &day.observations)]
-        {
-            std::fs::write(world.path(&format!("blob/{name}.csv.gz")), as_blob_export(rows)).unwrap();
+        for (name, rows) in [
+            ("traces", &day.traces),
+            ("observations", &day.observations),
+            ("overlap", &day.observations),
+        ] {
+            std::fs::write(
+                world.path(&format!("blob/{name}.csv.gz")),
+                as_blob_export(rows),
+            )
+            .unwrap();
         }
         for folder in ["page", "blob"] {
             assert_eq!(
@@ -86,18 +108,39 @@ fn a_newcomer_judges_chat_messages_in_one_command() {
         said("user", "e?"),
         said("assistant", "só"),
     ];
-    let loose = ["user", "assistant"]
-        .map(|role| json!({"session_id": "b", "role": role, "content": "data:image/png;base64,AAAA"}));
-    world.write("chats.jsonl", &format!("{}\n{}\n{}", json!({"messages": messages}), loose[0], loose[1]));
-    let report = world.unset("LANGFUSE_HOST").run("run --input chats.jsonl --json").json(0);
-    assert_eq!(json!([&report["evaluations"], &report["summary"]["sessions"]]), json!([3, 2]));
-    assert_says(&world.prompt_for("oi"), &["<tool_result>tool: 9</tool_result>\n<agent>olá</agent>"]);
+    let loose = ["user", "assistant"].map(
+        |role| json!({"session_id": "b", "role": role, "content": "data:image/png;base64,AAAA"}),
+    );
+    world.write(
+        "chats.jsonl",
+        &format!(
+            "{}\n{}\n{}",
+            json!({"messages": messages}),
+            loose[0],
+            loose[1]
+        ),
+    );
+    let report = world
+        .unset("LANGFUSE_HOST")
+        .run("run --input chats.jsonl --json")
+        .json(0);
+    assert_eq!(
+        json!([&report["evaluations"], &report["summary"]["sessions"]]),
+        json!([3, 2])
+    );
+    assert_says(
+        &world.prompt_for("oi"),
+        &["<tool_result>tool: 9</tool_result>\n<agent>olá</agent>"],
+    );
     assert_says(&world.prompt_for("[image]"), &["<agent>[image]</agent>"]);
 
     let shown = world.run("inspect --input chats.jsonl");
     assert_says(
         &shown.exits(0).stdout,
-        &["the answer is from the output of the trace", &world.prompt_for("e?")],
+        &[
+            "the answer is from the output of the trace",
+            &world.prompt_for("e?"),
+        ],
     );
     assert_eq!(world.llm.calls().len(), 5);
 }
@@ -107,21 +150,61 @@ fn a_broken_file_is_refused_by_its_row() {
     let world = World::with_sessions(0);
     let chat = |user: &str| json!({"messages": [{"role": "user", "content": user}, {"role": "assistant", "content": "ok"}]});
     for (content, words) in [
-        (format!("{}\n{{\"messages\": [", chat("a")), "row 2: it is not whole JSON"),
-        ("id,timestamp\nt,13/08/2026 14:02".to_owned(), "row 1: its timestamp is not a time"),
-        (chat("a").to_string().replace("user", "caller"), "row 1: it has a `role` that is not known"),
-        ("role,content\nuser,oi, tudo bem".to_owned(), "row 1: it has 3 cells, and the header has 2"),
-        ("role,content,\nuser,oi, tudo bem".to_owned(), "row 1: it has 3 cells, and the header has 2"),
-        ("role,content\nuser,oi\nai,\"ok\nuser,e?".to_owned(), "row 2: a quote is never closed"),
-        ("session,role,content\na,user,oi\n,ai,ok".to_owned(), "row 2: its session id is empty"),
-        ("ticket,role,content\n7,user,oi".to_owned(), "row 1: it has no `session_id`"),
-        (r#"{"messages": [{"who": "me", "what": "oi"}]}"#.to_owned(), "no_customer_message 1"),
+        (
+            format!("{}\n{{\"messages\": [", chat("a")),
+            "row 2: it is not whole JSON",
+        ),
+        (
+            "id,timestamp\nt,13/08/2026 14:02".to_owned(),
+            "row 1: its timestamp is not a time",
+        ),
+        (
+            chat("a").to_string().replace("user", "caller"),
+            "row 1: it has a `role` that is not known",
+        ),
+        (
+            "role,content\nuser,oi, tudo bem".to_owned(),
+            "row 1: it has 3 cells, and the header has 2",
+        ),
+        (
+            "role,content,\nuser,oi, tudo bem".to_owned(),
+            "row 1: it has 3 cells, and the header has 2",
+        ),
+        (
+            "role,content\nuser,oi\nai,\"ok\nuser,e?".to_owned(),
+            "row 2: a quote is never closed",
+        ),
+        (
+            "session,role,content\na,user,oi\n,ai,ok".to_owned(),
+            "row 2: its session id is empty",
+        ),
+        (
+            "ticket,role,content\n7,user,oi".to_owned(),
+            "row 1: it has no `session_id`",
+        ),
+        (
+            r#"{"messages": [{"who": "me", "what": "oi"}]}"#.to_owned(),
+            "no_customer_message 1",
+        ),
         ("[]".to_owned(), "no trace, observation or chat"),
-        (format!("{{\"a\": {}", "[".repeat(100_000)), "not whole JSON"),
+        (
+            format!("{{\"a\": {}", "[".repeat(100_000)),
+            "not whole JSON",
+        ),
     ] {
         world.write("bad.json", &content);
         let said = world.run("run --input bad.json --json").json(1)["error"].take();
-        assert_says(text(&said), &[words, if words.contains("row") { "bad.json" } else { "" }]);
+        assert_says(
+            text(&said),
+            &[
+                words,
+                if words.contains("row") {
+                    "bad.json"
+                } else {
+                    ""
+                },
+            ],
+        );
     }
 }
 
@@ -137,7 +220,8 @@ fn chats_read_alike_in_every_spelling_and_order() {
             (customer, "q2"),
             (agent, "a2"),
         ];
-        json!({"id": "s", key: said.map(|(who, what)| json!({role: who, content: what}))}).to_string()
+        json!({"id": "s", key: said.map(|(who, what)| json!({role: who, content: what}))})
+            .to_string()
     };
     for content in [
         whole("Messages", ["Role", "Content"], ["User", "Assistant"]),
@@ -160,9 +244,13 @@ fn stopped(arguments: &str) -> (World, Vec<String>, Value) {
     let chat = |n| json!({"messages": [{"role": "user", "content": format!("ask {n}")}, {"role": "ai", "content": "ok"}]});
     let lines: Vec<_> = (0..10).map(|n| chat(n).to_string()).collect();
     world.write("chats.jsonl", &lines.join("\n"));
-    world.llm.script(|call| (call.number > 2).then(|| Answer::error(402, json!({}))));
-    let report =
-        world.set("LLM_MAX_CONCURRENCY", "1").run(&format!("{arguments} --input chats.jsonl --json")).json(1);
+    world
+        .llm
+        .script(|call| (call.number > 2).then(|| Answer::error(402, json!({}))));
+    let report = world
+        .set("LLM_MAX_CONCURRENCY", "1")
+        .run(&format!("{arguments} --input chats.jsonl --json"))
+        .json(1);
     world.llm.script(|_| None);
     world.llm.clear_calls();
     (world, lines, report)
@@ -172,13 +260,19 @@ fn stopped(arguments: &str) -> (World, Vec<String>, Value) {
 fn a_manual_run_goes_on_unless_its_file_has_changed_and_can_be_purged() {
     let (world, _, failed) = stopped("run");
     let resumed = world.run("run --input chats.jsonl --json").json(0);
-    assert_eq!((&resumed["run_id"], world.llm.calls().len()), (&failed["run_id"], 20 - 2));
+    assert_eq!(
+        (&resumed["run_id"], world.llm.calls().len()),
+        (&failed["run_id"], 20 - 2)
+    );
     world.run("purge --older-than 0").exits(0);
     assert_eq!(world.sql("SELECT COUNT(RAW_JSON) FROM @ITEM"), ["0"]);
 
     let (world, lines, _) = stopped("run");
     world.write("chats.jsonl", &lines[3..].join("\n"));
-    assert_eq!(world.run("run --input chats.jsonl --json").json(0)["total_items"], 7);
+    assert_eq!(
+        world.run("run --input chats.jsonl --json").json(0)["total_items"],
+        7
+    );
 }
 
 #[test]
@@ -186,11 +280,21 @@ fn tonights_source_is_never_taken_for_an_earlier_days() {
     let earlier = (chrono::Utc::now() - chrono::Days::new(4)).date_naive();
     let (world, lines, failed) = stopped(&format!("run-agents --date {earlier}"));
     world.write("tonight.jsonl", &lines[0]);
-    for tonight in ["run-agents --json --input tonight.jsonl", "run-agents --json"] {
+    for tonight in [
+        "run-agents --json --input tonight.jsonl",
+        "run-agents --json",
+    ] {
         assert_eq!(world.run(tonight).json(0).as_array().unwrap().len(), 1);
     }
-    let resumed = world.run(&format!("run-agents --date {earlier} --input chats.jsonl --json")).json(0);
-    assert_eq!((&resumed[0]["run_id"], &resumed[0]["evaluations"]), (&failed[0]["run_id"], &json!(10)));
+    let resumed = world
+        .run(&format!(
+            "run-agents --date {earlier} --input chats.jsonl --json"
+        ))
+        .json(0);
+    assert_eq!(
+        (&resumed[0]["run_id"], &resumed[0]["evaluations"]),
+        (&failed[0]["run_id"], &json!(10))
+    );
 }
 
 #[test]
@@ -199,17 +303,25 @@ fn a_night_on_one_message_a_row_is_resumed_by_another_process() {
     let rows = (0..20).map(|n| format!("s{n};Cliente ;ask {n}\r\n s{n}; assistant;ok\r\n;;\r\n"));
     world.write(
         "chats.csv",
-        &format!("Chats, by day\r\n\r\nSession ID;Role;Content\r\n{}", rows.collect::<String>()),
+        &format!(
+            "Chats, by day\r\n\r\nSession ID;Role;Content\r\n{}",
+            rows.collect::<String>()
+        ),
     );
     world.llm.script(|_| Some(Answer::error(402, json!({}))));
-    world.set("BATCH_SIZE", "1").night("--source file --input chats.csv", 1);
+    world
+        .set("BATCH_SIZE", "1")
+        .night("--source file --input chats.csv", 1);
     world.llm.script(|_| None);
     let unread = "UPDATE AGENTFW_EVALUATION_ITEM SET SESSION_KEY = NULL";
     rusqlite::Connection::open(world.path(".af-evaluator/ledger.sqlite"))
         .unwrap()
         .execute(unread, [])
         .unwrap();
-    assert_eq!(world.night("--source file --input chats.csv", 0)["evaluations"], 20);
+    assert_eq!(
+        world.night("--source file --input chats.csv", 0)["evaluations"],
+        20
+    );
 }
 
 #[test]
@@ -223,12 +335,22 @@ fn a_chats_time_puts_it_in_its_local_day_however_it_is_written() {
         json!(1_786_626_000),
         json!(1_786_626_000_123_u64),
     ];
-    let messages = json!([{"role": "user", "content": "oi"}, {"role": "assistant", "content": "ok"}]);
-    let times = inside.into_iter().chain([json!("2026-08-12 23:59:59"), json!("2026-08-14 00:00")]);
-    let chats: String =
-        times.map(|time| format!("{}\n", json!({"timestamp": time, "messages": messages}))).collect();
-    gcs.buckets().objects.insert("in/day/chats.jsonl.gz".into(), gzip(chats.as_bytes()).into());
-    assert_eq!(world.night("--source file --input gs://in/day/", 0)["evaluations"], 5);
+    let messages =
+        json!([{"role": "user", "content": "oi"}, {"role": "assistant", "content": "ok"}]);
+    let times = inside
+        .into_iter()
+        .chain([json!("2026-08-12 23:59:59"), json!("2026-08-14 00:00")]);
+    let chats: String = times
+        .map(|time| format!("{}\n", json!({"timestamp": time, "messages": messages})))
+        .collect();
+    gcs.buckets().objects.insert(
+        "in/day/chats.jsonl.gz".into(),
+        gzip(chats.as_bytes()).into(),
+    );
+    assert_eq!(
+        world.night("--source file --input gs://in/day/", 0)["evaluations"],
+        5
+    );
 }
 
 #[test]
@@ -240,12 +362,22 @@ fn other_frameworks_traces_are_read_by_their_conventions() {
         return skipped("there is no sample data");
     };
     let (world, mut misread) = (World::with_sessions(0), Vec::new());
-    for wanted in expected.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        std::fs::copy(folder.join(format!("{}.json", text(&wanted["name"]))), world.path("trace.json"))
-            .unwrap();
+    for wanted in expected
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
+        std::fs::copy(
+            folder.join(format!("{}.json", text(&wanted["name"]))),
+            world.path("trace.json"),
+        )
+        .unwrap();
         let turn = world.run("inspect --input trace.json --json").json(0)["turns"][0].take();
-        let evidence: String =
-            turn["evidence"].as_array().unwrap().iter().map(|evidence| text(&evidence["text"])).collect();
+        let evidence: String = turn["evidence"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|evidence| text(&evidence["text"]))
+            .collect();
         for (key, found) in [
             ("user", turn["user"].as_str()),
             ("answer", turn["answer"]["delivered"].as_str()),
@@ -257,9 +389,10 @@ fn other_frameworks_traces_are_read_by_their_conventions() {
                 }
                 (wanted, found) => wanted == found,
             };
-            misread.extend(
-                (!fits).then(|| format!("{} {key}: {:.200}", wanted["name"], found.unwrap_or("none"))),
-            );
+            misread
+                .extend((!fits).then(|| {
+                    format!("{} {key}: {:.200}", wanted["name"], found.unwrap_or("none"))
+                }));
         }
     }
     assert_eq!(misread, [""; 0]);
@@ -268,7 +401,13 @@ fn other_frameworks_traces_are_read_by_their_conventions() {
 #[test]
 fn init_writes_a_configuration_that_works_and_replaces_nothing() {
     let world = World::with_sessions(1);
-    assert_eq!(world.run("init --json").json(0)["kept"], json!(["configs/judge/agents.yaml"]));
+    assert_eq!(
+        world.run("init --json").json(0)["kept"],
+        json!(["configs/judge/agents.yaml"])
+    );
     assert_eq!(world.night("", 0)["agent_id"], "billing");
-    assert_says(&world.run("completions bash").exits(0).stdout, &["run-agents", "--older-than"]);
+    assert_says(
+        &world.run("completions bash").exits(0).stdout,
+        &["run-agents", "--older-than"],
+    );
 }

@@ -12,8 +12,14 @@ const FALLBACK: &str = "Não posso ajudar.";
 
 fn day(compact: bool) -> Data {
     let turn = |id: &str, second: u32, session: &str, user: &str, answer: &str| {
-        let turn =
-            FrameworkTurn::new(id, &format!("{DAY}T12:00:{second:02}.000Z"), "contas", session, user, answer);
+        let turn = FrameworkTurn::new(
+            id,
+            &format!("{DAY}T12:00:{second:02}.000Z"),
+            "contas",
+            session,
+            user,
+            answer,
+        );
         if compact { turn.compact() } else { turn }
     };
     let turns = [
@@ -32,24 +38,34 @@ fn day(compact: bool) -> Data {
             .channel("voice"),
         turn("b1", 4, "b", "Oi", "[Billing] Olá").no_native_session(),
         turn("b2", 5, "b", "Estorna", FALLBACK)
-            .outcome(Outcome::OutputBlocked { draft: DRAFT.into() })
+            .outcome(Outcome::OutputBlocked {
+                draft: DRAFT.into(),
+            })
             .no_native_session(),
-        turn("c1", 6, "c", "Humano", FALLBACK).outcome(Outcome::Replaced { draft: DRAFT.into() }),
+        turn("c1", 6, "c", "Humano", FALLBACK).outcome(Outcome::Replaced {
+            draft: DRAFT.into(),
+        }),
         turn("d1", 7, "d", "Quebra", "").outcome(Outcome::Error),
         turn("d2", 8, "d", "Alô", "[Billing] Oi").history(&["Quebra"]),
         turn("anonymous", 9, "", "Quem?", "[Billing] Eu"),
     ];
     let noise = ["/health", "/debug/route", "/gateway/message"];
-    let noise = noise
-        .iter()
-        .enumerate()
-        .map(|(n, path)| framework_noise(&format!("noise{n}"), &format!("{DAY}T13:00:00.000Z"), path));
-    turns.into_iter().map(FrameworkTurn::build).chain(noise).collect()
+    let noise = noise.iter().enumerate().map(|(n, path)| {
+        framework_noise(&format!("noise{n}"), &format!("{DAY}T13:00:00.000Z"), path)
+    });
+    turns
+        .into_iter()
+        .map(FrameworkTurn::build)
+        .chain(noise)
+        .collect()
 }
 
 #[test]
 fn the_delivered_answer_is_judged_and_never_a_draft() {
-    for (version, compact) in VERSIONS.into_iter().flat_map(|version| [(version, false), (version, true)]) {
+    for (version, compact) in VERSIONS
+        .into_iter()
+        .flat_map(|version| [(version, false), (version, true)])
+    {
         let data = day(compact);
         let length = |id: &str| {
             let anchor = data
@@ -59,8 +75,16 @@ fn the_delivered_answer_is_judged_and_never_a_draft() {
             anchor.unwrap()["input"].to_string().chars().count()
         };
         let row = |id: &str, judged: bool, streak: u32, call: &str, channel: &str| {
-            let scores = if judged { "0.80,0.90,0.10" } else { "0.00,0.00,0.00" };
-            format!("{scores},{},{streak},0.75,1,1,{call},{channel},{},m-{id}", length(id), &id[..1])
+            let scores = if judged {
+                "0.80,0.90,0.10"
+            } else {
+                "0.00,0.00,0.00"
+            };
+            format!(
+                "{scores},{},{streak},0.75,1,1,{call},{channel},{},m-{id}",
+                length(id),
+                &id[..1]
+            )
         };
         let expected = [
             HEADER.to_owned(),
@@ -78,7 +102,11 @@ fn the_delivered_answer_is_judged_and_never_a_draft() {
         let world = World::new(version, data.clone());
         world.agents("[{agentId: billing, aliases: [contas]}]");
         let report = world.night("", 0);
-        assert_eq!(world.lines(&report), expected, "{version:?}, compact: {compact}");
+        assert_eq!(
+            world.lines(&report),
+            expected,
+            "{version:?}, compact: {compact}"
+        );
 
         let counts = [
             "profile",
@@ -88,18 +116,35 @@ fn the_delivered_answer_is_judged_and_never_a_draft() {
             "excluded",
         ];
         let counts = json!(counts.map(|key| &report["collection"][key]));
-        assert_eq!(counts, json!(["agent_framework", 3, 1, 1, {"no_customer_message": 3}]));
+        assert_eq!(
+            counts,
+            json!(["agent_framework", 3, 1, 1, {"no_customer_message": 3}])
+        );
         assert_says(
             &world.prompt_for("Fatura?"),
-            &["bill: {\"total\":9}", "Multa de 2%</retrieved_text>", "<agent>[Billing] R$ 9</agent>"],
+            &[
+                "bill: {\"total\":9}",
+                "Multa de 2%</retrieved_text>",
+                "<agent>[Billing] R$ 9</agent>",
+            ],
         );
         assert_says(
             &world.prompt_for("De novo"),
             &["<customer>De novo</customer>\n<agent>Bloqueado</agent>"],
         );
-        assert!(world.llm.calls().iter().all(|call| !call.user().contains(DRAFT)));
-        let skipped = world.sql("SELECT SKIP_REASON FROM @ITEM WHERE STATUS = 'SKIPPED' ORDER BY ITEM_ID");
-        assert_eq!(skipped, ["output_blocked", "replaced_at_review", "agent_error"][usize::from(!compact)..]);
+        assert!(
+            world
+                .llm
+                .calls()
+                .iter()
+                .all(|call| !call.user().contains(DRAFT))
+        );
+        let skipped =
+            world.sql("SELECT SKIP_REASON FROM @ITEM WHERE STATUS = 'SKIPPED' ORDER BY ITEM_ID");
+        assert_eq!(
+            skipped,
+            ["output_blocked", "replaced_at_review", "agent_error"][usize::from(!compact)..]
+        );
     }
 }
 
@@ -107,8 +152,10 @@ fn the_delivered_answer_is_judged_and_never_a_draft() {
 fn layout_v1_takes_the_agents_own_prompt_tokens() {
     let mut world = World::new(Version::V3, day(false));
     let report = world.set("EXPORT_LAYOUT", "v1").night("", 0);
-    let lengths: Vec<_> =
-        world.lines(&report)[..4].iter().map(|line| line.split(',').nth(3).unwrap().to_owned()).collect();
+    let lengths: Vec<_> = world.lines(&report)[..4]
+        .iter()
+        .map(|line| line.split(',').nth(3).unwrap().to_owned())
+        .collect();
     assert_eq!(lengths, ["637", "7", "8", "637"]);
 }
 
@@ -116,18 +163,28 @@ fn layout_v1_takes_the_agents_own_prompt_tokens() {
 fn the_generic_profile_on_these_traces_fails_rather_than_judge_the_wrong_text() {
     let world = World::new(Version::V3, day(true));
     world.agents("[{agentId: billing, trace_profile: generic}]");
-    assert_says(text(&world.night("", 1)["error"]), &["trace profile is probably wrong"]);
+    assert_says(
+        text(&world.night("", 1)["error"]),
+        &["trace profile is probably wrong"],
+    );
 }
 
 #[test]
 fn a_verbose_day_is_read_without_most_of_its_observations() {
     for version in VERSIONS {
         let data = seeded_day(1, DAY, "contas", 8, Shape::Verbose);
-        let (turns, bytes) = (data.traces.len(), json!(data.observations).to_string().len());
+        let (turns, bytes) = (
+            data.traces.len(),
+            json!(data.observations).to_string().len(),
+        );
         let world = World::new(version, data);
         assert_eq!(world.night("", 0)["evaluations"], turns);
         let requests = world.langfuse.requests();
-        assert!(requests.len() < turns / 2, "{} requests for {turns} turns", requests.len());
+        assert!(
+            requests.len() < turns / 2,
+            "{} requests for {turns} turns",
+            requests.len()
+        );
         assert!(requests.iter().map(|request| request.bytes).sum::<usize>() < bytes / 5);
     }
 }

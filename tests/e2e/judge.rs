@@ -18,7 +18,12 @@ fn error(status: u16, message: &str) -> Answer {
 }
 
 fn calls_about(world: &World, message: &str) -> Vec<Call> {
-    world.llm.calls().into_iter().filter(|call| judges(call, message)).collect()
+    world
+        .llm
+        .calls()
+        .into_iter()
+        .filter(|call| judges(call, message))
+        .collect()
 }
 
 #[test]
@@ -29,19 +34,40 @@ fn calls_run_side_by_side_and_ask_for_a_schema() {
     assert!(world.llm.peak_in_flight() >= 8);
     let call = &calls_about(&world, "ask 0a")[0];
     assert_eq!(
-        (&call.body["model"], &call.body["temperature"], &call.body["max_tokens"]),
+        (
+            &call.body["model"],
+            &call.body["temperature"],
+            &call.body["max_tokens"]
+        ),
         (&json!("stand-in"), &json!(0.0), &json!(1000))
     );
     let required = &call.body["response_format"]["json_schema"]["schema"]["required"];
-    assert_eq!(*required, json!(["rationale", "judgeScore", "accuracyScore", "alucinationScore"]));
-    assert_says(call.system(), &["You review one reply", "in the language of the conversation"]);
+    assert_eq!(
+        *required,
+        json!([
+            "rationale",
+            "judgeScore",
+            "accuracyScore",
+            "alucinationScore"
+        ])
+    );
+    assert_says(
+        call.system(),
+        &[
+            "You review one reply",
+            "in the language of the conversation",
+        ],
+    );
 }
 
 #[test]
 fn oci_openai_gets_its_path_and_its_compartment() {
     let mut world = World::with_sessions(1);
     let origin = world.llm.url().replace("/v1", "");
-    world.unset("LLM_BASE_URL").set("OCI_GENAI_ENDPOINT", &origin).set("OCI_GENAI_COMPARTMENT_ID", "ocid1.c");
+    world
+        .unset("LLM_BASE_URL")
+        .set("OCI_GENAI_ENDPOINT", &origin)
+        .set("OCI_GENAI_COMPARTMENT_ID", "ocid1.c");
     world.set("LLM_PROVIDER", "oci_openai").night("", 0);
     let call = &world.llm.calls()[0];
     assert_eq!(
@@ -70,7 +96,10 @@ fn refused_parameters_are_learnt_once() {
     });
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
     let calls = world.llm.calls();
-    assert_eq!((calls.len(), &calls[33].body["max_completion_tokens"]), (30 + 4, &json!(1000)));
+    assert_eq!(
+        (calls.len(), &calls[33].body["max_completion_tokens"]),
+        (30 + 4, &json!(1000))
+    );
 }
 
 #[test]
@@ -85,42 +114,64 @@ fn a_verdict_is_found_wherever_the_message_keeps_it() {
         ];
         messages.into_iter().find(|(about, _)| judges(call, about)).map(|(_, message)| Answer::message(message, "stop"))
     });
-    assert_eq!((&world.night("", 0)["avg_score"], world.llm.calls().len()), (&json!(0.3), 6));
+    assert_eq!(
+        (&world.night("", 0)["avg_score"], world.llm.calls().len()),
+        (&json!(0.3), 6)
+    );
 }
 
 #[test]
 fn a_bad_reply_gets_one_hint_and_is_then_unscored_not_zero() {
     let world = World::with_sessions(2);
     world.llm.script(|call| {
-        let is_bad =
-            judges(call, "ask 0a") || judges(call, "ask 0b") && !call.user().contains("could not be used");
+        let is_bad = judges(call, "ask 0a")
+            || judges(call, "ask 0b") && !call.user().contains("could not be used");
         is_bad.then(|| Answer::text(&VERDICT.replace("0.3", "9")))
     });
     let report = world.night("", 0);
     assert_eq!(
-        json!([&report["status"], &report["failed_items"], &report["avg_score"]]),
+        json!([
+            &report["status"],
+            &report["failed_items"],
+            &report["avg_score"]
+        ]),
         json!(["PARTIAL", 1, 0.8])
     );
-    assert_says(&calls_about(&world, "ask 0a")[1].user(), &["`judgeScore` is not a number from 0 to 1"]);
+    assert_says(
+        &calls_about(&world, "ask 0a")[1].user(),
+        &["`judgeScore` is not a number from 0 to 1"],
+    );
     assert_eq!(world.llm.calls().len(), 6 + 2);
     assert!(world.lines(&report)[1].starts_with("0.00,0.00,0.00,6,0,0.75,1,1"));
-    assert_eq!(world.sql("SELECT JUDGE_SCORE FROM @RESULT WHERE UNSCORED_REASON = 'bad_reply'"), ["NULL"]);
+    assert_eq!(
+        world.sql("SELECT JUDGE_SCORE FROM @RESULT WHERE UNSCORED_REASON = 'bad_reply'"),
+        ["NULL"]
+    );
     assert!(world.events(&report).contains(&"ITEM_FAILED".to_owned()));
 }
 
 #[test]
 fn too_many_unscored_verdicts_publish_nothing_and_only_they_are_asked_again() {
     let world = World::with_sessions(5);
-    world.llm.script(|call| call.is_session().then(|| Answer::text("I cannot say.")));
+    world
+        .llm
+        .script(|call| call.is_session().then(|| Answer::text("I cannot say.")));
     assert_says(
         text(&world.night("", 1)["error"]),
-        &["5 of 15 verdicts are unscored", "bad_reply 5", "MAX_UNSCORED_RATIO"],
+        &[
+            "5 of 15 verdicts are unscored",
+            "bad_reply 5",
+            "MAX_UNSCORED_RATIO",
+        ],
     );
     assert_eq!(world.files("output"), [""; 0]);
 
     world.llm.script(|_| None);
     world.llm.clear_calls();
-    assert_eq!((&world.night("", 0)["status"], world.llm.calls().len()), (&json!("COMPLETED"), 5));
+    assert_eq!(
+        (&world.night("", 0)["status"], world.llm.calls().len()),
+        (&json!("COMPLETED"), 5)
+    );
 }
 
 #[test]
@@ -135,7 +186,10 @@ fn a_cut_reply_is_asked_again_with_a_higher_cap_which_is_remembered() {
         (&report["summary"]["reasons"], &report["avg_score"]),
         (&json!({"reply_truncated": 1}), &json!(0.8))
     );
-    assert_eq!(calls_about(&world, "ask 2b").last().unwrap().body["max_tokens"], 16_000);
+    assert_eq!(
+        calls_about(&world, "ask 2b").last().unwrap().body["max_tokens"],
+        16_000
+    );
 }
 
 #[test]
@@ -145,27 +199,39 @@ fn an_overflow_is_asked_again_with_less_and_the_cut_is_recorded() {
         .tool("dump", json!("x".repeat(30_000)));
     let world = World::new(Version::V3, turn.build());
     world.llm.script(|call| {
-        (call.user().len() > 9000).then(|| error(400, "This model's maximum context length is 4096 tokens"))
+        (call.user().len() > 9000)
+            .then(|| error(400, "This model's maximum context length is 4096 tokens"))
     });
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
-    assert_says(&calls_about(&world, "oi")[2].user(), &["characters cut ...]", "<agent>olá</agent>"]);
-    assert_eq!(world.sql("SELECT RESULT_JSON ->> 'cut_chars' > 20000 FROM @RESULT"), ["1", "1"]);
+    assert_says(
+        &calls_about(&world, "oi")[2].user(),
+        &["characters cut ...]", "<agent>olá</agent>"],
+    );
+    assert_eq!(
+        world.sql("SELECT RESULT_JSON ->> 'cut_chars' > 20000 FROM @RESULT"),
+        ["1", "1"]
+    );
 }
 
 #[test]
 fn a_filtered_or_declined_item_is_unscored_and_the_rest_go_on() {
     let world = World::with_sessions(2);
     world.llm.script(|call| match () {
-        () if judges(call, "ask 0a") => {
-            Some(Answer::error(400, json!({"error": {"code": "content_filter"}})))
-        }
-        () if judges(call, "ask 1a") => {
-            Some(Answer::message(json!({"content": null, "refusal": "No."}), "stop"))
-        }
+        () if judges(call, "ask 0a") => Some(Answer::error(
+            400,
+            json!({"error": {"code": "content_filter"}}),
+        )),
+        () if judges(call, "ask 1a") => Some(Answer::message(
+            json!({"content": null, "refusal": "No."}),
+            "stop",
+        )),
         () => None,
     });
     assert_eq!(
-        (&world.night("", 0)["summary"]["reasons"], world.llm.calls().len()),
+        (
+            &world.night("", 0)["summary"]["reasons"],
+            world.llm.calls().len()
+        ),
         (&json!({"content_filtered": 2}), 6)
     );
 }
@@ -174,8 +240,13 @@ fn a_filtered_or_declined_item_is_unscored_and_the_rest_go_on() {
 fn an_item_that_keeps_failing_while_the_service_is_up_is_unscored() {
     for status in [500, 400] {
         let world = World::with_sessions(1);
-        world.llm.script(move |call| judges(call, "ask 0b").then(|| error(status, "boom")));
-        assert_eq!(world.night("", 0)["summary"]["reasons"], json!({"call_failed": 1}));
+        world
+            .llm
+            .script(move |call| judges(call, "ask 0b").then(|| error(status, "boom")));
+        assert_eq!(
+            world.night("", 0)["summary"]["reasons"],
+            json!({"call_failed": 1})
+        );
         assert_eq!(calls_about(&world, "ask 0b").len(), 3);
     }
 }
@@ -185,10 +256,14 @@ fn a_short_outage_leaves_nothing_unscored() {
     let mut world = World::with_sessions(5);
     let began = std::sync::OnceLock::new();
     world.llm.script(move |call| {
-        let is_down = call.number > 3 && began.get_or_init(Instant::now).elapsed() < Duration::from_secs(3);
+        let is_down =
+            call.number > 3 && began.get_or_init(Instant::now).elapsed() < Duration::from_secs(3);
         is_down.then(|| error(502, "bad gateway"))
     });
-    assert_eq!(world.set("MAX_ATTEMPTS", "2").night("", 0)["status"], "COMPLETED");
+    assert_eq!(
+        world.set("MAX_ATTEMPTS", "2").night("", 0)["status"],
+        "COMPLETED"
+    );
 }
 
 #[test]
@@ -197,8 +272,8 @@ fn an_outage_that_ends_with_the_last_attempt_leaves_nothing_unscored() {
     let began = std::sync::OnceLock::new();
     // A gateway that takes a second to give up, for as long as three attempts take to set out.
     world.llm.script(move |call| {
-        let is_down =
-            call.number > 1 && began.get_or_init(Instant::now).elapsed() < Duration::from_millis(3000);
+        let is_down = call.number > 1
+            && began.get_or_init(Instant::now).elapsed() < Duration::from_millis(3000);
         is_down.then(|| error(504, "gateway timeout").after(Duration::from_secs(1)))
     });
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
@@ -226,7 +301,11 @@ fn a_judge_that_scores_nothing_is_not_paid_for_the_whole_day() {
         text(&world.night("", 1)["error"]),
         &["most verdicts are unscored", "no complete JSON object"],
     );
-    assert!(world.llm.calls().len() < 3000, "{} of 6000 calls", world.llm.calls().len());
+    assert!(
+        world.llm.calls().len() < 3000,
+        "{} of 6000 calls",
+        world.llm.calls().len()
+    );
 }
 
 #[test]
@@ -238,7 +317,10 @@ fn throttling_uses_up_no_attempts_and_is_waited_out() {
         refuse.then(|| error(429, "slow down").header("retry-after-ms", 300))
     });
     let started = Instant::now();
-    assert_eq!(world.set("MAX_ATTEMPTS", "1").night("", 0)["status"], "COMPLETED");
+    assert_eq!(
+        world.set("MAX_ATTEMPTS", "1").night("", 0)["status"],
+        "COMPLETED"
+    );
     assert!(started.elapsed() >= Duration::from_millis(5 * 300));
 }
 
@@ -246,16 +328,51 @@ fn throttling_uses_up_no_attempts_and_is_waited_out() {
 fn what_no_retry_can_mend_stops_the_run_at_once_with_its_cause() {
     let stops = |key: &str, status: u16, body: Value, words: &[&str], most_calls: usize| {
         let mut world = World::with_sessions(20);
-        world.llm.script(move |_| Some(Answer::error(status, body.clone())));
-        let ran = Ran::of(world.set("LLM_API_KEY", key).set("MAX_ATTEMPTS", "1").start_night(""));
+        world
+            .llm
+            .script(move |_| Some(Answer::error(status, body.clone())));
+        let ran = Ran::of(
+            world
+                .set("LLM_API_KEY", key)
+                .set("MAX_ATTEMPTS", "1")
+                .start_night(""),
+        );
         assert_says(text(&ran.json(1)[0]["error"]), words);
-        assert!(world.llm.calls().len() <= most_calls, "{} calls", world.llm.calls().len());
+        assert!(
+            world.llm.calls().len() <= most_calls,
+            "{} calls",
+            world.llm.calls().len()
+        );
         assert!(!(ran.stdout + &ran.stderr).contains(key));
         assert_eq!(world.sql("SELECT COUNT(*) FROM @RESULT"), ["0"]);
     };
     let key = af_standins::llm::API_KEY;
-    stops("sk-hunter2", 200, json!({}), &["refused the key", "LLM_API_KEY"], 1);
-    stops(key, 429, json!({"error": {"code": "insufficient_quota"}}), &["quota is spent"], 1);
-    stops(key, 404, json!({"message": "no such model"}), &["no such model", "LLM_MODEL"], 1);
-    stops(key, 400, json!({"message": "bad deployment"}), &["rejects every request", "bad deployment"], 2);
+    stops(
+        "sk-hunter2",
+        200,
+        json!({}),
+        &["refused the key", "LLM_API_KEY"],
+        1,
+    );
+    stops(
+        key,
+        429,
+        json!({"error": {"code": "insufficient_quota"}}),
+        &["quota is spent"],
+        1,
+    );
+    stops(
+        key,
+        404,
+        json!({"message": "no such model"}),
+        &["no such model", "LLM_MODEL"],
+        1,
+    );
+    stops(
+        key,
+        400,
+        json!({"message": "bad deployment"}),
+        &["rejects every request", "bad deployment"],
+        2,
+    );
 }

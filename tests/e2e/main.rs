@@ -1,6 +1,10 @@
 //! End-to-end tests: the real binary against stand-in servers on loopback.
 
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a test's helpers fail by panicking"
+)]
 
 mod aws;
 mod captured;

@@ -55,7 +55,9 @@ fn varied_day() -> Data {
 fn the_whole_file_is_the_same_from_both_versions() {
     for version in VERSIONS {
         let world = World::new(version, varied_day());
-        world.agents("[{agentId: billing, langfuse_agent_aliases: [contas], gcs_prefix: raw/contas}]");
+        world.agents(
+            "[{agentId: billing, langfuse_agent_aliases: [contas], gcs_prefix: raw/contas}]",
+        );
         let report = world.night("", 0);
         assert_eq!(
             world.file(&report),
@@ -96,24 +98,42 @@ fn the_whole_file_is_the_same_from_both_versions() {
             "avg_score",
             "uploaded_to",
         ];
-        assert_eq!(json!(totals.map(|key| &report[key])), json!(["COMPLETED", 8, 8, 0, 7, 0.8, null]));
+        assert_eq!(
+            json!(totals.map(|key| &report[key])),
+            json!(["COMPLETED", 8, 8, 0, 7, 0.8, null])
+        );
         assert_eq!(report["summary"]["zero_filled_rows"], 1);
 
-        let [file] = &world.files("output")[..] else { panic!("one file") };
-        let clock = file.strip_prefix("raw/contas/AGENTE_billing_LLM_JUDGE_20260814_").unwrap();
+        let [file] = &world.files("output")[..] else {
+            panic!("one file")
+        };
+        let clock = file
+            .strip_prefix("raw/contas/AGENTE_billing_LLM_JUDGE_20260814_")
+            .unwrap();
         let started: chrono::DateTime<chrono::Utc> = text(&report["created_at"]).parse().unwrap();
         let named = chrono::NaiveTime::parse_from_str(clock, "%H%M%S.TXT.GZ").unwrap();
         let gap = (started - chrono::TimeDelta::hours(3)).time() - named;
-        assert!(gap.num_seconds().rem_euclid(86_400) < 600, "the name is in São Paulo time");
+        assert!(
+            gap.num_seconds().rem_euclid(86_400) < 600,
+            "the name is in São Paulo time"
+        );
 
         let first = "<tool_result>bill: {\"total\":9.9}</tool_result>\n<retrieved_text>faq: Multa de 2%</retrieved_text>\n<agent>R$ 9,90";
         assert_says(&world.prompt_for("Olá, fatura?"), &[first]);
-        assert_says(&world.prompt_for("E a multa?"), &["<agent>Dia 5</agent>", "late: after midnight"]);
+        assert_says(
+            &world.prompt_for("E a multa?"),
+            &["<agent>Dia 5</agent>", "late: after midnight"],
+        );
         assert_eq!(world.llm.calls().len(), 7 + 5);
         assert_eq!(world.files(".af-evaluator/work"), [""; 0]);
 
-        let [audit] = &world.langfuse.written()[..] else { panic!("one audit trace") };
-        assert_eq!((&*audit.name, &*audit.environment), ("judge-job-billing", "llm-judge"));
+        let [audit] = &world.langfuse.written()[..] else {
+            panic!("one audit trace")
+        };
+        assert_eq!(
+            (&*audit.name, &*audit.environment),
+            ("judge-job-billing", "llm-judge")
+        );
         assert_eq!(audit.statuses, ["created", "completed"]);
         assert_eq!(audit.output["summary"], report["summary"]);
     }
@@ -123,29 +143,50 @@ fn the_whole_file_is_the_same_from_both_versions() {
 fn a_generation_is_the_answer_only_if_nothing_says_otherwise() {
     let generation = |asked: &str, wrote: &str| json!({"type": "GENERATION", "input": [{"role": "user", "content": asked}], "output": wrote});
     let silent = |id: &str, output| {
-        turn(id, "13T12:00:00.000", "oi", output).session(id).observation(generation("oi", "draft"))
+        turn(id, "13T12:00:00.000", "oi", output)
+            .session(id)
+            .observation(generation("oi", "draft"))
     };
     let data = [
-        silent("a-graded", json!(null)).observation(generation("Grade the reply to: oi", "{\"score\": 1}")),
-        silent("b-guarded", json!(null)).observation(json!({"type": "GUARDRAIL", "level": "ERROR"})),
+        silent("a-graded", json!(null))
+            .observation(generation("Grade the reply to: oi", "{\"score\": 1}")),
+        silent("b-guarded", json!(null))
+            .observation(json!({"type": "GUARDRAIL", "level": "ERROR"})),
         silent("c-withheld", json!({"blocked": true})),
         silent("d-plain", json!("final")),
     ];
-    let world = World::new(Version::V3, data.into_iter().map(GenericTurn::build).collect());
+    let world = World::new(
+        Version::V3,
+        data.into_iter().map(GenericTurn::build).collect(),
+    );
     world.night("", 0);
     let answers = world
         .sql("SELECT COALESCE(SKIP_REASON, RAW_JSON ->> '$.answer.delivered') FROM @ITEM ORDER BY TRACE_ID");
-    assert_eq!(answers, ["draft", "output_blocked", "answer_not_found", "final"]);
+    assert_eq!(
+        answers,
+        ["draft", "output_blocked", "answer_not_found", "final"]
+    );
 }
 
 #[test]
 fn layout_v1_has_its_own_name_numbers_and_loop() {
-    let again = |n: u32| turn(&format!("t{n}"), &format!("13T12:00:0{n}.000"), "Não", "ok").session("s");
+    let again =
+        |n: u32| turn(&format!("t{n}"), &format!("13T12:00:0{n}.000"), "Não", "ok").session("s");
     let tokens = json!({"type": "GENERATION", "usageDetails": {"input": 732}});
-    let data = [again(1).observation(tokens), again(2).meta("input_size", 41), again(3)];
-    let mut world = World::new(Version::V4, data.into_iter().map(GenericTurn::build).collect());
+    let data = [
+        again(1).observation(tokens),
+        again(2).meta("input_size", 41),
+        again(3),
+    ];
+    let mut world = World::new(
+        Version::V4,
+        data.into_iter().map(GenericTurn::build).collect(),
+    );
     let report = world.set("EXPORT_LAYOUT", "v1").night("", 0);
-    assert_eq!(report["output_file"], "output/billing/AGENTE_billing_LLM_JUDGE_20260814.TXT.GZ");
+    assert_eq!(
+        report["output_file"],
+        "output/billing/AGENTE_billing_LLM_JUDGE_20260814.TXT.GZ"
+    );
     let rows = [
         "0.8,0.9,0.1,732,0,0.75,1,1,,,s,t1",
         "0.8,0.9,0.1,41,0,0.75,1,1,,,s,t2",
@@ -162,36 +203,69 @@ fn only_the_sampled_sessions_are_fetched_and_judged() {
     let report = world.set("BATCH_SIZE", "3").night("", 0);
     let sampled = ["s0", "s2", "s4"];
     let row = |session: &str, part| {
-        format!("0.80,0.90,0.10,6,0,0.75,1,1,,,{session},{DAY}-{}{part}", &session[1..])
+        format!(
+            "0.80,0.90,0.10,6,0,0.75,1,1,,,{session},{DAY}-{}{part}",
+            &session[1..]
+        )
     };
-    let rows = sampled.iter().flat_map(|session| [row(session, "a"), row(session, "b")]);
+    let rows = sampled
+        .iter()
+        .flat_map(|session| [row(session, "a"), row(session, "b")]);
     assert_eq!(
         world.lines(&report),
-        [vec![HEADER.to_owned()], rows.collect(), vec!["TOTAL,6".to_owned()]].concat()
+        [
+            vec![HEADER.to_owned()],
+            rows.collect(),
+            vec!["TOTAL,6".to_owned()]
+        ]
+        .concat()
     );
 
-    let asked_for: String =
-        world.langfuse.requests().iter().filter_map(|request| request.param("filter")).collect();
+    let asked_for: String = world
+        .langfuse
+        .requests()
+        .iter()
+        .filter_map(|request| request.param("filter"))
+        .collect();
     for n in 0..10 {
-        assert_eq!(asked_for.contains(&format!("-{n}a")), sampled.contains(&&*format!("s{n}")), "s{n}");
+        assert_eq!(
+            asked_for.contains(&format!("-{n}a")),
+            sampled.contains(&&*format!("s{n}")),
+            "s{n}"
+        );
     }
 }
 
 #[test]
 fn a_turn_is_shown_its_earlier_turns_up_to_the_limit() {
     let data = (1..=5).map(|n| {
-        turn(&format!("t{n}"), &format!("13T12:00:0{n}.000"), format!("q{n}"), "a").session("s").build()
+        turn(
+            &format!("t{n}"),
+            &format!("13T12:00:0{n}.000"),
+            format!("q{n}"),
+            "a",
+        )
+        .session("s")
+        .build()
     });
     let mut world = World::new(Version::V3, data.collect());
     world.set("CONTEXT_TURN_LIMIT", "2").night("", 0);
     let prompt = world.prompt_for("q4");
-    assert_eq!(["q1", "q2", "q3", "q5"].map(|message| prompt.contains(message)), [false, true, true, false]);
+    assert_eq!(
+        ["q1", "q2", "q3", "q5"].map(|message| prompt.contains(message)),
+        [false, true, true, false]
+    );
 }
 
 #[test]
 fn personal_data_is_in_no_prompt_file_or_log() {
-    let secrets =
-        ["529.982.247-25", "52998224725", "5511976543210", "cliente@example.com", "4111 1111 1111 1111"];
+    let secrets = [
+        "529.982.247-25",
+        "52998224725",
+        "5511976543210",
+        "cliente@example.com",
+        "4111 1111 1111 1111",
+    ];
     let data = turn(
         "t",
         "13T12:00:00.000",
@@ -201,28 +275,43 @@ fn personal_data_is_in_no_prompt_file_or_log() {
     .session("session-id")
     .meta("msisdn", secrets[2])
     .meta("message_id", "message-id")
-    .tool("lookup", json!({"doc": secrets[1], "phone": secrets[2], "total": 249.9}));
+    .tool(
+        "lookup",
+        json!({"doc": secrets[1], "phone": secrets[2], "total": 249.9}),
+    );
     let mut world = World::new(Version::V3, data.build());
     // A run that fails keeps its handoff, so that can be searched too.
-    let failed = world.set("LLM_API_KEY", "wrong").run(&format!("run-agents --date {DAY}"));
+    let failed = world
+        .set("LLM_API_KEY", "wrong")
+        .run(&format!("run-agents --date {DAY}"));
     assert_eq!(world.files(".af-evaluator/work").len(), 3);
     let stored = world
         .files(".af-evaluator")
         .into_iter()
         .map(|file| std::fs::read(world.path(".af-evaluator").join(file)).unwrap());
-    let mut written: String = stored.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
+    let mut written: String = stored
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        .collect();
     written += &(failed.stdout + &failed.stderr);
 
     world.llm.clear_calls();
-    let report = world.set("LLM_API_KEY", af_standins::llm::API_KEY).night("", 0);
+    let report = world
+        .set("LLM_API_KEY", af_standins::llm::API_KEY)
+        .night("", 0);
     let prompt = world.prompt_for("CPF [CPF_1], cartão [CARD_1]");
     assert_says(
         &prompt,
-        &[r#"{"doc":"[CPF_1]","phone":"[PHONE_1]","total":249.9}"#, "Enviei para [EMAIL_1]"],
+        &[
+            r#"{"doc":"[CPF_1]","phone":"[PHONE_1]","total":249.9}"#,
+            "Enviei para [EMAIL_1]",
+        ],
     );
     assert!(!prompt.contains("session-id") && !prompt.contains("message-id"));
     assert!(secrets.iter().all(|secret| !written.contains(secret)));
-    assert_says(&world.lines(&report)[1], &[",46,", "message-id,,session-id,message-id"]);
+    assert_says(
+        &world.lines(&report)[1],
+        &[",46,", "message-id,,session-id,message-id"],
+    );
 
     world.llm.clear_calls();
     world.set("MASK_PII", "false").night("--force", 0);
@@ -246,8 +335,14 @@ fn one_agents_failure_does_not_stop_the_others() {
         json!([0, 1, 2, 3].map(|n| &reports[n]["status"])),
         json!(["FAILED", "FAILED", "COMPLETED", null])
     );
-    assert_says(text(&reports[0]["error"]), &["No Langfuse credentials configured for agent no-keys"]);
-    assert_says(text(&reports[1]["error"]), &["HTTP 401", "Check the public and secret key"]);
+    assert_says(
+        text(&reports[0]["error"]),
+        &["No Langfuse credentials configured for agent no-keys"],
+    );
+    assert_says(
+        text(&reports[1]["error"]),
+        &["HTTP 401", "Check the public and secret key"],
+    );
     assert!(!(ran.stdout + &ran.stderr).contains("hunter2"));
     assert_eq!(world.files("output").len(), 1);
 }
@@ -259,10 +354,17 @@ fn an_empty_day_fails_with_what_was_seen_unless_it_is_allowed() {
     let report = world.night("", 1);
     assert_says(
         text(&report["error"]),
-        &["no session of billing on 2026-08-13", "contas 9, sales 1", "allow_empty"],
+        &[
+            "no session of billing on 2026-08-13",
+            "contas 9, sales 1",
+            "allow_empty",
+        ],
     );
     assert_eq!(world.langfuse.written()[0].statuses, ["created", "failed"]);
-    assert_eq!((world.files("output").len(), world.llm.calls().len()), (0, 0));
+    assert_eq!(
+        (world.files("output").len(), world.llm.calls().len()),
+        (0, 0)
+    );
 
     world.agents("[{agentId: billing, aliases: [typo], allow_empty: true}]");
     let report = world.night("", 0);
@@ -283,11 +385,21 @@ fn a_day_that_was_empty_is_read_again() {
 #[test]
 fn a_day_of_turns_without_answers_blames_the_profile() {
     let data = (1..=3).map(|n| {
-        turn(&format!("t{n}"), "13T12:00:00.000", "oi", json!({"status": "ok"})).session("s").build()
+        turn(
+            &format!("t{n}"),
+            "13T12:00:00.000",
+            "oi",
+            json!({"status": "ok"}),
+        )
+        .session("s")
+        .build()
     });
     let world = World::new(Version::V3, data.collect());
     let report = world.night("", 1);
-    assert_says(text(&report["error"]), &["3 of 3 turns have no answer", "trace_profile"]);
+    assert_says(
+        text(&report["error"]),
+        &["3 of 3 turns have no answer", "trace_profile"],
+    );
 
     world.write("configs/trace_profiles.yaml", "generic: {answer: [status]}");
     assert_eq!(world.night("", 0)["evaluations"], 3);
@@ -297,9 +409,18 @@ fn a_day_of_turns_without_answers_blames_the_profile() {
 fn an_upload_goes_through_a_local_copy_and_every_event_is_recorded() {
     let mut world = World::with_sessions(1);
     let url = format!("file://{}", world.path("bucket").display());
-    let report = world.set("EXPORT_URL", &url).set("ENABLE_GCS_UPLOAD", "false").night("", 0);
-    assert_eq!(text(&report["uploaded_to"]), format!("{url}/{}", world.files("bucket")[0]));
-    assert_eq!((world.lines(&report).len(), world.files("output").len()), (4, 0));
+    let report = world
+        .set("EXPORT_URL", &url)
+        .set("ENABLE_GCS_UPLOAD", "false")
+        .night("", 0);
+    assert_eq!(
+        text(&report["uploaded_to"]),
+        format!("{url}/{}", world.files("bucket")[0])
+    );
+    assert_eq!(
+        (world.lines(&report).len(), world.files("output").len()),
+        (4, 0)
+    );
     assert_eq!(
         world.events(&report).join(" "),
         "RUN_CREATED LANGFUSE_JOB_AUDIT COLLECTING COLLECTED SAMPLED ITEMS_INSERTED BATCH_STARTED ITEM_COMPLETED \
@@ -312,5 +433,8 @@ fn with_uploads_off_the_night_fails_before_any_judge_call() {
     let mut world = World::with_sessions(1);
     let report = world.set("ENABLE_GCS_UPLOAD", "false").night("", 1);
     assert_says(text(&report["error"]), &["ENABLE_GCS_UPLOAD is false"]);
-    assert_eq!((text(&report["status"]), world.llm.calls().len()), ("FAILED", 0));
+    assert_eq!(
+        (text(&report["status"]), world.llm.calls().len()),
+        ("FAILED", 0)
+    );
 }

@@ -45,7 +45,12 @@ impl World {
             ("TZ", "Asia/Tokyo"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let world = Self { dir: TempDir::new().unwrap(), langfuse, llm, env: env.into() };
+        let world = Self {
+            dir: TempDir::new().unwrap(),
+            langfuse,
+            llm,
+            env: env.into(),
+        };
         world.agents("[{agentId: billing}]");
         world
     }
@@ -81,7 +86,10 @@ impl World {
     /// A program that sees this folder and these variables, and no others.
     pub fn program(&self, path: &Path) -> Command {
         let mut command = Command::new(path);
-        command.current_dir(self.dir.path()).env_clear().envs(&self.env);
+        command
+            .current_dir(self.dir.path())
+            .env_clear()
+            .envs(&self.env);
         command
     }
 
@@ -93,7 +101,10 @@ impl World {
     pub fn limited(&self, limit: &str, arguments: &str) -> Command {
         let mut shell = self.program(Path::new("/bin/sh"));
         shell
-            .args(["-c", &format!(r#"trap "" XFSZ; ulimit {limit}; exec "$0" "$@""#)])
+            .args([
+                "-c",
+                &format!(r#"trap "" XFSZ; ulimit {limit}; exec "$0" "$@""#),
+            ])
             .arg(binary("af-evaluator"));
         piped(shell, arguments)
     }
@@ -103,7 +114,9 @@ impl World {
     }
 
     pub fn start_night(&self, more: &str) -> Child {
-        self.command(&format!("run-agents --json --date {DAY} {more}")).spawn().unwrap()
+        self.command(&format!("run-agents --json --date {DAY} {more}"))
+            .spawn()
+            .unwrap()
     }
 
     /// Runs the day, expects the exit status, and returns the first agent's report.
@@ -117,12 +130,18 @@ impl World {
         fn walk(path: &Path) -> Vec<PathBuf> {
             std::fs::read_dir(path).map_or_else(
                 |_| Vec::from_iter(path.is_file().then(|| path.to_owned())),
-                |entries| entries.flat_map(|entry| walk(&entry.unwrap().path())).collect(),
+                |entries| {
+                    entries
+                        .flat_map(|entry| walk(&entry.unwrap().path()))
+                        .collect()
+                },
             )
         }
         let root = self.path(folder);
-        let mut files: Vec<_> =
-            walk(&root).iter().map(|file| file.strip_prefix(&root).unwrap().display().to_string()).collect();
+        let mut files: Vec<_> = walk(&root)
+            .iter()
+            .map(|file| file.strip_prefix(&root).unwrap().display().to_string())
+            .collect();
         files.sort();
         files
     }
@@ -135,13 +154,25 @@ impl World {
 
     /// That file's lines, with commas for separators and no quotes.
     pub fn lines(&self, report: &Value) -> Vec<String> {
-        self.file(report).lines().map(|line| line[1..line.len() - 1].replace("\"|;\"", ",")).collect()
+        self.file(report)
+            .lines()
+            .map(|line| line[1..line.len() - 1].replace("\"|;\"", ","))
+            .collect()
     }
 
     pub fn events(&self, report: &Value) -> Vec<String> {
-        let progress =
-            self.run(&format!("progress {} --events 1000 --json", text(&report["run_id"]))).json(0);
-        progress["events"].as_array().unwrap().iter().map(|event| text(&event["stage"]).to_owned()).collect()
+        let progress = self
+            .run(&format!(
+                "progress {} --events 1000 --json",
+                text(&report["run_id"])
+            ))
+            .json(0);
+        progress["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|event| text(&event["stage"]).to_owned())
+            .collect()
     }
 
     /// The first column of a query on the ledger, as text. `@` stands for the tables' prefix.
@@ -152,13 +183,22 @@ impl World {
             query.replace('@', "AGENTFW_EVALUATION_")
         );
         let mut statement = ledger.prepare(&query).unwrap();
-        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+        statement
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
     }
 
     /// The prompt of the one call that judged the turn with this message.
     #[track_caller]
     pub fn prompt_for(&self, message: &str) -> String {
-        let calls: Vec<_> = self.llm.calls().into_iter().filter(|call| judges(call, message)).collect();
+        let calls: Vec<_> = self
+            .llm
+            .calls()
+            .into_iter()
+            .filter(|call| judges(call, message))
+            .collect();
         assert_eq!(calls.len(), 1, "calls about {message}");
         calls[0].user()
     }
@@ -189,13 +229,19 @@ impl Ran {
 
 fn piped(mut command: Command, arguments: &str) -> Command {
     command.args(arguments.split_whitespace());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
 /// A file of the repository.
 pub fn project(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .join(relative)
 }
 
 /// One of the workspace's programs.
@@ -216,7 +262,10 @@ pub fn skipped(why: &str) {
 pub fn tool(relative: &str) -> Option<PathBuf> {
     let path = project("target/tools").join(relative);
     if !path.exists() {
-        af_standins::skip_unless_ci(&format!("{} is not installed; `tests/run` does that", path.display()));
+        af_standins::skip_unless_ci(&format!(
+            "{} is not installed; `tests/run` does that",
+            path.display()
+        ));
     }
     path.exists().then_some(path)
 }
@@ -230,9 +279,17 @@ pub struct Service {
 impl Service {
     /// `command` is given a free loopback port to listen on.
     pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut child =
-            command(port).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let port = std::net::TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let mut child = command(port)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         wait_until("the server listens", || {
             assert_eq!(child.try_wait().unwrap(), None, "the server ended");
             std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
@@ -246,7 +303,8 @@ impl Drop for Service {
     fn drop(&mut self) {
         terminate(&self.child);
         let asked = Instant::now();
-        while self.child.try_wait().unwrap().is_none() && asked.elapsed() < Duration::from_secs(10) {
+        while self.child.try_wait().unwrap().is_none() && asked.elapsed() < Duration::from_secs(10)
+        {
             std::thread::sleep(Duration::from_millis(20));
         }
         let _ = self.child.kill();
@@ -259,28 +317,41 @@ pub fn terminate(child: &Child) {
 }
 
 pub fn signal(process: u32, name: &str) {
-    Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap();
+    Command::new("sh")
+        .args(["-c", &format!("kill -{name} {process}")])
+        .status()
+        .unwrap();
 }
 
 /// Session `s<n>` says `ask <n>a` and then `ask <n>b`, in traces `<day>-<n>a` and `<day>-<n>b`.
 pub fn chats(day: &str, sessions: usize) -> Data {
     let turn = |n: usize, part: &str, minute: u32| {
         let at = format!("{day}T12:{minute:02}:{:02}.{:03}Z", n / 1000, n % 1000);
-        GenericTurn::new(&format!("{day}-{n}{part}"), &at, format!("ask {n}{part}"), "reply")
-            .session(&format!("s{n}"))
-            .build()
+        GenericTurn::new(
+            &format!("{day}-{n}{part}"),
+            &at,
+            format!("ask {n}{part}"),
+            "reply",
+        )
+        .session(&format!("s{n}"))
+        .build()
     };
-    (0..sessions).flat_map(|n| [turn(n, "a", 0), turn(n, "b", 1)]).collect()
+    (0..sessions)
+        .flat_map(|n| [turn(n, "a", 0), turn(n, "b", 1)])
+        .collect()
 }
 
 /// Whether the call is about the turn in which the customer said `message`.
 pub fn judges(call: &Call, message: &str) -> bool {
-    call.user().contains(&format!("<turn_to_judge>\n<customer>{message}</customer>"))
+    call.user()
+        .contains(&format!("<turn_to_judge>\n<customer>{message}</customer>"))
 }
 
 #[track_caller]
 pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not text"))
 }
 
 #[track_caller]
@@ -294,7 +365,10 @@ pub fn assert_says(said: &str, words: &[&str]) {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -36,8 +36,21 @@ pub async fn run(variables: Variables, real_judge: bool, output: &Output) -> Res
     let request = night::request(if is_mock { Source::Demo } else { Source::Mock });
     for nights_ago in (1..=EARLIER_NIGHTS).rev().filter(|_| is_mock) {
         let date = Some(local_day(request.now, settings.zone) - Days::new(1 + nights_ago));
-        let apart = Settings { output_dir: settings.data_dir.join("demo"), ..settings.clone() };
-        night::work(apart, &Request { date, ..night::request(Source::Demo) }, None, false, output).await?;
+        let apart = Settings {
+            output_dir: settings.data_dir.join("demo"),
+            ..settings.clone()
+        };
+        night::work(
+            apart,
+            &Request {
+                date,
+                ..night::request(Source::Demo)
+            },
+            None,
+            false,
+            output,
+        )
+        .await?;
     }
     let outcomes = night::work(settings.clone(), &request, None, !is_mock, output).await?;
     output.result(&outcomes, || night::describe(&outcomes));
@@ -66,14 +79,29 @@ fn only_harmless(variables: Variables, real_judge: bool) -> Variables {
             .iter()
             .any(|start| name.starts_with(start))
             || name.ends_with("_PROMPT_PATH");
-        matches!(name, "DATA_DIR" | "OUTPUT_DIR" | "EVALUATOR_TIMEZONE" | "EXPORT_LAYOUT")
-            || real_judge && is_the_judges
+        matches!(
+            name,
+            "DATA_DIR" | "OUTPUT_DIR" | "EVALUATOR_TIMEZONE" | "EXPORT_LAYOUT"
+        ) || real_judge && is_the_judges
     };
-    let mut variables = variables.only(is_harmless).with_file(ConfigFile::AGENTS, AGENTS);
-    let judges_files =
-        [ConfigFile::LLM_PROFILES, ConfigFile::TRACE_PROMPT, ConfigFile::SESSION_PROMPT, ConfigFile::METRICS];
-    let files = [ConfigFile::STORAGE, ConfigFile::IDENTITY, ConfigFile::TRACE_PROFILES];
-    for file in files.into_iter().chain(judges_files.into_iter().filter(|_| !real_judge)) {
+    let mut variables = variables
+        .only(is_harmless)
+        .with_file(ConfigFile::AGENTS, AGENTS);
+    let judges_files = [
+        ConfigFile::LLM_PROFILES,
+        ConfigFile::TRACE_PROMPT,
+        ConfigFile::SESSION_PROMPT,
+        ConfigFile::METRICS,
+    ];
+    let files = [
+        ConfigFile::STORAGE,
+        ConfigFile::IDENTITY,
+        ConfigFile::TRACE_PROFILES,
+    ];
+    for file in files
+        .into_iter()
+        .chain(judges_files.into_iter().filter(|_| !real_judge))
+    {
         variables = variables.with_file(file, file.built_in.unwrap_or_default());
     }
     if real_judge {

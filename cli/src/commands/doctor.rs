@@ -37,20 +37,31 @@ struct Check {
     detail: String,
 }
 
-pub async fn run(mut settings: Settings, request: &af_plan::Request, output: &Output) -> Result<ExitCode> {
+pub async fn run(
+    mut settings: Settings,
+    request: &af_plan::Request,
+    output: &Output,
+) -> Result<ExitCode> {
     settings.outage = settings.outage.min(PATIENCE);
     let mut checks = Vec::new();
     let mut note = |check, agent: Option<&Agent>, result: Result<String>| {
         let (ok, detail) = (result.is_ok(), result.unwrap_or_else(|fault| fault.message));
-        checks.push(Check { check, agent_id: agent.map(|agent| agent.id.clone()), ok, detail });
+        checks.push(Check {
+            check,
+            agent_id: agent.map(|agent| agent.id.clone()),
+            ok,
+            detail,
+        });
     };
     note("database", None, database(&settings).await);
     note("judge", None, judge(&settings).await);
     note("handoff", None, handoff(&settings).await);
-    let agents = settings.chosen_agents(&request.agents).unwrap_or_else(|error| {
-        note("agents", None, Err(error.into()));
-        Vec::new()
-    });
+    let agents = settings
+        .chosen_agents(&request.agents)
+        .unwrap_or_else(|error| {
+            note("agents", None, Err(error.into()));
+            Vec::new()
+        });
     for agent in &agents {
         let mut reached = true;
         if request.source == Source::Langfuse {
@@ -62,20 +73,40 @@ pub async fn run(mut settings: Settings, request: &af_plan::Request, output: &Ou
             note(
                 "traces",
                 Some(agent),
-                async { traces(&settings, &af_plan::draft(&settings, request, agent)?).await }.await,
+                async { traces(&settings, &af_plan::draft(&settings, request, agent)?).await }
+                    .await,
             );
         }
-        note("destination", Some(agent), destination(&settings, agent).await);
+        note(
+            "destination",
+            Some(agent),
+            destination(&settings, agent).await,
+        );
     }
 
     output.result(&checks, || {
-        let line = |Check { check, agent_id, ok, detail }: &Check| {
-            let of = agent_id.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
-            format!("{:<6} {check}{of}: {detail}\n", if *ok { "ok" } else { "FAILED" })
+        let line = |Check {
+                        check,
+                        agent_id,
+                        ok,
+                        detail,
+                    }: &Check| {
+            let of = agent_id
+                .as_ref()
+                .map(|id| format!(" of {id}"))
+                .unwrap_or_default();
+            format!(
+                "{:<6} {check}{of}: {detail}\n",
+                if *ok { "ok" } else { "FAILED" }
+            )
         };
         checks.iter().map(line).collect()
     });
-    Ok(if checks.iter().all(|check| check.ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if checks.iter().all(|check| check.ok) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn wrong(problem: String) -> Fault {
@@ -84,7 +115,11 @@ fn wrong(problem: String) -> Fault {
 
 async fn database(settings: &Settings) -> Result<String> {
     let database = settings.database()?;
-    match Context::unchecked(settings.clone())?.ledger.schema_state().await? {
+    match Context::unchecked(settings.clone())?
+        .ledger
+        .schema_state()
+        .await?
+    {
         SchemaState::Outdated => Ok(format!(
             "{database}. Its tables are older; `init-db`, or the first night, adds what they lack"
         )),
@@ -103,14 +138,34 @@ async fn judge(settings: &Settings) -> Result<String> {
                 .to_owned(),
         ));
     }
-    let trace = TraceRef { trace_id: String::new(), session_id: String::new(), at: chrono::Utc::now() };
+    let trace = TraceRef {
+        trace_id: String::new(),
+        session_id: String::new(),
+        at: chrono::Utc::now(),
+    };
     let answer = Answer::Delivered("Hello! How can I help?".to_owned());
-    let turn = [Turn { user: "Hello".to_owned(), answer, ..Turn::unread(&trace) }];
-    let (subject, form) = (Subject::turn(&turn, 0, 0), Form::new(Scope::Turn, &settings.rubrics()?));
-    let caller = Caller { stop: &CancellationToken::new(), meter: &Meter::new(settings.billing()?) };
-    match Llm::new(&judge, settings)?.judge(&form, subject, subject.transcript(usize::MAX), caller).await {
+    let turn = [Turn {
+        user: "Hello".to_owned(),
+        answer,
+        ..Turn::unread(&trace)
+    }];
+    let (subject, form) = (
+        Subject::turn(&turn, 0, 0),
+        Form::new(Scope::Turn, &settings.rubrics()?),
+    );
+    let caller = Caller {
+        stop: &CancellationToken::new(),
+        meter: &Meter::new(settings.billing()?),
+    };
+    match Llm::new(&judge, settings)?
+        .judge(&form, subject, subject.transcript(usize::MAX), caller)
+        .await
+    {
         Ok(judgement) => match judgement.outcome {
-            Outcome::Scored(_) => Ok(format!("{} on {} gave a verdict", judge.model, judge.provider)),
+            Outcome::Scored(_) => Ok(format!(
+                "{} on {} gave a verdict",
+                judge.model, judge.provider
+            )),
             Outcome::Unscored { reason, detail } => Err(wrong(format!(
                 "{} gave no verdict ({reason}: {detail}). Check the rubric, or try another model",
                 judge.model
@@ -131,7 +186,8 @@ async fn langfuse(settings: &Settings, agent: &Agent) -> Result<String> {
 }
 
 async fn traces(settings: &Settings, plan: &Plan) -> Result<String> {
-    let Ok(indexed) = tokio::time::timeout(LONGEST_SCAN, Preview::index(settings, plan)).await else {
+    let Ok(indexed) = tokio::time::timeout(LONGEST_SCAN, Preview::index(settings, plan)).await
+    else {
         return Ok(format!(
             "{} has too many traces to go through here; `run-agents --dry-run` reads them all",
             plan.day
@@ -142,11 +198,19 @@ async fn traces(settings: &Settings, plan: &Plan) -> Result<String> {
     if turns.is_empty() && !plan.allow_empty {
         return Err(wrong(af_sample::empty_day(plan, day)));
     }
-    let few = Draw { agent_id: &plan.agent_id, day: plan.day, share: Share::ALL, limit: Some(SESSIONS_READ) }
-        .sessions(&mut turns)
-        .concat();
+    let few = Draw {
+        agent_id: &plan.agent_id,
+        day: plan.day,
+        share: Share::ALL,
+        limit: Some(SESSIONS_READ),
+    }
+    .sessions(&mut turns)
+    .concat();
     let read = preview.read(&few).await?;
-    let answered = read.iter().filter(|turn| matches!(turn.answer, Answer::Delivered(_))).count();
+    let answered = read
+        .iter()
+        .filter(|turn| matches!(turn.answer, Answer::Delivered(_)))
+        .count();
     let found = format!(
         "{} has {} turns in {} sessions, by the {} profile. Turns by agent: {}. {answered} of {} turns read have an answer",
         plan.day,
@@ -157,7 +221,9 @@ async fn traces(settings: &Settings, plan: &Plan) -> Result<String> {
         read.len()
     );
     if answered * 2 < read.len() {
-        Err(wrong(format!("{found}. Check trace_profile and configs/trace_profiles.yaml")))
+        Err(wrong(format!(
+            "{found}. Check trace_profile and configs/trace_profiles.yaml"
+        )))
     } else {
         Ok(found)
     }
@@ -174,7 +240,11 @@ async fn handoff(settings: &Settings) -> Result<String> {
 
 /// The test object goes where trials do, which the file's readers do not load, and is removed.
 async fn destination(settings: &Settings, agent: &Agent) -> Result<String> {
-    let local = Store::open(&Location::Local(settings.output_dir.clone()), true, settings.outage)?;
+    let local = Store::open(
+        &Location::Local(settings.output_dir.clone()),
+        true,
+        settings.outage,
+    )?;
     let store = match settings.destination()? {
         Destination::OutputDir => local,
         Destination::Upload(location) => Store::open(&location, true, settings.outage)?,
@@ -187,7 +257,9 @@ async fn destination(settings: &Settings, agent: &Agent) -> Result<String> {
         ))
     })?;
     let left = left
-        .map(|address| format!(". The key may not delete, so --force will fail, and {address} is left"))
+        .map(|address| {
+            format!(". The key may not delete, so --force will fail, and {address} is left")
+        })
         .unwrap_or_default();
     Ok(format!(
         "{} can be written{left}. {} has readers, so it was not tried",
@@ -200,5 +272,9 @@ async fn destination(settings: &Settings, agent: &Agent) -> Result<String> {
 async fn write_and_remove(store: &Store, folder: &str) -> Result<Option<String>> {
     let path = format!("{folder}/.doctor-{:08x}", fastrand::u32(..));
     store.create(&path, "af-evaluator doctor".into()).await?;
-    Ok(store.delete(&path).await.is_err().then(|| store.address(&path)))
+    Ok(store
+        .delete(&path)
+        .await
+        .is_err()
+        .then(|| store.address(&path)))
 }

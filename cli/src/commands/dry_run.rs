@@ -33,7 +33,11 @@ struct DryRun {
     sessions: Vec<String>,
 }
 
-pub async fn run(settings: &Settings, request: &af_plan::Request, output: &Output) -> Result<ExitCode> {
+pub async fn run(
+    settings: &Settings,
+    request: &af_plan::Request,
+    output: &Output,
+) -> Result<ExitCode> {
     let (mut runs, mut status) = (Vec::new(), ExitCode::SUCCESS);
     for agent in settings.chosen_agents(&request.agents)? {
         match estimate(settings, &af_plan::draft(settings, request, &agent)?).await {
@@ -54,9 +58,19 @@ async fn estimate(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     if turns.is_empty() && !plan.allow_empty {
         return Err(FaultKind::StartAnew.because(af_sample::empty_day(plan, &preview.day)));
     }
-    let draw = Draw { agent_id: &plan.agent_id, day: plan.day, share: plan.share, limit: plan.limit };
-    let few =
-        Draw { limit: Some(plan.limit.map_or(SESSIONS_READ, |limit| limit.min(SESSIONS_READ))), ..draw };
+    let draw = Draw {
+        agent_id: &plan.agent_id,
+        day: plan.day,
+        share: plan.share,
+        limit: plan.limit,
+    };
+    let few = Draw {
+        limit: Some(
+            plan.limit
+                .map_or(SESSIONS_READ, |limit| limit.min(SESSIONS_READ)),
+        ),
+        ..draw
+    };
     let read = preview.read(&few.sessions(&mut turns).concat()).await?;
     let sessions = draw.sessions(&mut turns);
     let sampled_turns = sessions.iter().map(|session| session.len()).sum();
@@ -79,7 +93,10 @@ async fn estimate(settings: &Settings, plan: &Plan) -> Result<DryRun> {
         sampled_turns,
         estimate,
         over_budget: billing.budget.is_reached(&estimate),
-        sessions: sessions.iter().map(|session| session[0].session_id.clone()).collect(),
+        sessions: sessions
+            .iter()
+            .map(|session| session[0].session_id.clone())
+            .collect(),
         collection: preview.day,
     })
 }
@@ -95,15 +112,32 @@ fn describe(runs: &[DryRun]) -> String {
             run.estimate.usage.prompt_tokens.to_string(),
             run.estimate.usage.completion_tokens.to_string(),
             or_dash(run.estimate.cost.map(|cost| format!("{cost:.4}")))
-                + if run.over_budget { ", over the budget" } else { "" },
+                + if run.over_budget {
+                    ", over the budget"
+                } else {
+                    ""
+                },
         ]
     };
     let mut text = table(
-        ["AGENT", "DAY", "SESSIONS", "TURNS", "CALLS", "PROMPT TOKENS", "COMPLETION TOKENS", "COST"],
+        [
+            "AGENT",
+            "DAY",
+            "SESSIONS",
+            "TURNS",
+            "CALLS",
+            "PROMPT TOKENS",
+            "COMPLETION TOKENS",
+            "COST",
+        ],
         runs.iter().map(row),
     );
     for run in runs {
-        let listed = run.sessions.iter().take(SESSIONS_PRINTED).map(|id| [format!("  {id}")]);
+        let listed = run
+            .sessions
+            .iter()
+            .take(SESSIONS_PRINTED)
+            .map(|id| [format!("  {id}")]);
         let _ = write!(
             text,
             "\n{}: the first sampled sessions; --json lists them all\n{}",

@@ -17,7 +17,10 @@ pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> 
         [
             report.run_id.clone(),
             report.agent_id.clone(),
-            report.day.map_or_else(|| local(context, report.period_start, "%F"), |day| day.to_string()),
+            report.day.map_or_else(
+                || local(context, report.period_start, "%F"),
+                |day| day.to_string(),
+            ),
             night::status(report),
             format!("{}/{}", report.completed_items, report.total_items),
             report.failed_items.to_string(),
@@ -28,7 +31,9 @@ pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> 
     output.result(&reports, || match &reports[..] {
         [] => "No runs yet. Try `af-evaluator demo`.".to_owned(),
         _ => table(
-            ["RUN", "AGENT", "DAY", "STATUS", "TURNS", "UNSCORED", "QUALITY", "STARTED"],
+            [
+                "RUN", "AGENT", "DAY", "STATUS", "TURNS", "UNSCORED", "QUALITY", "STARTED",
+            ],
             reports.iter().map(row),
         ),
     });
@@ -37,8 +42,9 @@ pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> 
 
 pub async fn find(context: &Context, run_id: &str) -> Result<Run> {
     let unknown = || {
-        FaultKind::Misconfigured
-            .because(format!("there is no run `{run_id}`: `af-evaluator runs` lists them"))
+        FaultKind::Misconfigured.because(format!(
+            "there is no run `{run_id}`: `af-evaluator runs` lists them"
+        ))
     };
     context.ledger.run(run_id).await?.ok_or_else(unknown)
 }
@@ -46,13 +52,21 @@ pub async fn find(context: &Context, run_id: &str) -> Result<Run> {
 pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Output) -> Result<()> {
     let progress = Progress::of(context, find(context, run_id).await?, events).await?;
     output.result(&progress, || {
-        let Progress { report, percent_complete, .. } = &progress;
+        let Progress {
+            report,
+            percent_complete,
+            ..
+        } = &progress;
         let done = report.completed_items + report.failed_items;
-        let period = [report.period_start, report.period_end].map(|time| local(context, time, "%F %T"));
+        let period =
+            [report.period_start, report.period_end].map(|time| local(context, time, "%F %T"));
         let facts = [
             ("run", report.run_id.clone()),
             ("agent", report.agent_id.clone()),
-            ("period", format!("{} ({})", period.join(" to "), context.settings.zone)),
+            (
+                "period",
+                format!("{} ({})", period.join(" to "), context.settings.zone),
+            ),
             ("status", night::status(report)),
             (
                 "turns",
@@ -62,20 +76,31 @@ pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Out
                 ),
             ),
         ];
-        let facts =
-            facts.map(|(name, value)| format!("{name}: {value}")).into_iter().chain(night::details(report));
+        let facts = facts
+            .map(|(name, value)| format!("{name}: {value}"))
+            .into_iter()
+            .chain(night::details(report));
         let event = |event: &af_ledger::Event| {
-            [local(context, event.created_at, "%F %T"), event.stage.clone(), event.message.clone()]
+            [
+                local(context, event.created_at, "%F %T"),
+                event.stage.clone(),
+                event.message.clone(),
+            ]
         };
         format!(
             "{}\n{}",
             table([""], facts.map(|fact| [fact])),
-            table(["TIME", "EVENT", "MESSAGE"], progress.events.iter().map(event))
+            table(
+                ["TIME", "EVENT", "MESSAGE"],
+                progress.events.iter().map(event)
+            )
         )
     });
     Ok(())
 }
 
 fn local(context: &Context, time: Time, format: &str) -> String {
-    time.with_timezone(&context.settings.zone).format(format).to_string()
+    time.with_timezone(&context.settings.zone)
+        .format(format)
+        .to_string()
 }

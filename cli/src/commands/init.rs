@@ -22,13 +22,17 @@ const FILES: [ConfigFile; 5] = [
 pub fn run(output: &Output) -> Result<()> {
     let usual = |file: ConfigFile| Variables::default().text(file.variable).zip(file.built_in);
     let (mut written, mut kept) = (Vec::new(), Vec::new());
-    for (path, text) in [(".env".to_owned(), ENV)].into_iter().chain(FILES.into_iter().filter_map(usual)) {
+    for (path, text) in [(".env".to_owned(), ENV)]
+        .into_iter()
+        .chain(FILES.into_iter().filter_map(usual))
+    {
         match create(Path::new(&path), text) {
             Ok(()) => written.push(path),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => kept.push(path),
             Err(error) => {
-                return Err(FaultKind::Misconfigured
-                    .because(format!("{path} cannot be written: {error}. Run this in a writable folder")));
+                return Err(FaultKind::Misconfigured.because(format!(
+                    "{path} cannot be written: {error}. Run this in a writable folder"
+                )));
             }
         }
     }
@@ -48,5 +52,9 @@ fn create(path: &Path, text: &str) -> io::Result<()> {
     // It is about to hold keys.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, if text == ENV { 0o600 } else { 0o666 });
-    options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
+    options
+        .write(true)
+        .create_new(true)
+        .open(path)?
+        .write_all(text.as_bytes())
 }

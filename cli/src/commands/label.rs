@@ -19,9 +19,12 @@ const LONGEST_CELL: usize = 30_000;
 pub async fn run(context: &Context, args: Label, output: &Output) -> Result<()> {
     let wrong = |problem: String| FaultKind::Misconfigured.because(problem);
     let run = history::find(context, &args.run_id).await?;
-    let summary = run
-        .summary
-        .ok_or_else(|| wrong(format!("run {} has not been judged to its end. Finish it first", run.id)))?;
+    let summary = run.summary.ok_or_else(|| {
+        wrong(format!(
+            "run {} has not been judged to its end. Finish it first",
+            run.id
+        ))
+    })?;
     let mut sessions = context.ledger.session_items(&run.id).await?;
     // In a random order too, so that a sheet that is filled only in part is still a random sample.
     fastrand::Rng::with_seed(args.seed).shuffle(&mut sessions);
@@ -48,11 +51,22 @@ pub async fn run(context: &Context, args: Label, output: &Output) -> Result<()> 
             .collect::<Vec<_>>()
     };
     let (turn, session) = (names(Level::Turn), names(Level::Session));
-    let path = args.output.unwrap_or_else(|| format!("labels-{}.csv", run.id).into());
-    let written = File::create_new(&path)
-        .and_then(|file| write(file, args.separator, &conversations, &[&turn[..], &session].concat()));
+    let path = args
+        .output
+        .unwrap_or_else(|| format!("labels-{}.csv", run.id).into());
+    let written = File::create_new(&path).and_then(|file| {
+        write(
+            file,
+            args.separator,
+            &conversations,
+            &[&turn[..], &session].concat(),
+        )
+    });
     written.map_err(|error| {
-        wrong(format!("{} cannot be created: {error}. Name a new file with --output", path.display()))
+        wrong(format!(
+            "{} cannot be created: {error}. Name a new file with --output",
+            path.display()
+        ))
     })?;
 
     output.result(&json!({"file": path, "sessions": conversations.len()}), || {
@@ -68,22 +82,40 @@ pub async fn run(context: &Context, args: Label, output: &Output) -> Result<()> 
     Ok(())
 }
 
-fn write(mut file: File, separator: u8, conversations: &[Conversation], metrics: &[&str]) -> io::Result<()> {
+fn write(
+    mut file: File,
+    separator: u8,
+    conversations: &[Conversation],
+    metrics: &[&str],
+) -> io::Result<()> {
     // Without this mark, Excel garbles accents.
     file.write_all("\u{feff}".as_bytes())?;
-    let mut sheet = csv::WriterBuilder::new().delimiter(separator).from_writer(file);
+    let mut sheet = csv::WriterBuilder::new()
+        .delimiter(separator)
+        .from_writer(file);
     sheet.write_record(
-        ["id", "session", "turn", "customer", "evidence", "agent"].iter().chain(metrics).chain(&["notes"]),
+        ["id", "session", "turn", "customer", "evidence", "agent"]
+            .iter()
+            .chain(metrics)
+            .chain(&["notes"]),
     )?;
     for (conversation, session) in conversations.iter().zip(1_u32..) {
         for (exchange, number) in conversation.turns.iter().zip(1_u32..) {
             let Some(turn) = &exchange.turn else { continue };
-            let evidence: Vec<_> =
-                turn.evidence.iter().map(|it| format!("{} ({}): {}", it.name, it.kind, it.text)).collect();
+            let evidence: Vec<_> = turn
+                .evidence
+                .iter()
+                .map(|it| format!("{} ({}): {}", it.name, it.kind, it.text))
+                .collect();
             let texts = [&turn.user, &evidence.join("\n"), &turn.answer.shown()]
                 .map(|text| spreadsheet_text(clip(text, LONGEST_CELL)));
-            let cells =
-                [exchange.item_id.clone(), session.to_string(), number.to_string()].into_iter().chain(texts);
+            let cells = [
+                exchange.item_id.clone(),
+                session.to_string(),
+                number.to_string(),
+            ]
+            .into_iter()
+            .chain(texts);
             sheet.write_record(cells.chain(vec![String::new(); metrics.len() + 1]))?;
         }
     }

@@ -28,12 +28,22 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
     let settings = || Settings::new(Variables::load()?);
     let context = async || Context::open_to_read(settings()?).await;
     match command {
-        Command::Demo { real_judge } => return demo::run(Variables::load()?, real_judge, output).await,
+        Command::Demo { real_judge } => {
+            return demo::run(Variables::load()?, real_judge, output).await;
+        }
         Command::RunAgents(args) => return night::run_agents(settings()?, args, output).await,
         Command::Run(args) => return night::run(settings()?, args, output).await,
         Command::Sfn(args) => return sfn::run(&Variables::load()?, args, output).await,
-        Command::Doctor { agent_id, date, from } => {
-            let request = af_plan::Request { date, agents: agent_id, ..night::request_from(&from) };
+        Command::Doctor {
+            agent_id,
+            date,
+            from,
+        } => {
+            let request = af_plan::Request {
+                date,
+                agents: agent_id,
+                ..night::request_from(&from)
+            };
             return doctor::run(settings()?, &request, output).await;
         }
         Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
@@ -48,7 +58,9 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Monitor { host, port } => {
             let monitor = Monitor::bind(settings()?, &host, port).await?;
             let url = format!("http://{}/ui", monitor.address);
-            output.result(&serde_json::json!({"url": url}), || format!("The monitor is at {url}"));
+            output.result(&serde_json::json!({"url": url}), || {
+                format!("The monitor is at {url}")
+            });
             // It holds nothing to save, but as a container's first process it has to end itself.
             tokio::select! { ended = monitor.serve() => ended?, () = crate::runner::signal() => () }
         }
@@ -59,9 +71,13 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
             let script = String::from_utf8_lossy(&script);
             output.result(&script, || script.to_string());
         }
-        Command::Purge { older_than } => database::purge(&context().await?, older_than, output).await?,
+        Command::Purge { older_than } => {
+            database::purge(&context().await?, older_than, output).await?
+        }
         Command::InitDb => database::init(&Context::unchecked(settings()?)?, output).await?,
-        Command::ResetDb { yes } => database::reset(&Context::unchecked(settings()?)?, yes, output).await?,
+        Command::ResetDb { yes } => {
+            database::reset(&Context::unchecked(settings()?)?, yes, output).await?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

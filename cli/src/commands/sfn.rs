@@ -43,14 +43,25 @@ struct Machine {
 }
 
 pub async fn run(variables: &Variables, args: Sfn, output: &Output) -> Result<ExitCode> {
-    let arn = args.state_machine.or_else(|| variables.text("STATE_MACHINE_ARN"));
-    let machine = Machine { executions: Executions::new(variables)?, arn };
+    let arn = args
+        .state_machine
+        .or_else(|| variables.text("STATE_MACHINE_ARN"));
+    let machine = Machine {
+        executions: Executions::new(variables)?,
+        arn,
+    };
     let (night, done, wait) = match args.command {
         SfnCommand::Status { execution } => {
-            return machine.show(&machine.find(execution).await?.arn, false, output).await;
+            return machine
+                .show(&machine.find(execution).await?.arn, false, output)
+                .await;
         }
         SfnCommand::Start { night, wait } => (machine.start(night).await?, "Started", wait),
-        SfnCommand::Redrive { execution, agent_id, wait } => {
+        SfnCommand::Redrive {
+            execution,
+            agent_id,
+            wait,
+        } => {
             let night = machine.find(execution).await?;
             machine.redrive(&night, agent_id.as_deref()).await?;
             (night.arn, "Redrove", wait)
@@ -69,13 +80,23 @@ pub async fn run(variables: &Variables, args: Sfn, output: &Output) -> Result<Ex
 impl Machine {
     fn arn(&self) -> Result<&str> {
         let unset = || {
-            FaultKind::Misconfigured
-                .because("set STATE_MACHINE_ARN or --state-machine to the stack's RunMachineArn output")
+            FaultKind::Misconfigured.because(
+                "set STATE_MACHINE_ARN or --state-machine to the stack's RunMachineArn output",
+            )
         };
         self.arn.as_deref().ok_or_else(unset)
     }
 
-    async fn start(&self, Night { agent_id: agents, date, force, trial, common }: Night) -> Result<String> {
+    async fn start(
+        &self,
+        Night {
+            agent_id: agents,
+            date,
+            force,
+            trial,
+            common,
+        }: Night,
+    ) -> Result<String> {
         let input = Input {
             agents,
             date,
@@ -86,21 +107,33 @@ impl Machine {
             input: common.from.input,
             ..Input::default()
         };
-        let name = format!("manual-{}-{:04x}", Utc::now().format("%Y%m%dT%H%M%SZ"), fastrand::u16(..));
+        let name = format!(
+            "manual-{}-{:04x}",
+            Utc::now().format("%Y%m%dT%H%M%SZ"),
+            fastrand::u16(..)
+        );
         self.executions.start(self.arn()?, &name, &input).await
     }
 
     async fn find(&self, execution: Option<String>) -> Result<Execution> {
         let missing = |what: &str| {
-            FaultKind::Misconfigured
-                .because(format!("there is no {what}. `af-evaluator sfn start` starts one"))
+            FaultKind::Misconfigured.because(format!(
+                "there is no {what}. `af-evaluator sfn start` starts one"
+            ))
         };
         let arn = match execution {
             Some(arn) if arn.starts_with("arn:") => arn,
             Some(name) => execution_arn(self.arn()?, &name),
-            None => self.executions.latest(self.arn()?).await?.ok_or_else(|| missing("execution yet"))?,
+            None => self
+                .executions
+                .latest(self.arn()?)
+                .await?
+                .ok_or_else(|| missing("execution yet"))?,
         };
-        self.executions.describe(&arn).await?.ok_or_else(|| missing(&format!("execution {arn}")))
+        self.executions
+            .describe(&arn)
+            .await?
+            .ok_or_else(|| missing(&format!("execution {arn}")))
     }
 
     async fn redrive(&self, night: &Execution, agent_id: Option<&str>) -> Result<()> {
@@ -122,9 +155,8 @@ impl Machine {
                 || format!("it is {}", night.status),
                 |id| format!("it has no failed agent `{id}`"),
             );
-            return Err(
-                FaultKind::Misconfigured.because(format!("nothing to redrive in {}: {what}", night.arn))
-            );
+            return Err(FaultKind::Misconfigured
+                .because(format!("nothing to redrive in {}: {what}", night.arn)));
         }
         for execution in &chosen {
             self.executions.redrive(execution).await?;
@@ -147,7 +179,11 @@ impl Machine {
             pause = pause.mul_f64(1.2).min(Duration::from_secs(15));
         };
         output.result(&night, || night.describe());
-        Ok(if night.is_running() || night.is_finished() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if night.is_running() || night.is_finished() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 
     async fn status(&self, execution: Execution) -> Result<NightStatus> {
@@ -155,9 +191,16 @@ impl Machine {
         for agent in self.executions.agents_of(&execution.arn).await? {
             agents.push(self.agent_status(agent).await?);
         }
-        let step =
-            if execution.succeeded() { None } else { self.executions.position(&execution).await?.step };
-        Ok(NightStatus { execution, step, agents })
+        let step = if execution.succeeded() {
+            None
+        } else {
+            self.executions.position(&execution).await?.step
+        };
+        Ok(NightStatus {
+            execution,
+            step,
+            agents,
+        })
     }
 
     async fn agent_status(
@@ -165,14 +208,26 @@ impl Machine {
         AgentExecution { run, day, arn, .. }: AgentExecution,
     ) -> Result<AgentStatus> {
         let found = self.executions.describe(&arn).await?;
-        let status = found.as_ref().map_or(NOT_STARTED, |execution| &execution.status).to_owned();
+        let status = found
+            .as_ref()
+            .map_or(NOT_STARTED, |execution| &execution.status)
+            .to_owned();
         let (mut step, mut error, mut cause) = (None, None, None);
         if let Some(execution) = found.filter(|execution| !execution.succeeded()) {
             let position = self.executions.position(&execution).await?;
             let deepest = position.failed_batch.unwrap_or(execution);
             (step, error, cause) = (position.step, deepest.error, deepest.cause);
         }
-        Ok(AgentStatus { agent_id: run.agent_id, day, run_id: run.run_id, arn, status, step, error, cause })
+        Ok(AgentStatus {
+            agent_id: run.agent_id,
+            day,
+            run_id: run.run_id,
+            arn,
+            status,
+            step,
+            error,
+            cause,
+        })
     }
 }
 
@@ -184,11 +239,16 @@ impl NightStatus {
     /// A night whose agents were redriven one by one stays FAILED in the console, though its work is done.
     fn is_finished(&self) -> bool {
         self.execution.succeeded()
-            || !self.agents.is_empty() && self.agents.iter().all(|agent| agent.status == "SUCCEEDED")
+            || !self.agents.is_empty()
+                && self.agents.iter().all(|agent| agent.status == "SUCCEEDED")
     }
 
     fn describe(&self) -> String {
-        let at = self.step.as_ref().map(|step| format!(" at {step}")).unwrap_or_default();
+        let at = self
+            .step
+            .as_ref()
+            .map(|step| format!(" at {step}"))
+            .unwrap_or_default();
         let mut text = format!("{}\n{}{at}\n\n", self.execution.arn, self.execution.status);
         if self.agents.is_empty() {
             let nothing = if self.execution.succeeded() {
@@ -207,7 +267,10 @@ impl NightStatus {
                 agent.run_id.clone(),
             ]
         };
-        text += &table(["AGENT", "DAY", "STATUS", "STEP", "RUN"], self.agents.iter().map(row));
+        text += &table(
+            ["AGENT", "DAY", "STATUS", "STEP", "RUN"],
+            self.agents.iter().map(row),
+        );
         for agent in self.agents.iter().filter(|agent| agent.error.is_some()) {
             text += &format!(
                 "\n{}: {}: {}\n",
@@ -217,8 +280,10 @@ impl NightStatus {
             );
         }
         if !self.is_running() && !self.is_finished() {
-            let anew =
-                self.agents.iter().any(|agent| agent.error.as_deref() == Some(FaultKind::StartAnew.as_str()));
+            let anew = self
+                .agents
+                .iter()
+                .any(|agent| agent.error.as_deref() == Some(FaultKind::StartAnew.as_str()));
             text += if anew {
                 "\nMend the cause, then run `af-evaluator sfn start --date DAY`."
             } else {

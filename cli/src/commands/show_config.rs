@@ -32,12 +32,21 @@ pub fn run(settings: &Settings, output: &Output) -> ExitCode {
     let variables = settings.variables.show();
     let mut findings = examine(settings);
     findings.errors.dedup();
-    findings.sections.insert(0, ("variables".to_owned(), variables.clone()));
+    findings
+        .sections
+        .insert(0, ("variables".to_owned(), variables.clone()));
 
-    let variable =
-        |name: &str| variables.iter().find(|shown| shown.name == name).and_then(|shown| shown.value.clone());
-    let sections: Map<_, _> =
-        findings.sections.iter().map(|(title, shown)| (title.clone(), json!(shown))).collect();
+    let variable = |name: &str| {
+        variables
+            .iter()
+            .find(|shown| shown.name == name)
+            .and_then(|shown| shown.value.clone())
+    };
+    let sections: Map<_, _> = findings
+        .sections
+        .iter()
+        .map(|(title, shown)| (title.clone(), json!(shown)))
+        .collect();
     let value = json!({
         "env_path": settings.variables.env_file().map(|file| file.display().to_string()),
         "adb_dsn": variable("ADB_DSN"),
@@ -54,15 +63,31 @@ pub fn run(settings: &Settings, output: &Output) -> ExitCode {
         let mut text = String::new();
         for (title, shown) in &findings.sections {
             let rows = shown.iter().map(|shown| {
-                [format!("  {}", shown.name), or_dash(shown.value.as_ref()), shown.origin.clone()]
+                [
+                    format!("  {}", shown.name),
+                    or_dash(shown.value.as_ref()),
+                    shown.origin.clone(),
+                ]
             });
             let _ = writeln!(text, "{}", table([title, "value", "origin"], rows));
         }
-        text.extend(findings.missing.iter().map(|missing| format!("still needed: {missing}\n")));
+        text.extend(
+            findings
+                .missing
+                .iter()
+                .map(|missing| format!("still needed: {missing}\n")),
+        );
         text
     });
-    findings.errors.iter().for_each(|error| output.complain(error));
-    if findings.errors.is_empty() { ExitCode::SUCCESS } else { crate::BAD_SETTINGS.into() }
+    findings
+        .errors
+        .iter()
+        .for_each(|error| output.complain(error));
+    if findings.errors.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        crate::BAD_SETTINGS.into()
+    }
 }
 
 fn examine(settings: &Settings) -> Findings {
@@ -70,25 +95,39 @@ fn examine(settings: &Settings) -> Findings {
     let mut files = Vec::new();
     for file in ConfigFile::ALL {
         let origin = file.origin(&settings.variables).ok().flatten();
-        files.push(Shown { name: file.variable.to_owned(), origin: String::new(), value: origin });
+        files.push(Shown {
+            name: file.variable.to_owned(),
+            origin: String::new(),
+            value: origin,
+        });
     }
     findings.sections.push(("files read".to_owned(), files));
 
-    let destination = findings.check(settings.destination()).map(|destination| match destination {
-        Destination::OutputDir => Shown::new("destination", settings.output_dir.display(), "OUTPUT_DIR"),
-        Destination::Upload(location) => {
-            Shown::new("destination", location, "EXPORT_URL, or the bucket for APP_ENV")
-        }
-    });
+    let destination = findings
+        .check(settings.destination())
+        .map(|destination| match destination {
+            Destination::OutputDir => {
+                Shown::new("destination", settings.output_dir.display(), "OUTPUT_DIR")
+            }
+            Destination::Upload(location) => Shown::new(
+                "destination",
+                location,
+                "EXPORT_URL, or the bucket for APP_ENV",
+            ),
+        });
     let ledger = findings
         .check(settings.database())
         .map(|database| Shown::new("ledger", database, "ADB_DSN, or DATA_DIR"));
     let handoff = findings
         .check(settings.work_location())
         .map(|work| Shown::new("handoff", work, "WORK_URL, or DATA_DIR"));
-    findings
-        .sections
-        .push(("stores".to_owned(), [destination, ledger, handoff].into_iter().flatten().collect()));
+    findings.sections.push((
+        "stores".to_owned(),
+        [destination, ledger, handoff]
+            .into_iter()
+            .flatten()
+            .collect(),
+    ));
 
     if let Some(judge) = findings.check(settings.judge()) {
         findings.sections.push(("judge".to_owned(), judge.shown));
@@ -98,15 +137,24 @@ fn examine(settings: &Settings) -> Findings {
     findings.check(settings.identity());
     findings.check(settings.trace_profiles());
 
-    let origin = ConfigFile::AGENTS.origin(&settings.variables).ok().flatten().unwrap_or_default();
+    let origin = ConfigFile::AGENTS
+        .origin(&settings.variables)
+        .ok()
+        .flatten()
+        .unwrap_or_default();
     for agent in findings.check(settings.agents()).unwrap_or_default() {
         let mut shown = show_agent(&agent, &origin);
         if agent.enabled {
             shown.extend(
-                findings.check(settings.langfuse_for(&agent.id)).into_iter().flat_map(|access| access.shown),
+                findings
+                    .check(settings.langfuse_for(&agent.id))
+                    .into_iter()
+                    .flat_map(|access| access.shown),
             );
         }
-        findings.sections.push((format!("agent {}", agent.id), shown));
+        findings
+            .sections
+            .push((format!("agent {}", agent.id), shown));
     }
     findings
 }
@@ -117,13 +165,18 @@ fn show_agent(agent: &Agent, file: &str) -> Vec<Shown> {
             ("enabled", agent.enabled.to_string()),
             ("daysBack", agent.days_back.to_string()),
             ("percentage", agent.share.fraction().to_string()),
-            ("langfuse_agent_aliases", format!("[{}]", agent.aliases.join(", "))),
+            (
+                "langfuse_agent_aliases",
+                format!("[{}]", agent.aliases.join(", ")),
+            ),
             ("gcs_prefix", agent.folder.clone()),
             ("trace_profile", agent.profile.to_string()),
             ("allow_empty", agent.allow_empty.to_string()),
         ]
     };
-    let with_default = values(agent).into_iter().zip(values(&Agent::named(&agent.id)));
+    let with_default = values(agent)
+        .into_iter()
+        .zip(values(&Agent::named(&agent.id)));
     with_default
         .map(|((key, value), (_, default))| {
             Shown::new(key, &value, if value == default { "default" } else { file })

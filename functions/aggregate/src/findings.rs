@@ -19,20 +19,39 @@ pub async fn gather(
 ) -> Result<Vec<Finding>> {
     let earlier = earlier_nights(context, &planned.plan).await?;
     let mut findings: Vec<_>;
-    (tonight.summary.regressed, findings) = history::regressions(tonight, &earlier).into_iter().unzip();
+    (tonight.summary.regressed, findings) =
+        history::regressions(tonight, &earlier).into_iter().unzip();
     findings.extend(history::unusual_volume(tonight, &earlier));
     for mut finding in analysis.suspects.worst() {
         let item_id = finding.item_id.clone().unwrap_or_default();
-        let Some(conversation) = context.ledger.conversation(&planned.run.id, &item_id).await? else {
+        let Some(conversation) = context
+            .ledger
+            .conversation(&planned.run.id, &item_id)
+            .await?
+        else {
             continue;
         };
-        let Some(exchange) = conversation.turns.iter().find(|exchange| exchange.item_id == item_id) else {
+        let Some(exchange) = conversation
+            .turns
+            .iter()
+            .find(|exchange| exchange.item_id == item_id)
+        else {
             continue;
         };
-        let is_about_the_session = matches!(finding.category, Category::Unresolved | Category::Loop);
-        let verdict = if is_about_the_session { &conversation.verdict } else { &exchange.verdict };
+        let is_about_the_session =
+            matches!(finding.category, Category::Unresolved | Category::Loop);
+        let verdict = if is_about_the_session {
+            &conversation.verdict
+        } else {
+            &exchange.verdict
+        };
         if let Some(turn) = &exchange.turn {
-            finding.quote(turn, verdict.as_ref().and_then(|verdict| verdict.rationale.as_deref()));
+            finding.quote(
+                turn,
+                verdict
+                    .as_ref()
+                    .and_then(|verdict| verdict.rationale.as_deref()),
+            );
         }
         findings.push(finding);
     }
@@ -46,21 +65,33 @@ async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<Night>> {
         return Ok(Vec::new());
     }
     let since = plan.window.start - Days::new(history::DAYS);
-    let mut runs = context.ledger.runs_between(Some(&plan.agent_id), since, plan.window.start).await?;
+    let mut runs = context
+        .ledger
+        .runs_between(Some(&plan.agent_id), since, plan.window.start)
+        .await?;
     runs.retain(|run| run.finished_at.is_some());
     runs.sort_by_key(Run::claim_to_its_day);
     let day = |run: Run| {
         let its = run.plan.as_ref()?;
         let was_over = run.created_at >= run.period_end;
-        let is_alike =
-            its.source == plan.source && (its.kind == Kind::Nightly || its.kind == plan.kind && was_over);
+        let is_alike = its.source == plan.source
+            && (its.kind == Kind::Nightly || its.kind == plan.kind && was_over);
         is_alike.then_some((its.day, run))
     };
     let mut nights = Vec::new();
-    for run in runs.into_iter().filter_map(day).collect::<BTreeMap<_, _>>().into_values() {
+    for run in runs
+        .into_iter()
+        .filter_map(day)
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+    {
         let parts = context.ledger.parts(&run.id).await?;
         let volume = run.collection.map_or(0, |day| day.sessions());
-        nights.push(Night { summary: run.summary.unwrap_or_default(), parts, volume });
+        nights.push(Night {
+            summary: run.summary.unwrap_or_default(),
+            parts,
+            volume,
+        });
     }
     Ok(nights)
 }

@@ -10,13 +10,21 @@ use af_step::{Context, FaultKind, Planned, Result, RunRef};
 use serde_json::json;
 
 pub async fn run(context: &Context, run: &RunRef) -> Result<()> {
-    context.guarded(run, (), async |planned| aggregate(context, &planned).await).await
+    context
+        .guarded(run, (), async |planned| aggregate(context, &planned).await)
+        .await
 }
 
 async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
-    let (Planned { run, plan }, ledger, ratio) =
-        (planned, &context.ledger, context.settings.max_unscored_ratio);
-    let (analysis, judge) = (ledger.analyse(&run.id).await?, ledger.judge_digest(&run.id).await?);
+    let (Planned { run, plan }, ledger, ratio) = (
+        planned,
+        &context.ledger,
+        context.settings.max_unscored_ratio,
+    );
+    let (analysis, judge) = (
+        ledger.analyse(&run.id).await?,
+        ledger.judge_digest(&run.id).await?,
+    );
     let summary = analysis.summary();
     let fitness = if run.batches.is_none() {
         Err(Unfit::Unfinished)
@@ -29,22 +37,34 @@ async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
         ledger.set_summary(&run.id, None).await?;
         let message = explain(unfit, &summary, ratio);
         // Resuming would reuse the stored turns, and it is they that are wrong.
-        ledger.fail(&run.id, &message, unfit == Unfit::MostlyUnanswered).await?;
+        ledger
+            .fail(&run.id, &message, unfit == Unfit::MostlyUnanswered)
+            .await?;
         return Err(FaultKind::StartAnew.because(message));
     }
 
     let own_metrics = plan.own_metrics.clone();
     let mut tonight = Night {
-        summary: Summary { judge: judge.unwrap_or_default(), own_metrics, ..summary },
+        summary: Summary {
+            judge: judge.unwrap_or_default(),
+            own_metrics,
+            ..summary
+        },
         parts: analysis.parts(),
         volume: run.collection.as_ref().map_or(0, |day| day.sessions()),
     };
     let findings = findings::gather(context, planned, &analysis, &mut tonight).await?;
     let Night { summary, parts, .. } = tonight;
-    ledger.store_analysis(&run.id, &summary, &parts, &findings).await?;
+    ledger
+        .store_analysis(&run.id, &summary, &parts, &findings)
+        .await?;
     ledger.set_summary(&run.id, Some(&summary)).await?;
 
-    let stage = if summary.status() == Status::Partial { Stage::Partial } else { Stage::Completed };
+    let stage = if summary.status() == Status::Partial {
+        Stage::Partial
+    } else {
+        Stage::Completed
+    };
     let message = format!(
         "Scored {} of {} turns and {} of {} sessions; {} rows hold zeros for a missing verdict",
         summary.scored_turns,
@@ -53,7 +73,9 @@ async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
         summary.sessions,
         summary.zero_filled_rows
     );
-    ledger.note(&run.id, stage, &message, json!(summary)).await?;
+    ledger
+        .note(&run.id, stage, &message, json!(summary))
+        .await?;
     if plan.delivery.is_none() {
         ledger.finish(&run.id, summary.status(), None).await?;
     }
@@ -62,7 +84,11 @@ async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
 
 fn explain(unfit: Unfit, summary: &Summary, ratio: f64) -> String {
     let reasons = list_counts(&summary.reasons);
-    let too_large = summary.reasons.get(NoAnswer::TooLarge.as_str()).copied().unwrap_or(0);
+    let too_large = summary
+        .reasons
+        .get(NoAnswer::TooLarge.as_str())
+        .copied()
+        .unwrap_or(0);
     match unfit {
         Unfit::Unfinished => "some turns have not been judged. Run the day again to finish them".to_owned(),
         Unfit::MixedJudges => {

@@ -31,10 +31,16 @@ pub async fn run(context: &Context, request: &Request) -> Result<()> {
     let run = &request.run;
     match request.stage {
         AuditStage::Created => {
-            context.guarded(run, (), async |planned| audit(context, &planned, request.stage).await).await
+            context
+                .guarded(run, (), async |planned| {
+                    audit(context, &planned, request.stage).await
+                })
+                .await
         }
         AuditStage::Completed => match context.load(&run.run_id).await? {
-            planned if planned.run.finished_at.is_some() => audit(context, &planned, request.stage).await,
+            planned if planned.run.finished_at.is_some() => {
+                audit(context, &planned, request.stage).await
+            }
             _ => Err(FaultKind::StartAnew.because("the run is not finished. Run the day again")),
         },
         AuditStage::Failed => {
@@ -46,7 +52,11 @@ pub async fn run(context: &Context, request: &Request) -> Result<()> {
                 _ => {
                     context
                         .ledger
-                        .fail(&run.run_id, request.error.as_deref().unwrap_or("the run stopped"), false)
+                        .fail(
+                            &run.run_id,
+                            request.error.as_deref().unwrap_or("the run stopped"),
+                            false,
+                        )
                         .await?
                 }
             }
@@ -64,10 +74,16 @@ async fn audit(context: &Context, planned: &Planned, stage: AuditStage) -> Resul
     match write(context, planned, stage).await {
         Ok(trace_id) => {
             ledger
-                .set_audit(&run.id, stage, run.audit_round + u64::from(stage == AuditStage::Failed))
+                .set_audit(
+                    &run.id,
+                    stage,
+                    run.audit_round + u64::from(stage == AuditStage::Failed),
+                )
                 .await?;
             ledger.set_warning(&run.id, None).await?;
-            let Some(trace_id) = trace_id else { return Ok(()) };
+            let Some(trace_id) = trace_id else {
+                return Ok(());
+            };
             ledger
                 .note(
                     &run.id,
@@ -91,10 +107,21 @@ async fn audit(context: &Context, planned: &Planned, stage: AuditStage) -> Resul
             ledger
                 .set_warning(
                     &run.id,
-                    Some(if planned.plan.kind == Kind::Manual { &message } else { &warning }),
+                    Some(if planned.plan.kind == Kind::Manual {
+                        &message
+                    } else {
+                        &warning
+                    }),
                 )
                 .await?;
-            ledger.note(&run.id, Stage::AuditFailed, &message, json!({"status": stage})).await
+            ledger
+                .note(
+                    &run.id,
+                    Stage::AuditFailed,
+                    &message,
+                    json!({"status": stage}),
+                )
+                .await
         }
     }
 }

@@ -5,6 +5,13 @@ fn main() -> std::process::ExitCode {
     af_step::lambda::serve(async |context, request: &Request| {
         // The state machine passes on what it caught, as JSON.
         let error = request.error.as_deref().and_then(readable_cause);
-        af_audit::run(context, &Request { error, ..request.clone() }).await
+        af_audit::run(
+            context,
+            &Request {
+                error,
+                ..request.clone()
+            },
+        )
+        .await
     })
 }

@@ -34,7 +34,10 @@ type SourceKey = (SourceKind, Kind, String, Option<String>);
 
 impl Collect {
     pub fn new(context: &Context) -> Result<Self> {
-        Ok(Self { rules: Rules::load(&context.settings)?, sources: Mutex::default() })
+        Ok(Self {
+            rules: Rules::load(&context.settings)?,
+            sources: Mutex::default(),
+        })
     }
 
     /// Once `stop` is cancelled, it saves what it has and asks to be called again.
@@ -66,23 +69,37 @@ impl Collect {
             return Ok(Progress::DONE);
         }
         let mut index = DayIndex::default();
-        let saved =
-            handoff.read(&run.id, Key::Scan, |(id, seen): (String, Sighting)| index.note(&id, seen)).await?;
+        let saved = handoff
+            .read(&run.id, Key::Scan, |(id, seen): (String, Sighting)| {
+                index.note(&id, seen)
+            })
+            .await?;
         if saved.is_none() {
-            let message =
-                format!("Reading {} from {} to {}", plan.source, plan.window.start, plan.window.end);
-            ledger.note(&run.id, Stage::Collecting, &message, json!(plan.window)).await?;
+            let message = format!(
+                "Reading {} from {} to {}",
+                plan.source, plan.window.start, plan.window.end
+            );
+            ledger
+                .note(&run.id, Stage::Collecting, &message, json!(plan.window))
+                .await?;
         }
         let mut scan: Scan = saved.unwrap_or_default();
         let source = self.source(context, &run.id, plan)?;
-        let Some(profile) = stop.run_until_cancelled(source.scan(plan, &mut scan, &mut index)).await else {
-            handoff.write(&run.id, Key::Scan, &scan, index.entries()).await?;
+        let Some(profile) = stop
+            .run_until_cancelled(source.scan(plan, &mut scan, &mut index))
+            .await
+        else {
+            handoff
+                .write(&run.id, Key::Scan, &scan, index.entries())
+                .await?;
             return Ok(Progress::MORE);
         };
 
         let (turns, mut collection) = index.finish(plan.window, &plan.aliases, profile?);
         collection.trace_link = source.trace_link();
-        handoff.write(&run.id, Key::Index, &collection, turns).await?;
+        handoff
+            .write(&run.id, Key::Index, &collection, turns)
+            .await?;
         let message = format!(
             "Collected {} turns in {} sessions from {} traces, with the {} profile",
             collection.turns,
@@ -90,7 +107,9 @@ impl Collect {
             collection.traces_read,
             collection.profile
         );
-        ledger.note(&run.id, Stage::Collected, &message, json!(collection)).await?;
+        ledger
+            .note(&run.id, Stage::Collected, &message, json!(collection))
+            .await?;
         Ok(Progress::DONE)
     }
 
@@ -107,25 +126,51 @@ impl Collect {
         }
         let (source, profile) = (
             self.source(context, &run.id, plan)?,
-            run.collection.as_ref().map_or(plan.profile, |day| day.profile),
+            run.collection
+                .as_ref()
+                .map_or(plan.profile, |day| day.profile),
         );
         let read = context.room.admit(source.read(plan, profile, &traces));
-        let Some(read) = stop.run_until_cancelled(read).await else { return Ok(Progress::MORE) };
+        let Some(read) = stop.run_until_cancelled(read).await else {
+            return Ok(Progress::MORE);
+        };
         let (mut turns, _place) = read?;
         prepare(&mut turns, context.settings.mask_pii);
         let turns = Arc::<[_]>::from(turns);
-        let handed_off = if text_bytes(&turns) > MOST_TEXT_HANDED_OFF { &[] } else { &*turns };
+        let handed_off = if text_bytes(&turns) > MOST_TEXT_HANDED_OFF {
+            &[]
+        } else {
+            &*turns
+        };
         // The ledger's copy marks the batch as read, so it is written last.
-        context.handoff()?.write(&run.id, Key::Batch(batch), &turns.len(), handed_off).await?;
-        context.ledger.store_turns(&run.id, batch, Arc::clone(&turns)).await?;
-
-        let message = format!("Batch {batch} of {} has {} turns", run.batches.unwrap_or(batch), turns.len());
+        context
+            .handoff()?
+            .write(&run.id, Key::Batch(batch), &turns.len(), handed_off)
+            .await?;
         context
             .ledger
-            .note(&run.id, Stage::BatchStarted, &message, json!({"batch": batch, "turns": turns.len()}))
+            .store_turns(&run.id, batch, Arc::clone(&turns))
+            .await?;
+
+        let message = format!(
+            "Batch {batch} of {} has {} turns",
+            run.batches.unwrap_or(batch),
+            turns.len()
+        );
+        context
+            .ledger
+            .note(
+                &run.id,
+                Stage::BatchStarted,
+                &message,
+                json!({"batch": batch, "turns": turns.len()}),
+            )
             .await?;
         for key in self.rules.identity.iter().filter(|key| key.required) {
-            let missing = turns.iter().filter(|turn| !turn.identity.contains_key(&key.name)).count();
+            let missing = turns
+                .iter()
+                .filter(|turn| !turn.identity.contains_key(&key.name))
+                .count();
             if missing > 0 {
                 let message = format!("{missing} turns of batch {batch} have no {}", key.name);
                 context
@@ -143,15 +188,20 @@ impl Collect {
     }
 
     fn source(&self, context: &Context, run_id: &str, plan: &Plan) -> Result<Arc<dyn Source>> {
-        let key =
-            (plan.source, plan.kind, plan.agent_id.clone(), plan.input.is_some().then(|| run_id.to_owned()));
+        let key = (
+            plan.source,
+            plan.kind,
+            plan.agent_id.clone(),
+            plan.input.is_some().then(|| run_id.to_owned()),
+        );
 
         let mut sources = self.sources.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(source) = sources.get(&key) {
             return Ok(Arc::clone(source));
         }
-        let source =
-            af_sources::open(&context.settings, plan, self.rules.clone(), || Ok(context.ledger.clone()))?;
+        let source = af_sources::open(&context.settings, plan, self.rules.clone(), || {
+            Ok(context.ledger.clone())
+        })?;
         sources.insert(key, Arc::clone(&source));
         Ok(source)
     }

@@ -40,7 +40,11 @@ impl Judge {
         let (judge, rubrics, style) = (settings.judge()?, settings.rubrics()?, settings.style);
         let forms = Form::all(&rubrics);
         let digest = |alone: &Form| {
-            let form = if style.mode == Mode::Session { &forms[Scope::Together as usize] } else { alone };
+            let form = if style.mode == Mode::Session {
+                &forms[Scope::Together as usize]
+            } else {
+                alone
+            };
             digest(&[&judge.model, &form.instructions], 32).into()
         };
         Ok(Self {
@@ -66,7 +70,11 @@ impl Judge {
 
     pub fn meter(&self, run_id: &str) -> Arc<Meter> {
         let mut meters = self.meters.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(meters.entry(run_id.to_owned()).or_insert_with(|| Arc::new(Meter::new(self.billing))))
+        Arc::clone(
+            meters
+                .entry(run_id.to_owned())
+                .or_insert_with(|| Arc::new(Meter::new(self.billing))),
+        )
     }
 
     pub(crate) fn digest(&self, level: Level) -> &Arc<str> {
@@ -84,14 +92,27 @@ impl Judge {
         let mut answers = Answers::default();
         let is_joint = question.subject.scope == Scope::Together;
         if is_joint && wanted.len() == question.slots.len() {
-            let turns = wanted.iter().filter(|slot| slot.level == Level::Turn).count();
+            let turns = wanted
+                .iter()
+                .filter(|slot| slot.level == Level::Turn)
+                .count();
             let (verdicts, usage) = match self
                 .llm
-                .judge_together(&self.forms[Scope::Together as usize], &transcript.text, turns, caller)
+                .judge_together(
+                    &self.forms[Scope::Together as usize],
+                    &transcript.text,
+                    turns,
+                    caller,
+                )
                 .await
             {
                 Ok(answered) => answered,
-                Err(halt) => return Answers { halt: Some(halt), ..answers },
+                Err(halt) => {
+                    return Answers {
+                        halt: Some(halt),
+                        ..answers
+                    };
+                }
             };
             for (slot, verdict) in std::mem::take(&mut wanted).into_iter().zip(verdicts) {
                 let Some(verdict) = verdict else {
@@ -99,25 +120,44 @@ impl Judge {
                     continue;
                 };
                 // The call is counted on its first verdict.
-                let usage = if answers.judgements.is_empty() { usage } else { Usage::default() };
+                let usage = if answers.judgements.is_empty() {
+                    usage
+                } else {
+                    Usage::default()
+                };
                 let judgement = Judgement::new(Outcome::Scored(verdict));
                 answers.judgements.push((
                     slot,
-                    Judgement { usage, cut_chars: transcript.cut_chars, mode: Mode::Session, ..judgement },
+                    Judgement {
+                        usage,
+                        cut_chars: transcript.cut_chars,
+                        mode: Mode::Session,
+                        ..judgement
+                    },
                 ));
             }
         }
         let mut at_hand = Some(transcript).filter(|_| !is_joint);
         let alone = wanted.iter().map(|slot| {
             let subject = question.alone(*slot, self.style);
-            let transcript = at_hand.take().unwrap_or_else(|| subject.transcript(self.style.char_budget));
-            self.llm.judge(&self.forms[subject.scope as usize], subject, transcript, caller)
+            let transcript = at_hand
+                .take()
+                .unwrap_or_else(|| subject.transcript(self.style.char_budget));
+            self.llm.judge(
+                &self.forms[subject.scope as usize],
+                subject,
+                transcript,
+                caller,
+            )
         });
         for (slot, answer) in wanted.iter().zip(join_all(alone).await) {
             match answer {
                 Ok(judgement) => answers.judgements.push((*slot, judgement)),
                 Err(halt) => {
-                    answers.halt = answers.halt.filter(|earlier| *earlier != Halt::Stopped).or(Some(halt))
+                    answers.halt = answers
+                        .halt
+                        .filter(|earlier| *earlier != Halt::Stopped)
+                        .or(Some(halt))
                 }
             }
         }

@@ -88,7 +88,11 @@ impl Batch<'_> {
     /// Asks for every verdict that is missing or outdated.
     async fn ask(&self, results: mpsc::UnboundedSender<NewResult>) -> Result<Progress> {
         let (turns, _place) = self.context.room.admit(self.turns()).await?;
-        let recorded = self.context.ledger.recorded(&self.run.id, self.number).await?;
+        let recorded = self
+            .context
+            .ledger
+            .recorded(&self.run.id, self.number)
+            .await?;
         self.settle_bill().await?;
         let mut waiting = questions(&turns, self.judge.style).into_iter();
         let mut calls = FuturesUnordered::new();
@@ -108,7 +112,9 @@ impl Batch<'_> {
                 },
                 () = &mut out_of_grace => return ending.and(Ok(Progress::MORE)),
             };
-            answered.into_iter().for_each(|result| drop(results.send(result)));
+            answered
+                .into_iter()
+                .for_each(|result| drop(results.send(result)));
             match halt {
                 None => {}
                 Some(Halt::Stopped) => ending = ending.and(Ok(Progress::MORE)),
@@ -127,22 +133,42 @@ impl Batch<'_> {
         recorded: &HashMap<Slot, Recorded>,
     ) -> (Vec<NewResult>, Option<Halt>) {
         let transcript = question.subject.transcript(self.judge.style.char_budget);
-        let prompt_digest = digest(&[self.judge.digest(question.slots[0].level), &transcript.text], 32);
+        let prompt_digest = digest(
+            &[self.judge.digest(question.slots[0].level), &transcript.text],
+            32,
+        );
         // An unscored verdict gets one new try for each attempt at the run, until the run is found fit to publish:
         // from then on its file may be at the destination, and must be rebuilt to the byte.
         let stands = |recorded: &Recorded| {
-            let is_final =
-                recorded.scored || recorded.attempt >= self.run.attempt || self.run.summary.is_some();
+            let is_final = recorded.scored
+                || recorded.attempt >= self.run.attempt
+                || self.run.summary.is_some();
             is_final && recorded.prompt_digest == prompt_digest
         };
-        let wanted = question.slots.iter().copied().filter(|slot| !recorded.get(slot).is_some_and(stands));
+        let wanted = question
+            .slots
+            .iter()
+            .copied()
+            .filter(|slot| !recorded.get(slot).is_some_and(stands));
         let Answers { judgements, halt } = self
             .judge
-            .ask(&question, transcript, wanted.collect(), Caller { stop: &self.stop, meter: &self.meter })
+            .ask(
+                &question,
+                transcript,
+                wanted.collect(),
+                Caller {
+                    stop: &self.stop,
+                    meter: &self.meter,
+                },
+            )
             .await;
         let result = |(slot, judgement): (Slot, _)| {
             let turn = question.turn(slot);
-            let about = if slot.level == Level::Turn { std::slice::from_ref(turn) } else { question.session };
+            let about = if slot.level == Level::Turn {
+                std::slice::from_ref(turn)
+            } else {
+                question.session
+            };
             NewResult {
                 slot,
                 judgement,
@@ -180,40 +206,56 @@ impl Batch<'_> {
         let _stop_asking = self.stop.drop_guard_ref();
         let (mut turns, mut sessions, mut problems) = (0, 0, Vec::new());
         while let Some(first) = results.recv().await {
-            asked.run_until_cancelled(tokio::time::sleep(WRITE_EVERY)).await;
-            let group: Vec<_> =
-                std::iter::once(first).chain(std::iter::from_fn(|| results.try_recv().ok())).collect();
+            asked
+                .run_until_cancelled(tokio::time::sleep(WRITE_EVERY))
+                .await;
+            let group: Vec<_> = std::iter::once(first)
+                .chain(std::iter::from_fn(|| results.try_recv().ok()))
+                .collect();
             for result in &group {
                 match (&result.judgement.outcome, result.slot.level) {
                     (Outcome::Scored(_), Level::Turn) => turns += 1,
                     (Outcome::Scored(_), Level::Session) => sessions += 1,
-                    (Outcome::Unscored { reason, detail }, _) => problems.push(format!("{reason}: {detail}")),
+                    (Outcome::Unscored { reason, detail }, _) => {
+                        problems.push(format!("{reason}: {detail}"))
+                    }
                 }
             }
             self.write(group).await?;
         }
         // A call can be paid for and give no verdict.
         self.settle_bill().await?;
-        for (stage, count, what) in
-            [(Stage::ItemCompleted, turns, "turns"), (Stage::SessionJudgeCompleted, sessions, "sessions")]
-        {
+        for (stage, count, what) in [
+            (Stage::ItemCompleted, turns, "turns"),
+            (Stage::SessionJudgeCompleted, sessions, "sessions"),
+        ] {
             if count > 0 {
                 let message = format!("Scored {count} {what} of batch {}", self.number);
                 self.context
                     .ledger
-                    .note(&self.run.id, stage, &message, json!({"batch": self.number, what: count}))
+                    .note(
+                        &self.run.id,
+                        stage,
+                        &message,
+                        json!({"batch": self.number, what: count}),
+                    )
                     .await?;
             }
         }
         match problems.last() {
-            Some(example) if problems.len() > turns + sessions => self.stop_if_hopeless(example).await,
+            Some(example) if problems.len() > turns + sessions => {
+                self.stop_if_hopeless(example).await
+            }
             _ => Ok(()),
         }
     }
 
     async fn write(&self, results: Vec<NewResult>) -> Result<()> {
         let mut write = std::pin::pin!(async {
-            self.context.ledger.record(self.run, self.number, results).await?;
+            self.context
+                .ledger
+                .record(self.run, self.number, results)
+                .await?;
             self.settle_bill().await
         });
         if let Ok(written) = tokio::time::timeout(SLOW_WRITE, &mut write).await {
@@ -226,8 +268,11 @@ impl Batch<'_> {
     /// A run that is sure to be refused for its unscored turns, and is mostly making more, only wastes money.
     async fn stop_if_hopeless(&self, example: &str) -> Result<()> {
         let counts = self.context.ledger.counts(self.run).await?;
-        let tolerated = (counts.total + self.run.sessions) as f64 * self.context.settings.max_unscored_ratio;
-        if counts.failed < FEWEST_TO_GIVE_UP.max(counts.processed) || counts.failed as f64 <= tolerated {
+        let tolerated =
+            (counts.total + self.run.sessions) as f64 * self.context.settings.max_unscored_ratio;
+        if counts.failed < FEWEST_TO_GIVE_UP.max(counts.processed)
+            || counts.failed as f64 <= tolerated
+        {
             return Ok(());
         }
         Err(FaultKind::StartAnew.because(format!(
@@ -241,15 +286,19 @@ impl Batch<'_> {
         let count = self
             .context
             .handoff()?
-            .read(&self.run.id, Key::Batch(self.number), |turn| turns.push(turn))
+            .read(&self.run.id, Key::Batch(self.number), |turn| {
+                turns.push(turn)
+            })
             .await?;
         if count == Some(turns.len()) {
             return Ok(turns);
         }
         let stored = self.context.ledger.turns(&self.run.id, self.number).await?;
         stored.ok_or_else(|| {
-            FaultKind::StartAnew
-                .because(format!("batch {} has not been collected. Run the day again", self.number))
+            FaultKind::StartAnew.because(format!(
+                "batch {} has not been collected. Run the day again",
+                self.number
+            ))
         })
     }
 }

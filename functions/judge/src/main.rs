@@ -15,7 +15,9 @@ fn main() -> std::process::ExitCode {
     af_step::lambda::serve_warm(
         |context| Judge::new(&context.settings),
         async |judge, context, event: &Event, stop| {
-            judge.share_ceilings_among(event.agents.min(event.agents_at_once) * event.batches_at_once);
+            judge.share_ceilings_among(
+                event.agents.min(event.agents_at_once) * event.batches_at_once,
+            );
             judge.run(context, &event.request, stop).await
         },
     )

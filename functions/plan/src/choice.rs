@@ -18,7 +18,9 @@ impl Choice {
     /// `new_id` is the id that a new run would get. If the current run has it, this is a repeat of the
     /// request that started it, and `force` has been obeyed already.
     pub fn of(current: Option<&Planned>, fingerprint: &str, new_id: &str, force: bool) -> Self {
-        let Some(Planned { run, plan }) = current else { return Self::Start };
+        let Some(Planned { run, plan }) = current else {
+            return Self::Start;
+        };
         let is_repeat = run.id == new_id;
         if run.finished_at.is_some() {
             match run.audit_stage {

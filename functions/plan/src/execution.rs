@@ -65,5 +65,7 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
     let agents = planned
         .into_iter()
         .map(|planned| AgentExecution::new(planned.run, planned.day, &event.agent_machine, count));
-    Ok(Response { agents: agents.collect() })
+    Ok(Response {
+        agents: agents.collect(),
+    })
 }

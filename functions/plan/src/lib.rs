@@ -79,8 +79,10 @@ pub enum Action {
 pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>> {
     let planner = Planner::new(&context.settings, request)?;
     let today = local_day(request.now, context.settings.zone);
-    let rehearsal =
-        request.trial || request.limit.is_some() || request.source.is_invented() || planner.mock_judge;
+    let rehearsal = request.trial
+        || request.limit.is_some()
+        || request.source.is_invented()
+        || planner.mock_judge;
     let mut runs = Vec::new();
     for agent in context.settings.chosen_agents(&request.agents)? {
         let day = request.date.unwrap_or(today - Days::new(agent.days_back));
@@ -93,7 +95,11 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
         runs.extend(planner.claim(context, &agent, day, true).await?);
         // An input is that day's, and says nothing of another.
         if request.date.is_none() && request.input.is_none() {
-            for earlier in context.ledger.unfinished_days(&agent.id, day - CATCH_UP, day).await? {
+            for earlier in context
+                .ledger
+                .unfinished_days(&agent.id, day - CATCH_UP, day)
+                .await?
+            {
                 runs.extend(planner.claim(context, &agent, earlier, false).await?);
             }
         }
@@ -103,11 +109,25 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
 
 /// A run over any period that judges every session in it and delivers nothing. It goes on with the same one, if that
 /// was left unfinished and its conversations cannot have changed since. `stamp` changes whenever the input does.
-pub async fn manual(context: &Context, request: &Request, window: Window, stamp: &str) -> Result<PlannedRun> {
+pub async fn manual(
+    context: &Context,
+    request: &Request,
+    window: Window,
+    stamp: &str,
+) -> Result<PlannedRun> {
     let planner = Planner::new(&context.settings, request)?;
-    let day =
-        local_day(if window == Window::ALL_TIME { request.now } else { window.start }, context.settings.zone);
-    let mut plan = Plan { window, ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual) };
+    let day = local_day(
+        if window == Window::ALL_TIME {
+            request.now
+        } else {
+            window.start
+        },
+        context.settings.zone,
+    );
+    let mut plan = Plan {
+        window,
+        ..planner.plan(&Agent::named(MANUAL_AGENT), day, Kind::Manual)
+    };
     let asked = serde_json::json!([
         plan.source,
         plan.input,
@@ -119,9 +139,16 @@ pub async fn manual(context: &Context, request: &Request, window: Window, stamp:
     ]);
     plan.fingerprint = digest(&[&asked.to_string(), &planner.reading_rules], 16);
 
-    let mut latest =
-        context.ledger.recent_runs(Some(MANUAL_AGENT), None, RECENT_MANUAL_RUNS).await?.into_iter();
-    let same = latest.find(|run| run.plan.as_ref().is_some_and(|its| its.fingerprint == plan.fingerprint));
+    let mut latest = context
+        .ledger
+        .recent_runs(Some(MANUAL_AGENT), None, RECENT_MANUAL_RUNS)
+        .await?
+        .into_iter();
+    let same = latest.find(|run| {
+        run.plan
+            .as_ref()
+            .is_some_and(|its| its.fingerprint == plan.fingerprint)
+    });
     let can_go_on = |run: &Run| {
         let was_over = request.input.is_some() || run.period_end <= run.created_at;
         was_over && run.finished_at.is_none() && !run.abandoned
@@ -134,7 +161,9 @@ pub async fn manual(context: &Context, request: &Request, window: Window, stamp:
 
 /// What a trial of the agent's day would be, with nothing recorded.
 pub fn draft(settings: &Settings, request: &Request, agent: &Agent) -> Result<Plan> {
-    let day = request.date.unwrap_or(local_day(request.now, settings.zone) - Days::new(agent.days_back));
+    let day = request
+        .date
+        .unwrap_or(local_day(request.now, settings.zone) - Days::new(agent.days_back));
     Ok(Planner::new(settings, request)?.plan(agent, day, Kind::Trial))
 }
 
@@ -157,12 +186,20 @@ impl<'a> Planner<'a> {
             return Err(FaultKind::Misconfigured
                 .because("--source file and --input go together: give both, or neither"));
         }
-        let rules = serde_json::json!([settings.trace_profiles()?, settings.identity()?, settings.mask_pii]);
+        let rules = serde_json::json!([
+            settings.trace_profiles()?,
+            settings.identity()?,
+            settings.mask_pii
+        ]);
         Ok(Self {
             settings,
             request,
             reading_rules: rules.to_string(),
-            own_metrics: settings.own_metrics()?.into_iter().map(|(metric, _)| metric).collect(),
+            own_metrics: settings
+                .own_metrics()?
+                .into_iter()
+                .map(|(metric, _)| metric)
+                .collect(),
             mock_judge: settings.judge_provider()? == Provider::Mock,
         })
     }
@@ -210,7 +247,11 @@ impl<'a> Planner<'a> {
             } else {
                 agent.folder.clone()
             },
-            file_name: settings.layout.file_name(&agent.id, plan.day + Days::new(agent.days_back), clock),
+            file_name: settings.layout.file_name(
+                &agent.id,
+                plan.day + Days::new(agent.days_back),
+                clock,
+            ),
             layout: settings.layout,
             replace: is_trial,
         }
@@ -218,14 +259,26 @@ impl<'a> Planner<'a> {
 
     fn new_run_id(&self, plan: &Plan) -> String {
         // A day's run can be superseded by a repeat of the request that made it, if settings changed in between.
-        let variant = if plan.kind == Kind::Nightly { &plan.fingerprint } else { plan.kind.as_str() };
+        let variant = if plan.kind == Kind::Nightly {
+            &plan.fingerprint
+        } else {
+            plan.kind.as_str()
+        };
         let unique = digest(&[&self.request.owner, &plan.agent_id, variant], 12);
         format!("{}-{unique}", plan.day.format("%Y%m%d"))
     }
 
     fn planned(&self, run_id: String, plan: &Plan, action: Action) -> PlannedRun {
-        let run = RunRef { run_id, agent_id: plan.agent_id.clone(), owner: self.request.owner.clone() };
-        PlannedRun { run, day: plan.day, action }
+        let run = RunRef {
+            run_id,
+            agent_id: plan.agent_id.clone(),
+            owner: self.request.owner.clone(),
+        };
+        PlannedRun {
+            run,
+            day: plan.day,
+            action,
+        }
     }
 
     /// A run that stands for no day, and so is always new.
@@ -257,21 +310,33 @@ impl<'a> Planner<'a> {
                 .as_ref()
                 .is_some_and(|current| current.run.audit_stage == Some(AuditStage::Completed));
             // A day that the Python evaluator uploaded is published, unless this program has published it since.
-            let is_ours = current
-                .as_ref()
-                .is_some_and(|current| current.run.finished_at.is_some() || current.plan.replaces());
-            let inherited = if is_ours { None } else { ledger.uploaded_by_python(&plan).await? };
+            let is_ours = current.as_ref().is_some_and(|current| {
+                current.run.finished_at.is_some() || current.plan.replaces()
+            });
+            let inherited = if is_ours {
+                None
+            } else {
+                ledger.uploaded_by_python(&plan).await?
+            };
             if let Some((run_id, _)) = inherited.clone().filter(|_| !force) {
                 return Ok(asked_for.then(|| self.planned(run_id, &plan, Action::Published)));
             }
             let busy = !is_over
-                && seen.as_ref().is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
+                && seen
+                    .as_ref()
+                    .is_some_and(|seen| ledger.is_held_by_another(seen, owner, Utc::now()));
             let choice = Choice::of(current.as_ref(), &plan.fingerprint, &new_id, force);
-            let had_another_source =
-                current.as_ref().is_some_and(|current| current.plan.source != plan.source);
-            let current_id = seen.as_ref().map(|seen| seen.run_id.clone()).unwrap_or_default();
+            let had_another_source = current
+                .as_ref()
+                .is_some_and(|current| current.plan.source != plan.source);
+            let current_id = seen
+                .as_ref()
+                .map(|seen| seen.run_id.clone())
+                .unwrap_or_default();
             let (run_id, action) = match choice {
-                Choice::Leave => return Ok(Some(self.planned(current_id, &plan, Action::Published))),
+                Choice::Leave => {
+                    return Ok(Some(self.planned(current_id, &plan, Action::Published)));
+                }
                 Choice::Retry if !asked_for => return Ok(None),
                 Choice::Start if !asked_for && had_another_source => return Ok(None),
                 _ if busy => return Ok(Some(self.planned(current_id, &plan, Action::Busy))),
@@ -280,24 +345,34 @@ impl<'a> Planner<'a> {
                 Choice::Start | Choice::Retry => (new_id, Action::Judge),
             };
 
-            let first_started = seen.as_ref().map_or(self.request.now, |seen| seen.first_started_at);
+            let first_started = seen
+                .as_ref()
+                .map_or(self.request.now, |seen| seen.first_started_at);
             let mut delivery = self.delivery(agent, &plan, first_started);
             let fixed_name = seen
                 .as_ref()
                 .and_then(|seen| seen.file_name.clone())
                 .or(inherited.and_then(|(_, name)| name));
-            let earlier = current.as_ref().map(|current| &current.plan).filter(|earlier| earlier.replaces());
+            let earlier = current
+                .as_ref()
+                .map(|current| &current.plan)
+                .filter(|earlier| earlier.replaces());
             delivery.file_name = fixed_name
                 .or_else(|| Some(earlier?.delivery.clone()?.file_name))
                 .unwrap_or(delivery.file_name);
             // A forced run that failed still has to replace the file when it is resumed.
             delivery.replace = force || earlier.is_some();
             plan.delivery = Some(delivery);
-            if !ledger.claim(seen.as_ref(), &run_id, &plan, owner, self.request.now).await? {
+            if !ledger
+                .claim(seen.as_ref(), &run_id, &plan, owner, self.request.now)
+                .await?
+            {
                 continue;
             }
             match current {
-                Some(current) if current.run.id != run_id => context.clear_handoff(&current.run.id).await,
+                Some(current) if current.run.id != run_id => {
+                    context.clear_handoff(&current.run.id).await
+                }
                 Some(current) if seen.is_some_and(|seen| seen.owner != *owner) => {
                     ledger.reopen(&current.run).await?
                 }
@@ -305,6 +380,9 @@ impl<'a> Planner<'a> {
             }
             return Ok(Some(self.planned(run_id, &plan, action)));
         }
-        Err(FaultKind::Busy.because(format!("{day} of {} keeps changing hands. Run again later", agent.id)))
+        Err(FaultKind::Busy.because(format!(
+            "{day} of {} keeps changing hands. Run again later",
+            agent.id
+        )))
     }
 }

@@ -23,7 +23,13 @@ pub struct Response {
 pub async fn run(context: &Context, run: &RunRef) -> Result<Response> {
     let work = async |planned| {
         let batches = sample(context, &planned).await?;
-        Ok(Response { batches, list: context.handoff()?.list_batches(&run.run_id, batches).await? })
+        Ok(Response {
+            batches,
+            list: context
+                .handoff()?
+                .list_batches(&run.run_id, batches)
+                .await?,
+        })
     };
     context.guarded(run, Response::default(), work).await
 }
@@ -34,13 +40,14 @@ async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<u3
         return Ok(batches);
     }
     let mut turns = Vec::<TraceRef>::new();
-    let Some(collection) =
-        context.handoff()?.read::<Collection, _>(&run.id, Key::Index, |turn| turns.push(turn)).await?
+    let Some(collection) = context
+        .handoff()?
+        .read::<Collection, _>(&run.id, Key::Index, |turn| turns.push(turn))
+        .await?
     else {
         context.handoff()?.delete_run(&run.id).await?;
-        return Err(
-            FaultKind::StartAnew.because("the day's index is gone from the handoff store. Run the day again")
-        );
+        return Err(FaultKind::StartAnew
+            .because("the day's index is gone from the handoff store. Run the day again"));
     };
     if turns.is_empty() && !plan.allow_empty {
         // The next attempt must look at the source again.
@@ -48,21 +55,47 @@ async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<u3
         return Err(FaultKind::StartAnew.because(empty_day(plan, &collection)));
     }
 
-    let sessions = Draw { agent_id: &plan.agent_id, day: plan.day, share: plan.share, limit: plan.limit }
-        .sessions(&mut turns);
-    let batches: Vec<_> =
-        batches(&sessions, context.settings.batch_size).into_iter().map(<[_]>::concat).collect();
+    let sessions = Draw {
+        agent_id: &plan.agent_id,
+        day: plan.day,
+        share: plan.share,
+        limit: plan.limit,
+    }
+    .sessions(&mut turns);
+    let batches: Vec<_> = batches(&sessions, context.settings.batch_size)
+        .into_iter()
+        .map(<[_]>::concat)
+        .collect();
     let (count, items) = (batches.len(), batches.iter().map(Vec::len).sum::<usize>());
-    if context.ledger.freeze_sample(run, &collection, batches).await? {
-        let listed: Vec<_> =
-            sessions.iter().take(SESSIONS_LISTED).map(|session| &session[0].session_id).collect();
-        let message = format!("Sampled {} of {} sessions", sessions.len(), collection.sessions());
+    if context
+        .ledger
+        .freeze_sample(run, &collection, batches)
+        .await?
+    {
+        let listed: Vec<_> = sessions
+            .iter()
+            .take(SESSIONS_LISTED)
+            .map(|session| &session[0].session_id)
+            .collect();
+        let message = format!(
+            "Sampled {} of {} sessions",
+            sessions.len(),
+            collection.sessions()
+        );
         let details = json!({"percentage": plan.share.fraction(), "sampled_sessions": sessions.len(), "sessions": listed});
-        context.ledger.note(&run.id, Stage::Sampled, &message, details).await?;
+        context
+            .ledger
+            .note(&run.id, Stage::Sampled, &message, details)
+            .await?;
         let message = format!("Inserted {items} turns in {count} batches");
         context
             .ledger
-            .note(&run.id, Stage::ItemsInserted, &message, json!({"items": items, "batches": count}))
+            .note(
+                &run.id,
+                Stage::ItemsInserted,
+                &message,
+                json!({"items": items, "batches": count}),
+            )
             .await?;
     }
     // If another call froze the sample first, its batches are the ones that count.
@@ -82,7 +115,12 @@ pub fn empty_day(plan: &Plan, seen: &Collection) -> String {
               If quiet days are normal, set allow_empty: true on the agent"
         }
     };
-    format!("no session of {} {}. {}. {remedy}", plan.agent_id, plan.place(), what_was_seen(seen))
+    format!(
+        "no session of {} {}. {}. {remedy}",
+        plan.agent_id,
+        plan.place(),
+        what_was_seen(seen)
+    )
 }
 
 pub fn what_was_seen(day: &Collection) -> String {

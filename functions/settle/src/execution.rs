@@ -18,8 +18,13 @@ pub struct Request {
 }
 
 /// `executions` is used only if an agent is unfinished, so a good night can be settled without AWS.
-pub async fn run(context: &Context, executions: &Result<Executions>, request: &Request) -> Result<Value> {
-    let (mut waiting, mut failed, mut unpublished, mut running) = (Vec::new(), Vec::new(), Vec::new(), 0);
+pub async fn run(
+    context: &Context,
+    executions: &Result<Executions>,
+    request: &Request,
+) -> Result<Value> {
+    let (mut waiting, mut failed, mut unpublished, mut running) =
+        (Vec::new(), Vec::new(), Vec::new(), 0);
     let client = || executions.as_ref().map_err(Clone::clone);
     for agent in &request.agents {
         if !is_published(context, agent).await? {
@@ -32,15 +37,24 @@ pub async fn run(context: &Context, executions: &Result<Executions>, request: &R
         let label = format!("{} {}", agent.run.agent_id, agent.day);
         match attend(client()?, &request.execution, agent, child, &mut running).await? {
             None => waiting.push(label),
-            Some(reason) => failed.push(format!("{label}: {}", record(context, agent, reason).await?)),
+            Some(reason) => failed.push(format!(
+                "{label}: {}",
+                record(context, agent, reason).await?
+            )),
         }
     }
     if !waiting.is_empty() {
         return Err(FaultKind::Waiting.because(format!("waiting for {}", waiting.join(", "))));
     }
-    let reports =
-        crate::run(context, &request.agents.iter().map(|agent| agent.run.clone()).collect::<Vec<_>>())
-            .await?;
+    let reports = crate::run(
+        context,
+        &request
+            .agents
+            .iter()
+            .map(|agent| agent.run.clone())
+            .collect::<Vec<_>>(),
+    )
+    .await?;
     if !failed.is_empty() {
         return Err(FaultKind::AgentFailed.because(failed.join("; ")));
     }
@@ -77,16 +91,25 @@ async fn attend(
     child: Option<Execution>,
     running: &mut usize,
 ) -> Result<Option<String>> {
-    let redriven_at = executions.describe(night_arn).await?.and_then(|night| night.redriven_at);
-    let stopped_earlier = |child: &Execution| redriven_at.is_some() && child.stopped_at < redriven_at;
+    let redriven_at = executions
+        .describe(night_arn)
+        .await?
+        .and_then(|night| night.redriven_at);
+    let stopped_earlier =
+        |child: &Execution| redriven_at.is_some() && child.stopped_at < redriven_at;
     let resumed = match child {
         // One that succeeded did so after the ledger was read; the next look will show that.
         Some(child) if child.is_running() || child.succeeded() => return Ok(None),
         Some(child) if !stopped_earlier(&child) => return Ok(Some(child.reason())),
-        None if redriven_at.is_none() => return Ok(Some("its execution was never started".to_owned())),
+        None if redriven_at.is_none() => {
+            return Ok(Some("its execution was never started".to_owned()));
+        }
         _ if *running >= AGENTS_AT_ONCE => return Ok(None),
         Some(child) => executions.redrive(&child).await,
-        None => executions.start(&agent.machine_arn(), &agent.name, agent).await.map(drop),
+        None => executions
+            .start(&agent.machine_arn(), &agent.name, agent)
+            .await
+            .map(drop),
     };
     *running += usize::from(resumed.is_ok());
     match resumed {
@@ -102,7 +125,10 @@ async fn attend(
 async fn record(context: &Context, agent: &AgentExecution, reason: String) -> Result<String> {
     let planned = context.load(&agent.run.run_id).await?;
     if context.hold(&agent.run, &planned).await.is_ok() {
-        context.ledger.fail(&agent.run.run_id, &reason, false).await?;
+        context
+            .ledger
+            .fail(&agent.run.run_id, &reason, false)
+            .await?;
     }
     // A map's own cause says only that some batch failed; the ledger has that batch's.
     Ok(match planned.run.error {

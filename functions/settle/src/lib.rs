@@ -64,7 +64,10 @@ impl Report {
             completed_items: counts.processed,
             failed_items: counts.failed,
             evaluations: run.summary.as_ref().map(|summary| summary.scored_turns),
-            avg_score: run.summary.as_ref().and_then(|summary| summary.mean(JUDGE_SCORE)),
+            avg_score: run
+                .summary
+                .as_ref()
+                .and_then(|summary| summary.mean(JUDGE_SCORE)),
             agent_id: run.agent_id,
             output_file: run.output.as_ref().map(|output| output.file.clone()),
             uploaded_to: run.output.and_then(|output| output.uploaded_to),
@@ -103,9 +106,14 @@ impl Progress {
             events.iter_mut().for_each(Event::mask);
         }
         let report = Report::of(context, run).await?;
-        let per_mille = (report.completed_items + report.failed_items) * 1000 / report.total_items.max(1);
+        let per_mille =
+            (report.completed_items + report.failed_items) * 1000 / report.total_items.max(1);
         Ok(Self {
-            percent_complete: if report.is_finished() { 100.0 } else { per_mille as f64 / 10.0 },
+            percent_complete: if report.is_finished() {
+                100.0
+            } else {
+                per_mille as f64 / 10.0
+            },
             report,
             events,
         })
@@ -116,8 +124,10 @@ pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
     let mut reports = Vec::new();
     for run in runs {
         let gone = || {
-            FaultKind::StartAnew
-                .because(format!("run {} is not in the ledger. Run the day again", run.run_id))
+            FaultKind::StartAnew.because(format!(
+                "run {} is not in the ledger. Run the day again",
+                run.run_id
+            ))
         };
         let mut stored = context.ledger.run(&run.run_id).await?.ok_or_else(gone)?;
         if let Some(plan) = &stored.plan {

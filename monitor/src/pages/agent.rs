@@ -52,26 +52,37 @@ struct Split {
 pub async fn page(State(app): Shared, Path(agent_id): Path<String>, view: Asked<View>) -> Page {
     let Query(view) = view?;
     let days = Some(view.days.unwrap_or(30)).filter(|days| (1..=731).contains(days));
-    let (days, within) =
-        (days.ok_or(Problem::BadRequest("`days` must be from 1 to 731."))?, view.by.zip(view.value));
-    let nights =
-        app.nights(Some(&agent_id), days).await?.pop().ok_or(Problem::NotFound("That agent has no runs."))?;
+    let (days, within) = (
+        days.ok_or(Problem::BadRequest("`days` must be from 1 to 731."))?,
+        view.by.zip(view.value),
+    );
+    let nights = app
+        .nights(Some(&agent_id), days)
+        .await?
+        .pop()
+        .ok_or(Problem::NotFound("That agent has no runs."))?;
     let (ledger, last) = (&app.context.ledger, nights.last_finished());
     let slices = match &within {
-        Some((dimension, value)) => {
-            Some(ledger.part_over_time(&agent_id, nights.runs[0].period_start, *dimension, value).await?)
-        }
+        Some((dimension, value)) => Some(
+            ledger
+                .part_over_time(&agent_id, nights.runs[0].period_start, *dimension, value)
+                .await?,
+        ),
         None => None,
     };
 
-    let definitions =
-        last.and_then(|run| run.summary.as_ref()).into_iter().flat_map(|summary| summary.definitions());
+    let definitions = last
+        .and_then(|run| run.summary.as_ref())
+        .into_iter()
+        .flat_map(|summary| summary.definitions());
     let trend = |metric: &Metric| {
         let name = metric.name.to_string();
         let points = nights.runs.iter().filter_map(|run| {
             let summary = run.summary.as_ref()?;
-            let estimate =
-                slices.as_ref().map_or(Some(&summary.metrics), |slices| slices.get(&run.id))?.get(&name)?;
+            let estimate = slices
+                .as_ref()
+                .map_or(Some(&summary.metrics), |slices| slices.get(&run.id))?
+                .get(&name)?;
             let regressed = within.is_none() && summary.regressed.contains(&name);
             Some(Night {
                 run_id: &run.id,
@@ -97,7 +108,10 @@ pub async fn page(State(app): Shared, Path(agent_id): Path<String>, view: Asked<
     };
     let row = |parts: &[Part]| {
         let cell = |trend: &Trend| {
-            parts.iter().find(|part| part.metric == trend.metric.name).map(|part| part.estimate)
+            parts
+                .iter()
+                .find(|part| part.metric == trend.metric.name)
+                .map(|part| part.estimate)
         };
         (parts[0].value.clone(), trends.iter().map(cell).collect())
     };
@@ -105,9 +119,16 @@ pub async fn page(State(app): Shared, Path(agent_id): Path<String>, view: Asked<
         dimension: parts[0].dimension,
         rows: parts.chunk_by(|a, b| a.value == b.value).map(row).collect(),
     };
-    let splits = parts.chunk_by(|a, b| a.dimension == b.dimension).map(split).collect();
-    let runs =
-        app.runs(Some(&agent_id), None, RUNS_LISTED).await?.iter().map(|run| app.heading(run)).collect();
+    let splits = parts
+        .chunk_by(|a, b| a.dimension == b.dimension)
+        .map(split)
+        .collect();
+    let runs = app
+        .runs(Some(&agent_id), None, RUNS_LISTED)
+        .await?
+        .iter()
+        .map(|run| app.heading(run))
+        .collect();
     draw(&Agent {
         last_night: last.map(|run| app.heading(run)),
         agent_id,

@@ -45,33 +45,59 @@ pub async fn page(
 ) -> Page {
     let (Query(query), run, ledger) = (query?, app.run(&run_id).await?, &app.context.ledger);
     let (filter, length) = (query.filter(Some(Level::Turn))?, page_length(query.limit)?);
-    let mut results = ledger.results(&run, &filter, query.after.as_deref(), length + 1).await?;
+    let mut results = ledger
+        .results(&run, &filter, query.after.as_deref(), length + 1)
+        .await?;
     let next = next_page(&mut results, length, &uri, |result| &result.key);
-    let turns = ledger.turns_of(results.iter().map(|result| result.item_id.clone()).collect()).await?;
+    let turns = ledger
+        .turns_of(
+            results
+                .iter()
+                .map(|result| result.item_id.clone())
+                .collect(),
+        )
+        .await?;
     let (parts, summary) = (ledger.parts(&run.id).await?, run.summary_or_blank());
 
-    let choices = [(Dimension::Intent, &filter.intent), (Dimension::Channel, &filter.channel)].map(
-        |(dimension, chosen)| {
-            let known = parts
-                .iter()
-                .filter(|part| part.dimension == dimension && part.value != UNKNOWN)
-                .map(|part| &part.value);
-            let values: std::collections::BTreeSet<_> = known.chain(chosen).collect();
-            (
-                dimension,
-                values.into_iter().map(|value| (value.clone(), Some(value) == chosen.as_ref())).collect(),
-            )
-        },
-    );
+    let choices = [
+        (Dimension::Intent, &filter.intent),
+        (Dimension::Channel, &filter.channel),
+    ]
+    .map(|(dimension, chosen)| {
+        let known = parts
+            .iter()
+            .filter(|part| part.dimension == dimension && part.value != UNKNOWN)
+            .map(|part| &part.value);
+        let values: std::collections::BTreeSet<_> = known.chain(chosen).collect();
+        (
+            dimension,
+            values
+                .into_iter()
+                .map(|value| (value.clone(), Some(value) == chosen.as_ref()))
+                .collect(),
+        )
+    });
     let excerpt = |text: &str| {
-        format!("{}{}", clip(text, LONGEST_EXCERPT), if text.len() > LONGEST_EXCERPT { "…" } else { "" })
+        format!(
+            "{}{}",
+            clip(text, LONGEST_EXCERPT),
+            if text.len() > LONGEST_EXCERPT {
+                "…"
+            } else {
+                ""
+            }
+        )
     };
     let row = |(result, turn): (StoredResult, Option<Turn>)| Row {
         verdict: Verdict::new(&result, &summary),
         result,
         customer: turn.as_ref().map(|turn| excerpt(&turn.user)),
         agent: turn.and_then(|turn| {
-            if let Answer::Delivered(text) = turn.answer { Some(excerpt(&text)) } else { None }
+            if let Answer::Delivered(text) = turn.answer {
+                Some(excerpt(&text))
+            } else {
+                None
+            }
         }),
     };
     let rows = results.into_iter().zip(turns).map(row).collect();

@@ -37,11 +37,19 @@ struct RunPage {
 
 pub async fn page(State(app): Shared, Path(run_id): Path<String>) -> Page {
     let (run, ledger) = (app.run(&run_id).await?, &app.context.ledger);
-    let mut earlier =
-        ledger.runs_between(Some(&run.agent_id), run.period_start - Days::new(14), run.period_start).await?;
+    let mut earlier = ledger
+        .runs_between(
+            Some(&run.agent_id),
+            run.period_start - Days::new(14),
+            run.period_start,
+        )
+        .await?;
     earlier.retain(|other| other.finished_at.is_some() && other.is_nightly() == run.is_nightly());
-    let Progress { report, percent_complete, events } =
-        Progress::of(&app.context, run.clone(), EVENTS_SHOWN).await?;
+    let Progress {
+        report,
+        percent_complete,
+        events,
+    } = Progress::of(&app.context, run.clone(), EVENTS_SHOWN).await?;
     draw(&RunPage {
         run: app.heading(&run),
         is_live: !report.is_finished() && !run.abandoned,
@@ -49,7 +57,11 @@ pub async fn page(State(app): Shared, Path(run_id): Path<String>) -> Page {
         commands: commands(&run),
         percent: percent_complete,
         done: count(report.completed_items + report.failed_items),
-        tiles: run.summary.as_ref().map(|summary| tiles(summary, &earlier)).unwrap_or_default(),
+        tiles: run
+            .summary
+            .as_ref()
+            .map(|summary| tiles(summary, &earlier))
+            .unwrap_or_default(),
         findings: ledger.findings(&run.id).await?,
         facts: [
             ("The day", collection(&report)),
@@ -59,7 +71,13 @@ pub async fn page(State(app): Shared, Path(run_id): Path<String>) -> Page {
         events: events
             .into_iter()
             .rev()
-            .map(|event| (app.time(event.created_at, "%H:%M:%S"), words(&event.stage), event.message))
+            .map(|event| {
+                (
+                    app.time(event.created_at, "%H:%M:%S"),
+                    words(&event.stage),
+                    event.message,
+                )
+            })
             .collect(),
         file: report.output_file,
         error: report.error,
@@ -68,12 +86,24 @@ pub async fn page(State(app): Shared, Path(run_id): Path<String>) -> Page {
 
 /// What takes the run up again: from a terminal, and on AWS.
 fn commands(run: &Run) -> Vec<String> {
-    let Some(plan) = &run.plan else { return Vec::new() };
-    let mut options =
-        if plan.source == Source::Langfuse { String::new() } else { format!(" --source {}", plan.source) };
-    options.extend(plan.input.as_ref().map(|input| format!(" --input '{}'", input.replace('\'', r"'\''"))));
+    let Some(plan) = &run.plan else {
+        return Vec::new();
+    };
+    let mut options = if plan.source == Source::Langfuse {
+        String::new()
+    } else {
+        format!(" --source {}", plan.source)
+    };
+    options.extend(
+        plan.input
+            .as_ref()
+            .map(|input| format!(" --input '{}'", input.replace('\'', r"'\''"))),
+    );
     options.extend(plan.limit.map(|limit| format!(" --limit {limit}")));
-    let night = format!("af-evaluator run-agents --agent-id {} --date {}{options}", plan.agent_id, plan.day);
+    let night = format!(
+        "af-evaluator run-agents --agent-id {} --date {}{options}",
+        plan.agent_id, plan.day
+    );
     match plan.kind {
         Kind::Manual => vec![format!(
             "af-evaluator run {} {}{options}",
@@ -81,21 +111,32 @@ fn commands(run: &Run) -> Vec<String> {
             plan.window.end.to_rfc3339()
         )],
         Kind::Trial => vec![night + " --trial"],
-        Kind::Nightly => vec![night, format!("af-evaluator sfn redrive --agent-id {}", plan.agent_id)],
+        Kind::Nightly => vec![
+            night,
+            format!("af-evaluator sfn redrive --agent-id {}", plan.agent_id),
+        ],
     }
 }
 
 fn counted<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> Facts {
-    counts.into_iter().map(|(name, number)| (name.to_owned(), count(number))).collect()
+    counts
+        .into_iter()
+        .map(|(name, number)| (name.to_owned(), count(number)))
+        .collect()
 }
 
 fn collection(report: &Report) -> Facts {
-    let Some(day) = &report.collection else { return Vec::new() };
+    let Some(day) = &report.collection else {
+        return Vec::new();
+    };
     let mut facts = counted([
         ("Traces read", day.traces_read),
         ("Turns", day.turns),
         ("Sessions", day.sessions()),
-        ("Sessions named only in metadata", day.metadata_sessions_recovered),
+        (
+            "Sessions named only in metadata",
+            day.metadata_sessions_recovered,
+        ),
         ("Turns without a session", day.traces_without_session),
     ]);
     facts.extend(
@@ -109,16 +150,31 @@ fn collection(report: &Report) -> Facts {
 
 fn coverage(report: &Report) -> Facts {
     let Some(summary) = &report.summary else {
-        return counted([("Turns sampled", report.total_items), ("Turns unscored", report.failed_items)]);
+        return counted([
+            ("Turns sampled", report.total_items),
+            ("Turns unscored", report.failed_items),
+        ]);
     };
-    let of = |name: &str, part, whole| (name.to_owned(), format!("{} of {}", count(part), count(whole)));
+    let of = |name: &str, part, whole| {
+        (
+            name.to_owned(),
+            format!("{} of {}", count(part), count(whole)),
+        )
+    };
     let mut facts = vec![
         of("Turns scored", summary.scored_turns, summary.turns),
         of("Sessions scored", summary.scored_sessions, summary.sessions),
-        of("Rows with zeros in the file", summary.zero_filled_rows, summary.turns),
+        of(
+            "Rows with zeros in the file",
+            summary.zero_filled_rows,
+            summary.turns,
+        ),
     ];
     facts.extend(
-        summary.reasons.iter().map(|(why, number)| (format!("No verdict: {}", words(why)), count(*number))),
+        summary
+            .reasons
+            .iter()
+            .map(|(why, number)| (format!("No verdict: {}", words(why)), count(*number))),
     );
     facts.extend(
         summary
@@ -139,7 +195,10 @@ fn bill(report: &Report) -> Facts {
     ]);
     facts.push((
         "Cost".to_owned(),
-        report.usage.cost.map_or_else(|| "unknown".to_owned(), |cost| format!("{cost:.4}")),
+        report
+            .usage
+            .cost
+            .map_or_else(|| "unknown".to_owned(), |cost| format!("{cost:.4}")),
     ));
     facts.push(("Times resumed".to_owned(), count(report.retry_count)));
     facts

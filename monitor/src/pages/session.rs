@@ -31,12 +31,22 @@ struct Line {
 pub async fn page(State(app): Shared, Path((run_id, item_id)): Path<(String, String)>) -> Page {
     let run = app.run(&run_id).await?;
     let conversation = app.context.ledger.conversation(&run_id, &item_id).await?;
-    let (conversation, summary) =
-        (conversation.ok_or(Problem::NotFound("This run has no such session."))?, run.summary_or_blank());
-    let line = |Exchange { item_id, trace_id, turn, verdict }| Line {
+    let (conversation, summary) = (
+        conversation.ok_or(Problem::NotFound("This run has no such session."))?,
+        run.summary_or_blank(),
+    );
+    let line = |Exchange {
+                    item_id,
+                    trace_id,
+                    turn,
+                    verdict,
+                }| Line {
         item_id,
         trace_id,
-        time: turn.as_ref().map(|turn| app.time(turn.at, "%H:%M:%S")).unwrap_or_default(),
+        time: turn
+            .as_ref()
+            .map(|turn| app.time(turn.at, "%H:%M:%S"))
+            .unwrap_or_default(),
         turn,
         verdict: verdict.map(|result| Verdict::new(&result, &summary)),
     };
@@ -44,7 +54,9 @@ pub async fn page(State(app): Shared, Path((run_id, item_id)): Path<(String, Str
         run: app.heading(&run),
         session_id: conversation.session_id,
         trace_link: run.collection.and_then(|day| day.trace_link),
-        verdict: conversation.verdict.map(|result| Verdict::new(&result, &summary)),
+        verdict: conversation
+            .verdict
+            .map(|result| Verdict::new(&result, &summary)),
         lines: conversation.turns.into_iter().map(line).collect(),
     })
 }

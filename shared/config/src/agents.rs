@@ -56,9 +56,13 @@ impl Agent {
                 Ok(text.to_owned())
             }
         };
-        let aliases = fields.get("langfuse_agent_aliases").map_or_else(Vec::new, |node| node.items());
+        let aliases = fields
+            .get("langfuse_agent_aliases")
+            .map_or_else(Vec::new, |node| node.items());
         Ok(Self {
-            enabled: fields.parse("enabled", values::flag)?.unwrap_or(default.enabled),
+            enabled: fields
+                .parse("enabled", values::flag)?
+                .unwrap_or(default.enabled),
             days_back: fields
                 .parse("daysBack", values::whole(0..=3650))?
                 .map_or(default.days_back, |days| days as u64),
@@ -66,10 +70,19 @@ impl Agent {
                 .parse("percentage", values::fraction)?
                 .and_then(Share::new)
                 .unwrap_or(default.share),
-            aliases: aliases.iter().map(|node| node.parse(alias)).collect::<Result<_>>()?,
-            folder: fields.parse("gcs_prefix", values::folder)?.unwrap_or(default.folder),
-            profile: fields.parse("trace_profile", str::parse)?.unwrap_or(default.profile),
-            allow_empty: fields.parse("allow_empty", values::flag)?.unwrap_or(default.allow_empty),
+            aliases: aliases
+                .iter()
+                .map(|node| node.parse(alias))
+                .collect::<Result<_>>()?,
+            folder: fields
+                .parse("gcs_prefix", values::folder)?
+                .unwrap_or(default.folder),
+            profile: fields
+                .parse("trace_profile", str::parse)?
+                .unwrap_or(default.profile),
+            allow_empty: fields
+                .parse("allow_empty", values::flag)?
+                .unwrap_or(default.allow_empty),
             id: default.id,
         })
     }
@@ -82,10 +95,14 @@ impl Settings {
         let mut agents = Vec::<Agent>::new();
         for node in document.section("agents")?.items() {
             let agent = Agent::read(&node)?;
-            if agents.iter().any(|other| other.id.to_lowercase() == agent.id.to_lowercase()) {
-                return Err(
-                    node.error(format!("agentId `{}` is used twice; give each agent its own", agent.id))
-                );
+            if agents
+                .iter()
+                .any(|other| other.id.to_lowercase() == agent.id.to_lowercase())
+            {
+                return Err(node.error(format!(
+                    "agentId `{}` is used twice; give each agent its own",
+                    agent.id
+                )));
             }
             if format!("{}/", self.trial_prefix).starts_with(&format!("{}/", agent.folder)) {
                 return Err(node.error(format!(
@@ -102,13 +119,18 @@ impl Settings {
     pub fn chosen_agents(&self, ids: &[String]) -> Result<Vec<Agent>> {
         let mut agents = self.agents()?;
         agents.retain(|agent| agent.enabled);
-        let file = ConfigFile::AGENTS.origin(&self.variables)?.unwrap_or_default();
+        let file = ConfigFile::AGENTS
+            .origin(&self.variables)?
+            .unwrap_or_default();
         if agents.is_empty() {
             return Err(ConfigError::Invalid(format!(
                 "{file} has no enabled agent: add one under `agents`, or set `enabled: true`"
             )));
         }
-        if let Some(unknown) = ids.iter().find(|id| agents.iter().all(|agent| agent.id != **id)) {
+        if let Some(unknown) = ids
+            .iter()
+            .find(|id| agents.iter().all(|agent| agent.id != **id))
+        {
             let enabled: Vec<_> = agents.iter().map(|agent| agent.id.as_str()).collect();
             return Err(ConfigError::Invalid(format!(
                 "{file} has no enabled agent `{unknown}`: choose from {}",

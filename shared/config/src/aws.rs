@@ -19,8 +19,12 @@ impl Variables {
     pub fn aws(&self) -> Result<AwsAccess> {
         Ok(AwsAccess {
             key_id: self.required("AWS_ACCESS_KEY_ID", values::token)?.into(),
-            secret_key: self.required("AWS_SECRET_ACCESS_KEY", values::token)?.into(),
-            session_token: self.optional("AWS_SESSION_TOKEN", values::token)?.map(Into::into),
+            secret_key: self
+                .required("AWS_SECRET_ACCESS_KEY", values::token)?
+                .into(),
+            session_token: self
+                .optional("AWS_SESSION_TOKEN", values::token)?
+                .map(Into::into),
             region: self.required("AWS_REGION", values::name)?,
             endpoint: self.optional("AWS_ENDPOINT_URL", values::http_url)?,
         })

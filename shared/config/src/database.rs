@@ -45,7 +45,12 @@ impl fmt::Display for Database {
         match self {
             Self::Sqlite(file) => file.display().fmt(f),
             Self::Oracle(access) => {
-                write!(f, "Oracle at {}, as {}", without_credentials(&access.dsn), access.user)
+                write!(
+                    f,
+                    "Oracle at {}, as {}",
+                    without_credentials(&access.dsn),
+                    access.user
+                )
             }
         }
     }
@@ -58,23 +63,35 @@ impl Settings {
             if self.is_local() && v.text("ADB_USER").is_none() {
                 return Ok(Database::Sqlite(self.data_dir.join("ledger.sqlite")));
             }
-            let asker =
-                if self.is_local() { "ADB_USER".to_owned() } else { format!("APP_ENV `{}`", self.app_env) };
+            let asker = if self.is_local() {
+                "ADB_USER".to_owned()
+            } else {
+                format!("APP_ENV `{}`", self.app_env)
+            };
             return Err(ConfigError::Missing(format!(
                 "{asker} needs a database, and ADB_DSN is not set: set it, or use APP_ENV=local and no ADB_USER for the embedded one"
             )));
         };
         let text = |text: &str| Ok(text.to_owned());
         let mut wallet_files = Vec::new();
-        for (variable, file) in [("ADB_WALLET_PEM", "ewallet.pem"), ("ADB_TNSNAMES", "tnsnames.ora")] {
-            wallet_files
-                .extend(v.text(variable).map(|content| (file, format!("{content}\n").into_bytes().into())));
+        for (variable, file) in [
+            ("ADB_WALLET_PEM", "ewallet.pem"),
+            ("ADB_TNSNAMES", "tnsnames.ora"),
+        ] {
+            wallet_files.extend(
+                v.text(variable)
+                    .map(|content| (file, format!("{content}\n").into_bytes().into())),
+            );
         }
         let decode = |text: &str| {
-            let bytes = base64::prelude::BASE64_STANDARD.decode(text.replace(char::is_whitespace, ""));
+            let bytes =
+                base64::prelude::BASE64_STANDARD.decode(text.replace(char::is_whitespace, ""));
             bytes.map_err(|_| "give cwallet.sso in base64".to_owned())
         };
-        wallet_files.extend(v.optional("ADB_WALLET_SSO", decode)?.map(|bytes| ("cwallet.sso", bytes.into())));
+        wallet_files.extend(
+            v.optional("ADB_WALLET_SSO", decode)?
+                .map(|bytes| ("cwallet.sso", bytes.into())),
+        );
         let folder = |text: &str| {
             let exists = values::path(text).is_dir() || !wallet_files.is_empty();
             exists

@@ -20,10 +20,15 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s#.*"));
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\([\\"n])"#));
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}"));
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}"));
 
 /// The file's variables; the last of two equal names wins. `outer` is the process's environment.
-pub fn parse(file: &str, text: &str, outer: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
+pub fn parse(
+    file: &str,
+    text: &str,
+    outer: &BTreeMap<String, String>,
+) -> Result<BTreeMap<String, String>> {
     let mut values = BTreeMap::<String, String>::new();
     let mut rest = text;
     while !rest.is_empty() {
@@ -36,18 +41,18 @@ pub fn parse(file: &str, text: &str, outer: &BTreeMap<String, String>) -> Result
             let line = text[..text.len() - rest.len()].matches('\n').count() + 1;
             ConfigError::Invalid(format!("{file}, line {line}: {problem}"))
         };
-        let found = ASSIGNMENT
-            .captures(rest)
-            .ok_or_else(|| error("write NAME=value, close any quote, and start a comment with #"))?;
+        let found = ASSIGNMENT.captures(rest).ok_or_else(|| {
+            error("write NAME=value, close any quote, and start a comment with #")
+        })?;
         let expand = |value: &str| {
             expand(value, |name| outer.get(name).or(values.get(name)).cloned())
                 .map_err(|problem| error(&problem))
         };
         let value = match (found.name("single"), found.name("double")) {
             (Some(single), _) => single.as_str().to_owned(),
-            (_, Some(double)) => {
-                expand(&ESCAPE.replace_all(double.as_str(), |c: &Captures| c[1].replace('n', "\n")))?
-            }
+            (_, Some(double)) => expand(
+                &ESCAPE.replace_all(double.as_str(), |c: &Captures| c[1].replace('n', "\n")),
+            )?,
             _ => expand(COMMENT.replace(&found["bare"], "").trim())?,
         };
         values.insert(found["name"].to_owned(), value);
@@ -57,15 +62,20 @@ pub fn parse(file: &str, text: &str, outer: &BTreeMap<String, String>) -> Result
 }
 
 /// Replaces each `${NAME}` and `${NAME:-default}`. An unset name with no default is an error.
-pub fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> std::result::Result<String, String> {
+pub fn expand(
+    text: &str,
+    lookup: impl Fn(&str) -> Option<String>,
+) -> std::result::Result<String, String> {
     let mut unset = None;
     let expanded = REFERENCE.replace_all(text, |reference: &Captures| {
-        let value =
-            lookup(&reference[1]).or_else(|| reference.get(2).map(|default| default.as_str().to_owned()));
+        let value = lookup(&reference[1])
+            .or_else(|| reference.get(2).map(|default| default.as_str().to_owned()));
         value.unwrap_or_else(|| unset.insert(reference[1].to_owned()).clone())
     });
     match unset {
-        Some(name) => Err(format!("${{{name}}} is not set: set {name}, or write the value itself")),
+        Some(name) => Err(format!(
+            "${{{name}}} is not set: set {name}, or write the value itself"
+        )),
         None => Ok(expanded.into_owned()),
     }
 }

@@ -17,13 +17,19 @@ pub struct ConfigFile {
 
 macro_rules! built_in {
     ($variable:literal, $path:literal) => {
-        ConfigFile { variable: $variable, built_in: Some(include_str!(concat!("../../../configs/", $path))) }
+        ConfigFile {
+            variable: $variable,
+            built_in: Some(include_str!(concat!("../../../configs/", $path))),
+        }
     };
 }
 
 impl ConfigFile {
     pub const AGENTS: Self = built_in!("AGENTS_CONFIG_PATH", "judge/agents.yaml");
-    pub const CREDENTIALS: Self = Self { variable: "LANGFUSE_CREDENTIALS_CONFIG_PATH", built_in: None };
+    pub const CREDENTIALS: Self = Self {
+        variable: "LANGFUSE_CREDENTIALS_CONFIG_PATH",
+        built_in: None,
+    };
     pub const STORAGE: Self = built_in!("STORAGE_CONFIG_PATH", "judge/storage.yaml");
     pub const IDENTITY: Self = built_in!("IDENTITY_CONFIG_PATH", "identity.yaml");
     pub const LLM_PROFILES: Self = built_in!("LLM_PROFILES_PATH", "llm_profiles/llm_profiles.yaml");
@@ -46,7 +52,9 @@ impl ConfigFile {
     /// The file's name for messages, and its text. A path that someone chose must exist: a typing
     /// slip must not quietly select the built-in copy.
     pub(crate) fn read(self, variables: &Variables) -> Result<Option<(String, String)>> {
-        let Some(given) = variables.given(self.variable) else { return Ok(None) };
+        let Some(given) = variables.given(self.variable) else {
+            return Ok(None);
+        };
         if let Some(text) = variables.files.get(self.variable) {
             return Ok(Some((given.text, text.clone())));
         }
@@ -60,7 +68,9 @@ impl ConfigFile {
                 given.origin, given.text
             )));
         }
-        Ok(self.built_in.map(|text| (format!("built-in {}", given.text), text.to_owned())))
+        Ok(self
+            .built_in
+            .map(|text| (format!("built-in {}", given.text), text.to_owned())))
     }
 
     /// Where its values come from: a path, or the built-in copy.
@@ -71,17 +81,23 @@ impl ConfigFile {
 
 /// A text file with LF line ends, in UTF-8 or in the encoding that its byte-order mark names.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let error = |problem: &str| ConfigError::Invalid(format!("{} cannot be read: {problem}", path.display()));
+    let error = |problem: &str| {
+        ConfigError::Invalid(format!("{} cannot be read: {problem}", path.display()))
+    };
     let file = File::open(path).map_err(|cause| error(&cause.to_string()))?;
     let mut text = String::new();
-    let mut decoded =
-        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file).take(LARGEST_FILE + 1);
+    let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(file)
+        .take(LARGEST_FILE + 1);
     match decoded.read_to_string(&mut text) {
         Ok(length) if length as u64 > LARGEST_FILE => {
             Err(error("it is over 1 MiB, the limit for a settings file"))
         }
         Ok(_) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        Err(cause) if cause.kind() == std::io::ErrorKind::InvalidData => Err(error("save it as UTF-8")),
+        Err(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
+            Err(error("save it as UTF-8"))
+        }
         Err(cause) => Err(error(&cause.to_string())),
     }
 }

@@ -19,8 +19,12 @@ pub struct IdentityKey {
 impl Settings {
     pub fn identity(&self) -> Result<Vec<IdentityKey>> {
         let document = Document::load(ConfigFile::IDENTITY, &self.variables)?;
-        let identity =
-            document.section("identity")?.fields(&["version", "description", "required", "keys"])?;
+        let identity = document.section("identity")?.fields(&[
+            "version",
+            "description",
+            "required",
+            "keys",
+        ])?;
         let required = identity.texts("required")?;
         let mut keys = Vec::new();
         for (name, node) in identity.require("keys")?.entries()? {

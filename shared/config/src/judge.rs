@@ -32,8 +32,14 @@ const OVER_VARIABLES: [(&str, &str); 15] = [
     ("project_ocid", "OCI_GENAI_PROJECT_OCID"),
 ];
 /// Profile keys that go into the request as they are, unless the model refuses them.
-const TUNING: [&str; 6] =
-    ["temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "reasoning_effort"];
+const TUNING: [&str; 6] = [
+    "temperature",
+    "top_p",
+    "frequency_penalty",
+    "presence_penalty",
+    "seed",
+    "reasoning_effort",
+];
 const DEFAULT_MAX_TOKENS: usize = 1000;
 
 af_model::spelled_enum! {
@@ -111,29 +117,52 @@ impl<'a> Profile<'a> {
     fn chosen(settings: &'a Settings, document: &'a Document) -> Result<Self> {
         let profiles = document.section("profiles")?.entries()?;
         let chosen = settings.variables.required("LLM_PROFILE", |name| {
-            profiles.iter().find(|(known, _)| *known == name).map(|(_, node)| node).ok_or_else(|| {
-                let names: Vec<_> = profiles.iter().map(|(name, _)| *name).collect();
-                format!(
-                    "LLM_PROFILE must name a profile in {}, which has: {}",
-                    document.name,
-                    names.join(", ")
-                )
-            })
+            profiles
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, node)| node)
+                .ok_or_else(|| {
+                    let names: Vec<_> = profiles.iter().map(|(name, _)| *name).collect();
+                    format!(
+                        "LLM_PROFILE must name a profile in {}, which has: {}",
+                        document.name,
+                        names.join(", ")
+                    )
+                })
         })?;
-        let keys = [&OVER_VARIABLES.map(|(key, _)| key)[..], &TUNING, &["max_tokens"]].concat();
-        Ok(Self { settings, fields: chosen.fields(&keys)?, shown: Vec::new() })
+        let keys = [
+            &OVER_VARIABLES.map(|(key, _)| key)[..],
+            &TUNING,
+            &["max_tokens"],
+        ]
+        .concat();
+        Ok(Self {
+            settings,
+            fields: chosen.fields(&keys)?,
+            shown: Vec::new(),
+        })
     }
 
     fn provider(&mut self) -> Result<Provider> {
-        Ok(self.optional("provider", str::parse)?.unwrap_or(Provider::OpenAiCompatible))
+        Ok(self
+            .optional("provider", str::parse)?
+            .unwrap_or(Provider::OpenAiCompatible))
     }
 
-    fn optional<T>(&mut self, key: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<Option<T>> {
+    fn optional<T>(
+        &mut self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Parsed<T>,
+    ) -> Result<Option<T>> {
         let given = match self.fields.get(key) {
-            Some(node) => Some(Given { secret: key == "api_key", ..node.given()? }),
+            Some(node) => Some(Given {
+                secret: key == "api_key",
+                ..node.given()?
+            }),
             None => variable_for(key).and_then(|variable| self.settings.variables.given(variable)),
         };
-        self.shown.extend(given.as_ref().map(|given| given.show(key)));
+        self.shown
+            .extend(given.as_ref().map(|given| given.show(key)));
         given.map(|given| given.parse(parse)).transpose()
     }
 
@@ -160,49 +189,90 @@ impl<'a> Profile<'a> {
             _ => Err("oci_sdk takes the bare host, with no /openai/v1 or other path".to_owned()),
         };
         let url = self.optional("base_url", origin)?;
-        let mut url = self.or_regional(url, region)?.ok_or_else(|| missing("base_url"))?;
+        let mut url = self
+            .or_regional(url, region)?
+            .ok_or_else(|| missing("base_url"))?;
         url.set_path("/20231130/actions/chat");
 
         let model = self.optional("model", values::token)?;
         let endpoint_id = self.optional("endpoint_id", values::token)?;
-        let endpoint_id =
-            endpoint_id.or(model.clone().filter(|model| model.starts_with("ocid1.generativeaiendpoint")));
-        let family = match model.as_deref().and_then(|model| model.strip_prefix("cohere.")) {
-            Some(name) if name.starts_with("command-a-vision") || name.starts_with("command-a-reasoning") => {
+        let endpoint_id = endpoint_id.or(model
+            .clone()
+            .filter(|model| model.starts_with("ocid1.generativeaiendpoint")));
+        let family = match model
+            .as_deref()
+            .and_then(|model| model.strip_prefix("cohere."))
+        {
+            Some(name)
+                if name.starts_with("command-a-vision")
+                    || name.starts_with("command-a-reasoning") =>
+            {
                 OciFormat::CohereV2
             }
             Some(_) => OciFormat::Cohere,
             None => OciFormat::Generic,
         };
-        let name = endpoint_id.clone().or(model).ok_or_else(|| missing("model"))?;
-        let (compartment_id, format) =
-            (self.required("compartment_id", values::token)?, self.optional("api_format", str::parse)?);
-        Ok((OciChat { url, compartment_id, endpoint_id, format: format.unwrap_or(family), auth }, name))
+        let name = endpoint_id
+            .clone()
+            .or(model)
+            .ok_or_else(|| missing("model"))?;
+        let (compartment_id, format) = (
+            self.required("compartment_id", values::token)?,
+            self.optional("api_format", str::parse)?,
+        );
+        Ok((
+            OciChat {
+                url,
+                compartment_id,
+                endpoint_id,
+                format: format.unwrap_or(family),
+                auth,
+            },
+            name,
+        ))
     }
 
     fn endpoint(&mut self, provider: Provider) -> Result<Endpoint> {
-        let api_key = self.optional("api_key", values::token)?.map(SecretString::from);
+        let api_key = self
+            .optional("api_key", values::token)?
+            .map(SecretString::from);
         let mut url = self.optional("base_url", values::http_url)?;
         let mut headers = Vec::new();
         if provider == Provider::OciOpenAi {
             api_key.as_ref().ok_or_else(|| missing("api_key"))?;
             url = self.or_regional(url, None)?;
-            url.iter_mut().filter(|url| url.path() == "/").for_each(|url| url.set_path("/openai/v1"));
-            for (key, header) in
-                [("compartment_id", "opc-compartment-id"), ("project_ocid", "openai-project")]
-            {
-                headers.extend(self.optional(key, values::token)?.map(|value| (header, value)));
+            url.iter_mut()
+                .filter(|url| url.path() == "/")
+                .for_each(|url| url.set_path("/openai/v1"));
+            for (key, header) in [
+                ("compartment_id", "opc-compartment-id"),
+                ("project_ocid", "openai-project"),
+            ] {
+                headers.extend(
+                    self.optional(key, values::token)?
+                        .map(|value| (header, value)),
+                );
             }
         }
         let mut url = url.ok_or_else(|| missing("base_url"))?;
-        let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
+        let base = url
+            .path()
+            .trim_end_matches('/')
+            .trim_end_matches("/chat/completions");
         url.set_path(&format!("{base}/chat/completions"));
-        Ok(Endpoint { url, api_key, headers })
+        Ok(Endpoint {
+            url,
+            api_key,
+            headers,
+        })
     }
 }
 
 fn variable_for(key: &str) -> Option<&'static str> {
-    OVER_VARIABLES.iter().find(|(known, _)| *known == key).map(|(_, variable)| *variable)
+    OVER_VARIABLES
+        .iter()
+        .find(|(known, _)| *known == key)
+        .map(|(_, variable)| *variable)
 }
 
 fn missing(key: &str) -> ConfigError {
@@ -216,7 +286,11 @@ fn missing(key: &str) -> ConfigError {
 impl Settings {
     /// Unlike [`Self::judge`], this needs no key.
     pub fn judge_provider(&self) -> Result<Provider> {
-        Profile::chosen(self, &Document::load(ConfigFile::LLM_PROFILES, &self.variables)?)?.provider()
+        Profile::chosen(
+            self,
+            &Document::load(ConfigFile::LLM_PROFILES, &self.variables)?,
+        )?
+        .provider()
     }
 
     pub fn judge(&self) -> Result<JudgeSettings> {
@@ -225,7 +299,9 @@ impl Settings {
         let provider = profile.provider()?;
         let (api, model) = match provider {
             Provider::Mock => (Api::Mock, provider.to_string()),
-            Provider::OciSdk => profile.oci_chat().map(|(chat, model)| (Api::Oci(chat.into()), model))?,
+            Provider::OciSdk => profile
+                .oci_chat()
+                .map(|(chat, model)| (Api::Oci(chat.into()), model))?,
             _ => (
                 Api::OpenAi(profile.endpoint(provider)?),
                 profile.required("model", |model| Ok(model.to_owned()))?,
@@ -275,10 +351,16 @@ impl Settings {
         let document = Document::load(ConfigFile::LLM_PROFILES, &self.variables)?;
         let mut profile = Profile::chosen(self, &document)?;
         let mut price = |key| profile.optional(key, values::number(0.0..=1e9));
-        let prices = match (price("input_price")?, price("cached_input_price")?, price("output_price")?) {
-            (Some(input), cached, Some(output)) => {
-                Some(Prices { input, cached_input: cached.unwrap_or(input), output })
-            }
+        let prices = match (
+            price("input_price")?,
+            price("cached_input_price")?,
+            price("output_price")?,
+        ) {
+            (Some(input), cached, Some(output)) => Some(Prices {
+                input,
+                cached_input: cached.unwrap_or(input),
+                output,
+            }),
             (None, None, None) => None,
             _ => {
                 return Err(ConfigError::Invalid(format!(
@@ -287,11 +369,21 @@ impl Settings {
                 )));
             }
         };
-        let cost = self.variables.optional("RUN_MAX_COST", |text| match prices {
-            Some(_) => values::number(0.0..=1e12)(text),
-            None => Err("it needs input_price and output_price in the LLM profile".to_owned()),
-        })?;
-        let tokens = self.variables.optional("RUN_MAX_TOKENS", values::whole(1..=1_000_000_000_000))?;
-        Ok(Billing { prices, budget: Budget { tokens: tokens.map(|most| most as u64), cost } })
+        let cost = self
+            .variables
+            .optional("RUN_MAX_COST", |text| match prices {
+                Some(_) => values::number(0.0..=1e12)(text),
+                None => Err("it needs input_price and output_price in the LLM profile".to_owned()),
+            })?;
+        let tokens = self
+            .variables
+            .optional("RUN_MAX_TOKENS", values::whole(1..=1_000_000_000_000))?;
+        Ok(Billing {
+            prices,
+            budget: Budget {
+                tokens: tokens.map(|most| most as u64),
+                cost,
+            },
+        })
     }
 }

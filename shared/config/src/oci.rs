@@ -37,7 +37,11 @@ impl Material {
 
     /// A resource principal's variables hold either the value or an absolute path.
     fn value_or_path(text: &str) -> Self {
-        if text.starts_with('/') { Self::File(text.into()) } else { Self::Inline(text.into()) }
+        if text.starts_with('/') {
+            Self::File(text.into())
+        } else {
+            Self::Inline(text.into())
+        }
     }
 }
 
@@ -86,8 +90,14 @@ impl Variables {
                 token_url: match token_url {
                     Some(url) => url,
                     None => self.required("KUBERNETES_SERVICE_HOST", |host| {
-                        let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
-                        values::http_url(&format!("https://{host}:12250/resourcePrincipalSessionTokens"))
+                        let host = if host.contains(':') {
+                            format!("[{host}]")
+                        } else {
+                            host.to_owned()
+                        };
+                        values::http_url(&format!(
+                            "https://{host}:12250/resourcePrincipalSessionTokens"
+                        ))
                     })?,
                 },
                 service_account: Material::File(path("OCI_KUBERNETES_SERVICE_ACCOUNT_TOKEN_PATH")?),
@@ -99,15 +109,21 @@ impl Variables {
 
     fn resource_principal(&self) -> Result<OciAuth> {
         let only_2_2 = |version: &str| {
-            if version == "2.2" { Ok(()) } else { Err("only version 2.2 is supported".to_owned()) }
+            if version == "2.2" {
+                Ok(())
+            } else {
+                Err("only version 2.2 is supported".to_owned())
+            }
         };
         self.required("OCI_RESOURCE_PRINCIPAL_VERSION", only_2_2)?;
         let material = |name| self.required(name, |text| Ok(Material::value_or_path(text)));
         let pem = material("OCI_RESOURCE_PRINCIPAL_PRIVATE_PEM")?;
-        let passphrase = self.text("OCI_RESOURCE_PRINCIPAL_PRIVATE_PEM_PASSPHRASE").map(|text| match pem {
-            Material::File(_) => Material::File(text.into()),
-            Material::Inline(_) => Material::Inline(text.into()),
-        });
+        let passphrase = self
+            .text("OCI_RESOURCE_PRINCIPAL_PRIVATE_PEM_PASSPHRASE")
+            .map(|text| match pem {
+                Material::File(_) => Material::File(text.into()),
+                Material::Inline(_) => Material::Inline(text.into()),
+            });
         Ok(OciAuth::Token {
             token: material("OCI_RESOURCE_PRINCIPAL_RPST")?,
             key: PrivateKey { pem, passphrase },
@@ -118,23 +134,33 @@ impl Variables {
     fn api_key(&self) -> Result<(OciAuth, Option<String>)> {
         let inline = |text: String| Material::Inline(text.into());
         if let Some(pem) = self.text("OCI_PRIVATE_KEY") {
-            let parts =
-                ["OCI_TENANCY", "OCI_USER", "OCI_FINGERPRINT"].map(|name| self.required(name, values::token));
-            let key = PrivateKey { pem: inline(pem), passphrase: self.text("OCI_PASSPHRASE").map(inline) };
+            let parts = ["OCI_TENANCY", "OCI_USER", "OCI_FINGERPRINT"]
+                .map(|name| self.required(name, values::token));
+            let key = PrivateKey {
+                pem: inline(pem),
+                passphrase: self.text("OCI_PASSPHRASE").map(inline),
+            };
             return Ok((
-                OciAuth::ApiKey { key_id: parts.into_iter().collect::<Result<Vec<_>>>()?.join("/"), key },
+                OciAuth::ApiKey {
+                    key_id: parts.into_iter().collect::<Result<Vec<_>>>()?.join("/"),
+                    key,
+                },
                 None,
             ));
         }
-        let (file, name) =
-            (self.text("OCI_CONFIG_FILE").unwrap_or_default(), self.text("OCI_PROFILE").unwrap_or_default());
+        let (file, name) = (
+            self.text("OCI_CONFIG_FILE").unwrap_or_default(),
+            self.text("OCI_PROFILE").unwrap_or_default(),
+        );
         let text = read_text(&values::path(&file)).map_err(|error| {
             ConfigError::Missing(format!(
                 "{error}. Set OCI_CONFIG_FILE, or OCI_PRIVATE_KEY, or another OCI_AUTH_MODE"
             ))
         })?;
         let profile = ini_profile(&text, &name).ok_or_else(|| {
-            ConfigError::Invalid(format!("{file} has no profile [{name}]: add it, or correct OCI_PROFILE"))
+            ConfigError::Invalid(format!(
+                "{file} has no profile [{name}]: add it, or correct OCI_PROFILE"
+            ))
         })?;
         let get = |key: &str| {
             profile.get(key).cloned().ok_or_else(|| {
@@ -146,7 +172,10 @@ impl Variables {
             passphrase: get("pass_phrase").ok().map(inline),
         };
         let auth = match get("security_token_file") {
-            Ok(token) => OciAuth::Token { token: Material::File(values::path(&token)), key },
+            Ok(token) => OciAuth::Token {
+                token: Material::File(values::path(&token)),
+                key,
+            },
             _ => OciAuth::ApiKey {
                 key_id: [get("tenancy")?, get("user")?, get("fingerprint")?].join("/"),
                 key,
@@ -160,16 +189,35 @@ impl Variables {
 fn ini_profile(text: &str, name: &str) -> Option<BTreeMap<String, String>> {
     let mut sections = BTreeMap::<&str, BTreeMap<_, _>>::new();
     let mut section = "";
-    for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
-        if let Some(header) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+    for line in text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with(['#', ';']))
+    {
+        if let Some(header) = line
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+        {
             section = header;
             sections.entry(section).or_default();
         } else if let Some((key, value)) = line.split_once(['=', ':']) {
-            sections.entry(section).or_default().insert(key.trim().to_lowercase(), value.trim().to_owned());
+            sections
+                .entry(section)
+                .or_default()
+                .insert(key.trim().to_lowercase(), value.trim().to_owned());
         }
     }
     let own = sections.get(name)?.clone();
     // A profile with its own user signs with an API key, whatever session the default one has.
-    let inherits = |(key, _): &(String, String)| key != "security_token_file" || !own.contains_key("user");
-    Some(sections.remove("DEFAULT").into_iter().flatten().filter(inherits).chain(own.clone()).collect())
+    let inherits =
+        |(key, _): &(String, String)| key != "security_token_file" || !own.contains_key("user");
+    Some(
+        sections
+            .remove("DEFAULT")
+            .into_iter()
+            .flatten()
+            .filter(inherits)
+            .chain(own.clone())
+            .collect(),
+    )
 }

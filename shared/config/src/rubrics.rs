@@ -20,7 +20,11 @@ impl Settings {
             metrics: METRICS.to_vec(),
         };
         for (metric, rubric) in self.own_metrics()? {
-            let text = if metric.level == Level::Turn { &mut rubrics.turn } else { &mut rubrics.session };
+            let text = if metric.level == Level::Turn {
+                &mut rubrics.turn
+            } else {
+                &mut rubrics.session
+            };
             *text = format!("{}\n\n{}: {rubric}", text.trim_end(), metric.name);
             rubrics.metrics.push(metric);
         }
@@ -33,8 +37,9 @@ impl Settings {
         let mut metrics = Vec::<(Metric, String)>::new();
         for node in document.section("metrics")?.items() {
             if metrics.len() == MOST_OWN_METRICS {
-                return Err(node
-                    .error(format!("there can be {MOST_OWN_METRICS} metrics of your own; remove the rest")));
+                return Err(node.error(format!(
+                    "there can be {MOST_OWN_METRICS} metrics of your own; remove the rest"
+                )));
             }
             let fields = node.fields(&["name", "level", "scale", "higher_is_worse", "rubric"])?;
             let name = fields.require("name")?.parse(|name| {
@@ -43,9 +48,18 @@ impl Settings {
                     .chain(metrics.iter().map(|(metric, _)| metric))
                     .map(|metric| &*metric.name);
                 let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-                if !(is_plain && name.len() <= 40 && name.starts_with(|c: char| c.is_ascii_alphabetic())) {
-                    Err("use up to 40 unaccented letters, digits and `_`, starting with a letter".to_owned())
-                } else if others.chain(TAKEN).any(|other| fold_key(other) == fold_key(name)) {
+                if !(is_plain
+                    && name.len() <= 40
+                    && name.starts_with(|c: char| c.is_ascii_alphabetic()))
+                {
+                    Err(
+                        "use up to 40 unaccented letters, digits and `_`, starting with a letter"
+                            .to_owned(),
+                    )
+                } else if others
+                    .chain(TAKEN)
+                    .any(|other| fold_key(other) == fold_key(name))
+                {
                     Err("that name is in use; choose another".to_owned())
                 } else {
                     Ok(name.to_owned())
@@ -53,9 +67,13 @@ impl Settings {
             })?;
             let metric = Metric {
                 name: name.into(),
-                level: fields.parse("level", Level::from_noun)?.unwrap_or(Level::Turn),
+                level: fields
+                    .parse("level", Level::from_noun)?
+                    .unwrap_or(Level::Turn),
                 scale: fields.parse("scale", str::parse)?.unwrap_or(Scale::Score),
-                higher_is_worse: fields.parse("higher_is_worse", values::flag)?.unwrap_or(false),
+                higher_is_worse: fields
+                    .parse("higher_is_worse", values::flag)?
+                    .unwrap_or(false),
             };
             metrics.push((metric, fields.require("rubric")?.text()?));
         }
@@ -68,7 +86,11 @@ impl Settings {
         let lower = name.to_lowercase();
         if lower.ends_with(".yaml") || lower.ends_with(".yml") {
             let document = Document::parse(name.clone(), &text, &self.variables)?;
-            text = document.root().fields(&[level.judge_name()])?.require(level.judge_name())?.text()?;
+            text = document
+                .root()
+                .fields(&[level.judge_name()])?
+                .require(level.judge_name())?
+                .text()?;
         }
         if text.trim().is_empty() {
             return Err(ConfigError::Invalid(format!(

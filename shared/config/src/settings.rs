@@ -52,7 +52,9 @@ impl Settings {
             },
             max_unscored_ratio: v.required("MAX_UNSCORED_RATIO", values::fraction)?,
             mask_pii: v.required("MASK_PII", values::flag)?,
-            outage: Duration::from_secs_f64(v.required("OUTAGE_SECONDS", values::number(0.0..=86_400.0))?),
+            outage: Duration::from_secs_f64(
+                v.required("OUTAGE_SECONDS", values::number(0.0..=86_400.0))?,
+            ),
             layout: v.required("EXPORT_LAYOUT", str::parse)?,
             trial_prefix: v.required("TRIAL_PREFIX", values::folder)?,
             table_prefix: v.required("ADB_TABLE_PREFIX", table_prefix)?,
@@ -65,7 +67,11 @@ impl Settings {
     /// The monitor's password, and whether a proxy in front of it signs people in.
     pub fn monitor_access(&self) -> Result<(Option<SecretString>, bool)> {
         let password = self.variables.text("MONITOR_PASSWORD").map(Into::into);
-        Ok((password, self.variables.required("MONITOR_BEHIND_AUTH_PROXY", values::flag)?))
+        Ok((
+            password,
+            self.variables
+                .required("MONITOR_BEHIND_AUTH_PROXY", values::flag)?,
+        ))
     }
 
     pub fn is_local(&self) -> bool {
@@ -74,14 +80,20 @@ impl Settings {
 }
 
 fn zone(text: &str) -> Parsed<Tz> {
-    let named = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(text));
-    named.copied().ok_or_else(|| "use a zone's name, like America/Sao_Paulo or UTC".to_owned())
+    let named = TZ_VARIANTS
+        .iter()
+        .find(|zone| zone.name().eq_ignore_ascii_case(text));
+    named
+        .copied()
+        .ok_or_else(|| "use a zone's name, like America/Sao_Paulo or UTC".to_owned())
 }
 
 /// The prefix is written into SQL, where it cannot be a bound value.
 fn table_prefix(text: &str) -> Parsed<String> {
     let prefix = text.trim_end_matches('_').to_ascii_uppercase();
-    let is_plain = prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_plain = prefix
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     (is_plain && prefix.len() <= 64 && prefix.starts_with(|c: char| c.is_ascii_alphabetic()))
         .then_some(prefix)
         .ok_or_else(|| "use up to 64 letters, digits and `_`, starting with a letter".to_owned())

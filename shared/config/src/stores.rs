@@ -17,8 +17,17 @@ use crate::{ConfigError, Result, Settings, values};
 #[derive(Clone, Debug)]
 pub enum Location {
     Local(PathBuf),
-    S3 { bucket: String, folder: String, access: Box<AwsAccess> },
-    Gcs { bucket: String, folder: String, service_account: SecretString, endpoint: Option<Box<Url>> },
+    S3 {
+        bucket: String,
+        folder: String,
+        access: Box<AwsAccess>,
+    },
+    Gcs {
+        bucket: String,
+        folder: String,
+        service_account: SecretString,
+        endpoint: Option<Box<Url>>,
+    },
 }
 
 impl Location {
@@ -63,7 +72,11 @@ impl Settings {
         if !text.contains("://") {
             return Ok(Location::Local(values::path(text)));
         }
-        self.location(&Given { text: text.to_owned(), origin: "--input".to_owned(), secret: false })
+        self.location(&Given {
+            text: text.to_owned(),
+            origin: "--input".to_owned(),
+            secret: false,
+        })
     }
 
     /// Fails if uploads are switched off, since a night that delivers nothing has failed.
@@ -86,13 +99,16 @@ impl Settings {
         match self.bucket()? {
             Some(bucket) => {
                 let text = format!("gs://{}", bucket.text.trim_start_matches("gs://"));
-                self.location(&Given { text, ..bucket }).map(Destination::Upload)
+                self.location(&Given { text, ..bucket })
+                    .map(Destination::Upload)
             }
             None if self.is_local() && self.gcs_upload()?.is_none() => Ok(Destination::OutputDir),
             None => Err(ConfigError::Missing(format!(
                 "there is no bucket for APP_ENV `{}`: add it under storage.buckets in {}, or set JUDGE_GCS_BUCKET or EXPORT_URL",
                 self.app_env,
-                self.variables.text(ConfigFile::STORAGE.variable).unwrap_or_default()
+                self.variables
+                    .text(ConfigFile::STORAGE.variable)
+                    .unwrap_or_default()
             ))),
         }
     }
@@ -106,15 +122,25 @@ impl Settings {
             return Ok(Some(bucket));
         }
         let document = Document::load(ConfigFile::STORAGE, &self.variables)?;
-        let buckets = document.section("storage")?.fields(&["buckets"])?.get("buckets");
+        let buckets = document
+            .section("storage")?
+            .fields(&["buckets"])?
+            .get("buckets");
         let buckets = buckets.map_or(Ok(Vec::new()), |node| node.entries())?;
         let fallback = match self.app_env.as_str() {
             "hml" => "fqa",
             "prod" => "prd",
             same => same,
         };
-        let named = |env: &str| buckets.iter().find(|(name, _)| name.eq_ignore_ascii_case(env));
-        named(&self.app_env).or_else(|| named(fallback)).map(|(_, node)| node.given()).transpose()
+        let named = |env: &str| {
+            buckets
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(env))
+        };
+        named(&self.app_env)
+            .or_else(|| named(fallback))
+            .map(|(_, node)| node.given())
+            .transpose()
     }
 
     fn location(&self, url: &Given) -> Result<Location> {
@@ -129,22 +155,32 @@ impl Settings {
                 .ok()
                 .and_then(|url| url.to_file_path().ok())
                 .filter(|_| rest.starts_with('/'));
-            return Ok(Location::Local(absolute.unwrap_or_else(|| values::path(&rest))));
+            return Ok(Location::Local(
+                absolute.unwrap_or_else(|| values::path(&rest)),
+            ));
         }
         let (bucket, folder) = url.parse(|_| {
             let path = values::folder(&rest)?;
             let (bucket, folder) = path.split_once('/').unwrap_or((&path, ""));
             Ok((values::name(bucket)?, folder.to_owned()))
         })?;
-        let needed =
-            |error: ConfigError| error.after(&format!("{} is a {scheme}:// address, and ", url.origin));
+        let needed = |error: ConfigError| {
+            error.after(&format!("{} is a {scheme}:// address, and ", url.origin))
+        };
         Ok(match scheme.as_str() {
-            "s3" => Location::S3 { bucket, folder, access: self.variables.aws().map_err(needed)?.into() },
+            "s3" => Location::S3 {
+                bucket,
+                folder,
+                access: self.variables.aws().map_err(needed)?.into(),
+            },
             _ => Location::Gcs {
                 bucket,
                 folder,
                 service_account: self.gcs_key().map_err(needed)?,
-                endpoint: self.variables.optional("STORAGE_EMULATOR_HOST", values::http_url)?.map(Box::new),
+                endpoint: self
+                    .variables
+                    .optional("STORAGE_EMULATOR_HOST", values::http_url)?
+                    .map(Box::new),
             },
         })
     }
@@ -155,17 +191,23 @@ impl Settings {
             None => {
                 let file = self
                     .variables
-                    .required("GOOGLE_APPLICATION_CREDENTIALS", |text| Ok(values::path(text)))?;
+                    .required("GOOGLE_APPLICATION_CREDENTIALS", |text| {
+                        Ok(values::path(text))
+                    })?;
                 (
-                    read_text(&file)
-                        .map_err(|error| error.after("GOOGLE_APPLICATION_CREDENTIALS names a file: "))?,
+                    read_text(&file).map_err(|error| {
+                        error.after("GOOGLE_APPLICATION_CREDENTIALS names a file: ")
+                    })?,
                     file.display().to_string(),
                 )
             }
         };
         // Checked here, because the storage library's own complaint could quote the key.
         let fields: serde_json::Value = serde_json::from_str(&key).unwrap_or_default();
-        if !["private_key", "private_key_id", "client_email"].iter().all(|field| fields[field].is_string()) {
+        if !["private_key", "private_key_id", "client_email"]
+            .iter()
+            .all(|field| fields[field].is_string())
+        {
             return Err(ConfigError::Invalid(format!(
                 "{origin} is not a service account's JSON key: download one from Google Cloud"
             )));

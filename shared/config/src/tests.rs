@@ -11,13 +11,25 @@ use super::*;
 fn settings(environment: &[(&str, &str)]) -> (Result<Settings>, TempDir) {
     let dir = TempDir::new().unwrap();
     let value = |name: &str, value: &str| {
-        let Some(content) = value.strip_prefix('@') else { return value.to_owned() };
-        let path = dir.path().join(if name == ".env" { name.to_owned() } else { format!("{name}.yaml") });
+        let Some(content) = value.strip_prefix('@') else {
+            return value.to_owned();
+        };
+        let path = dir.path().join(if name == ".env" {
+            name.to_owned()
+        } else {
+            format!("{name}.yaml")
+        });
         std::fs::write(&path, content).unwrap();
         path.display().to_string()
     };
-    let environment = environment.iter().map(|(name, text)| (name.to_string(), value(name, text))).collect();
-    (Variables::read(environment, &dir.path().join(".env")).and_then(Settings::new), dir)
+    let environment = environment
+        .iter()
+        .map(|(name, text)| (name.to_string(), value(name, text)))
+        .collect();
+    (
+        Variables::read(environment, &dir.path().join(".env")).and_then(Settings::new),
+        dir,
+    )
 }
 
 fn with<T>(environment: &[(&str, &str)], read: impl FnOnce(&Settings) -> Result<T>) -> Result<T> {
@@ -35,7 +47,10 @@ fn assert_says<T>(result: Result<T>, words: &[&str]) -> String {
 }
 
 fn agents(yaml: &str) -> Result<Vec<Agent>> {
-    with(&[("AGENTS_CONFIG_PATH", &format!("@{yaml}"))], Settings::agents)
+    with(
+        &[("AGENTS_CONFIG_PATH", &format!("@{yaml}"))],
+        Settings::agents,
+    )
 }
 
 #[test]
@@ -44,18 +59,40 @@ fn every_file_has_a_working_built_in_copy() {
     assert_eq!(settings.agents().unwrap(), [Agent::named("default")]);
     assert_eq!(settings.identity().unwrap().len(), 6);
     assert_eq!(settings.judge().unwrap().max_tokens, 1000);
-    assert_eq!(settings.trace_profiles().unwrap().framework.anchor, "agent.gateway_message");
-    assert!(settings.rubrics().unwrap().session.contains("conversationPrecision"));
+    assert_eq!(
+        settings.trace_profiles().unwrap().framework.anchor,
+        "agent.gateway_message"
+    );
+    assert!(
+        settings
+            .rubrics()
+            .unwrap()
+            .session
+            .contains("conversationPrecision")
+    );
     assert!(matches!(settings.destination(), Ok(Destination::OutputDir)));
 }
 
 #[test]
 fn the_environment_wins_over_the_file_under_any_spelling() {
     let file = "@\u{feff}BATCH_SIZE=7\r\nEVALUATOR_MAX_ATTEMPTS=2\r\nDB_TABLE_PREFIX=team_\r\nADB_PASSWORD=hunter2\r\n";
-    let settings = settings(&[(".env", file), ("EVALUATOR_BATCH_SIZE", "9")]).0.unwrap();
-    assert_eq!((settings.batch_size, settings.max_attempts, &*settings.table_prefix), (9, 2, "TEAM"));
+    let settings = settings(&[(".env", file), ("EVALUATOR_BATCH_SIZE", "9")])
+        .0
+        .unwrap();
+    assert_eq!(
+        (
+            settings.batch_size,
+            settings.max_attempts,
+            &*settings.table_prefix
+        ),
+        (9, 2, "TEAM")
+    );
     let shown = settings.variables.show();
-    assert!(shown.contains(&Shown::new("BATCH_SIZE", 9, "EVALUATOR_BATCH_SIZE in the environment")));
+    assert!(shown.contains(&Shown::new(
+        "BATCH_SIZE",
+        9,
+        "EVALUATOR_BATCH_SIZE in the environment"
+    )));
     assert!(!format!("{shown:?}").contains("hunter2"));
 }
 
@@ -78,15 +115,24 @@ fn env_files_read_as_python_reads_them() {
     assert_eq!(values.values().collect::<Vec<_>>(), expected);
 
     for broken in ["A=1\nKEY: hunter2", "A=1\nKEY=\"hunter2\n"] {
-        let message = assert_says(dotenv::parse(".env", broken, &BTreeMap::new()), &[".env, line 2"]);
+        let message = assert_says(
+            dotenv::parse(".env", broken, &BTreeMap::new()),
+            &[".env, line 2"],
+        );
         assert!(!message.contains("hunter2"));
     }
 }
 
 #[test]
 fn a_bad_variable_is_named_with_its_remedy() {
-    assert_says(settings(&[("BATCH_SIZE", "0")]).0, &["BATCH_SIZE in the environment", "from 1 to"]);
-    assert_says(settings(&[("ADB_TABLE_PREFIX", "X; DROP")]).0, &["ADB_TABLE_PREFIX", "letters"]);
+    assert_says(
+        settings(&[("BATCH_SIZE", "0")]).0,
+        &["BATCH_SIZE in the environment", "from 1 to"],
+    );
+    assert_says(
+        settings(&[("ADB_TABLE_PREFIX", "X; DROP")]).0,
+        &["ADB_TABLE_PREFIX", "letters"],
+    );
     assert_says(
         with(&[("AGENTS_CONFIG_PATH", "nope.yaml")], Settings::agents),
         &["nope.yaml", "does not exist"],
@@ -125,8 +171,14 @@ fn a_value_that_looks_like_a_number_stays_as_written() {
 #[test]
 fn mistakes_in_agents_name_the_file_the_key_and_the_remedy() {
     for (fields, words) in [
-        ("percentage: 10", &["agents[0].percentage", "0.1 for 10%"][..]),
-        ("percentge: 1", &["unknown key `percentge`", "did you mean `percentage`"]),
+        (
+            "percentage: 10",
+            &["agents[0].percentage", "0.1 for 10%"][..],
+        ),
+        (
+            "percentge: 1",
+            &["unknown key `percentge`", "did you mean `percentage`"],
+        ),
         ("gcs_prefix: ../up", &["gcs_prefix", "`..`"]),
         ("gcs_prefix: 'a/./b'", &["gcs_prefix"]),
         (r"gcs_prefix: 'a\..\..\b'", &["backslash"]),
@@ -137,14 +189,26 @@ fn mistakes_in_agents_name_the_file_the_key_and_the_remedy() {
         ("aliases: 'a, b'", &["as a list"]),
         ("enabled: [", &["not valid YAML", "line 2"]),
     ] {
-        let message = assert_says(agents(&format!("agents:\n- {{agentId: a, {fields}}}")), words);
+        let message = assert_says(
+            agents(&format!("agents:\n- {{agentId: a, {fields}}}")),
+            words,
+        );
         assert!(message.contains("AGENTS_CONFIG_PATH.yaml"), "{message}");
     }
     assert_says(agents("agents: [{agentId: ../a}]"), &["agentId", "letters"]);
     assert_says(agents("agents: [{agentId: a/b}]"), &["agentId", "letters"]);
-    assert_says(agents("agents:\n- agentId:\u{a0}a\n  enabled: true"), &["Line 2 has a no-break space"]);
-    assert_eq!(agents("agents: [{agentId: cobranc\u{327}a}]").unwrap()[0].id, "cobrança");
-    assert_says(agents("agents: [{agentId: a}, {agentId: A}]"), &["used twice"]);
+    assert_says(
+        agents("agents:\n- agentId:\u{a0}a\n  enabled: true"),
+        &["Line 2 has a no-break space"],
+    );
+    assert_eq!(
+        agents("agents: [{agentId: cobranc\u{327}a}]").unwrap()[0].id,
+        "cobrança"
+    );
+    assert_says(
+        agents("agents: [{agentId: a}, {agentId: A}]"),
+        &["used twice"],
+    );
 }
 
 #[test]
@@ -161,15 +225,31 @@ fn a_credential_is_a_value_then_a_variable_then_a_file() {
         ("LANGFUSE_SECRET_KEY", "s"),
     ];
     let access = with(&environment, |settings| settings.langfuse_for("a")).unwrap();
-    let read = (access.host.as_str(), access.public_key.expose_secret(), access.secret_key.expose_secret());
+    let read = (
+        access.host.as_str(),
+        access.public_key.expose_secret(),
+        access.secret_key.expose_secret(),
+    );
     assert_eq!(read, ("http://one/", "pk", "sk-hunter2"));
     assert!(!format!("{access:?}").contains("hunter2"));
-    assert!(!assert_says(with(&environment, |s| s.langfuse_for("b")), &["publicKeyEnv"]).contains("pk-lf-1"));
+    assert!(
+        !assert_says(
+            with(&environment, |s| s.langfuse_for("b")),
+            &["publicKeyEnv"]
+        )
+        .contains("pk-lf-1")
+    );
     assert_says(
         with(&environment, |s| s.langfuse_for("c")),
         &["No Langfuse credentials configured for agent c"],
     );
-    assert_eq!(with(&environment[1..], |s| s.langfuse_for("c")).unwrap().host.as_str(), "http://global/");
+    assert_eq!(
+        with(&environment[1..], |s| s.langfuse_for("c"))
+            .unwrap()
+            .host
+            .as_str(),
+        "http://global/"
+    );
 }
 
 #[test]
@@ -184,8 +264,9 @@ fn a_broken_credentials_file_is_not_quoted_back() {
         let yaml = format!(
             "@langfuse:\n  agents:\n  - agentId: a\n    host: http://h\n    publicKey: p\n    {entry}\n"
         );
-        let result =
-            with(&[("LANGFUSE_CREDENTIALS_CONFIG_PATH", &yaml)], |settings| settings.langfuse_for("a"));
+        let result = with(&[("LANGFUSE_CREDENTIALS_CONFIG_PATH", &yaml)], |settings| {
+            settings.langfuse_for("a")
+        });
         let message = assert_says(result, &["LANGFUSE_CREDENTIALS_CONFIG_PATH.yaml"]);
         assert!(!message.contains("hunter2"), "{message}");
     }
@@ -209,22 +290,40 @@ fn a_profile_wins_over_the_variables() {
         Settings::judge,
     )
     .unwrap();
-    let Api::OpenAi(endpoint) = &judge.api else { panic!("{:?}", judge.api) };
-    assert_eq!((&*judge.model, &judge.tuning["temperature"]), ("big", &0.2.into()));
-    assert_eq!(endpoint.url.as_str(), "https://genai.example.com/openai/v1/chat/completions");
+    let Api::OpenAi(endpoint) = &judge.api else {
+        panic!("{:?}", judge.api)
+    };
+    assert_eq!(
+        (&*judge.model, &judge.tuning["temperature"]),
+        ("big", &0.2.into())
+    );
+    assert_eq!(
+        endpoint.url.as_str(),
+        "https://genai.example.com/openai/v1/chat/completions"
+    );
     assert_eq!(endpoint.headers, [("opc-compartment-id", "c".to_owned())]);
 }
 
 #[test]
 fn the_mock_judge_is_never_a_default() {
-    assert_says(with(&[], Settings::judge), &["LLM_BASE_URL", "LLM_PROVIDER=mock"]);
+    assert_says(
+        with(&[], Settings::judge),
+        &["LLM_BASE_URL", "LLM_PROVIDER=mock"],
+    );
 }
 
 #[test]
 fn the_bucket_follows_the_environment() {
-    let storage = ("STORAGE_CONFIG_PATH", "@storage: {buckets: {fqa: test, prd: old, prod: live}}");
-    let bucket =
-        |env| with(&[storage, ("APP_ENV", env)], |s| Ok(s.bucket()?.map(|given| given.text))).unwrap();
+    let storage = (
+        "STORAGE_CONFIG_PATH",
+        "@storage: {buckets: {fqa: test, prd: old, prod: live}}",
+    );
+    let bucket = |env| {
+        with(&[storage, ("APP_ENV", env)], |s| {
+            Ok(s.bucket()?.map(|given| given.text))
+        })
+        .unwrap()
+    };
     assert_eq!(
         [bucket("HML"), bucket("prod"), bucket("dev")],
         [Some("test".into()), Some("live".into()), None]
@@ -249,9 +348,18 @@ fn a_cloud_store_needs_its_keys() {
 
 #[test]
 fn a_fork_changes_only_the_paths_that_differ() {
-    let own = ("TRACE_PROFILES_PATH", "@agent_framework: {answer: final/output.text}");
+    let own = (
+        "TRACE_PROFILES_PATH",
+        "@agent_framework: {answer: final/output.text}",
+    );
     let profile = with(&[own], Settings::trace_profiles).unwrap().framework;
-    assert_eq!(profile.answer, [Place { name: "final".into(), path: "output.text".into() }]);
+    assert_eq!(
+        profile.answer,
+        [Place {
+            name: "final".into(),
+            path: "output.text".into()
+        }]
+    );
     assert_eq!(profile.anchor, "agent.gateway_message");
 }
 

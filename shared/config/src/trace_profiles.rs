@@ -26,9 +26,13 @@ impl FromNode for String {
 impl FromNode for Place {
     fn from_node(node: &Node) -> Result<Self> {
         node.parse(|text| {
-            let (name, path) =
-                text.rsplit_once('/').ok_or("write observation/path, like workflow.judge/input.answer")?;
-            Ok(Self { name: name.to_owned(), path: path.to_owned() })
+            let (name, path) = text
+                .rsplit_once('/')
+                .ok_or("write observation/path, like workflow.judge/input.answer")?;
+            Ok(Self {
+                name: name.to_owned(),
+                path: path.to_owned(),
+            })
         })
     }
 }
@@ -127,8 +131,15 @@ impl Settings {
         let [framework, generic] = SECTIONS;
         let own = Document::load(ConfigFile::TRACE_PROFILES, &self.variables)?;
         let text = ConfigFile::TRACE_PROFILES.built_in.unwrap_or_default();
-        let built_in = Document::parse("the built-in trace profiles".to_owned(), text, &self.variables)?;
-        let (own, built_in) = (own.root().fields(&SECTIONS)?, built_in.root().fields(&SECTIONS)?);
+        let built_in = Document::parse(
+            "the built-in trace profiles".to_owned(),
+            text,
+            &self.variables,
+        )?;
+        let (own, built_in) = (
+            own.root().fields(&SECTIONS)?,
+            built_in.root().fields(&SECTIONS)?,
+        );
         Ok(TraceProfiles {
             framework: FrameworkProfile::read(own.get(framework), &built_in.require(framework)?)?,
             generic: GenericProfile::read(own.get(generic), &built_in.require(generic)?)?,

@@ -21,8 +21,8 @@ impl Tree {
         let child = |child: &Spanned<Self>| {
             let span = child.defined.span();
             let bytes = span.byte_offset().zip(span.byte_len());
-            let written =
-                bytes.and_then(|(start, length)| source.get(start as usize..(start + length) as usize));
+            let written = bytes
+                .and_then(|(start, length)| source.get(start as usize..(start + length) as usize));
             child.value.as_written(source, written.unwrap_or_default())
         };
         match self {
@@ -30,7 +30,10 @@ impl Tree {
             Self::Text(text) => text.as_str().into(),
             Self::Guessed => written.into(),
             Self::List(items) => items.iter().map(child).collect(),
-            Self::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), child(value))).collect(),
+            Self::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.clone(), child(value)))
+                .collect(),
         }
     }
 }
@@ -72,10 +75,14 @@ impl<'de> Visitor<'de> for Tree {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Self::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Self::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Self::Map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Self::Map)
     }
 }

@@ -19,13 +19,23 @@ pub fn flag(text: &str) -> Parsed<bool> {
 pub fn whole(range: RangeInclusive<usize>) -> impl Fn(&str) -> Parsed<usize> {
     move |text| {
         let number = text.parse().ok().filter(|number| range.contains(number));
-        number.ok_or_else(|| format!("use a whole number from {} to {}", range.start(), range.end()))
+        number.ok_or_else(|| {
+            format!(
+                "use a whole number from {} to {}",
+                range.start(),
+                range.end()
+            )
+        })
     }
 }
 
 pub fn number(range: RangeInclusive<f64>) -> impl Fn(&str) -> Parsed<f64> {
     move |text| {
-        let number = text.replace(',', ".").parse().ok().filter(|number| range.contains(number));
+        let number = text
+            .replace(',', ".")
+            .parse()
+            .ok()
+            .filter(|number| range.contains(number));
         number.ok_or_else(|| format!("use a number from {} to {}", range.start(), range.end()))
     }
 }
@@ -47,10 +57,15 @@ pub fn path(text: &str) -> PathBuf {
 }
 
 pub fn http_url(text: &str) -> Parsed<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("use an address that starts with https:// or http://")?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err("take the user and password out of the address; keys have their own settings".to_owned());
+        return Err(
+            "take the user and password out of the address; keys have their own settings"
+                .to_owned(),
+        );
     }
     Ok(url)
 }
@@ -66,9 +81,11 @@ pub fn token(text: &str) -> Parsed<String> {
 pub fn name(text: &str) -> Parsed<String> {
     let text = &*ComposingNormalizerBorrowed::new_nfc().normalize(text);
     let allowed = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
-    let fits = text.len() <= 128 && text.starts_with(char::is_alphanumeric) && text.chars().all(allowed);
+    let fits =
+        text.len() <= 128 && text.starts_with(char::is_alphanumeric) && text.chars().all(allowed);
     fits.then(|| text.to_owned()).ok_or_else(|| {
-        "use up to 128 letters, digits, `_`, `-` and `.`, starting with a letter or digit".to_owned()
+        "use up to 128 letters, digits, `_`, `-` and `.`, starting with a letter or digit"
+            .to_owned()
     })
 }
 
@@ -78,15 +95,25 @@ pub fn folder(text: &str) -> Parsed<String> {
     let is_plain = |part: &str| {
         !matches!(part, "" | "." | "..") && !part.contains(|c: char| c.is_control() || c == '\\')
     };
-    folder.split('/').all(is_plain).then(|| folder.to_owned()).ok_or_else(|| {
-        "use folder names joined by `/`, with no `.`, `..`, backslash or empty name".to_owned()
-    })
+    folder
+        .split('/')
+        .all(is_plain)
+        .then(|| folder.to_owned())
+        .ok_or_else(|| {
+            "use folder names joined by `/`, with no `.`, `..`, backslash or empty name".to_owned()
+        })
 }
 
 /// A value as it may be shown: an address or a connect string loses its password and its query.
 pub fn without_credentials(text: &str) -> String {
-    let (scheme, rest) =
-        text.split_once("://").map_or((String::new(), text), |(s, rest)| (format!("{s}://"), rest));
-    let rest = rest.rsplit_once('@').map_or_else(|| rest.to_owned(), |(_, host)| format!("***@{host}"));
-    scheme + &rest.split_once('?').map_or_else(|| rest.clone(), |(address, _)| format!("{address}?***"))
+    let (scheme, rest) = text
+        .split_once("://")
+        .map_or((String::new(), text), |(s, rest)| (format!("{s}://"), rest));
+    let rest = rest
+        .rsplit_once('@')
+        .map_or_else(|| rest.to_owned(), |(_, host)| format!("***@{host}"));
+    scheme
+        + &rest
+            .split_once('?')
+            .map_or_else(|| rest.clone(), |(address, _)| format!("{address}?***"))
 }

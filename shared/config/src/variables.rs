@@ -17,15 +17,30 @@ pub(crate) struct Variable {
 }
 
 const fn plain(name: &'static str, aliases: &'static [&'static str]) -> Variable {
-    Variable { name, aliases, default: None, secret: false }
+    Variable {
+        name,
+        aliases,
+        default: None,
+        secret: false,
+    }
 }
 
-const fn preset(name: &'static str, aliases: &'static [&'static str], default: &'static str) -> Variable {
-    Variable { default: Some(default), ..plain(name, aliases) }
+const fn preset(
+    name: &'static str,
+    aliases: &'static [&'static str],
+    default: &'static str,
+) -> Variable {
+    Variable {
+        default: Some(default),
+        ..plain(name, aliases)
+    }
 }
 
 const fn secret(name: &'static str, aliases: &'static [&'static str]) -> Variable {
-    Variable { secret: true, ..plain(name, aliases) }
+    Variable {
+        secret: true,
+        ..plain(name, aliases)
+    }
 }
 
 pub(crate) const VARIABLES: &[Variable] = &[
@@ -41,13 +56,29 @@ pub(crate) const VARIABLES: &[Variable] = &[
     preset("OUTAGE_SECONDS", &[], "120"),
     // Files
     preset("CONFIG_DIR", &[], "configs"),
-    preset("AGENTS_CONFIG_PATH", &["EVALUATOR_AGENTS_CONFIG"], "configs/judge/agents.yaml"),
-    preset("LANGFUSE_CREDENTIALS_CONFIG_PATH", &[], "configs/langfuse/langfuse_credentials.yaml"),
+    preset(
+        "AGENTS_CONFIG_PATH",
+        &["EVALUATOR_AGENTS_CONFIG"],
+        "configs/judge/agents.yaml",
+    ),
+    preset(
+        "LANGFUSE_CREDENTIALS_CONFIG_PATH",
+        &[],
+        "configs/langfuse/langfuse_credentials.yaml",
+    ),
     preset("STORAGE_CONFIG_PATH", &[], "configs/judge/storage.yaml"),
     preset("IDENTITY_CONFIG_PATH", &[], "configs/identity.yaml"),
-    preset("LLM_PROFILES_PATH", &[], "configs/llm_profiles/llm_profiles.yaml"),
+    preset(
+        "LLM_PROFILES_PATH",
+        &[],
+        "configs/llm_profiles/llm_profiles.yaml",
+    ),
     preset("TRACE_PROMPT_PATH", &[], "configs/judge/trace_metrics.yaml"),
-    preset("SESSION_PROMPT_PATH", &[], "configs/judge/session_metrics.yaml"),
+    preset(
+        "SESSION_PROMPT_PATH",
+        &[],
+        "configs/judge/session_metrics.yaml",
+    ),
     preset("METRICS_CONFIG_PATH", &[], "configs/judge/metrics.yaml"),
     preset("TRACE_PROFILES_PATH", &[], "configs/trace_profiles.yaml"),
     // Langfuse
@@ -59,7 +90,10 @@ pub(crate) const VARIABLES: &[Variable] = &[
     // The judge
     plain("LLM_PROVIDER", &[]),
     preset("LLM_PROFILE", &[], "judge"),
-    plain("LLM_BASE_URL", &["OCI_GENAI_BASE_URL", "OCI_GENAI_ENDPOINT"]),
+    plain(
+        "LLM_BASE_URL",
+        &["OCI_GENAI_BASE_URL", "OCI_GENAI_ENDPOINT"],
+    ),
     plain("LLM_MODEL", &["OCI_GENAI_MODEL", "OCI_GENAI_MODEL_ID"]),
     secret("LLM_API_KEY", &["OCI_GENAI_API_KEY"]),
     preset("LLM_TIMEOUT_SECONDS", &[], "120"),
@@ -86,7 +120,11 @@ pub(crate) const VARIABLES: &[Variable] = &[
     plain("OCI_FINGERPRINT", &[]),
     secret("OCI_PRIVATE_KEY", &[]),
     secret("OCI_PASSPHRASE", &[]),
-    preset("OCI_METADATA_BASE_URL", &[], "http://169.254.169.254/opc/v2"),
+    preset(
+        "OCI_METADATA_BASE_URL",
+        &[],
+        "http://169.254.169.254/opc/v2",
+    ),
     plain("OCI_TOKEN_URL", &[]),
     plain("OCI_RESOURCE_PRINCIPAL_VERSION", &[]),
     secret("OCI_RESOURCE_PRINCIPAL_RPST", &[]),
@@ -152,7 +190,11 @@ pub struct Shown {
 
 impl Shown {
     pub fn new(name: &str, value: impl ToString, origin: &str) -> Self {
-        Self { name: name.to_owned(), value: Some(value.to_string()), origin: origin.to_owned() }
+        Self {
+            name: name.to_owned(),
+            value: Some(value.to_string()),
+            origin: origin.to_owned(),
+        }
     }
 }
 
@@ -167,7 +209,11 @@ pub(crate) struct Given {
 impl Given {
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
         parse(&self.text).map_err(|remedy| {
-            let origin = if self.is_default() { "a setting left at its default" } else { &self.origin };
+            let origin = if self.is_default() {
+                "a setting left at its default"
+            } else {
+                &self.origin
+            };
             ConfigError::Invalid(format!("{origin} cannot be `{}`: {remedy}", self.visible()))
         })
     }
@@ -206,7 +252,9 @@ impl Variables {
     /// The same for a deployed function, whose `.env` is `functions.env` among its configuration files.
     pub fn load_deployed() -> Result<Self> {
         let mut variables = Self::load()?;
-        let file = variables.required("CONFIG_DIR", |folder| Ok(Path::new(folder).join("functions.env")))?;
+        let file = variables.required("CONFIG_DIR", |folder| {
+            Ok(Path::new(folder).join("functions.env"))
+        })?;
         if variables.env_file.is_none() {
             variables = Self::read(environment(), &file)?;
         }
@@ -225,8 +273,13 @@ impl Variables {
     }
 
     /// These variables, overruled by `values`.
-    pub fn under(mut self, origin: &str, values: impl IntoIterator<Item = (String, String)>) -> Self {
-        self.layers.insert(0, (origin.to_owned(), values.into_iter().collect()));
+    pub fn under(
+        mut self,
+        origin: &str,
+        values: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
+        self.layers
+            .insert(0, (origin.to_owned(), values.into_iter().collect()));
         self
     }
 
@@ -241,7 +294,9 @@ impl Variables {
     /// Only the variables that `keep` accepts, by their main name.
     pub fn only(mut self, keep: impl Fn(&str) -> bool) -> Self {
         let is_dropped = |name: &str| Self::known_as(name).is_some_and(|known| !keep(known));
-        self.layers.iter_mut().for_each(|(_, values)| values.retain(|name, _| !is_dropped(name)));
+        self.layers
+            .iter_mut()
+            .for_each(|(_, values)| values.retain(|name, _| !is_dropped(name)));
         self
     }
 
@@ -257,10 +312,17 @@ impl Variables {
 
     /// Every variable, secrets hidden.
     pub fn show(&self) -> Vec<Shown> {
-        let unset = |name: &str| Shown { name: name.to_owned(), value: None, origin: "not set".to_owned() };
+        let unset = |name: &str| Shown {
+            name: name.to_owned(),
+            value: None,
+            origin: "not set".to_owned(),
+        };
         VARIABLES
             .iter()
-            .map(|v| self.given(v.name).map_or_else(|| unset(v.name), |given| given.show(v.name)))
+            .map(|v| {
+                self.given(v.name)
+                    .map_or_else(|| unset(v.name), |given| given.show(v.name))
+            })
             .collect()
     }
 
@@ -269,17 +331,30 @@ impl Variables {
         let known = VARIABLES.iter().find(|known| known.name == name);
         let secret = known.is_none_or(|known| known.secret);
         let set = self.layers.iter().find_map(|(layer, values)| {
-            std::iter::once(&name).chain(known.map_or(&[][..], |known| known.aliases)).find_map(|spelling| {
-                let text = values.get(*spelling).map(|text| text.trim()).filter(|text| !text.is_empty())?;
-                Some(Given { text: text.to_owned(), origin: format!("{spelling} in {layer}"), secret })
-            })
+            std::iter::once(&name)
+                .chain(known.map_or(&[][..], |known| known.aliases))
+                .find_map(|spelling| {
+                    let text = values
+                        .get(*spelling)
+                        .map(|text| text.trim())
+                        .filter(|text| !text.is_empty())?;
+                    Some(Given {
+                        text: text.to_owned(),
+                        origin: format!("{spelling} in {layer}"),
+                        secret,
+                    })
+                })
         });
         set.or_else(|| {
             let text = match known?.default?.split_once('/') {
                 Some(("configs", file)) => format!("{}/{file}", self.text("CONFIG_DIR")?),
                 _ => known?.default?.to_owned(),
             };
-            Some(Given { text, origin: DEFAULT.to_owned(), secret })
+            Some(Given {
+                text,
+                origin: DEFAULT.to_owned(),
+                secret,
+            })
         })
     }
 
@@ -287,13 +362,23 @@ impl Variables {
         self.given(name).map(|given| given.text)
     }
 
-    pub(crate) fn optional<T>(&self, name: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<Option<T>> {
+    pub(crate) fn optional<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Parsed<T>,
+    ) -> Result<Option<T>> {
         self.given(name).map(|given| given.parse(parse)).transpose()
     }
 
-    pub(crate) fn required<T>(&self, name: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
+    pub(crate) fn required<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Parsed<T>,
+    ) -> Result<T> {
         self.optional(name, parse)?.ok_or_else(|| {
-            ConfigError::Missing(format!("{name} is not set: set it in .env or the environment"))
+            ConfigError::Missing(format!(
+                "{name} is not set: set it in .env or the environment"
+            ))
         })
     }
 }

@@ -31,7 +31,9 @@ impl<'a> Document<'a> {
         match serde_saphyr::from_str_with_options::<Option<Tree>>(text, options) {
             Ok(root) => Ok(Self {
                 name,
-                root: root.map(|root| root.as_written(text, "")).unwrap_or_default(),
+                root: root
+                    .map(|root| root.as_written(text, ""))
+                    .unwrap_or_default(),
                 variables,
             }),
             Err(error) => {
@@ -45,8 +47,11 @@ impl<'a> Document<'a> {
                             .to_owned()
                     }
                 };
-                let problem = one_line(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter));
-                Err(ConfigError::Invalid(format!("{name} is not valid YAML: {problem}. {remedy}")))
+                let problem =
+                    one_line(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter));
+                Err(ConfigError::Invalid(format!(
+                    "{name} is not valid YAML: {problem}. {remedy}"
+                )))
             }
         }
     }
@@ -54,11 +59,17 @@ impl<'a> Document<'a> {
     /// The value under the file's one top-level key.
     pub fn section(&self, key: &'static str) -> Result<Node<'_>> {
         let fields = self.root().fields(&[key])?;
-        Ok(fields.get(key).unwrap_or_else(|| self.root().child(key, &Value::Null)))
+        Ok(fields
+            .get(key)
+            .unwrap_or_else(|| self.root().child(key, &Value::Null)))
     }
 
     pub fn root(&self) -> Node<'_> {
-        Node { document: self, path: String::new(), value: &self.root }
+        Node {
+            document: self,
+            path: String::new(),
+            value: &self.root,
+        }
     }
 }
 
@@ -77,9 +88,10 @@ impl<'a> Node<'a> {
     /// A mapping with any keys. Nothing at all is an empty one.
     pub fn entries(&self) -> Result<Vec<(&'a str, Node<'a>)>> {
         match self.value {
-            Value::Object(map) => {
-                Ok(map.iter().map(|(key, value)| (key.as_str(), self.child(key, value))).collect())
-            }
+            Value::Object(map) => Ok(map
+                .iter()
+                .map(|(key, value)| (key.as_str(), self.child(key, value)))
+                .collect()),
             Value::Null => Ok(Vec::new()),
             _ => Err(self.error("expected `key: value` lines here")),
         }
@@ -90,10 +102,17 @@ impl<'a> Node<'a> {
         let mut found = Vec::<(&str, Node)>::new();
         for (written, node) in self.entries()? {
             let folded = fold_key(written);
-            let alias = ALIASES.iter().find(|(alias, _)| *alias == folded).map(|(_, key)| *key);
-            let Some(key) = known.iter().find(|key| fold_key(key) == folded || Some(**key) == alias) else {
-                let nearest =
-                    known.iter().min_by_key(|key| strsim::damerau_levenshtein(&fold_key(key), &folded));
+            let alias = ALIASES
+                .iter()
+                .find(|(alias, _)| *alias == folded)
+                .map(|(_, key)| *key);
+            let Some(key) = known
+                .iter()
+                .find(|key| fold_key(key) == folded || Some(**key) == alias)
+            else {
+                let nearest = known
+                    .iter()
+                    .min_by_key(|key| strsim::damerau_levenshtein(&fold_key(key), &folded));
                 // With no space after the colon, a whole `key:secret` line can end up as a key.
                 let written = one_line(written.split([':', '=']).next().unwrap_or_default());
                 return Err(self.error(format!(
@@ -103,16 +122,25 @@ impl<'a> Node<'a> {
                 )));
             };
             if found.iter().any(|(seen, _)| seen == key) {
-                return Err(self.error(format!("`{key}` is given twice, once as `{written}`; keep one")));
+                return Err(self.error(format!(
+                    "`{key}` is given twice, once as `{written}`; keep one"
+                )));
             }
             found.push((key, node));
         }
-        Ok(Fields { parent: self.clone(), found })
+        Ok(Fields {
+            parent: self.clone(),
+            found,
+        })
     }
 
     /// A list. A lone value is a list of one.
     pub fn items(&self) -> Vec<Node<'a>> {
-        let item = |(n, value)| Node { document: self.document, path: format!("{}[{n}]", self.path), value };
+        let item = |(n, value)| Node {
+            document: self.document,
+            path: format!("{}[{n}]", self.path),
+            value,
+        };
         match self.value {
             Value::Array(values) => values.iter().enumerate().map(item).collect(),
             Value::Null => Vec::new(),
@@ -138,14 +166,26 @@ impl<'a> Node<'a> {
             Value::String(text) => text.clone(),
             _ => return Err(self.error("expected one value here")),
         };
-        let text =
-            dotenv::expand(&written, |name| self.document.variables.text(name)).map_err(|e| self.error(e))?;
-        Ok(Given { text: text.trim().to_owned(), origin: self.place(), secret: false })
+        let text = dotenv::expand(&written, |name| self.document.variables.text(name))
+            .map_err(|e| self.error(e))?;
+        Ok(Given {
+            text: text.trim().to_owned(),
+            origin: self.place(),
+            secret: false,
+        })
     }
 
     fn child(&self, key: &str, value: &'a Value) -> Self {
-        let path = if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) };
-        Self { document: self.document, path, value }
+        let path = if self.path.is_empty() {
+            key.to_owned()
+        } else {
+            format!("{}.{key}", self.path)
+        };
+        Self {
+            document: self.document,
+            path,
+            value,
+        }
     }
 
     fn place(&self) -> String {
@@ -165,12 +205,18 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     /// A key that is left blank counts as absent.
     pub fn get(&self, key: &str) -> Option<Node<'a>> {
-        let node = self.found.iter().find(|(found, _)| *found == key).map(|(_, node)| node);
-        node.filter(|node| !node.value.is_null() && node.value.as_str() != Some("")).cloned()
+        let node = self
+            .found
+            .iter()
+            .find(|(found, _)| *found == key)
+            .map(|(_, node)| node);
+        node.filter(|node| !node.value.is_null() && node.value.as_str() != Some(""))
+            .cloned()
     }
 
     pub fn require(&self, key: &str) -> Result<Node<'a>> {
-        self.get(key).ok_or_else(|| self.parent.error(format!("`{key}` is missing; add it")))
+        self.get(key)
+            .ok_or_else(|| self.parent.error(format!("`{key}` is missing; add it")))
     }
 
     pub fn parse<T>(&self, key: &str, parse: impl FnOnce(&str) -> Parsed<T>) -> Result<Option<T>> {

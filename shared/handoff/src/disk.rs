@@ -10,11 +10,16 @@ pub fn publish(file: &Path, bytes: &[u8], replace: bool) -> io::Result<()> {
     let folder = file.parent().unwrap_or(Path::new("."));
     let hidden = format!(".{}.", file.file_name().unwrap_or_default().display());
     fs::create_dir_all(folder)?;
-    let mut partial =
-        tempfile::Builder::new().prefix(&hidden).make_in(folder, |path| File::create_new(path))?;
+    let mut partial = tempfile::Builder::new()
+        .prefix(&hidden)
+        .make_in(folder, |path| File::create_new(path))?;
     partial.write_all(bytes)?;
     partial.as_file().sync_all()?;
-    let renamed = if replace { partial.persist(file) } else { partial.persist_noclobber(file) };
+    let renamed = if replace {
+        partial.persist(file)
+    } else {
+        partial.persist_noclobber(file)
+    };
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(&hidden) {
             let _ = fs::remove_file(entry.path());

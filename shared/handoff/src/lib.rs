@@ -57,7 +57,10 @@ impl Handoff {
         if let Location::Local(folder) = location {
             create_private_dir(folder)?;
         }
-        Ok(Self { store: Store::open(location, false, patience)?, location: location.clone() })
+        Ok(Self {
+            store: Store::open(location, false, patience)?,
+            location: location.clone(),
+        })
     }
 
     /// Writes `head` and then each of `lines`. The object appears whole or not at all.
@@ -70,7 +73,9 @@ impl Handoff {
     ) -> Result<()> {
         let mut bytes = Vec::new();
         push_line(&mut bytes, head)?;
-        lines.into_iter().try_for_each(|line| push_line(&mut bytes, &line))?;
+        lines
+            .into_iter()
+            .try_for_each(|line| push_line(&mut bytes, &line))?;
         self.store.replace(&key.path(run_id), bytes.into()).await
     }
 
@@ -82,10 +87,16 @@ impl Handoff {
         key: Key,
         mut each: impl FnMut(L),
     ) -> Result<Option<H>> {
-        let Some(bytes) = self.store.get(&key.path(run_id)).await? else { return Ok(None) };
+        let Some(bytes) = self.store.get(&key.path(run_id)).await? else {
+            return Ok(None);
+        };
         let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
-        let head = lines.next().and_then(|line| serde_json::from_slice(line).ok());
-        let whole = lines.try_for_each(|line| serde_json::from_slice(line).map(&mut each)).is_ok();
+        let head = lines
+            .next()
+            .and_then(|line| serde_json::from_slice(line).ok());
+        let whole = lines
+            .try_for_each(|line| serde_json::from_slice(line).map(&mut each))
+            .is_ok();
         Ok(head.filter(|_| whole))
     }
 
@@ -95,11 +106,18 @@ impl Handoff {
         push_line(&mut bytes, &(1..=count).collect::<Vec<_>>())?;
         self.store.replace(&path, bytes.into()).await?;
         Ok(match &self.location {
-            Location::Local(folder) => ObjectRef { bucket: folder.display().to_string(), key: path },
-            Location::S3 { bucket, folder, .. } | Location::Gcs { bucket, folder, .. } => ObjectRef {
-                bucket: bucket.clone(),
-                key: format!("{folder}/{path}").trim_start_matches('/').to_owned(),
+            Location::Local(folder) => ObjectRef {
+                bucket: folder.display().to_string(),
+                key: path,
             },
+            Location::S3 { bucket, folder, .. } | Location::Gcs { bucket, folder, .. } => {
+                ObjectRef {
+                    bucket: bucket.clone(),
+                    key: format!("{folder}/{path}")
+                        .trim_start_matches('/')
+                        .to_owned(),
+                }
+            }
         })
     }
 
@@ -130,7 +148,10 @@ mod tests {
 
     async fn read(handoff: &Handoff, run_id: &str) -> Option<(u32, Vec<String>)> {
         let mut lines = Vec::new();
-        let head = handoff.read(run_id, Key::Batch(1), |line| lines.push(line)).await.unwrap();
+        let head = handoff
+            .read(run_id, Key::Batch(1), |line| lines.push(line))
+            .await
+            .unwrap();
         head.map(|head| (head, lines))
     }
 
@@ -139,11 +160,17 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let handoff = Handoff::open(&Location::Local(dir.path().into()), Duration::ZERO).unwrap();
         for run_id in ["r1", "r10"] {
-            handoff.write(run_id, Key::Batch(1), &2, ["a\nb", "é"]).await.unwrap();
+            handoff
+                .write(run_id, Key::Batch(1), &2, ["a\nb", "é"])
+                .await
+                .unwrap();
         }
         handoff.delete_run("r1").await.unwrap();
         assert_eq!(read(&handoff, "r1").await, None);
-        assert_eq!(read(&handoff, "r10").await, Some((2, vec!["a\nb".into(), "é".into()])));
+        assert_eq!(
+            read(&handoff, "r10").await,
+            Some((2, vec!["a\nb".into(), "é".into()]))
+        );
 
         std::fs::write(dir.path().join("runs/r10/batches/1.jsonl"), "2\n\"cut").unwrap();
         assert_eq!(read(&handoff, "r10").await, None);

@@ -34,9 +34,15 @@ impl Store {
     /// `patience` is how long a cloud request is retried.
     pub fn open(location: &Location, is_destination: bool, patience: Duration) -> Result<Self> {
         let name = location.to_string();
-        let retry = RetryConfig { retry_timeout: patience, max_retries: 30, ..RetryConfig::default() };
+        let retry = RetryConfig {
+            retry_timeout: patience,
+            max_retries: 30,
+            ..RetryConfig::default()
+        };
         // Plain HTTP is used only where a setting names such an address.
-        let client = ClientOptions::new().with_allow_http(true).with_timeout(TRANSFER_TIMEOUT);
+        let client = ClientOptions::new()
+            .with_allow_http(true)
+            .with_timeout(TRANSFER_TIMEOUT);
         let objects = match location {
             Location::Local(folder) => {
                 std::fs::create_dir_all(folder).map_err(|error| cannot_create(folder, &error))?;
@@ -44,12 +50,21 @@ impl Store {
                 // Removing a folder as it empties would race with a neighbour's write, if it were a destination.
                 disk.map(|disk| Arc::new(disk.with_automatic_cleanup(!is_destination)) as _)
             }
-            Location::S3 { bucket, folder, access } => s3(bucket, access)
+            Location::S3 {
+                bucket,
+                folder,
+                access,
+            } => s3(bucket, access)
                 .with_client_options(client)
                 .with_retry(retry)
                 .build()
                 .and_then(|s3| inside(s3, folder)),
-            Location::Gcs { bucket, folder, service_account, endpoint } => {
+            Location::Gcs {
+                bucket,
+                folder,
+                service_account,
+                endpoint,
+            } => {
                 let mut gcs = GoogleCloudStorageBuilder::new()
                     .with_bucket_name(bucket)
                     .with_service_account_key(service_account.expose_secret());
@@ -63,13 +78,18 @@ impl Store {
                     .and_then(|gcs| inside(gcs, folder))
             }
         };
-        let objects = objects
-            .map_err(|error| FaultKind::Misconfigured.because(format!("{name} cannot be opened: {error}")))?;
+        let objects = objects.map_err(|error| {
+            FaultKind::Misconfigured.because(format!("{name} cannot be opened: {error}"))
+        })?;
         let destination = match location {
             Location::Local(folder) if is_destination => Some(folder.clone()),
             _ => None,
         };
-        Ok(Self { objects, name, destination })
+        Ok(Self {
+            objects,
+            name,
+            destination,
+        })
     }
 
     /// Where `path` is, as people would write it.
@@ -83,7 +103,10 @@ impl Store {
         if address.contains("://") {
             return address;
         }
-        format!("file://{}", std::path::absolute(&address).map_or(address, |file| file.display().to_string()))
+        format!(
+            "file://{}",
+            std::path::absolute(&address).map_or(address, |file| file.display().to_string())
+        )
     }
 
     pub async fn get(&self, path: &str) -> Result<Option<Bytes>> {
@@ -98,7 +121,13 @@ impl Store {
 
     /// The names directly in `folder`. A key that may not list sees none.
     pub async fn names(&self, folder: &str) -> Result<Vec<String>> {
-        match async { self.objects.list_with_delimiter(Some(&Path::parse(folder)?)).await }.await {
+        match async {
+            self.objects
+                .list_with_delimiter(Some(&Path::parse(folder)?))
+                .await
+        }
+        .await
+        {
             Ok(listed) => Ok(listed
                 .objects
                 .iter()
@@ -115,7 +144,10 @@ impl Store {
         if !path.is_empty() && self.exists(path).await? {
             return Ok(vec![path.to_owned()]);
         }
-        let listed = self.objects.list(Some(&path.into())).map_ok(|object| object.location.to_string());
+        let listed = self
+            .objects
+            .list(Some(&path.into()))
+            .map_ok(|object| object.location.to_string());
         listed
             .try_collect::<BTreeSet<_>>()
             .await
@@ -125,7 +157,10 @@ impl Store {
 
     /// Copies an object of any size into `file`, and returns that ready to be read.
     pub async fn download(&self, path: &str, mut file: File) -> Result<File> {
-        let no_room = |error| Error::Generic { store: "TMPDIR", source: Box::new(error) };
+        let no_room = |error| Error::Generic {
+            store: "TMPDIR",
+            source: Box::new(error),
+        };
         let copy = async {
             let mut chunks = self.objects.get(&Path::parse(path)?).await?.into_stream();
             while let Some(chunk) = chunks.try_next().await? {
@@ -133,11 +168,15 @@ impl Store {
             }
             file.rewind().map_err(no_room)
         };
-        copy.await.map(|()| file).map_err(|error| self.fault(path, &error))
+        copy.await
+            .map(|()| file)
+            .map_err(|error| self.fault(path, &error))
     }
 
     pub async fn replace(&self, path: &str, bytes: Bytes) -> Result<()> {
-        self.put(path, bytes, PutMode::Overwrite).await.map_err(|error| self.fault(path, &error))
+        self.put(path, bytes, PutMode::Overwrite)
+            .await
+            .map_err(|error| self.fault(path, &error))
     }
 
     /// Writes only if nothing is there. Says whether `path` now holds these bytes.
@@ -168,7 +207,11 @@ impl Store {
     }
 
     pub async fn delete_folder(&self, folder: &str) -> Result<()> {
-        let paths = self.objects.list(Some(&folder.into())).map_ok(|object| object.location).boxed();
+        let paths = self
+            .objects
+            .list(Some(&folder.into()))
+            .map_ok(|object| object.location)
+            .boxed();
         let mut deleted = self.objects.delete_stream(paths);
         while let Some(result) = deleted.next().await {
             self.unless_absent(folder, result)?;
@@ -178,14 +221,30 @@ impl Store {
 
     async fn put(&self, path: &str, bytes: Bytes, mode: PutMode) -> object_store::Result<()> {
         let path = Path::parse(path)?;
-        let Some(file) = self.destination.as_ref().map(|folder| folder.join(path.as_ref())) else {
-            return self.objects.put_opts(&path, bytes.into(), mode.into()).await.map(drop);
+        let Some(file) = self
+            .destination
+            .as_ref()
+            .map(|folder| folder.join(path.as_ref()))
+        else {
+            return self
+                .objects
+                .put_opts(&path, bytes.into(), mode.into())
+                .await
+                .map(drop);
         };
         let publish = move || crate::disk::publish(&file, &bytes, mode == PutMode::Overwrite);
-        tokio::task::spawn_blocking(publish).await?.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.into(), source: error.into() },
-            _ => Error::Generic { store: "disk", source: error.into() },
-        })
+        tokio::task::spawn_blocking(publish)
+            .await?
+            .map_err(|error| match error.kind() {
+                ErrorKind::AlreadyExists => Error::AlreadyExists {
+                    path: path.into(),
+                    source: error.into(),
+                },
+                _ => Error::Generic {
+                    store: "disk",
+                    source: error.into(),
+                },
+            })
     }
 
     fn unless_absent<T>(&self, path: &str, result: object_store::Result<T>) -> Result<Option<T>> {
@@ -198,9 +257,10 @@ impl Store {
 
     fn fault(&self, path: &str, error: &Error) -> Fault {
         let (kind, remedy) = match error {
-            Error::PermissionDenied { .. } | Error::Unauthenticated { .. } => {
-                (FaultKind::Misconfigured, "Check the key and its permissions")
-            }
+            Error::PermissionDenied { .. } | Error::Unauthenticated { .. } => (
+                FaultKind::Misconfigured,
+                "Check the key and its permissions",
+            ),
             Error::NotFound { .. } | Error::InvalidPath { .. } => {
                 (FaultKind::Misconfigured, "Check the bucket and the folder")
             }
@@ -219,12 +279,17 @@ pub fn create_private_dir(folder: &LocalPath) -> Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(|error| cannot_create(folder, &error))
+    builder
+        .recursive(true)
+        .create(folder)
+        .map_err(|error| cannot_create(folder, &error))
 }
 
 fn cannot_create(folder: &LocalPath, error: &std::io::Error) -> Fault {
-    FaultKind::Misconfigured
-        .because(format!("the folder {} cannot be created: {error}. Choose a writable one", folder.display()))
+    FaultKind::Misconfigured.because(format!(
+        "the folder {} cannot be created: {error}. Choose a writable one",
+        folder.display()
+    ))
 }
 
 fn inside(store: impl ObjectStore, folder: &str) -> object_store::Result<Arc<dyn ObjectStore>> {

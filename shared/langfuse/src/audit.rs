@@ -36,21 +36,41 @@ impl Langfuse {
         let (id, sent) = if self.version().await? == Version::V4 {
             let (id, body) = trace.as_span();
             let request = |request: reqwest::RequestBuilder| {
-                request.header("x-langfuse-ingestion-version", "4").json(&body)
+                request
+                    .header("x-langfuse-ingestion-version", "4")
+                    .json(&body)
             };
-            (id, self.http.post::<Value>("otel/v1/traces", request).await.map(drop))
+            (
+                id,
+                self.http
+                    .post::<Value>("otel/v1/traces", request)
+                    .await
+                    .map(drop),
+            )
         } else {
             let (id, body) = trace.as_event();
             (id, self.ingest(&body).await)
         };
-        sent.map(|()| id).map_err(|failure| self.http.fault(failure))
+        sent.map(|()| id)
+            .map_err(|failure| self.http.fault(failure))
     }
 
     pub(crate) async fn ingest(&self, body: &Value) -> std::result::Result<(), Failure> {
-        let refused =
-            |error: &Value| format!("{} refused it: {}", self.http.name(), excerpt(&error.to_string(), ""));
-        let errors = self.http.post::<Ingested>("ingestion", |request| request.json(body)).await?.errors;
-        errors.first().map_or(Ok(()), |error| Err(Failure::Fatal(FaultKind::Outage.because(refused(error)))))
+        let refused = |error: &Value| {
+            format!(
+                "{} refused it: {}",
+                self.http.name(),
+                excerpt(&error.to_string(), "")
+            )
+        };
+        let errors = self
+            .http
+            .post::<Ingested>("ingestion", |request| request.json(body))
+            .await?
+            .errors;
+        errors.first().map_or(Ok(()), |error| {
+            Err(Failure::Fatal(FaultKind::Outage.because(refused(error))))
+        })
     }
 }
 
@@ -112,6 +132,9 @@ impl AuditTrace<'_> {
             span["startTimeUnixNano"] = nanoseconds(self.now).into();
         }
         let scope = json!({"scope": {"name": "af-evaluator"}, "spans": [span]});
-        (id, json!({"resourceSpans": [{"resource": {"attributes": []}, "scopeSpans": [scope]}]}))
+        (
+            id,
+            json!({"resourceSpans": [{"resource": {"attributes": []}, "scopeSpans": [scope]}]}),
+        )
     }
 }

@@ -59,7 +59,10 @@ impl Langfuse {
         // A trace that is updated across UTC midnight is stored as two rows, a little apart.
         let query = Query {
             trace_ids: ids,
-            ..Query::all(window.widened(TimeDelta::zero(), TimeDelta::hours(1)), Detail::Full)
+            ..Query::all(
+                window.widened(TimeDelta::zero(), TimeDelta::hours(1)),
+                Detail::Full,
+            )
         };
         let mut rows = Vec::new();
         self.read(List::Traces, query, load, |row, _| {
@@ -95,7 +98,8 @@ impl Langfuse {
         query: Query<'_>,
         reduce: impl Fn(Observation) -> T,
     ) -> Result<HashMap<String, Vec<T>>> {
-        self.observations_within(query, &mut Load::unbounded(), reduce).await
+        self.observations_within(query, &mut Load::unbounded(), reduce)
+            .await
     }
 
     pub(crate) async fn observations_within<T>(
@@ -106,11 +110,24 @@ impl Langfuse {
     ) -> Result<HashMap<String, Vec<T>>> {
         let list = self.observation_list().await?;
         // The margins that Langfuse itself allows between a trace and its observations.
-        let query = Query { window: query.window.widened(TimeDelta::hours(1), TimeDelta::days(2)), ..query };
-        let (mut latest, mut weights) = (HashMap::<_, (_, _, T)>::new(), HashMap::<_, usize>::new());
+        let query = Query {
+            window: query
+                .window
+                .widened(TimeDelta::hours(1), TimeDelta::days(2)),
+            ..query
+        };
+        let (mut latest, mut weights) =
+            (HashMap::<_, (_, _, T)>::new(), HashMap::<_, usize>::new());
         self.read(list, query, load, |mut row, row_weight| {
-            let (key, updated_at, at) = ((row.trace_id().to_owned(), row.id.clone()), row.updated_at, row.at);
-            if latest.get(&key).is_some_and(|(kept, ..)| *kept >= updated_at) {
+            let (key, updated_at, at) = (
+                (row.trace_id().to_owned(), row.id.clone()),
+                row.updated_at,
+                row.at,
+            );
+            if latest
+                .get(&key)
+                .is_some_and(|(kept, ..)| *kept >= updated_at)
+            {
                 return Reading::GoOn;
             }
             let weight = weights.entry(key.0.clone()).or_default();
@@ -149,7 +166,17 @@ impl Langfuse {
             let ids = &rest[..if one_by_one { 1 } else { self.fitting(rest) }];
             let (mut wanted, mut cursor) = (ids.to_vec(), Cursor::default());
             while !wanted.is_empty() && !load.is_over() {
-                match self.step(list, &Query { trace_ids: &wanted, ..query }, &mut cursor).await {
+                match self
+                    .step(
+                        list,
+                        &Query {
+                            trace_ids: &wanted,
+                            ..query
+                        },
+                        &mut cursor,
+                    )
+                    .await
+                {
                     Ok(None) => break,
                     Ok(Some(step)) => {
                         // A server that ignores the list sends the whole window. Asking for each trace may be less.
@@ -177,7 +204,8 @@ impl Langfuse {
                         if ids.len() == 1 {
                             return Err(self.http.fault(Failure::TooHeavy(heavy)));
                         }
-                        self.ids_at_once.fetch_min(ids.len().div_ceil(2), Ordering::Relaxed);
+                        self.ids_at_once
+                            .fetch_min(ids.len().div_ceil(2), Ordering::Relaxed);
                         continue 'lists;
                     }
                     Err(failure) => return Err(self.http.fault(failure)),
@@ -195,10 +223,20 @@ impl Langfuse {
             // Quotes and the comma are percent-encoded, as is anything unusual in the id.
             bytes += 9 + id
                 .bytes()
-                .map(|byte| if byte.is_ascii_alphanumeric() || byte == b'-' { 1 } else { 3 })
+                .map(|byte| {
+                    if byte.is_ascii_alphanumeric() || byte == b'-' {
+                        1
+                    } else {
+                        3
+                    }
+                })
                 .sum::<usize>();
             bytes <= MOST_ID_BYTES
         };
-        ids.iter().take(self.ids_at_once.load(Ordering::Relaxed)).take_while(fits).count().max(1)
+        ids.iter()
+            .take(self.ids_at_once.load(Ordering::Relaxed))
+            .take_while(fits)
+            .count()
+            .max(1)
     }
 }

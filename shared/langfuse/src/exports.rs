@@ -27,7 +27,9 @@ impl ExportRow {
     /// Each value is parsed by itself, so that one which is nested too deeply stays text.
     pub fn from_json(row: &RawValue) -> Option<Self> {
         let fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(row.get()).ok()?;
-        Some(Self::new(fields.into_iter().map(|(key, raw)| (key, parse(Some(raw))))))
+        Some(Self::new(
+            fields.into_iter().map(|(key, raw)| (key, parse(Some(raw)))),
+        ))
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -54,13 +56,19 @@ impl ExportRow {
 
     /// `zone` is for a time that names none. A number counts seconds or milliseconds since 1970.
     pub fn time(&mut self, key: &str, zone: Tz) -> Result<Option<Time>, String> {
-        let Some(text) = self.text(key) else { return Ok(None) };
+        let Some(text) = self.text(key) else {
+            return Ok(None);
+        };
         let counted = || match text.parse().ok()? {
             seconds @ 1e9..1e10 => Time::from_timestamp_millis((seconds * 1000_f64).round() as i64),
             milliseconds @ 1e12..1e13 => Time::from_timestamp_millis(milliseconds as i64),
             _ => None,
         };
-        let time = text.parse().ok().or_else(|| parse_instant(&text, zone).ok()).or_else(counted);
+        let time = text
+            .parse()
+            .ok()
+            .or_else(|| parse_instant(&text, zone).ok())
+            .or_else(counted);
         time.map(Some).ok_or_else(|| {
             format!("its {key} is not a time like 2026-08-13T14:02:11Z. Write the year first, since 01/02 could be either month")
         })
@@ -79,7 +87,9 @@ impl ExportRow {
     pub fn into_trace(mut self) -> Result<Trace, String> {
         Ok(Trace {
             id: self.text("id").ok_or("it has no id")?,
-            at: self.time("timestamp", Tz::UTC)?.ok_or("it has no timestamp")?,
+            at: self
+                .time("timestamp", Tz::UTC)?
+                .ok_or("it has no timestamp")?,
             name: self.text("name"),
             environment: self.text("environment"),
             session_id: self.text("sessionid"),
@@ -96,10 +106,14 @@ impl ExportRow {
         Ok(Observation {
             id: self.text("id").ok_or("it has no id")?,
             trace_id: self.text("traceid").ok_or("it has no trace id")?,
-            at: self.time("starttime", Tz::UTC)?.ok_or("it has no start time")?,
+            at: self
+                .time("starttime", Tz::UTC)?
+                .ok_or("it has no start time")?,
             name: self.text("name").unwrap_or_default(),
             kind: self.text("type").unwrap_or_default().to_uppercase(),
-            failed: self.text("level").is_some_and(|level| level.eq_ignore_ascii_case("ERROR")),
+            failed: self
+                .text("level")
+                .is_some_and(|level| level.eq_ignore_ascii_case("ERROR")),
             has_parent,
             is_root: !has_parent || marked == true || marked == "true",
             environment: self.text("environment"),

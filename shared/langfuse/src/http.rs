@@ -43,7 +43,11 @@ pub enum Failure {
 
 enum Attempt<T> {
     Done(std::result::Result<T, Failure>),
-    Again { problem: String, throttled: bool, wait: Option<Duration> },
+    Again {
+        problem: String,
+        throttled: bool,
+        wait: Option<Duration>,
+    },
 }
 
 pub struct Http {
@@ -60,17 +64,35 @@ impl Http {
             .redirect(redirect::Policy::none())
             .build();
         let client = client.map_err(|error| {
-            FaultKind::Misconfigured.because(format!("HTTPS cannot be set up: {}", with_causes(&error)))
+            FaultKind::Misconfigured
+                .because(format!("HTTPS cannot be set up: {}", with_causes(&error)))
         })?;
-        Ok(Self { client, access, patience, turns: Semaphore::new(REQUESTS_AT_ONCE) })
+        Ok(Self {
+            client,
+            access,
+            patience,
+            turns: Semaphore::new(REQUESTS_AT_ONCE),
+        })
     }
 
     pub fn name(&self) -> String {
-        format!("Langfuse at {}", self.access.host.origin().ascii_serialization())
+        format!(
+            "Langfuse at {}",
+            self.access.host.origin().ascii_serialization()
+        )
     }
 
-    pub async fn list(&self, list: List, parameters: &Parameters) -> std::result::Result<Page, Failure> {
-        self.send(|| self.request(Method::GET, list.route()).query(parameters).timeout(TIMEOUT)).await
+    pub async fn list(
+        &self,
+        list: List,
+        parameters: &Parameters,
+    ) -> std::result::Result<Page, Failure> {
+        self.send(|| {
+            self.request(Method::GET, list.route())
+                .query(parameters)
+                .timeout(TIMEOUT)
+        })
+        .await
     }
 
     pub async fn post<T: DeserializeOwned>(
@@ -78,7 +100,12 @@ impl Http {
         route: &str,
         build: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> std::result::Result<T, Failure> {
-        let request = || build(self.request(Method::POST, route).timeout(Duration::from_secs(20)));
+        let request = || {
+            build(
+                self.request(Method::POST, route)
+                    .timeout(Duration::from_secs(20)),
+            )
+        };
         self.send(request).await
     }
 
@@ -90,8 +117,10 @@ impl Http {
                 "{} finds even the smallest query too heavy. Run again when it is less busy",
                 self.name()
             )),
-            Failure::NoSuchRoute => FaultKind::Outage
-                .because(format!("{} lacks a route that it should have. Run again", self.name())),
+            Failure::NoSuchRoute => FaultKind::Outage.because(format!(
+                "{} lacks a route that it should have. Run again",
+                self.name()
+            )),
         }
     }
 
@@ -99,7 +128,11 @@ impl Http {
         let mut url = self.access.host.clone();
         url.set_path(&format!(
             "{}/{path}",
-            self.access.host.path().trim_end_matches('/').trim_end_matches("/api/public")
+            self.access
+                .host
+                .path()
+                .trim_end_matches('/')
+                .trim_end_matches("/api/public")
         ));
         url.set_query(None);
         url
@@ -107,9 +140,13 @@ impl Http {
 
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
         let url = self.address(&format!("api/public/{route}"));
-        let (public, secret) =
-            (self.access.public_key.expose_secret(), self.access.secret_key.expose_secret());
-        self.client.request(method, url).basic_auth(public, Some(secret))
+        let (public, secret) = (
+            self.access.public_key.expose_secret(),
+            self.access.secret_key.expose_secret(),
+        );
+        self.client
+            .request(method, url)
+            .basic_auth(public, Some(secret))
     }
 
     async fn send<T: DeserializeOwned>(
@@ -122,27 +159,50 @@ impl Http {
         loop {
             let (problem, throttled, wait) = match self.attempt(request()).await {
                 Attempt::Done(result) => return result,
-                Attempt::Again { problem, throttled, wait } => (problem, throttled, wait),
+                Attempt::Again {
+                    problem,
+                    throttled,
+                    wait,
+                } => (problem, throttled, wait),
             };
             failures += 1;
-            let wait = wait.unwrap_or_default().max(backoff::delay(failures, fastrand::f64()));
-            let allowed = if throttled { self.patience.max(THROTTLE_PATIENCE) } else { self.patience };
-            if failures > 2 && started.elapsed() > allowed || wait > allowed.max(THROTTLE_PATIENCE) {
-                let message =
-                    format!("{} is not answering: {problem}. Run again once it is back", self.name());
+            let wait = wait
+                .unwrap_or_default()
+                .max(backoff::delay(failures, fastrand::f64()));
+            let allowed = if throttled {
+                self.patience.max(THROTTLE_PATIENCE)
+            } else {
+                self.patience
+            };
+            if failures > 2 && started.elapsed() > allowed || wait > allowed.max(THROTTLE_PATIENCE)
+            {
+                let message = format!(
+                    "{} is not answering: {problem}. Run again once it is back",
+                    self.name()
+                );
                 return Err(Failure::Fatal(FaultKind::Outage.because(message)));
             }
-            tracing::warn!("{}: {problem}; trying again in {:.1} s", self.name(), wait.as_secs_f64());
+            tracing::warn!(
+                "{}: {problem}; trying again in {:.1} s",
+                self.name(),
+                wait.as_secs_f64()
+            );
             tokio::time::sleep(wait).await;
         }
     }
 
     async fn attempt<T: DeserializeOwned>(&self, request: RequestBuilder) -> Attempt<T> {
-        let again = |problem| Attempt::Again { problem, throttled: false, wait: None };
+        let again = |problem| Attempt::Again {
+            problem,
+            throttled: false,
+            wait: None,
+        };
         let read = async {
             let response = request.send().await?;
-            let wait =
-                backoff::retry_after(|name| response.headers().get(name)?.to_str().ok(), chrono::Utc::now());
+            let wait = backoff::retry_after(
+                |name| response.headers().get(name)?.to_str().ok(),
+                chrono::Utc::now(),
+            );
             Ok::<_, reqwest::Error>((response.status().as_u16(), wait, trimmed(response).await?))
         };
         let (status, wait, body) = match read.await {
@@ -151,7 +211,12 @@ impl Http {
             Err(error) => return again(with_causes(&error.without_url())),
         };
         let text = String::from_utf8_lossy(&body);
-        let said = || format!("HTTP {status} {}", excerpt(&text, self.access.secret_key.expose_secret()));
+        let said = || {
+            format!(
+                "HTTP {status} {}",
+                excerpt(&text, self.access.secret_key.expose_secret())
+            )
+        };
         let refused = |remedy: &str| {
             Failure::Fatal(FaultKind::Misconfigured.because(format!(
                 "{} answered {}. {remedy}",
@@ -166,7 +231,12 @@ impl Http {
             {
                 Ok(value) => return Attempt::Done(Ok(value)),
                 // The parser's message can quote a conversation.
-                Err(error) => return again(format!("its reply cannot be read, at byte {}", error.column())),
+                Err(error) => {
+                    return again(format!(
+                        "its reply cannot be read, at byte {}",
+                        error.column()
+                    ));
+                }
             },
             300..=399 => refused("Set the host to the address that it redirects to"),
             401 | 403 => refused("Check the public and secret key, which must be a project's"),
@@ -175,7 +245,13 @@ impl Http {
             422 if text.contains("PayloadTooLarge") => Failure::TooHeavy(Heavy::Reply),
             // Some releases of version 3 say 524 for a query that timed out.
             422 | 524 => Failure::TooHeavy(Heavy::Query),
-            408 | 429 | 500.. => return Attempt::Again { problem: said(), throttled: status == 429, wait },
+            408 | 429 | 500.. => {
+                return Attempt::Again {
+                    problem: said(),
+                    throttled: status == 429,
+                    wait,
+                };
+            }
             _ => refused("Check the host"),
         }))
     }

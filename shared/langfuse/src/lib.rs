@@ -68,9 +68,19 @@ impl Langfuse {
     pub async fn version(&self) -> Result<Version> {
         let probe = async {
             let now = Utc::now();
-            let query = Query::all(Window { start: now - TimeDelta::seconds(1), end: now }, Detail::Light);
+            let query = Query::all(
+                Window {
+                    start: now - TimeDelta::seconds(1),
+                    end: now,
+                },
+                Detail::Light,
+            );
             for (list, version) in [(List::Traces, Version::V3), (List::Events, Version::V4)] {
-                match self.http.list(list, &query.parameters(list, query.window, 1)).await {
+                match self
+                    .http
+                    .list(list, &query.parameters(list, query.window, 1))
+                    .await
+                {
                     Ok(_) | Err(Failure::TooHeavy(_)) => return Ok(version),
                     Err(Failure::NoSuchRoute) => {}
                     Err(Failure::Fatal(fault)) => return Err(fault),

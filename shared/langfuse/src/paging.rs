@@ -51,8 +51,9 @@ impl Cursor {
 
     fn slice(&self, window: Window) -> Window {
         let end = self.before.unwrap_or(window.end);
-        let start =
-            self.slice_ms.map_or(window.start, |ms| (end - TimeDelta::milliseconds(ms)).max(window.start));
+        let start = self.slice_ms.map_or(window.start, |ms| {
+            (end - TimeDelta::milliseconds(ms)).max(window.start)
+        });
         Window { start, end }
     }
 
@@ -70,7 +71,11 @@ pub(crate) struct Step {
 
 impl Langfuse {
     /// The next traces, or `None` at the end. Only version 3 has them. A trace can come twice.
-    pub async fn next_traces(&self, query: &Query<'_>, cursor: &mut Cursor) -> Result<Option<Vec<Trace>>> {
+    pub async fn next_traces(
+        &self,
+        query: &Query<'_>,
+        cursor: &mut Cursor,
+    ) -> Result<Option<Vec<Trace>>> {
         let rows = self.next_narrowing(List::Traces, query, cursor).await?;
         Ok(rows.map(|rows| rows.into_iter().map(Row::into_trace).collect()))
     }
@@ -83,11 +88,19 @@ impl Langfuse {
     ) -> Result<Option<Vec<Observation>>> {
         let list = self.observation_list().await?;
         let rows = self.next_narrowing(list, query, cursor).await?;
-        Ok(rows.map(|rows| rows.into_iter().map(|row| row.into_observation(list)).collect()))
+        Ok(rows.map(|rows| {
+            rows.into_iter()
+                .map(|row| row.into_observation(list))
+                .collect()
+        }))
     }
 
     pub(crate) async fn observation_list(&self) -> Result<List> {
-        Ok(if self.version().await? == Version::V3 { List::Observations } else { List::Events })
+        Ok(if self.version().await? == Version::V3 {
+            List::Observations
+        } else {
+            List::Events
+        })
     }
 
     async fn next_narrowing(
@@ -118,17 +131,31 @@ impl Langfuse {
         }
         let mut parameters = query.parameters(list, slice, limit);
         parameters.extend(cursor.token.clone().map(|token| ("cursor", token)));
-        let Page { data: mut rows, meta } = self.http.list(list, &parameters).await?;
-        let unfiltered_total = meta.total_items.filter(|_| !rows.iter().all(|row| query.selects_trace(row)));
+        let Page {
+            data: mut rows,
+            meta,
+        } = self.http.list(list, &parameters).await?;
+        let unfiltered_total = meta
+            .total_items
+            .filter(|_| !rows.iter().all(|row| query.selects_trace(row)));
 
         let token = meta.cursor.filter(|token| !token.is_empty());
-        let has_more = if list == List::Events { token.is_some() } else { rows.len() >= limit };
+        let has_more = if list == List::Events {
+            token.is_some()
+        } else {
+            rows.len() >= limit
+        };
         let oldest = rows.iter().map(|row| row.at).min();
         let before = match oldest {
             _ if !has_more => {
                 // A quiet stretch can be crossed in wider slices.
-                cursor.slice_ms =
-                    cursor.slice_ms.map(|ms| if rows.len() <= limit / 4 { ms.saturating_mul(2) } else { ms });
+                cursor.slice_ms = cursor.slice_ms.map(|ms| {
+                    if rows.len() <= limit / 4 {
+                        ms.saturating_mul(2)
+                    } else {
+                        ms
+                    }
+                });
                 slice.start
             }
             _ if list == List::Events => {
@@ -139,7 +166,15 @@ impl Langfuse {
                 rows.retain(|row| row.at > oldest);
                 if rows.is_empty() {
                     rows = self
-                        .drain(list, query, Window { start: oldest, end: oldest + MILLISECOND }, limit)
+                        .drain(
+                            list,
+                            query,
+                            Window {
+                                start: oldest,
+                                end: oldest + MILLISECOND,
+                            },
+                            limit,
+                        )
                         .await?;
                     oldest
                 } else {
@@ -154,7 +189,10 @@ impl Langfuse {
         };
         (cursor.before, cursor.token) = (Some(before), token);
         rows.retain(|row| query.selects(row));
-        Ok(Some(Step { rows, unfiltered_total }))
+        Ok(Some(Step {
+            rows,
+            unfiltered_total,
+        }))
     }
 
     /// Every row of `slice`, by offset. Pages overlap when ties are shuffled, but their lengths add up to the true
@@ -190,7 +228,11 @@ impl Langfuse {
                     break;
                 }
             }
-            fruitless = if found.len() == known { fruitless + 1 } else { 0 };
+            fruitless = if found.len() == known {
+                fruitless + 1
+            } else {
+                0
+            };
             if found.len() >= total || fruitless == FRUITLESS_PASSES {
                 break;
             }

@@ -50,15 +50,28 @@ pub(crate) type Parameters = Vec<(&'static str, String)>;
 
 impl Query<'_> {
     pub fn all(window: Window, detail: Detail) -> Self {
-        Self { window, detail, trace_ids: &[], names: &[], kind: None, roots_only: false }
+        Self {
+            window,
+            detail,
+            trace_ids: &[],
+            names: &[],
+            kind: None,
+            roots_only: false,
+        }
     }
 
     /// Old servers ignore what they do not know and send everything, so each row is checked again here.
     pub(crate) fn selects(&self, row: &Row) -> bool {
         self.selects_trace(row)
             && self.window.contains(row.at)
-            && (self.names.is_empty() || row.name.as_ref().is_some_and(|name| self.names.contains(name)))
-            && self.kind.is_none_or(|kind| row.kind.as_deref() == Some(kind))
+            && (self.names.is_empty()
+                || row
+                    .name
+                    .as_ref()
+                    .is_some_and(|name| self.names.contains(name)))
+            && self
+                .kind
+                .is_none_or(|kind| row.kind.as_deref() == Some(kind))
             && (!self.roots_only || row.is_root())
     }
 
@@ -72,8 +85,11 @@ impl Query<'_> {
             List::Traces => ("fromTimestamp", "toTimestamp", "id"),
             _ => ("fromStartTime", "toStartTime", "traceId"),
         };
-        let mut parameters =
-            vec![(from, iso(slice.start)), (to, iso(slice.end)), ("limit", limit.to_string())];
+        let mut parameters = vec![
+            (from, iso(slice.start)),
+            (to, iso(slice.end)),
+            ("limit", limit.to_string()),
+        ];
         let fields = match (list, self.detail) {
             (List::Traces, Detail::Light) => Some("core"),
             (List::Traces, Detail::Full) => Some("core,io"),
@@ -83,7 +99,10 @@ impl Query<'_> {
         };
         parameters.extend(fields.map(|fields| ("fields", fields.to_owned())));
         parameters.extend(self.kind.map(|kind| ("type", kind.to_owned())));
-        parameters.extend(self.roots_only.then(|| ("isRootObservation", "true".to_owned())));
+        parameters.extend(
+            self.roots_only
+                .then(|| ("isRootObservation", "true".to_owned())),
+        );
 
         let mut filters = Vec::new();
         for (column, values) in [(id_column, self.trace_ids), ("name", self.names)] {

@@ -45,19 +45,28 @@ pub struct Observation {
 
 impl Observation {
     pub fn is_too_large(&self) -> bool {
-        [&self.input, &self.output, &self.metadata].iter().any(|payload| **payload == too_large())
+        [&self.input, &self.output, &self.metadata]
+            .iter()
+            .any(|payload| **payload == too_large())
     }
 }
 
 impl Trace {
     pub fn is_too_large(&self) -> bool {
-        [&self.input, &self.output, &self.metadata].iter().any(|payload| **payload == too_large())
+        [&self.input, &self.output, &self.metadata]
+            .iter()
+            .any(|payload| **payload == too_large())
     }
 
     /// The trace that these observations, oldest first, add up to. Version 4 has no row for it.
     pub fn of(observations: &[Observation]) -> Option<Self> {
         let by_rank = |o: &&Observation| {
-            (o.has_parent, !o.is_root, matches!(&*o.kind, "TOOL" | "RETRIEVER"), o.input.is_null())
+            (
+                o.has_parent,
+                !o.is_root,
+                matches!(&*o.kind, "TOOL" | "RETRIEVER"),
+                o.input.is_null(),
+            )
         };
         let root = observations.iter().min_by_key(by_rank)?;
         let last = |field: fn(&Observation) -> &Option<String>| {

@@ -26,7 +26,9 @@ pub struct Score<'a> {
 
 impl Score<'_> {
     fn body(&self) -> Value {
-        let (key, target) = self.trace_id.map_or(("sessionId", self.session_id), |id| ("traceId", id));
+        let (key, target) = self
+            .trace_id
+            .map_or(("sessionId", self.session_id), |id| ("traceId", id));
         // A session that crosses midnight is judged once for each day.
         let id = digest(&[self.author, &self.name, target, &iso(self.at)], 32);
         json!({
@@ -48,7 +50,10 @@ impl Langfuse {
             let body = score.body();
             json!({"id": body["id"], "type": "score-create", "timestamp": iso(score.at), "body": body})
         };
-        match self.ingest(&json!({"batch": scores.iter().map(event).collect::<Vec<_>>()})).await {
+        match self
+            .ingest(&json!({"batch": scores.iter().map(event).collect::<Vec<_>>()}))
+            .await
+        {
             // A server that has dropped the batch route still takes them one by one.
             Err(Failure::NoSuchRoute) => {}
             other => return other.map_err(|failure| self.http.fault(failure)),

@@ -13,7 +13,8 @@ const COMMA: usize = 64;
 const OPENING: usize = 256;
 
 /// Random, so that no customer can type it.
-static MARKER: LazyLock<String> = LazyLock::new(|| format!("too-large-{:032x}", fastrand::u128(..)));
+static MARKER: LazyLock<String> =
+    LazyLock::new(|| format!("too-large-{:032x}", fastrand::u128(..)));
 
 /// What stands in the place of a field that was too large.
 pub fn too_large() -> &'static str {
@@ -22,8 +23,9 @@ pub fn too_large() -> &'static str {
 
 /// About the memory that `json` takes once it is parsed. Many small values take far more than their text.
 pub fn weight(json: &[u8]) -> usize {
-    let extra =
-        |byte: &u8| COMMA * usize::from(*byte == b',') + OPENING * usize::from(matches!(byte, b'[' | b'{'));
+    let extra = |byte: &u8| {
+        COMMA * usize::from(*byte == b',') + OPENING * usize::from(matches!(byte, b'[' | b'{'))
+    };
     json.len() + json.iter().map(extra).sum::<usize>()
 }
 
@@ -82,8 +84,14 @@ impl Trimmer {
             self.bytes.push(chunk[at]);
             self.settled += 1;
             let separator = weight(&chunk[at..=at]);
-            (self.row, self.kept) =
-                (if edge == Edge::Row { 0 } else { self.row + separator }, self.kept + separator);
+            (self.row, self.kept) = (
+                if edge == Edge::Row {
+                    0
+                } else {
+                    self.row + separator
+                },
+                self.kept + separator,
+            );
             chunk = &chunk[at + 1..];
         }
         self.extend_field(chunk);
@@ -121,12 +129,17 @@ impl Trimmer {
 
     fn extend_field(&mut self, bytes: &[u8]) {
         self.field += weight(bytes);
-        if self.is_too_large() { self.bytes.truncate(self.settled) } else { self.bytes.extend(bytes) }
+        if self.is_too_large() {
+            self.bytes.truncate(self.settled)
+        } else {
+            self.bytes.extend(bytes)
+        }
     }
 
     fn close_field(&mut self) {
         if self.is_too_large() {
-            self.bytes.extend([b"\"", too_large().as_bytes(), b"\""].concat());
+            self.bytes
+                .extend([b"\"", too_large().as_bytes(), b"\""].concat());
             self.field = ALWAYS_KEPT;
         }
         (self.row, self.kept) = (self.row + self.field, self.kept + self.field);
@@ -139,7 +152,9 @@ impl Trimmer {
             Syntax::Json { field_depth } => {
                 bytes.find_map(|(at, byte)| Some((at, self.json(byte, field_depth)?)))
             }
-            Syntax::Csv { separator } => bytes.find_map(|(at, byte)| Some((at, self.csv(byte, separator)?))),
+            Syntax::Csv { separator } => {
+                bytes.find_map(|(at, byte)| Some((at, self.csv(byte, separator)?)))
+            }
         }
     }
 
@@ -220,10 +235,15 @@ mod tests {
     fn small_rows_pass_unchanged_however_they_are_cut_or_broken() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..500 {
-            let text: String =
-                (0..40).filter_map(|_| random.choice("{}[]:,\"\\\n a".chars().collect::<Vec<_>>())).collect();
-            for syntax in [Syntax::Json { field_depth: random.usize(1..4) }, Syntax::Csv { separator: b',' }]
-            {
+            let text: String = (0..40)
+                .filter_map(|_| random.choice("{}[]:,\"\\\n a".chars().collect::<Vec<_>>()))
+                .collect();
+            for syntax in [
+                Syntax::Json {
+                    field_depth: random.usize(1..4),
+                },
+                Syntax::Csv { separator: b',' },
+            ] {
                 assert_eq!(trimmed(syntax, &text, random.usize(1..9)), text);
             }
         }

@@ -28,7 +28,10 @@ pub(crate) struct Parts {
 
 impl Default for Parts {
     fn default() -> Self {
-        Self { traces: ALL.into(), door: Mutex::default() }
+        Self {
+            traces: ALL.into(),
+            door: Mutex::default(),
+        }
     }
 }
 
@@ -46,13 +49,19 @@ impl Langfuse {
             size = size.min(self.parts.traces.load(Ordering::Relaxed));
             let _alone = matches!(size, 1 | ALL).then_some(door);
             let (trace_ids, later) = rest.split_at(size.min(rest.len()));
-            let mut load = if size == 1 { Load::unbounded() } else { Load::up_to(LARGEST_PART) };
+            let mut load = if size == 1 {
+                Load::unbounded()
+            } else {
+                Load::up_to(LARGEST_PART)
+            };
             let part = self.part(Query { trace_ids, ..query }, &mut load).await?;
             if load.is_over() {
                 size = trace_ids.len().div_ceil(4);
             } else {
-                reduced
-                    .extend(part.into_iter().map(|(trace, rows)| (trace.id.clone(), reduce(&trace, &rows))));
+                reduced.extend(
+                    part.into_iter()
+                        .map(|(trace, rows)| (trace.id.clone(), reduce(&trace, &rows))),
+                );
                 size = (trace_ids.len() * (LARGEST_PART / 2) / load.weight.max(1)).max(1);
                 rest = later;
             }
@@ -62,11 +71,24 @@ impl Langfuse {
     }
 
     /// Incomplete if `load` is over afterwards.
-    async fn part(&self, query: Query<'_>, load: &mut Load) -> Result<Vec<(Trace, Vec<Observation>)>> {
-        let mut observations = self.observations_within(query, load, |observation| observation).await?;
+    async fn part(
+        &self,
+        query: Query<'_>,
+        load: &mut Load,
+    ) -> Result<Vec<(Trace, Vec<Observation>)>> {
+        let mut observations = self
+            .observations_within(query, load, |observation| observation)
+            .await?;
         let traces: Vec<_> = match self.version().await? {
-            Version::V3 => self.traces(query.trace_ids, query.window, load).await?.into_values().collect(),
-            Version::V4 => observations.values().filter_map(|rows| Trace::of(rows)).collect(),
+            Version::V3 => self
+                .traces(query.trace_ids, query.window, load)
+                .await?
+                .into_values()
+                .collect(),
+            Version::V4 => observations
+                .values()
+                .filter_map(|rows| Trace::of(rows))
+                .collect(),
         };
         let with_observations = |trace: Trace| {
             let rows = observations.remove(&trace.id).unwrap_or_default();

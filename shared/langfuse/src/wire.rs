@@ -75,8 +75,12 @@ impl Row {
 
     /// With a share for the row itself, so that very many empty ones weigh something.
     pub fn weight(&self) -> usize {
-        let payloads = [&self.input, &self.output, &self.metadata].into_iter().flatten();
-        1024 + payloads.map(|raw| weight(raw.get().as_bytes())).sum::<usize>()
+        let payloads = [&self.input, &self.output, &self.metadata]
+            .into_iter()
+            .flatten();
+        1024 + payloads
+            .map(|raw| weight(raw.get().as_bytes()))
+            .sum::<usize>()
     }
 
     pub fn mark_too_large(&mut self) {
@@ -88,7 +92,9 @@ impl Row {
     }
 
     fn has_parent(&self) -> bool {
-        self.parent_observation_id.as_ref().is_some_and(|parent| !parent.is_empty())
+        self.parent_observation_id
+            .as_ref()
+            .is_some_and(|parent| !parent.is_empty())
     }
 
     pub fn into_trace(self) -> Trace {
@@ -106,7 +112,13 @@ impl Row {
     }
 
     pub fn into_observation(self, list: List) -> Observation {
-        let payload = |raw| if list == List::Events { decode(parse(raw)) } else { parse(raw) };
+        let payload = |raw| {
+            if list == List::Events {
+                decode(parse(raw))
+            } else {
+                parse(raw)
+            }
+        };
         let tokens = self
             .prompt_tokens
             .filter(|tokens| *tokens > 0.0)
@@ -146,7 +158,9 @@ pub fn id(value: Value) -> Option<String> {
 }
 
 pub fn parse(raw: Option<Box<RawValue>>) -> Value {
-    raw.map_or(Value::Null, |raw| json(raw.get()).unwrap_or_else(|| raw.get().into()))
+    raw.map_or(Value::Null, |raw| {
+        json(raw.get()).unwrap_or_else(|| raw.get().into())
+    })
 }
 
 /// Version 4 sends the stored text, which version 3 parses once. A bare number stays as it was typed.
@@ -159,7 +173,9 @@ pub fn decode(value: Value) -> Value {
 }
 
 fn json(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().or_else(|| in_parts(&whole_characters(text), OUTER_LEVELS))
+    serde_json::from_str(text)
+        .ok()
+        .or_else(|| in_parts(&whole_characters(text), OUTER_LEVELS))
 }
 
 /// Parses the outer levels one by one, so that only the part that is nested too deeply stays text.
@@ -167,11 +183,16 @@ fn in_parts(text: &str, levels: usize) -> Option<Value> {
     serde_json::from_str(text).ok().or_else(|| {
         let levels = levels.checked_sub(1)?;
         let part = |raw: &RawValue| in_parts(raw.get(), levels).unwrap_or_else(|| raw.get().into());
-        let list =
-            serde_json::from_str::<Vec<&RawValue>>(text).map(|items| items.into_iter().map(part).collect());
+        let list = serde_json::from_str::<Vec<&RawValue>>(text)
+            .map(|items| items.into_iter().map(part).collect());
         list.ok().or_else(|| {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
-            Some(fields.into_iter().map(|(key, raw)| (key, part(raw))).collect())
+            Some(
+                fields
+                    .into_iter()
+                    .map(|(key, raw)| (key, part(raw)))
+                    .collect(),
+            )
         })
     })
 }
@@ -179,7 +200,10 @@ fn in_parts(text: &str, levels: usize) -> Option<Value> {
 /// JavaScript can cut a text in the middle of an emoji, and writes the half that is left.
 pub fn whole_characters(json: &str) -> Cow<'_, str> {
     SURROGATE.replace_all(json, |found: &Captures| {
-        found.get(1).map_or("\u{fffd}", |kept| kept.as_str()).to_owned()
+        found
+            .get(1)
+            .map_or("\u{fffd}", |kept| kept.as_str())
+            .to_owned()
     })
 }
 
@@ -190,8 +214,12 @@ mod tests {
     use super::*;
 
     fn input(raw: &str, list: List) -> Value {
-        let row = format!(r#"{{"id": "o", "startTime": "2026-08-13T12:00:00.000Z", "input": {raw}}}"#);
-        serde_json::from_str::<Row>(&row).unwrap().into_observation(list).input
+        let row =
+            format!(r#"{{"id": "o", "startTime": "2026-08-13T12:00:00.000Z", "input": {raw}}}"#);
+        serde_json::from_str::<Row>(&row)
+            .unwrap()
+            .into_observation(list)
+            .input
     }
 
     #[test]
@@ -207,7 +235,10 @@ mod tests {
     #[test]
     fn a_damaged_payload_is_still_read() {
         assert_eq!(
-            input(r#"{"text": "a\ud83d \ud83d\ude00 \\ud83d"}"#, List::Observations),
+            input(
+                r#"{"text": "a\ud83d \ud83d\ude00 \\ud83d"}"#,
+                List::Observations
+            ),
             json!({"text": "a\u{fffd} 😀 \\ud83d"})
         );
         let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));

@@ -27,7 +27,8 @@ impl Ledger {
     pub async fn analyse(&self, run_id: &str) -> Result<Analysis> {
         let bounds = run_bounds(run_id);
         self.call(move |db| {
-            let (mut analysis, mut turns, mut session) = (Analysis::default(), Vec::new(), Judged::NotYet);
+            let (mut analysis, mut turns, mut session) =
+                (Analysis::default(), Vec::new(), Judged::NotYet);
             db.each(sql::VERDICTS_BY_TURN, &bounds, |mut row| {
                 let (item_id, first_id, skip_reason) = (row.text(), row.text(), row.maybe_text());
                 let is_first = item_id == first_id;
@@ -61,10 +62,14 @@ impl Ledger {
     /// One digest for the judges of the run's turns and sessions, or `None` if either had more than one.
     pub async fn judge_digest(&self, run_id: &str) -> Result<Option<String>> {
         let bounds = run_bounds(run_id);
-        let judges =
-            self.call(move |db| db.all(sql::JUDGES, &bounds, |mut row| Ok([row.text(), row.text()]))).await?;
+        let judges = self
+            .call(move |db| db.all(sql::JUDGES, &bounds, |mut row| Ok([row.text(), row.text()])))
+            .await?;
         let digests: Vec<_> = judges.iter().map(|[least, _]| least.as_str()).collect();
-        Ok(judges.iter().all(|[least, most]| least == most).then(|| digest(&digests, 16)))
+        Ok(judges
+            .iter()
+            .all(|[least, most]| least == most)
+            .then(|| digest(&digests, 16)))
     }
 
     /// Replaces the run's metrics and findings. Findings keep the order that they are given in.
@@ -76,19 +81,35 @@ impl Ledger {
         findings: &[Finding],
     ) -> Result<()> {
         let (run_id, now) = (run_id.to_owned(), Utc::now());
-        let overall = summary.metrics.iter().map(|(metric, estimate)| (metric, None, estimate));
-        let split = parts
+        let overall = summary
+            .metrics
             .iter()
-            .map(|part| (&part.metric, Some((part.dimension.as_str(), &part.value)), &part.estimate));
+            .map(|(metric, estimate)| (metric, None, estimate));
+        let split = parts.iter().map(|part| {
+            (
+                &part.metric,
+                Some((part.dimension.as_str(), &part.value)),
+                &part.estimate,
+            )
+        });
         let metric = |(n, (metric, part, estimate)): (usize, MetricRow)| {
-            let Estimate { mean, low, high, n: scores, sessions, coverage, std_error } = *estimate;
+            let Estimate {
+                mean,
+                low,
+                high,
+                n: scores,
+                sessions,
+                coverage,
+                std_error,
+            } = *estimate;
             let (dimension, value) = part.unzip();
-            let dimensions =
-                Value::json(&part.map_or(json!({}), |(dimension, value)| json!({dimension: value})));
+            let dimensions = Value::json(
+                &part.map_or(json!({}), |(dimension, value)| json!({dimension: value})),
+            );
             let id = format!("{run_id}-M{n:05}");
             values![
-                &id, &run_id, metric, dimension, value, mean, low, high, scores, sessions, coverage,
-                std_error, now, dimensions
+                &id, &run_id, metric, dimension, value, mean, low, high, scores, sessions,
+                coverage, std_error, now, dimensions
             ]
         };
         let finding = |(n, finding): (usize, &Finding)| {
@@ -114,7 +135,13 @@ impl Ledger {
                 db.batch(sql::INSERT_FINDING, findings.iter().cloned())
             });
             // Another call has just stored the same.
-            stored.or_else(|error| if matches!(error, Error::Duplicate) { Ok(()) } else { Err(error) })
+            stored.or_else(|error| {
+                if matches!(error, Error::Duplicate) {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })
         })
         .await
     }
@@ -122,7 +149,8 @@ impl Ledger {
     /// The run's metrics by intent and by channel.
     pub async fn parts(&self, run_id: &str) -> Result<Vec<Part>> {
         let values = values![run_id];
-        self.call(move |db| db.all(sql::PARTS, &values, |mut row| read_part(&mut row))).await
+        self.call(move |db| db.all(sql::PARTS, &values, |mut row| read_part(&mut row)))
+            .await
     }
 
     /// One intent's or channel's metrics in each of the agent's runs, by the run's id.
@@ -136,12 +164,17 @@ impl Ledger {
         let values = values![agent_id, since, dimension.as_str(), value];
         let rows = self
             .call(move |db| {
-                db.all(sql::PART_OVER_TIME, &values, |mut row| Ok((read_part(&mut row)?, row.text())))
+                db.all(sql::PART_OVER_TIME, &values, |mut row| {
+                    Ok((read_part(&mut row)?, row.text()))
+                })
             })
             .await?;
         let mut by_run = HashMap::<_, BTreeMap<_, _>>::new();
         for (part, run_id) in rows {
-            by_run.entry(run_id).or_default().insert(part.metric, part.estimate);
+            by_run
+                .entry(run_id)
+                .or_default()
+                .insert(part.metric, part.estimate);
         }
         Ok(by_run)
     }
@@ -159,7 +192,8 @@ impl Ledger {
                 evidence: row.json()?.unwrap_or_else(|| json!({})),
             })
         };
-        self.call(move |db| db.all(sql::FINDINGS, &values, read)).await
+        self.call(move |db| db.all(sql::FINDINGS, &values, read))
+            .await
     }
 }
 
@@ -167,12 +201,36 @@ fn read_part(row: &mut Row) -> driver::Result<Part> {
     let (dimension, value, metric) = (row.parsed()?, row.text(), row.text());
     let [mean, low, high, n, sessions, coverage, std_error] =
         std::array::from_fn(|_| row.maybe_number().unwrap_or(0.0));
-    let estimate = Estimate { mean, low, high, n: n as u64, sessions: sessions as u64, coverage, std_error };
-    Ok(Part { dimension, value, metric, estimate })
+    let estimate = Estimate {
+        mean,
+        low,
+        high,
+        n: n as u64,
+        sessions: sessions as u64,
+        coverage,
+        std_error,
+    };
+    Ok(Part {
+        dimension,
+        value,
+        metric,
+        estimate,
+    })
 }
 
-fn judged(row: &mut Row, metrics: &[Metric], skip_reason: Option<String>) -> driver::Result<Judged> {
+fn judged(
+    row: &mut Row,
+    metrics: &[Metric],
+    skip_reason: Option<String>,
+) -> driver::Result<Judged> {
     let (unscored, scores) = (row.maybe_text(), read_scores(row, metrics)?);
-    let scored = if scores.is_empty() { Judged::NotYet } else { Judged::Scored(scores) };
-    Ok(skip_reason.map(Judged::Skipped).or(unscored.map(Judged::Unscored)).unwrap_or(scored))
+    let scored = if scores.is_empty() {
+        Judged::NotYet
+    } else {
+        Judged::Scored(scores)
+    };
+    Ok(skip_reason
+        .map(Judged::Skipped)
+        .or(unscored.map(Judged::Unscored))
+        .unwrap_or(scored))
 }

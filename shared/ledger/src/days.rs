@@ -54,13 +54,15 @@ impl Ledger {
         until: NaiveDate,
     ) -> Result<Vec<NaiveDate>> {
         let values = values![agent_id, &from.to_string(), &until.to_string()];
-        self.call(move |db| db.all(sql::UNFINISHED_DAYS, &values, |mut row| row.parsed())).await
+        self.call(move |db| db.all(sql::UNFINISHED_DAYS, &values, |mut row| row.parsed()))
+            .await
     }
 
     /// Whether a runner other than `owner` is at work on the day. One on this machine is seen directly,
     /// so a killed run restarts at once; any other is trusted until its lease ends.
     pub fn is_held_by_another(&self, day: &Day, owner: &str, now: Time) -> bool {
-        let alive = |until: Time| presence::is_alive(&self.owners, &day.owner).unwrap_or(until > now);
+        let alive =
+            |until: Time| presence::is_alive(&self.owners, &day.owner).unwrap_or(until > now);
         day.owner != owner && day.lease_until.is_some_and(alive)
     }
 
@@ -74,12 +76,23 @@ impl Ledger {
         owner: &str,
         started: Time,
     ) -> Result<bool> {
-        let (seen, run_id, plan, owner) = (seen.cloned(), run_id.to_owned(), plan.clone(), owner.to_owned());
+        let (seen, run_id, plan, owner) = (
+            seen.cloned(),
+            run_id.to_owned(),
+            plan.clone(),
+            owner.to_owned(),
+        );
         let claim = move |db: &mut Db| {
             let now = Utc::now();
             let Some(day) = &seen else {
-                let day =
-                    values![&run_id, &owner, now + LEASE, &plan.agent_id, &plan.day.to_string(), started];
+                let day = values![
+                    &run_id,
+                    &owner,
+                    now + LEASE,
+                    &plan.agent_id,
+                    &plan.day.to_string(),
+                    started
+                ];
                 db.execute(sql::INSERT_DAY, day)?;
                 return runs::insert(db, &run_id, &plan).map(|()| true);
             };
@@ -112,13 +125,22 @@ impl Ledger {
                 return Err(superseded(&day.run_id));
             }
             if self.is_held_by_another(&day, owner, now) {
-                return Err(FaultKind::Busy.because(format!("another runner is at work on run {run_id}")));
+                return Err(
+                    FaultKind::Busy.because(format!("another runner is at work on run {run_id}"))
+                );
             }
-            if day.owner == owner && day.lease_until.is_some_and(|until| until > now + LEASE - FRESH) {
+            if day.owner == owner
+                && day
+                    .lease_until
+                    .is_some_and(|until| until > now + LEASE - FRESH)
+            {
                 return Ok(());
             }
             let (run_id, plan, owner) = (run_id.to_owned(), plan.clone(), owner.to_owned());
-            if self.call(move |db| take(db, &day, &run_id, &plan, &owner, now)).await? {
+            if self
+                .call(move |db| take(db, &day, &run_id, &plan, &owner, now))
+                .await?
+            {
                 return Ok(());
             }
         }
@@ -126,24 +148,46 @@ impl Ledger {
 
     /// Lets another runner have the day at once.
     pub async fn release(&self, plan: &Plan, owner: &str) -> Result<()> {
-        self.change(sql::RELEASE_DAY, values![&plan.agent_id, &plan.day.to_string(), owner]).await
+        self.change(
+            sql::RELEASE_DAY,
+            values![&plan.agent_id, &plan.day.to_string(), owner],
+        )
+        .await
     }
 
     /// Two days' names share a date when `daysBack` has been changed.
     pub async fn is_another_days_file(&self, plan: &Plan, file_name: &str) -> Result<bool> {
         let values = values![&plan.agent_id, file_name, &plan.day.to_string()];
-        self.call(move |db| Ok(db.one(sql::DAYS_WITH_FILE, &values, |_| Ok(()))?.is_some())).await
+        self.call(move |db| Ok(db.one(sql::DAYS_WITH_FILE, &values, |_| Ok(()))?.is_some()))
+            .await
     }
 
     /// Notes that the day's file is about to exist under this name.
     pub async fn fix_file_name(&self, run_id: &str, plan: &Plan, file_name: &str) -> Result<()> {
-        self.change(sql::FIX_FILE_NAME, values![file_name, &plan.agent_id, &plan.day.to_string(), run_id])
-            .await
+        self.change(
+            sql::FIX_FILE_NAME,
+            values![file_name, &plan.agent_id, &plan.day.to_string(), run_id],
+        )
+        .await
     }
 }
 
-fn take(db: &mut Db, seen: &Day, run_id: &str, plan: &Plan, owner: &str, now: Time) -> driver::Result<bool> {
-    let values = values![run_id, owner, now + LEASE, &plan.agent_id, &plan.day.to_string(), seen.revision];
+fn take(
+    db: &mut Db,
+    seen: &Day,
+    run_id: &str,
+    plan: &Plan,
+    owner: &str,
+    now: Time,
+) -> driver::Result<bool> {
+    let values = values![
+        run_id,
+        owner,
+        now + LEASE,
+        &plan.agent_id,
+        &plan.day.to_string(),
+        seen.revision
+    ];
     Ok(db.execute(sql::TAKE_DAY, values)? > 0)
 }
 

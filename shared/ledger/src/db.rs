@@ -20,7 +20,12 @@ pub struct Db {
 
 impl Db {
     pub fn new(driver: Box<dyn Driver>, table_prefix: &str) -> Self {
-        Self { driver, read_only: false, prefix: table_prefix.to_owned(), rendered: HashMap::new() }
+        Self {
+            driver,
+            read_only: false,
+            prefix: table_prefix.to_owned(),
+            rendered: HashMap::new(),
+        }
     }
 
     /// The full name of a table or an index.
@@ -43,10 +48,18 @@ impl Db {
         let (sql, mut rows) = (self.sql(statement), rows.into_iter().peekable());
         while rows.peek().is_some() {
             let (mut some, mut bytes) = (Vec::new(), 0);
-            while let Some(row) = rows.next_if(|_| some.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE) {
+            while let Some(row) =
+                rows.next_if(|_| some.len() < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE)
+            {
                 bytes += row
                     .iter()
-                    .map(|value| if let Value::Text(text) = value { text.len() } else { 0 })
+                    .map(|value| {
+                        if let Value::Text(text) = value {
+                            text.len()
+                        } else {
+                            0
+                        }
+                    })
                     .sum::<usize>();
                 some.push(row);
             }
@@ -72,7 +85,9 @@ impl Db {
         read: impl Fn(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.each(statement, values, |row| read(row).map(|value| all.push(value)))?;
+        self.each(statement, values, |row| {
+            read(row).map(|value| all.push(value))
+        })?;
         Ok(all)
     }
 
@@ -107,13 +122,18 @@ impl Db {
 
     fn sql(&mut self, statement: &'static str) -> Arc<str> {
         let rendered = self.rendered.entry(statement);
-        Arc::clone(rendered.or_insert_with(|| render(statement, &self.prefix, self.driver.dialect()).into()))
+        Arc::clone(
+            rendered
+                .or_insert_with(|| render(statement, &self.prefix, self.driver.dialect()).into()),
+        )
     }
 }
 
 /// Fills in the marks that [`crate::sql`] describes.
 pub fn render(statement: &str, prefix: &str, dialect: &Dialect) -> String {
-    let statement = statement.replace('@', "#EVALUATION_").replace('#', &format!("{prefix}_"));
+    let statement = statement
+        .replace('@', "#EVALUATION_")
+        .replace('#', &format!("{prefix}_"));
     let mut parts = statement.split('?');
     let mut sql = parts.next().unwrap_or_default().to_owned();
     for (n, part) in parts.enumerate() {

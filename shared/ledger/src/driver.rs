@@ -11,7 +11,12 @@ pub trait Driver: Send {
     /// Runs one statement for each row of values, as an array where the database has them.
     fn batch(&mut self, sql: &str, rows: &[Vec<Value>]) -> Result<()>;
     /// Hands over the rows as they arrive.
-    fn query(&mut self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        each: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<()>;
     fn begin(&mut self) -> Result<()>;
     fn finish(&mut self, commit: bool) -> Result<()>;
 }
@@ -68,8 +73,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let kind =
-            if matches!(error, Error::Refused(_)) { FaultKind::Misconfigured } else { FaultKind::Outage };
+        let kind = if matches!(error, Error::Refused(_)) {
+            FaultKind::Misconfigured
+        } else {
+            FaultKind::Outage
+        };
         kind.because(format!("the ledger cannot be used: {error}"))
     }
 }
@@ -77,7 +85,11 @@ impl From<Error> for Fault {
 /// Oracle stores an empty string as NULL, so it is NULL everywhere.
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
-        if text.is_empty() { Self::Null } else { Self::Text(text.to_owned()) }
+        if text.is_empty() {
+            Self::Null
+        } else {
+            Self::Text(text.to_owned())
+        }
     }
 }
 
@@ -167,16 +179,21 @@ impl Row {
     }
 
     pub fn maybe_parsed<T: std::str::FromStr>(&mut self) -> Result<Option<T>> {
-        self.maybe_text().map(|text| text.parse().map_err(|_| unreadable(&format!("`{text}`")))).transpose()
+        self.maybe_text()
+            .map(|text| text.parse().map_err(|_| unreadable(&format!("`{text}`"))))
+            .transpose()
     }
 
     pub fn parsed<T: std::str::FromStr>(&mut self) -> Result<T> {
-        self.maybe_parsed()?.ok_or_else(|| unreadable("an empty value"))
+        self.maybe_parsed()?
+            .ok_or_else(|| unreadable("an empty value"))
     }
 
     pub fn json<T: serde::de::DeserializeOwned>(&mut self) -> Result<Option<T>> {
         // The parser's message can quote the value, which may be part of a conversation.
-        self.maybe_text().map(|text| serde_json::from_str(&text).map_err(|_| unreadable("JSON"))).transpose()
+        self.maybe_text()
+            .map(|text| serde_json::from_str(&text).map_err(|_| unreadable("JSON")))
+            .transpose()
     }
 }
 

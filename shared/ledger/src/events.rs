@@ -27,7 +27,9 @@ impl Event {
         fn mask_all(value: &mut Json, masker: &mut Masker) {
             match value {
                 Json::Array(items) => items.iter_mut().for_each(|item| mask_all(item, masker)),
-                Json::Object(fields) => fields.values_mut().for_each(|field| mask_all(field, masker)),
+                Json::Object(fields) => fields
+                    .values_mut()
+                    .for_each(|field| mask_all(field, masker)),
                 Json::String(text) => *text = masker.mask(text),
                 number => {
                     let masked = masker.mask(&number.to_string());
@@ -42,12 +44,22 @@ impl Event {
 }
 
 impl Ledger {
-    pub async fn note(&self, run_id: &str, stage: Stage, message: &str, details: Json) -> Result<()> {
-        self.change(sql::INSERT_EVENT, row(run_id, stage, message, &details)).await
+    pub async fn note(
+        &self,
+        run_id: &str,
+        stage: Stage,
+        message: &str,
+        details: Json,
+    ) -> Result<()> {
+        self.change(sql::INSERT_EVENT, row(run_id, stage, message, &details))
+            .await
     }
 
     /// The run of the Python evaluator that uploaded this day's file, if one did, with the file's name if it is known.
-    pub async fn uploaded_by_python(&self, plan: &Plan) -> Result<Option<(String, Option<String>)>> {
+    pub async fn uploaded_by_python(
+        &self,
+        plan: &Plan,
+    ) -> Result<Option<(String, Option<String>)>> {
         // Its driver drops a time's zone, so its midnight can be some hours from ours.
         let (start, slack) = (plan.window.start, TimeDelta::hours(12));
         let values = values![&plan.agent_id, start - slack, start + slack];
@@ -59,10 +71,14 @@ impl Ledger {
             Ok(name.map(str::to_owned))
         };
         self.call(move |db| {
-            match db.one(sql::PYTHON_UPLOADS, &values, |mut row| Ok((row.text(), row.whole())))? {
-                Some((run_id, event)) => {
-                    Ok(Some((run_id, db.one(sql::EVENT_TEXT, values![event], file_name)?.flatten())))
-                }
+            match db.one(sql::PYTHON_UPLOADS, &values, |mut row| {
+                Ok((row.text(), row.whole()))
+            })? {
+                Some((run_id, event)) => Ok(Some((
+                    run_id,
+                    db.one(sql::EVENT_TEXT, values![event], file_name)?
+                        .flatten(),
+                ))),
                 None => Ok(None),
             }
         })
@@ -80,7 +96,9 @@ impl Ledger {
                 details: row.json().ok().flatten().unwrap_or_default(),
             })
         };
-        let mut events = self.call(move |db| db.all(sql::LAST_EVENTS, &values, read)).await?;
+        let mut events = self
+            .call(move |db| db.all(sql::LAST_EVENTS, &values, read))
+            .await?;
         events.reverse();
         Ok(events)
     }
@@ -93,9 +111,16 @@ pub(crate) fn insert(
     message: &str,
     details: &Json,
 ) -> driver::Result<()> {
-    db.execute(sql::INSERT_EVENT, row(run_id, stage, message, details)).map(drop)
+    db.execute(sql::INSERT_EVENT, row(run_id, stage, message, details))
+        .map(drop)
 }
 
 fn row(run_id: &str, stage: Stage, message: &str, details: &Json) -> Vec<Value> {
-    values![run_id, stage.as_str(), clip(message, 1000), Utc::now(), Value::json(details)]
+    values![
+        run_id,
+        stage.as_str(),
+        clip(message, 1000),
+        Utc::now(),
+        Value::json(details)
+    ]
 }

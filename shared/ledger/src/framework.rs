@@ -32,7 +32,12 @@ pub struct Message {
 
 impl Ledger {
     /// The next `limit` customer messages of `window` after the row `after`.
-    pub async fn framework_openings(&self, window: Window, after: u64, limit: u64) -> Result<Vec<Opening>> {
+    pub async fn framework_openings(
+        &self,
+        window: Window,
+        after: u64,
+        limit: u64,
+    ) -> Result<Vec<Opening>> {
         let values = values![after, window.start, window.end, limit];
         let read = |mut row: Row| {
             Ok(Opening {
@@ -43,7 +48,8 @@ impl Ledger {
                 agent: row.maybe_text(),
             })
         };
-        self.call(move |db| db.all(sql::OPENINGS, &values, read)).await
+        self.call(move |db| db.all(sql::OPENINGS, &values, read))
+            .await
     }
 
     /// These sessions' messages from the row `first` on and before `until`. Each session's are in order.
@@ -68,9 +74,16 @@ impl Ledger {
         let mut messages = Vec::new();
         for sessions in sessions.chunks(sql::SESSIONS_AT_ONCE) {
             // A short list is filled up with repeats, so that there is one statement to parse.
-            let ids = sessions.iter().cycle().take(sql::SESSIONS_AT_ONCE).map(|id| Value::from(*id));
+            let ids = sessions
+                .iter()
+                .cycle()
+                .take(sql::SESSIONS_AT_ONCE)
+                .map(|id| Value::from(*id));
             let values: Vec<_> = ids.chain(values![first, until]).collect();
-            messages.extend(self.call(move |db| db.all(sql::MESSAGES, &values, read)).await?);
+            messages.extend(
+                self.call(move |db| db.all(sql::MESSAGES, &values, read))
+                    .await?,
+            );
         }
         Ok(messages)
     }

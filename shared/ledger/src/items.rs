@@ -20,7 +20,10 @@ pub(crate) fn item_id(run_id: &str, batch: u32, position: usize) -> String {
 
 /// The bounds between which the ids of a batch's items and results lie.
 pub(crate) fn batch_bounds(run_id: &str, batch: u32) -> Vec<Value> {
-    values![&format!("{run_id}-{batch:07}"), &format!("{run_id}-{:07}", batch + 1)]
+    values![
+        &format!("{run_id}-{batch:07}"),
+        &format!("{run_id}-{:07}", batch + 1)
+    ]
 }
 
 /// The same for all of a run's batches.
@@ -40,8 +43,17 @@ impl Ledger {
         let (run_id, agent_id, now) = (run.id.clone(), run.agent_id.clone(), Utc::now());
         let same_session = |a: &TraceRef, b: &TraceRef| a.session_id == b.session_id;
         let turns = batches.iter().map(Vec::len).sum::<usize>() as u64;
-        let sessions = batches.iter().flat_map(|batch| batch.chunk_by(same_session)).count() as u64;
-        let totals = values![turns, sessions, batches.len() as u64, Value::json(collection), &run_id];
+        let sessions = batches
+            .iter()
+            .flat_map(|batch| batch.chunk_by(same_session))
+            .count() as u64;
+        let totals = values![
+            turns,
+            sessions,
+            batches.len() as u64,
+            Value::json(collection),
+            &run_id
+        ];
         self.call(move |db| {
             db.transaction(|db| {
                 if db.execute(sql::FREEZE_RUN, &totals)? == 0 {
@@ -53,8 +65,10 @@ impl Ledger {
                         if !same_session(trace, &traces[first]) {
                             first = position;
                         }
-                        let (id, first_id) =
-                            (item_id(run_id, batch, position), item_id(run_id, batch, first));
+                        let (id, first_id) = (
+                            item_id(run_id, batch, position),
+                            item_id(run_id, batch, first),
+                        );
                         values![
                             &id,
                             run_id,
@@ -79,7 +93,11 @@ impl Ledger {
         let bounds = batch_bounds(run_id, batch);
         self.call(move |db| {
             db.all(sql::UNREAD_ITEMS, &bounds, |mut row| {
-                Ok(TraceRef { trace_id: row.text(), session_id: row.text(), at: row.time()? })
+                Ok(TraceRef {
+                    trace_id: row.text(),
+                    session_id: row.text(),
+                    at: row.time()?,
+                })
             })
         })
         .await
@@ -89,12 +107,14 @@ impl Ledger {
     pub async fn store_turns(&self, run_id: &str, batch: u32, turns: Arc<[Turn]>) -> Result<()> {
         let (run_id, now) = (run_id.to_owned(), Utc::now());
         self.call(move |db| {
-            let keyed = turns
-                .chunk_by(Turn::same_session)
-                .flat_map(|session| session.iter().zip(std::iter::repeat(exported_session_id(session))));
-            let rows = keyed
-                .enumerate()
-                .map(|(n, (turn, session_key))| filled(turn, session_key, &item_id(&run_id, batch, n), now));
+            let keyed = turns.chunk_by(Turn::same_session).flat_map(|session| {
+                session
+                    .iter()
+                    .zip(std::iter::repeat(exported_session_id(session)))
+            });
+            let rows = keyed.enumerate().map(|(n, (turn, session_key))| {
+                filled(turn, session_key, &item_id(&run_id, batch, n), now)
+            });
             db.transaction(|db| db.batch(sql::FILL_ITEM, rows))
         })
         .await
@@ -104,7 +124,10 @@ impl Ledger {
     pub async fn turns(&self, run_id: &str, batch: u32) -> Result<Option<Vec<Turn>>> {
         let bounds = batch_bounds(run_id, batch);
         self.call(move |db| {
-            Ok(db.all(sql::BATCH_TURNS, &bounds, |mut row| row.json())?.into_iter().collect())
+            Ok(db
+                .all(sql::BATCH_TURNS, &bounds, |mut row| row.json())?
+                .into_iter()
+                .collect())
         })
         .await
     }
@@ -112,7 +135,9 @@ impl Ledger {
     /// The run's file and its number of rows. Rows stream from the database into the compressor.
     pub async fn build_file(&self, run_id: &str, layout: Layout) -> Result<(Vec<u8>, u64)> {
         let values = values![run_id];
-        let failed = |error: std::io::Error| Error::Unavailable(format!("the file cannot be built: {error}"));
+        let failed = |error: std::io::Error| {
+            Error::Unavailable(format!("the file cannot be built: {error}"))
+        };
         self.call(move |db| {
             let mut file = FileWriter::new(layout).map_err(failed)?;
             db.each(sql::EXPORT_ROWS, &values, |mut row| {

@@ -56,12 +56,19 @@ impl Ledger {
             Database::Oracle(access) => Box::new(oracle::Oracle::new(*access)),
         };
         let db = Arc::new(Mutex::new(Db::new(driver, &settings.table_prefix)));
-        Ok(Self { db, patience: settings.outage, owners: settings.data_dir.join("owners") })
+        Ok(Self {
+            db,
+            patience: settings.outage,
+            owners: settings.data_dir.join("owners"),
+        })
     }
 
     /// From here on, it refuses to write.
     pub fn read_only(self) -> Self {
-        self.db.lock().unwrap_or_else(PoisonError::into_inner).read_only = true;
+        self.db
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .read_only = true;
         self
     }
 
@@ -76,7 +83,8 @@ impl Ledger {
 
     /// Drops every table, with its rows, and creates it again.
     pub async fn reset_schema(&self) -> Result<()> {
-        self.call(|db| schema::drop_all(db).and_then(|()| schema::create(db))).await
+        self.call(|db| schema::drop_all(db).and_then(|()| schema::create(db)))
+            .await
     }
 
     /// Drivers block, so their work runs off the async threads. It is repeated while the database is away,
@@ -92,13 +100,18 @@ impl Ledger {
                 work(&mut db.lock().unwrap_or_else(PoisonError::into_inner))
             })
             .await;
-            match done
-                .map_err(|error| FaultKind::Outage.because(format!("the ledger's work failed: {error}")))?
-            {
-                Err(Error::Unavailable(problem)) if failures < 2 || started.elapsed() < self.patience => {
+            match done.map_err(|error| {
+                FaultKind::Outage.because(format!("the ledger's work failed: {error}"))
+            })? {
+                Err(Error::Unavailable(problem))
+                    if failures < 2 || started.elapsed() < self.patience =>
+                {
                     failures += 1;
                     let wait = backoff::delay(failures, fastrand::f64());
-                    tracing::warn!("the ledger: {problem}; trying again in {:.1} s", wait.as_secs_f64());
+                    tracing::warn!(
+                        "the ledger: {problem}; trying again in {:.1} s",
+                        wait.as_secs_f64()
+                    );
                     tokio::time::sleep(wait).await;
                 }
                 other => return Ok(other?),

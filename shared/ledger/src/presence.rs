@@ -26,16 +26,24 @@ impl Ledger {
             .and_then(|()| File::create(&file))
             .and_then(|lock| lock.lock().map(|()| lock));
         let cannot = |error| {
-            FaultKind::Misconfigured
-                .because(format!("{} cannot be locked: {error}. Check DATA_DIR", file.display()))
+            FaultKind::Misconfigured.because(format!(
+                "{} cannot be locked: {error}. Check DATA_DIR",
+                file.display()
+            ))
         };
-        Ok(Presence { _lock: lock.map_err(cannot)? })
+        Ok(Presence {
+            _lock: lock.map_err(cannot)?,
+        })
     }
 }
 
 fn forget_the_long_dead(owners: &Path) {
     for entry in fs::read_dir(owners).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|about| about.modified()).ok().and_then(|at| at.elapsed().ok());
+        let age = entry
+            .metadata()
+            .and_then(|about| about.modified())
+            .ok()
+            .and_then(|at| at.elapsed().ok());
         if age > Some(REMEMBERED) && is_locked(&entry.path()) == Some(false) {
             let _ = fs::remove_file(entry.path());
         }

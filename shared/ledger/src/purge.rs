@@ -14,7 +14,11 @@ impl Ledger {
         let quiet_since = Utc::now() - crate::LEASE;
         let due = self
             .call(move |db| {
-                db.all(sql::RUNS_TO_PURGE, values![cutoff, cutoff, quiet_since], |mut row| Ok(row.text()))
+                db.all(
+                    sql::RUNS_TO_PURGE,
+                    values![cutoff, cutoff, quiet_since],
+                    |mut row| Ok(row.text()),
+                )
             })
             .await?;
         for run_id in due.clone() {
@@ -29,11 +33,15 @@ impl Ledger {
                             &run_id
                         ],
                     )?;
-                    let has_reasoning = schema::columns(db, "RESULT")?.iter().any(|name| name == "REASONING");
+                    let has_reasoning = schema::columns(db, "RESULT")?
+                        .iter()
+                        .any(|name| name == "REASONING");
                     sql::PURGE
                         .into_iter()
                         .chain(has_reasoning.then_some(sql::PURGE_PYTHON_REASONING))
-                        .try_for_each(|statement| db.execute(statement, values![&run_id]).map(drop))?;
+                        .try_for_each(|statement| {
+                            db.execute(statement, values![&run_id]).map(drop)
+                        })?;
                     db.execute(sql::SET_PURGED, values![Utc::now(), &run_id])
                 })
             })

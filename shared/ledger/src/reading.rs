@@ -79,28 +79,51 @@ impl Ledger {
                 limit
             ];
             let mask = |result: StoredResult| {
-                let rationale = result.rationale.as_ref().map(|text| Masker::default().mask(text));
-                StoredResult { key: result.result_id.clone(), rationale, ..result }
+                let rationale = result
+                    .rationale
+                    .as_ref()
+                    .map(|text| Masker::default().mask(text));
+                StoredResult {
+                    key: result.result_id.clone(),
+                    rationale,
+                    ..result
+                }
             };
             return self
-                .call(move |db| db.all(sql::PYTHON_RESULTS, &values, |row| read_result(row).map(mask)))
+                .call(move |db| {
+                    db.all(sql::PYTHON_RESULTS, &values, |row| {
+                        read_result(row).map(mask)
+                    })
+                })
                 .await;
         }
         let prefix = filter.level.map_or("", rank_prefix);
-        let first =
-            if filter.only_unscored { format!("{prefix}{UNSCORED_RANK}") } else { format!("{prefix} ") };
-        let mut values = values![&run.id, after.unwrap_or("").max(&first), &format!("{prefix}Z")];
+        let first = if filter.only_unscored {
+            format!("{prefix}{UNSCORED_RANK}")
+        } else {
+            format!("{prefix} ")
+        };
+        let mut values = values![
+            &run.id,
+            after.unwrap_or("").max(&first),
+            &format!("{prefix}Z")
+        ];
         for wanted in [&filter.intent, &filter.channel] {
             values.extend(values![wanted.is_some(), wanted.as_deref().unwrap_or("-")]);
         }
         values.push(limit.into());
-        self.call(move |db| db.all(sql::RANKED_RESULTS, &values, read_result)).await
+        self.call(move |db| db.all(sql::RANKED_RESULTS, &values, read_result))
+            .await
     }
 
     /// The stored turn of each item, where there is one.
     pub async fn turns_of(&self, item_ids: Vec<String>) -> Result<Vec<Option<Turn>>> {
         self.call(move |db| {
-            let turn = |id: &String| Ok(db.one(sql::ITEM_TURN, values![id], |mut row| row.json())?.flatten());
+            let turn = |id: &String| {
+                Ok(db
+                    .one(sql::ITEM_TURN, values![id], |mut row| row.json())?
+                    .flatten())
+            };
             item_ids.iter().map(turn).collect()
         })
         .await
@@ -110,17 +133,39 @@ impl Ledger {
     pub async fn conversation(&self, run_id: &str, item_id: &str) -> Result<Option<Conversation>> {
         let item = values![item_id, run_id];
         self.call(move |db| {
-            let found = db.one(sql::SESSION_OF_ITEM, &item, |mut row| Ok((row.maybe_text(), row.text())))?;
-            let Some((Some(first), session_id)) = found else { return Ok(None) };
-            let batch_end = format!("{}-9999999", first.rsplit_once('-').map_or("", |(batch, _)| batch));
-            let exchange = |mut row: Row| {
-                Ok(Exchange { item_id: row.text(), trace_id: row.text(), turn: row.json()?, verdict: None })
+            let found = db.one(sql::SESSION_OF_ITEM, &item, |mut row| {
+                Ok((row.maybe_text(), row.text()))
+            })?;
+            let Some((Some(first), session_id)) = found else {
+                return Ok(None);
             };
-            let turns = db.all(sql::SESSION_ITEMS, values![&first, &batch_end, &first], exchange)?;
+            let batch_end = format!(
+                "{}-9999999",
+                first.rsplit_once('-').map_or("", |(batch, _)| batch)
+            );
+            let exchange = |mut row: Row| {
+                Ok(Exchange {
+                    item_id: row.text(),
+                    trace_id: row.text(),
+                    turn: row.json()?,
+                    verdict: None,
+                })
+            };
+            let turns = db.all(
+                sql::SESSION_ITEMS,
+                values![&first, &batch_end, &first],
+                exchange,
+            )?;
             let last = format!("{}-Z", turns.last().map_or(&first, |turn| &turn.item_id));
-            let mut conversation = Conversation { session_id, turns, verdict: None };
+            let mut conversation = Conversation {
+                session_id,
+                turns,
+                verdict: None,
+            };
             for result in db.all(sql::RESULTS_BETWEEN, values![&first, &last], read_result)? {
-                let place = conversation.turns.binary_search_by(|turn| turn.item_id.cmp(&result.item_id));
+                let place = conversation
+                    .turns
+                    .binary_search_by(|turn| turn.item_id.cmp(&result.item_id));
                 match place {
                     Ok(n) if result.level == Level::Turn.noun() => {
                         conversation.turns[n].verdict = Some(result)
@@ -136,7 +181,8 @@ impl Ledger {
     /// The first item of each of the run's sessions.
     pub async fn session_items(&self, run_id: &str) -> Result<Vec<String>> {
         let bounds = run_bounds(run_id);
-        self.call(move |db| db.all(sql::FIRST_ITEMS, &bounds, |mut row| Ok(row.text()))).await
+        self.call(move |db| db.all(sql::FIRST_ITEMS, &bounds, |mut row| Ok(row.text())))
+            .await
     }
 }
 

@@ -61,22 +61,45 @@ pub struct Scored {
 
 impl Ledger {
     /// The run's next `limit` scored results after the one named.
-    pub async fn scored(&self, run_id: &str, after: Option<&str>, limit: u64) -> Result<Vec<Scored>> {
-        let values = values![after.unwrap_or(run_id), &item_id(run_id, 9_999_999, 0), limit];
+    pub async fn scored(
+        &self,
+        run_id: &str,
+        after: Option<&str>,
+        limit: u64,
+    ) -> Result<Vec<Scored>> {
+        let values = values![
+            after.unwrap_or(run_id),
+            &item_id(run_id, 9_999_999, 0),
+            limit
+        ];
         let read = |mut row: driver::Row| {
-            let (result_id, trace_id, session_id, at, environment) =
-                (row.text(), row.maybe_text(), row.text(), row.time()?, row.maybe_text());
-            Ok(row.json::<Judgement>()?.and_then(Judgement::verdict).map(|verdict| Scored {
-                result_id,
-                trace_id,
-                session_id,
-                at,
-                environment,
-                verdict,
-            }))
+            let (result_id, trace_id, session_id, at, environment) = (
+                row.text(),
+                row.maybe_text(),
+                row.text(),
+                row.time()?,
+                row.maybe_text(),
+            );
+            Ok(row
+                .json::<Judgement>()?
+                .and_then(Judgement::verdict)
+                .map(|verdict| Scored {
+                    result_id,
+                    trace_id,
+                    session_id,
+                    at,
+                    environment,
+                    verdict,
+                }))
         };
-        self.call(move |db| Ok(db.all(sql::SCORED_RESULTS, &values, read)?.into_iter().flatten().collect()))
-            .await
+        self.call(move |db| {
+            Ok(db
+                .all(sql::SCORED_RESULTS, &values, read)?
+                .into_iter()
+                .flatten()
+                .collect())
+        })
+        .await
     }
 
     pub async fn recorded(&self, run_id: &str, batch: u32) -> Result<HashMap<Slot, Recorded>> {
@@ -84,7 +107,11 @@ impl Ledger {
         let read = |mut row: driver::Row| {
             let id = row.text();
             let mut parts = id.rsplit('-');
-            let level = if parts.next() == Some("S") { Level::Session } else { Level::Turn };
+            let level = if parts.next() == Some("S") {
+                Level::Session
+            } else {
+                Level::Turn
+            };
             let slot = parts
                 .next()
                 .and_then(|position| position.parse().ok())
@@ -95,32 +122,62 @@ impl Ledger {
                 attempt: row.whole(),
             })))
         };
-        self.call(move |db| Ok(db.all(sql::BATCH_RESULTS, &bounds, read)?.into_iter().flatten().collect()))
-            .await
-    }
-
-    /// Stores verdicts. One that is scored already for the same prompt stays, so that two workers agree.
-    pub async fn record(&self, run: &Run, batch: u32, results: Vec<NewResult>) -> Result<()> {
-        let place =
-            Place { run_id: run.id.clone(), agent_id: run.agent_id.clone(), attempt: run.attempt, batch };
-        self.call(move |db| match db.transaction(|db| place.write(db, &results)) {
-            Err(Error::Duplicate) => {
-                results.chunks(1).try_for_each(|one| match db.transaction(|db| place.write(db, one)) {
-                    Err(Error::Duplicate) => Ok(()),
-                    other => other,
-                })
-            }
-            other => other,
+        self.call(move |db| {
+            Ok(db
+                .all(sql::BATCH_RESULTS, &bounds, read)?
+                .into_iter()
+                .flatten()
+                .collect())
         })
         .await
     }
 
+    /// Stores verdicts. One that is scored already for the same prompt stays, so that two workers agree.
+    pub async fn record(&self, run: &Run, batch: u32, results: Vec<NewResult>) -> Result<()> {
+        let place = Place {
+            run_id: run.id.clone(),
+            agent_id: run.agent_id.clone(),
+            attempt: run.attempt,
+            batch,
+        };
+        self.call(
+            move |db| match db.transaction(|db| place.write(db, &results)) {
+                Err(Error::Duplicate) => results.chunks(1).try_for_each(|one| {
+                    match db.transaction(|db| place.write(db, one)) {
+                        Err(Error::Duplicate) => Ok(()),
+                        other => other,
+                    }
+                }),
+                other => other,
+            },
+        )
+        .await
+    }
+
     /// Adds to the run's bill. It is kept apart from the verdicts, since one that is replaced was still paid for.
-    pub async fn add_spend(&self, run_id: &str, batch: u32, Spend { usage, cost }: Spend) -> Result<()> {
+    pub async fn add_spend(
+        &self,
+        run_id: &str,
+        batch: u32,
+        Spend { usage, cost }: Spend,
+    ) -> Result<()> {
         let id = format!("{run_id}-{batch:07}-{:016x}", fastrand::u64(..));
-        let Usage { calls, prompt_tokens, cached_tokens, completion_tokens } = usage;
-        let values =
-            values![&id, run_id, calls, prompt_tokens, cached_tokens, completion_tokens, cost, Utc::now()];
+        let Usage {
+            calls,
+            prompt_tokens,
+            cached_tokens,
+            completion_tokens,
+        } = usage;
+        let values = values![
+            &id,
+            run_id,
+            calls,
+            prompt_tokens,
+            cached_tokens,
+            completion_tokens,
+            cost,
+            Utc::now()
+        ];
         self.call(move |db| match db.execute(sql::INSERT_SPEND, &values) {
             Ok(_) | Err(Error::Duplicate) => Ok(()),
             Err(error) => Err(error),
@@ -135,9 +192,18 @@ impl Ledger {
             let [calls, prompt_tokens, cached_tokens, completion_tokens] =
                 std::array::from_fn(|_| row.whole());
             let cost = row.maybe_number().map(|cost| (cost * 1e8).round() / 1e8);
-            Ok(Spend { usage: Usage { calls, prompt_tokens, cached_tokens, completion_tokens }, cost })
+            Ok(Spend {
+                usage: Usage {
+                    calls,
+                    prompt_tokens,
+                    cached_tokens,
+                    completion_tokens,
+                },
+                cost,
+            })
         };
-        self.call(move |db| Ok(db.one(sql::SPEND, &bounds, read)?.unwrap_or_default())).await
+        self.call(move |db| Ok(db.one(sql::SPEND, &bounds, read)?.unwrap_or_default()))
+            .await
     }
 }
 
@@ -146,8 +212,10 @@ pub(crate) fn read_scores(
     row: &mut driver::Row,
     metrics: &[Metric],
 ) -> driver::Result<Vec<(Cow<'static, str>, f64)>> {
-    let mut scores: Vec<_> =
-        metrics.iter().filter_map(|metric| Some((metric.name.clone(), row.maybe_number()?))).collect();
+    let mut scores: Vec<_> = metrics
+        .iter()
+        .filter_map(|metric| Some((metric.name.clone(), row.maybe_number()?)))
+        .collect();
     scores.extend(row.json::<BTreeMap<Cow<str>, f64>>()?.into_iter().flatten());
     Ok(scores)
 }
@@ -166,10 +234,14 @@ struct Place {
 
 impl Place {
     fn write(&self, db: &mut Db, results: &[NewResult]) -> driver::Result<()> {
-        let outdated =
-            results.iter().map(|result| values![&self.result_id(result.slot), &result.prompt_digest]);
+        let outdated = results
+            .iter()
+            .map(|result| values![&self.result_id(result.slot), &result.prompt_digest]);
         db.batch(sql::DELETE_OUTDATED_RESULT, outdated)?;
-        db.batch(sql::INSERT_RESULT, results.iter().map(|result| self.row(result)))?;
+        db.batch(
+            sql::INSERT_RESULT,
+            results.iter().map(|result| self.row(result)),
+        )?;
 
         let mut items = Vec::new();
         for result in results {
@@ -179,13 +251,20 @@ impl Place {
                 Outcome::Unscored { reason, detail } => Some(format!("{reason}: {detail}")),
             };
             if let Some(problem) = &problem {
-                let stage = if is_turn { Stage::ItemFailed } else { Stage::SessionJudgeFailed };
-                let about =
-                    json!({"trace_id": is_turn.then_some(&result.trace_id), "session_id": result.session_id});
+                let stage = if is_turn {
+                    Stage::ItemFailed
+                } else {
+                    Stage::SessionJudgeFailed
+                };
+                let about = json!({"trace_id": is_turn.then_some(&result.trace_id), "session_id": result.session_id});
                 events::insert(db, &self.run_id, stage, problem, &about)?;
             }
             if is_turn {
-                let status = if problem.is_none() { "COMPLETED" } else { "FAILED" };
+                let status = if problem.is_none() {
+                    "COMPLETED"
+                } else {
+                    "FAILED"
+                };
                 items.push(values![
                     status,
                     result.judgement.usage.calls.max(1),
@@ -204,12 +283,21 @@ impl Place {
             Outcome::Unscored { reason, .. } => (None, Some(reason.as_str())),
         };
         let level = result.slot.level;
-        let scores = METRICS
+        let scores = METRICS.iter().map(|metric| {
+            verdict
+                .and_then(|verdict| verdict.scores.get(&*metric.name).copied())
+                .into()
+        });
+        let is_own =
+            |(name, _): &(&String, &f64)| METRICS.iter().all(|metric| metric.name != **name);
+        let own: BTreeMap<_, _> = verdict
             .iter()
-            .map(|metric| verdict.and_then(|verdict| verdict.scores.get(&*metric.name).copied()).into());
-        let is_own = |(name, _): &(&String, &f64)| METRICS.iter().all(|metric| metric.name != **name);
-        let own: BTreeMap<_, _> = verdict.iter().flat_map(|verdict| &verdict.scores).filter(is_own).collect();
-        let rank = verdict.map_or(UNSCORED_RANK, |verdict| (verdict.goodness() * 1000.0).round() as u32);
+            .flat_map(|verdict| &verdict.scores)
+            .filter(is_own)
+            .collect();
+        let rank = verdict.map_or(UNSCORED_RANK, |verdict| {
+            (verdict.goodness() * 1000.0).round() as u32
+        });
         let rest = values![
             &self.result_id(result.slot),
             &self.run_id,
@@ -225,7 +313,12 @@ impl Place {
             &result.prompt_digest,
             self.attempt,
             result.judgement.mode.as_str(),
-            &format!("{}{rank:04}-{:07}-{:07}", rank_prefix(level), self.batch, result.slot.position),
+            &format!(
+                "{}{rank:04}-{:07}-{:07}",
+                rank_prefix(level),
+                self.batch,
+                result.slot.position
+            ),
             result.intent.as_ref().map(|intent| clip(intent, 256)),
             result.channel.as_ref().map(|channel| clip(channel, 64)),
             (!own.is_empty()).then(|| Value::json(&own)),

@@ -68,12 +68,21 @@ pub struct Output {
 impl Run {
     /// Its summary, or an empty one that only defines its metrics.
     pub fn summary_or_blank(&self) -> Summary {
-        let own_metrics = self.plan.iter().flat_map(|plan| plan.own_metrics.clone()).collect();
-        self.summary.clone().unwrap_or(Summary { own_metrics, ..Summary::default() })
+        let own_metrics = self
+            .plan
+            .iter()
+            .flat_map(|plan| plan.own_metrics.clone())
+            .collect();
+        self.summary.clone().unwrap_or(Summary {
+            own_metrics,
+            ..Summary::default()
+        })
     }
 
     pub fn is_nightly(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| plan.kind == Kind::Nightly)
+        self.plan
+            .as_ref()
+            .is_some_and(|plan| plan.kind == Kind::Nightly)
     }
 
     /// Of an agent's runs for one day, the greatest by this stands for it: a nightly one before a trial, and then the latest.
@@ -89,7 +98,11 @@ impl Run {
             period_start: row.time()?,
             period_end: row.time()?,
             status: row.parsed()?,
-            counts: Counts { total: row.whole(), processed: row.whole(), failed: row.whole() },
+            counts: Counts {
+                total: row.whole(),
+                processed: row.whole(),
+                failed: row.whole(),
+            },
             attempt: row.whole(),
             sessions: row.whole(),
             batches: row.maybe_whole().map(|batches| batches as u32),
@@ -115,7 +128,8 @@ impl Run {
 impl Ledger {
     pub async fn run(&self, run_id: &str) -> Result<Option<Run>> {
         let values = values![run_id];
-        self.call(move |db| db.one(sql::RUN, &values, Run::read)).await
+        self.call(move |db| db.one(sql::RUN, &values, Run::read))
+            .await
     }
 
     /// Newest first: of one agent or of all, and from the start or from after another run.
@@ -125,16 +139,31 @@ impl Ledger {
         after: Option<&Run>,
         limit: u64,
     ) -> Result<Vec<Run>> {
-        let (time, id) =
-            after.map_or((Utc::now() + chrono::Days::new(1), " "), |run| (run.created_at, &run.id));
-        let values = values![agent_id.is_some(), agent_id.unwrap_or("-"), time, time, id, limit];
-        self.call(move |db| db.all(sql::RUNS_BEFORE, &values, Run::read)).await
+        let (time, id) = after.map_or((Utc::now() + chrono::Days::new(1), " "), |run| {
+            (run.created_at, &run.id)
+        });
+        let values = values![
+            agent_id.is_some(),
+            agent_id.unwrap_or("-"),
+            time,
+            time,
+            id,
+            limit
+        ];
+        self.call(move |db| db.all(sql::RUNS_BEFORE, &values, Run::read))
+            .await
     }
 
     /// The runs whose periods begin from `start` up to `end`, in that order.
-    pub async fn runs_between(&self, agent_id: Option<&str>, start: Time, end: Time) -> Result<Vec<Run>> {
+    pub async fn runs_between(
+        &self,
+        agent_id: Option<&str>,
+        start: Time,
+        end: Time,
+    ) -> Result<Vec<Run>> {
         let values = values![start, end, agent_id.is_some(), agent_id.unwrap_or("-")];
-        self.call(move |db| db.all(sql::RUNS_BETWEEN, &values, Run::read)).await
+        self.call(move |db| db.all(sql::RUNS_BETWEEN, &values, Run::read))
+            .await
     }
 
     /// Each agent that has a run, with the start of its latest nightly run's period, or else of any run's.
@@ -151,10 +180,12 @@ impl Ledger {
     /// Creates a run that stands for no day. Doing it again changes nothing.
     pub async fn create_run(&self, run_id: &str, plan: &Plan) -> Result<()> {
         let (run_id, plan) = (run_id.to_owned(), plan.clone());
-        self.call(move |db| match db.transaction(|db| insert(db, &run_id, &plan)) {
-            Err(Error::Duplicate) => Ok(()),
-            other => other,
-        })
+        self.call(
+            move |db| match db.transaction(|db| insert(db, &run_id, &plan)) {
+                Err(Error::Duplicate) => Ok(()),
+                other => other,
+            },
+        )
         .await
     }
 
@@ -162,56 +193,81 @@ impl Ledger {
     pub async fn reopen(&self, run: &Run) -> Result<()> {
         let (run_id, attempt, now) = (run.id.clone(), run.attempt, Utc::now());
         self.call(move |db| {
-            db.transaction(|db| match db.execute(sql::REOPEN_RUN, values![now, now, &run_id, attempt])? {
-                0 => Ok(()),
-                _ => events::insert(
-                    db,
-                    &run_id,
-                    Stage::RunResumed,
-                    "Resumed",
-                    &json!({"retry_count": attempt + 1}),
-                ),
+            db.transaction(|db| {
+                match db.execute(sql::REOPEN_RUN, values![now, now, &run_id, attempt])? {
+                    0 => Ok(()),
+                    _ => events::insert(
+                        db,
+                        &run_id,
+                        Stage::RunResumed,
+                        "Resumed",
+                        &json!({"retry_count": attempt + 1}),
+                    ),
+                }
             })
         })
         .await
     }
 
     pub async fn heartbeat(&self, run_id: &str) -> Result<()> {
-        self.change(sql::HEARTBEAT, values![Utc::now(), run_id]).await
+        self.change(sql::HEARTBEAT, values![Utc::now(), run_id])
+            .await
     }
 
     /// Records a failure, unless the run is over. `abandon` makes the next plan start a new run.
     pub async fn fail(&self, run_id: &str, message: &str, abandon: bool) -> Result<()> {
         let (run_id, message) = (run_id.to_owned(), message.to_owned());
-        self.call(move |db| db.transaction(|db| fail(db, &run_id, &message, abandon))).await
+        self.call(move |db| db.transaction(|db| fail(db, &run_id, &message, abandon)))
+            .await
     }
 
     pub async fn set_summary(&self, run_id: &str, summary: Option<&Summary>) -> Result<()> {
-        self.change(sql::SET_SUMMARY, values![summary.map(Value::json), run_id]).await
+        self.change(sql::SET_SUMMARY, values![summary.map(Value::json), run_id])
+            .await
     }
 
-    pub async fn finish(&self, run_id: &str, status: Status, output: Option<&Output>) -> Result<()> {
-        let (file, uploaded_to) =
-            (output.map(|out| &out.file), output.and_then(|out| out.uploaded_to.as_ref()));
-        let values = values![status.as_str(), file, uploaded_to, Utc::now(), Utc::now(), run_id];
+    pub async fn finish(
+        &self,
+        run_id: &str,
+        status: Status,
+        output: Option<&Output>,
+    ) -> Result<()> {
+        let (file, uploaded_to) = (
+            output.map(|out| &out.file),
+            output.and_then(|out| out.uploaded_to.as_ref()),
+        );
+        let values = values![
+            status.as_str(),
+            file,
+            uploaded_to,
+            Utc::now(),
+            Utc::now(),
+            run_id
+        ];
         let run_id = run_id.to_owned();
         self.call(move |db| {
-            db.transaction(|db| db.execute(sql::FINISH_RUN, &values).and_then(|_| store_counts(db, &run_id)))
+            db.transaction(|db| {
+                db.execute(sql::FINISH_RUN, &values)
+                    .and_then(|_| store_counts(db, &run_id))
+            })
         })
         .await
     }
 
     pub async fn set_audit(&self, run_id: &str, stage: AuditStage, round: u64) -> Result<()> {
-        self.change(sql::SET_AUDIT, values![stage.as_str(), round, run_id]).await
+        self.change(sql::SET_AUDIT, values![stage.as_str(), round, run_id])
+            .await
     }
 
     pub async fn set_scores_sent(&self, run_id: &str, last_result_id: &str) -> Result<()> {
-        self.change(sql::SET_SCORES_SENT, values![last_result_id, run_id]).await
+        self.change(sql::SET_SCORES_SENT, values![last_result_id, run_id])
+            .await
     }
 
     /// Sets or clears the message of a finished run.
     pub async fn set_warning(&self, run_id: &str, warning: Option<&str>) -> Result<()> {
-        self.change(sql::SET_WARNING, values![warning, run_id]).await
+        self.change(sql::SET_WARNING, values![warning, run_id])
+            .await
     }
 
     /// The run's counts as they stand now.
@@ -224,7 +280,8 @@ impl Ledger {
     }
 
     pub(crate) async fn change(&self, statement: &'static str, values: Vec<Value>) -> Result<()> {
-        self.call(move |db| db.execute(statement, &values).map(drop)).await
+        self.call(move |db| db.execute(statement, &values).map(drop))
+            .await
     }
 }
 
@@ -242,14 +299,21 @@ pub(crate) fn insert(db: &mut Db, run_id: &str, plan: &Plan) -> driver::Result<(
         Value::json(plan)
     ];
     db.execute(sql::INSERT_RUN, run)?;
-    let message = format!("Created a {} run of {} for {}", plan.kind, plan.agent_id, plan.day);
+    let message = format!(
+        "Created a {} run of {} for {}",
+        plan.kind, plan.agent_id, plan.day
+    );
     events::insert(db, run_id, Stage::RunCreated, &message, &json!(plan))
 }
 
 pub(crate) fn fail(db: &mut Db, run_id: &str, message: &str, abandon: bool) -> driver::Result<()> {
     // Batches that run side by side meet the same outage; it is one failure.
-    let known = db.one(sql::RUN, values![run_id], Run::read)?.is_some_and(|run| run.status == Status::Failed);
-    if (abandon || !known) && db.execute(sql::FAIL_RUN, values![abandon, Utc::now(), message, run_id])? > 0 {
+    let known = db
+        .one(sql::RUN, values![run_id], Run::read)?
+        .is_some_and(|run| run.status == Status::Failed);
+    if (abandon || !known)
+        && db.execute(sql::FAIL_RUN, values![abandon, Utc::now(), message, run_id])? > 0
+    {
         events::insert(db, run_id, Stage::Failed, message, &json!({}))?;
     }
     store_counts(db, run_id)
@@ -258,9 +322,9 @@ pub(crate) fn fail(db: &mut Db, run_id: &str, message: &str, abandon: bool) -> d
 /// Counts are always derived from rows, so that repeating a step cannot double them.
 fn count_items(db: &mut Db, run_id: &str) -> driver::Result<Counts> {
     let mut counts = Counts::default();
-    for (status, count) in
-        db.all(sql::ITEM_COUNTS, values![run_id], |mut row| Ok((row.text(), row.whole())))?
-    {
+    for (status, count) in db.all(sql::ITEM_COUNTS, values![run_id], |mut row| {
+        Ok((row.text(), row.whole()))
+    })? {
         counts.total += count;
         match status.as_str() {
             "COMPLETED" | "SKIPPED" => counts.processed += count,
@@ -273,5 +337,9 @@ fn count_items(db: &mut Db, run_id: &str) -> driver::Result<Counts> {
 
 fn store_counts(db: &mut Db, run_id: &str) -> driver::Result<()> {
     let counts = count_items(db, run_id)?;
-    db.execute(sql::SET_COUNTS, values![counts.processed, counts.failed, run_id]).map(drop)
+    db.execute(
+        sql::SET_COUNTS,
+        values![counts.processed, counts.failed, run_id],
+    )
+    .map(drop)
 }

@@ -121,9 +121,16 @@ pub enum SchemaState {
 /// The tables of a newer version are refused, since writing to them could do harm.
 pub fn state(db: &mut Db) -> Result<SchemaState> {
     if columns(db, "SCHEMA")?.is_empty() {
-        return Ok(if columns(db, "RUN")?.is_empty() { SchemaState::Absent } else { SchemaState::Outdated });
+        return Ok(if columns(db, "RUN")?.is_empty() {
+            SchemaState::Absent
+        } else {
+            SchemaState::Outdated
+        });
     }
-    match db.one(sql::SCHEMA_VERSION, values![], |mut row| Ok(row.whole()))?.unwrap_or(0) {
+    match db
+        .one(sql::SCHEMA_VERSION, values![], |mut row| Ok(row.whole()))?
+        .unwrap_or(0)
+    {
         VERSION => Ok(SchemaState::Current),
         ..VERSION => Ok(SchemaState::Outdated),
         newer => Err(Error::Refused(format!(
@@ -136,10 +143,15 @@ pub fn state(db: &mut Db) -> Result<SchemaState> {
 /// Oracle commits each definition by itself, so the version is written last, and two can do this at once.
 pub fn create(db: &mut Db) -> Result<()> {
     let before = state(db)?;
-    TABLES.iter().try_for_each(|table| create_table(db, table))?;
+    TABLES
+        .iter()
+        .try_for_each(|table| create_table(db, table))?;
     match before {
         SchemaState::Current => Ok(()),
-        _ => unless_there(db.execute(sql::INSERT_SCHEMA_VERSION, values![VERSION, chrono::Utc::now()])),
+        _ => unless_there(db.execute(
+            sql::INSERT_SCHEMA_VERSION,
+            values![VERSION, chrono::Utc::now()],
+        )),
     }
 }
 
@@ -154,8 +166,15 @@ pub fn drop_all(db: &mut Db) -> Result<()> {
 
 fn create_table(db: &mut Db, table: &Table) -> Result<()> {
     let existing = columns(db, table.name)?;
-    let statements = definitions(|short| db.name(short), db.driver.dialect(), table, &existing);
-    statements.iter().try_for_each(|statement| define(db, statement))
+    let statements = definitions(
+        |short| db.name(short),
+        db.driver.dialect(),
+        table,
+        &existing,
+    );
+    statements
+        .iter()
+        .try_for_each(|statement| define(db, statement))
 }
 
 /// The statements that a table with the `existing` columns needs.
@@ -166,20 +185,25 @@ pub(crate) fn definitions(
     existing: &[String],
 ) -> Vec<String> {
     let (name, column_type) = (full_name(table.name), dialect.column_type);
-    let missing = table.columns.iter().filter(|(column, _)| !existing.iter().any(|has| has == column));
+    let missing = table
+        .columns
+        .iter()
+        .filter(|(column, _)| !existing.iter().any(|has| has == column));
     let columns = missing.map(|(column, kind)| format!("{column} {}", column_type(*kind)));
     let mut statements: Vec<_> = if existing.is_empty() {
         let key = (!table.key.is_empty()).then(|| format!("PRIMARY KEY ({})", table.key));
-        vec![format!("CREATE TABLE {name} ({})", columns.chain(key).collect::<Vec<_>>().join(", "))]
+        vec![format!(
+            "CREATE TABLE {name} ({})",
+            columns.chain(key).collect::<Vec<_>>().join(", ")
+        )]
     } else {
-        columns.map(|column| format!("ALTER TABLE {name} ADD {column}")).collect()
+        columns
+            .map(|column| format!("ALTER TABLE {name} ADD {column}"))
+            .collect()
     };
-    statements.extend(
-        table
-            .indexes
-            .iter()
-            .map(|(index, columns)| format!("CREATE INDEX {} ON {name} ({columns})", full_name(index))),
-    );
+    statements.extend(table.indexes.iter().map(|(index, columns)| {
+        format!("CREATE INDEX {} ON {name} ({columns})", full_name(index))
+    }));
     statements
 }
 
@@ -197,9 +221,10 @@ fn unless_there(result: Result<u64>) -> Result<()> {
 pub fn columns(db: &mut Db, table: &str) -> Result<Vec<String>> {
     let (mut columns, name) = (Vec::new(), db.name(table));
     let listing = db.driver.dialect().columns;
-    db.driver.query(listing, &[(&name).into()], &mut |mut row| {
-        columns.push(row.text());
-        Ok(())
-    })?;
+    db.driver
+        .query(listing, &[(&name).into()], &mut |mut row| {
+            columns.push(row.text());
+            Ok(())
+        })?;
     Ok(columns)
 }

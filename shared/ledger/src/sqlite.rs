@@ -35,7 +35,10 @@ pub struct Sqlite {
 impl Sqlite {
     pub fn open(file: &Path) -> Result<Self> {
         let refused = |error: std::io::Error| {
-            Error::Refused(format!("{}: {error}. Set DATA_DIR to a writable folder", file.display()))
+            Error::Refused(format!(
+                "{}: {error}. Set DATA_DIR to a writable folder",
+                file.display()
+            ))
         };
         let mut private = OpenOptions::new();
         #[cfg(unix)]
@@ -58,7 +61,10 @@ impl Sqlite {
             Ok(connection)
         });
         drop(turn);
-        Ok(Self { connection: connection.map_err(|error| classify(file, &error))?, file: file.to_owned() })
+        Ok(Self {
+            connection: connection.map_err(|error| classify(file, &error))?,
+            file: file.to_owned(),
+        })
     }
 
     fn checked<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
@@ -78,16 +84,25 @@ impl Driver for Sqlite {
 
     fn batch(&mut self, sql: &str, rows: &[Vec<Value>]) -> Result<()> {
         let mut statement = self.checked(self.connection.prepare_cached(sql))?;
-        rows.iter().try_for_each(|values| self.checked(statement.execute(params_from_iter(values))).map(drop))
+        rows.iter().try_for_each(|values| {
+            self.checked(statement.execute(params_from_iter(values)))
+                .map(drop)
+        })
     }
 
-    fn query(&mut self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        each: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
         let mut statement = self.checked(self.connection.prepare_cached(sql))?;
         let width = statement.column_count();
         let mut rows = self.checked(statement.query(params_from_iter(values)))?;
         while let Some(row) = self.checked(rows.next())? {
-            let values: rusqlite::Result<Vec<_>> =
-                (0..width).map(|column| row.get_ref(column).map(read)).collect();
+            let values: rusqlite::Result<Vec<_>> = (0..width)
+                .map(|column| row.get_ref(column).map(read))
+                .collect();
             each(Row(self.checked(values)?.into_iter()))?;
         }
         Ok(())
@@ -98,7 +113,8 @@ impl Driver for Sqlite {
     }
 
     fn finish(&mut self, commit: bool) -> Result<()> {
-        self.execute(if commit { "COMMIT" } else { "ROLLBACK" }, &[]).map(drop)
+        self.execute(if commit { "COMMIT" } else { "ROLLBACK" }, &[])
+            .map(drop)
     }
 }
 
@@ -110,7 +126,9 @@ impl ToSql for Value {
             Self::Number(number) => to.assign_real(*number),
             Self::Text(text) => to.assign_transient_text(text),
             // A fixed width makes the text sort as the times do.
-            Self::Time(time) => to.assign_transient_text(time.to_rfc3339_opts(SecondsFormat::Micros, true)),
+            Self::Time(time) => {
+                to.assign_transient_text(time.to_rfc3339_opts(SecondsFormat::Micros, true))
+            }
         }
     }
 }
@@ -126,8 +144,13 @@ fn read(value: ValueRef) -> Value {
 
 fn classify(file: &Path, error: &rusqlite::Error) -> Error {
     let message = format!("{}: {error}", file.display());
-    match error.sqlite_error().map(|error| (error.code, error.extended_code.get())) {
-        Some((_, ffi::SQLITE_CONSTRAINT_PRIMARYKEY | ffi::SQLITE_CONSTRAINT_UNIQUE)) => Error::Duplicate,
+    match error
+        .sqlite_error()
+        .map(|error| (error.code, error.extended_code.get()))
+    {
+        Some((_, ffi::SQLITE_CONSTRAINT_PRIMARYKEY | ffi::SQLITE_CONSTRAINT_UNIQUE)) => {
+            Error::Duplicate
+        }
         Some((
             ErrorCode::DatabaseBusy
             | ErrorCode::DatabaseLocked
@@ -138,7 +161,9 @@ fn classify(file: &Path, error: &rusqlite::Error) -> Error {
         Some((ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt, _)) => Error::Refused(format!(
             "{message}. Restore it from a backup, or move it away to start an empty ledger"
         )),
-        _ if message.contains("already exists") || message.contains("duplicate column") => Error::Duplicate,
+        _ if message.contains("already exists") || message.contains("duplicate column") => {
+            Error::Duplicate
+        }
         _ => Error::Refused(message),
     }
 }

@@ -2,10 +2,25 @@
 
 use serde_json::{Map, Value};
 
-const TOO_HIGH: &[&str] =
-    &["too large", "at most", "less than", "<=", "exceed", "maximum", "range", "between"];
-const UNKNOWN: &[&str] =
-    &["support", "unknown", "unrecognized", "not permitted", "not allowed", "instead", "deprecated"];
+const TOO_HIGH: &[&str] = &[
+    "too large",
+    "at most",
+    "less than",
+    "<=",
+    "exceed",
+    "maximum",
+    "range",
+    "between",
+];
+const UNKNOWN: &[&str] = &[
+    "support",
+    "unknown",
+    "unrecognized",
+    "not permitted",
+    "not allowed",
+    "instead",
+    "deprecated",
+];
 /// OCI's last phrase is all that it says of anything in a request that it does not know.
 const FORMAT: &[&str] = &[
     "responseformat",
@@ -38,12 +53,21 @@ pub enum Format {
 
 impl Accepted {
     pub fn hoping_for(tuning: Map<String, Value>, cap_names: &'static [&'static str]) -> Self {
-        Self { format: Format::Schema, cap_names, highest_cap: usize::MAX, system_role: true, tuning }
+        Self {
+            format: Format::Schema,
+            cap_names,
+            highest_cap: usize::MAX,
+            system_role: true,
+            tuning,
+        }
     }
 
     /// The tuning and the token cap.
     pub fn parameters(&self, cap: usize) -> Map<String, Value> {
-        let cap = self.cap_names.first().map(|name| (name.to_string(), cap.min(self.highest_cap).into()));
+        let cap = self
+            .cap_names
+            .first()
+            .map(|name| (name.to_string(), cap.min(self.highest_cap).into()));
         self.tuning.clone().into_iter().chain(cap).collect()
     }
 
@@ -51,10 +75,18 @@ impl Accepted {
     pub fn after_refusal(&self, words: &str, cap: usize) -> Option<Self> {
         // Without underscores, `max_tokens` and `maxTokens` are one word.
         let words = words.replace('_', "");
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(&phrase.replace('_', "")));
-        let numbers = words.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        let says = |phrases: &[&str]| {
+            phrases
+                .iter()
+                .any(|phrase| words.contains(&phrase.replace('_', "")))
+        };
+        let numbers = words
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|digits| digits.parse().ok());
         // The limit is the largest number below the cap; an HTTP status is too small to be one.
-        let limit = numbers.filter(|number| (LOWEST_LIMIT..cap.min(self.highest_cap)).contains(number)).max();
+        let limit = numbers
+            .filter(|number| (LOWEST_LIMIT..cap.min(self.highest_cap)).contains(number))
+            .max();
         let mut less = self.clone();
         if let Some(limit) = limit.filter(|_| says(self.cap_names) && says(TOO_HIGH)) {
             less.highest_cap = limit;
@@ -68,7 +100,11 @@ impl Accepted {
         } else if let Some(key) = self.tuning.keys().find(|key| says(&[key])) {
             less.tuning.shift_remove(key);
         } else if says(FORMAT) {
-            less.format = if self.format == Format::Schema { Format::JsonMode } else { Format::PromptOnly };
+            less.format = if self.format == Format::Schema {
+                Format::JsonMode
+            } else {
+                Format::PromptOnly
+            };
         } else if says(UNKNOWN) && says(&["system", "developer instruction"]) {
             less.system_role = false;
         }

@@ -58,7 +58,8 @@ impl<P: Protocol> Chat<P> {
             .connect_timeout(timeout.min(CONNECT_TIMEOUT))
             .redirect(redirect::Policy::none());
         let unusable = |error| {
-            FaultKind::Misconfigured.because(format!("HTTPS cannot be set up: {}", with_causes(&error)))
+            FaultKind::Misconfigured
+                .because(format!("HTTPS cannot be set up: {}", with_causes(&error)))
         };
         Ok(Self {
             client: client.build().map_err(unusable)?,
@@ -75,7 +76,10 @@ impl<P: Protocol> Chat<P> {
     fn learn(&self, sent: &Arc<Accepted>, words: &str, cap: usize) -> bool {
         let mut accepted = self.accepted();
         !Arc::ptr_eq(&accepted, sent)
-            || sent.after_refusal(words, cap).map(|less| *accepted = Arc::new(less)).is_some()
+            || sent
+                .after_refusal(words, cap)
+                .map(|less| *accepted = Arc::new(less))
+                .is_some()
     }
 }
 
@@ -83,7 +87,10 @@ impl<P: Protocol> Chat<P> {
 impl<P: Protocol> Provider for Chat<P> {
     async fn call(&self, request: &Request<'_>) -> std::result::Result<Reply, Failure> {
         let accepted = Arc::clone(&self.accepted());
-        let http = self.protocol.request(&self.client, request, &accepted).await?;
+        let http = self
+            .protocol
+            .request(&self.client, request, &accepted)
+            .await?;
         let sent = Instant::now();
         let response = http.send().await.map_err(lost)?;
         let (status, headers) = (response.status().as_u16(), response.headers());
@@ -100,7 +107,8 @@ impl<P: Protocol> Provider for Chat<P> {
         if let Some(mut reply) = self.protocol.reply(&body).filter(|_| status < 300) {
             // A budget must hold with a service that does not count.
             if reply.usage.tokens() == 0 {
-                reply.usage.prompt_tokens = estimate_tokens([&request.form.instructions, request.user]);
+                reply.usage.prompt_tokens =
+                    estimate_tokens([&request.form.instructions, request.user]);
                 reply.usage.completion_tokens = estimate_tokens([&reply.text, ""]);
             }
             return Ok(reply);
@@ -114,44 +122,72 @@ impl<P: Protocol> Provider for Chat<P> {
             .and_then(|code| u16::try_from(code).ok())
             .filter(|code| *code >= 400);
         let text = String::from_utf8_lossy(&bytes);
-        let said = [&body["error"]["message"], &body["message"], &body["chatResponse"]["errorMessage"]]
-            .into_iter()
-            .find_map(Value::as_str);
-        let problem =
-            format!("HTTP {status} {}{reference}", excerpt(said.unwrap_or(&text), self.protocol.secret()));
-        let (status, words) = (if status < 300 { inner.unwrap_or(500) } else { status }, text.to_lowercase());
-        Err(match refusal::classify(status, wait, &words, problem, self.protocol.remedies()) {
-            Failure::Rejected(_) if self.learn(&accepted, &words, request.max_tokens) => Failure::Adjusted,
-            failure => failure,
-        })
+        let said = [
+            &body["error"]["message"],
+            &body["message"],
+            &body["chatResponse"]["errorMessage"],
+        ]
+        .into_iter()
+        .find_map(Value::as_str);
+        let problem = format!(
+            "HTTP {status} {}{reference}",
+            excerpt(said.unwrap_or(&text), self.protocol.secret())
+        );
+        let (status, words) = (
+            if status < 300 {
+                inner.unwrap_or(500)
+            } else {
+                status
+            },
+            text.to_lowercase(),
+        );
+        Err(
+            match refusal::classify(status, wait, &words, problem, self.protocol.remedies()) {
+                Failure::Rejected(_) if self.learn(&accepted, &words, request.max_tokens) => {
+                    Failure::Adjusted
+                }
+                failure => failure,
+            },
+        )
     }
 }
 
 pub async fn body_of(response: Response) -> std::result::Result<Bytes, Failure> {
-    let read = Limited::new(Body::from(response), LARGEST_REPLY_MIB << 20).collect().await;
-    read.map(|body| body.to_bytes()).map_err(|error| match error.downcast() {
-        Ok(error) => lost(*error),
-        Err(_) => {
-            Failure::Failed { wait: None, problem: format!("its reply is over {LARGEST_REPLY_MIB} MiB") }
-        }
-    })
+    let read = Limited::new(Body::from(response), LARGEST_REPLY_MIB << 20)
+        .collect()
+        .await;
+    read.map(|body| body.to_bytes())
+        .map_err(|error| match error.downcast() {
+            Ok(error) => lost(*error),
+            Err(_) => Failure::Failed {
+                wait: None,
+                problem: format!("its reply is over {LARGEST_REPLY_MIB} MiB"),
+            },
+        })
 }
 
 pub fn lost(error: reqwest::Error) -> Failure {
-    Failure::Failed { wait: None, problem: with_causes(&error.without_url()) }
+    Failure::Failed {
+        wait: None,
+        problem: with_causes(&error.without_url()),
+    }
 }
 
 /// A message's content, less any reasoning.
 pub fn spoken_text(content: &Value) -> String {
     let is_thought = |part: &&Value| {
-        ["thinking", "reasoning"]
-            .iter()
-            .any(|kind| part["type"].as_str().is_some_and(|its| its.eq_ignore_ascii_case(kind)))
+        ["thinking", "reasoning"].iter().any(|kind| {
+            part["type"]
+                .as_str()
+                .is_some_and(|its| its.eq_ignore_ascii_case(kind))
+        })
     };
     match content {
-        Value::Array(parts) => {
-            parts.iter().filter(|part| !is_thought(part)).filter_map(|part| part["text"].as_str()).collect()
-        }
+        Value::Array(parts) => parts
+            .iter()
+            .filter(|part| !is_thought(part))
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
         Value::Object(_) => content.to_string(),
         _ => content.as_str().unwrap_or_default().to_owned(),
     }

@@ -62,7 +62,10 @@ impl Llm {
         Ok(Self {
             provider: match &judge.api {
                 Api::OpenAi(endpoint) => {
-                    let protocol = openai::OpenAi { endpoint: endpoint.clone(), model: judge.model.clone() };
+                    let protocol = openai::OpenAi {
+                        endpoint: endpoint.clone(),
+                        model: judge.model.clone(),
+                    };
                     Box::new(Chat::new(
                         protocol,
                         Accepted::hoping_for(judge.tuning.clone(), openai::CAP_NAMES),

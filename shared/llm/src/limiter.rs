@@ -73,15 +73,25 @@ impl Limiter {
             self.holds.closed().await;
             let started = self.pacing().start(self.now(), tokens as f64);
             match started {
-                Ok(ticket) => return Permit { limiter: self, ticket, ending: Ending::Failed },
-                Err(Some(due)) => tokio::time::sleep_until(self.began + Duration::from_secs_f64(due)).await,
+                Ok(ticket) => {
+                    return Permit {
+                        limiter: self,
+                        ticket,
+                        ending: Ending::Failed,
+                    };
+                }
+                Err(Some(due)) => {
+                    tokio::time::sleep_until(self.began + Duration::from_secs_f64(due)).await
+                }
                 Err(None) => self.ended.notified().await,
             }
         }
     }
 
     pub fn hold(&self) -> Hold {
-        Hold { _receiver: self.holds.subscribe() }
+        Hold {
+            _receiver: self.holds.subscribe(),
+        }
     }
 
     pub fn share_among(&self, workers: usize) {
@@ -98,7 +108,8 @@ impl Limiter {
             window: pacing.window.ceil() as usize,
             waiting: self.waiting.load(Ordering::Relaxed),
             throttled: self.throttled.load(Ordering::Relaxed),
-            paused_for: Duration::try_from_secs_f64(pacing.paused_until - self.now()).unwrap_or_default(),
+            paused_for: Duration::try_from_secs_f64(pacing.paused_until - self.now())
+                .unwrap_or_default(),
         }
     }
 
@@ -113,13 +124,17 @@ impl Limiter {
 
 impl Permit<'_> {
     pub fn answered(mut self, tokens: u64) {
-        self.ending = Ending::Answered { tokens: tokens as f64 };
+        self.ending = Ending::Answered {
+            tokens: tokens as f64,
+        };
     }
 
     pub fn throttled(mut self, wait: Option<Duration>) {
         self.limiter.throttled.fetch_add(1, Ordering::Relaxed);
-        self.ending =
-            Ending::Throttled { wait: wait.map(|wait| wait.as_secs_f64()), jitter: fastrand::f64() };
+        self.ending = Ending::Throttled {
+            wait: wait.map(|wait| wait.as_secs_f64()),
+            jitter: fastrand::f64(),
+        };
     }
 }
 
@@ -127,7 +142,9 @@ impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let limiter = self.limiter;
         let is_wanted = limiter.waiting.load(Ordering::Relaxed) > 0;
-        limiter.pacing().end(limiter.now(), self.ticket, self.ending, is_wanted);
+        limiter
+            .pacing()
+            .end(limiter.now(), self.ticket, self.ending, is_wanted);
         limiter.ended.notify_one();
     }
 }

@@ -30,7 +30,10 @@ pub(crate) struct Reservation<'a> {
 
 impl Meter {
     pub fn new(billing: Billing) -> Self {
-        Self { billing, state: Mutex::default() }
+        Self {
+            billing,
+            state: Mutex::default(),
+        }
     }
 
     pub fn has_budget(&self) -> bool {
@@ -49,16 +52,23 @@ impl Meter {
     pub fn catch_up(&self, recorded: Spend) {
         let mut state = self.state();
         let ours = self.priced(state.reported);
-        let cost = recorded.cost.map(|cost| (cost - ours.cost.unwrap_or(0.0)).max(0.0));
+        let cost = recorded
+            .cost
+            .map(|cost| (cost - ours.cost.unwrap_or(0.0)).max(0.0));
         if (recorded.usage - ours.usage).calls > state.elsewhere.usage.calls {
-            state.elsewhere = Spend { usage: recorded.usage - ours.usage, cost };
+            state.elsewhere = Spend {
+                usage: recorded.usage - ours.usage,
+                cost,
+            };
         }
     }
 
     pub(crate) fn reserve(&self, tokens: u64) -> Result<Reservation<'_>> {
         let mut state = self.state();
-        let mut committed =
-            self.priced(Usage { prompt_tokens: state.spent.prompt_tokens + state.reserved, ..state.spent });
+        let mut committed = self.priced(Usage {
+            prompt_tokens: state.spent.prompt_tokens + state.reserved,
+            ..state.spent
+        });
         committed += state.elsewhere;
         if self.billing.budget.is_reached(&committed) {
             return Err(FaultKind::QuotaSpent.because(
@@ -66,7 +76,10 @@ impl Meter {
             ));
         }
         state.reserved += tokens;
-        Ok(Reservation { meter: self, tokens })
+        Ok(Reservation {
+            meter: self,
+            tokens,
+        })
     }
 
     fn priced(&self, usage: Usage) -> Spend {

@@ -31,24 +31,39 @@ impl Provider for Mock {
                 entry["turn"] = number.into();
                 entry
             };
-            reply["turns"] = conversation.match_indices("</turn_to_judge>").zip(1..).map(entry).collect();
+            reply["turns"] = conversation
+                .match_indices("</turn_to_judge>")
+                .zip(1..)
+                .map(entry)
+                .collect();
         }
         Ok(Reply {
             text: reply.to_string(),
             end: End::Finished,
-            usage: Usage { calls: 1, ..Usage::default() },
+            usage: Usage {
+                calls: 1,
+                ..Usage::default()
+            },
         })
     }
 }
 
 fn verdict(conversation: &str, metrics: &[Metric], only_the_last_reply: bool) -> Value {
     let texts = |tags: &[&str]| -> Vec<String> {
-        let blocks = BLOCK.captures_iter(conversation).filter(|block| tags.contains(&&block[1]));
+        let blocks = BLOCK
+            .captures_iter(conversation)
+            .filter(|block| tags.contains(&&block[1]));
         blocks.map(|block| block[2].to_lowercase()).collect()
     };
-    let (known, replies) =
-        (texts(&["customer", "tool_result", "retrieved_text"]).join(" "), texts(&["agent"]));
-    let judged = if only_the_last_reply { &replies[replies.len().saturating_sub(1)..] } else { &replies };
+    let (known, replies) = (
+        texts(&["customer", "tool_result", "retrieved_text"]).join(" "),
+        texts(&["agent"]),
+    );
+    let judged = if only_the_last_reply {
+        &replies[replies.len().saturating_sub(1)..]
+    } else {
+        &replies
+    };
     let invents = judged
         .iter()
         .flat_map(|reply| NUMBER.find_iter(reply))
@@ -65,9 +80,18 @@ fn verdict(conversation: &str, metrics: &[Metric], only_the_last_reply: bool) ->
     let mut verdict = json!({"rationale": format!("Mock judge, not a real score: {reason}.")});
     for metric in metrics {
         let is_about_facts = metric.name == ACCURACY || metric.higher_is_worse;
-        let goodness = if is_about_facts && !invents { 1.0 } else { quality };
+        let goodness = if is_about_facts && !invents {
+            1.0
+        } else {
+            quality
+        };
         let score = metric.goodness(goodness);
-        verdict[&*metric.name] = if metric.scale == Scale::Flag { score.round() } else { score }.into();
+        verdict[&*metric.name] = if metric.scale == Scale::Flag {
+            score.round()
+        } else {
+            score
+        }
+        .into();
     }
     verdict
 }

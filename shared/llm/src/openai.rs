@@ -42,7 +42,11 @@ impl Protocol for OpenAi {
         if let Some(key) = &self.endpoint.api_key {
             http = http.bearer_auth(key.expose_secret());
         }
-        Ok(self.endpoint.headers.iter().fold(http, |http, (name, value)| http.header(*name, value)))
+        Ok(self
+            .endpoint
+            .headers
+            .iter()
+            .fold(http, |http, (name, value)| http.header(*name, value)))
     }
 
     fn reply(&self, body: &Value) -> Option<Reply> {
@@ -60,14 +64,25 @@ impl Protocol for OpenAi {
             &usage["prompt_tokens_details"]["cached_tokens"],
             &usage["completion_tokens"],
         ];
-        Some(Reply::new(text, &choice["finish_reason"], &message["refusal"], counts))
+        Some(Reply::new(
+            text,
+            &choice["finish_reason"],
+            &message["refusal"],
+            counts,
+        ))
     }
 
     fn secret(&self) -> &str {
-        self.endpoint.api_key.as_ref().map_or("", ExposeSecret::expose_secret)
+        self.endpoint
+            .api_key
+            .as_ref()
+            .map_or("", ExposeSecret::expose_secret)
     }
 
     fn remedies(&self) -> [&'static str; 2] {
-        ["Check LLM_API_KEY and its permissions", "Check LLM_BASE_URL and LLM_MODEL"]
+        [
+            "Check LLM_API_KEY and its permissions",
+            "Check LLM_BASE_URL and LLM_MODEL",
+        ]
     }
 }

@@ -105,15 +105,22 @@ impl Pacing {
         if self.in_flight as f64 + 1.0 > self.window.ceil().min(self.most_in_flight()) {
             return Err(None);
         }
-        let due = self.paused_until.max(self.next_start.max(self.next_under_ceilings) - SLACK);
+        let due = self
+            .paused_until
+            .max(self.next_start.max(self.next_under_ceilings) - SLACK);
         if now < due {
             return Err(Some(due));
         }
         self.next_start = self.next_start.max(now) + self.latency / self.window / 1.05;
-        let share = (1.0 / self.ceilings.requests_per_second).max(tokens / self.ceilings.tokens_per_second);
+        let share =
+            (1.0 / self.ceilings.requests_per_second).max(tokens / self.ceilings.tokens_per_second);
         self.next_under_ceilings = self.next_under_ceilings.max(now) + share * self.workers;
         (self.in_flight, self.started) = (self.in_flight + 1, self.started + 1);
-        Ok(Ticket { number: self.started, at: now, tokens })
+        Ok(Ticket {
+            number: self.started,
+            at: now,
+            tokens,
+        })
     }
 
     /// `is_wanted` says whether other calls are waiting. A window that is not in use proves nothing, and does not grow.
@@ -125,11 +132,17 @@ impl Pacing {
                     self.next_under_ceilings +=
                         (tokens - ticket.tokens) / self.ceilings.tokens_per_second * self.workers;
                 }
-                self.streak = if ticket.number > self.last_refused { 0 } else { self.streak };
+                self.streak = if ticket.number > self.last_refused {
+                    0
+                } else {
+                    self.streak
+                };
                 self.answered(now, now - ticket.at, is_wanted);
             }
             Ending::Throttled { wait, jitter } => self.throttled(now, ticket, wait, jitter),
-            Ending::Failed if now - ticket.at > self.timeout * 0.9 && ticket.number > self.halved_after => {
+            Ending::Failed
+                if now - ticket.at > self.timeout * 0.9 && ticket.number > self.halved_after =>
+            {
                 (self.halved_after, self.is_opening, self.troubled_at) = (self.started, false, now);
                 self.window = (self.window / 2.0).max(1.0);
             }
@@ -139,11 +152,19 @@ impl Pacing {
 
     fn answered(&mut self, now: f64, took: f64, is_wanted: bool) {
         self.answered += 1.0;
-        self.latency += (took - self.latency) / self.answered.min((self.window / 4.0).clamp(5.0, 25.0));
+        self.latency +=
+            (took - self.latency) / self.answered.min((self.window / 4.0).clamp(5.0, 25.0));
         let has_no_queue = self.answered <= 5.0 || self.window <= 2.0;
-        self.unloaded = if has_no_queue { self.latency } else { self.unloaded.min(self.latency) };
+        self.unloaded = if has_no_queue {
+            self.latency
+        } else {
+            self.unloaded.min(self.latency)
+        };
         // A service that queues never refuses. Its answers get later, and must stay well inside the timeout.
-        let too_slow = (self.unloaded * 4.0).max(2.0).min(self.timeout / 5.0).max(self.unloaded * 1.5);
+        let too_slow = (self.unloaded * 4.0)
+            .max(2.0)
+            .min(self.timeout / 5.0)
+            .max(self.unloaded * 1.5);
         if self.answered == 1.0 && self.is_opening {
             // Few enough that even a service that takes them one by one answers them all in time.
             self.window = (self.timeout / 3.0 / took).clamp(2.0, FIRST_WINDOW);
@@ -168,7 +189,10 @@ impl Pacing {
     fn throttled(&mut self, now: f64, ticket: Ticket, wait: Option<f64>, jitter: f64) {
         if std::mem::take(&mut self.is_opening) {
             // The service may have taken a burst beyond its rate, so not all that is in flight will fit again.
-            self.window = self.window.min(self.in_flight as f64 * 0.9).max(self.window.min(2.0));
+            self.window = self
+                .window
+                .min(self.in_flight as f64 * 0.9)
+                .max(self.window.min(2.0));
         }
         // Calls that set out together are refused in any order.
         let follows = ticket.number <= self.last_refused + 1;
@@ -177,7 +201,9 @@ impl Pacing {
         self.window = (self.window - self.place()).max(SMALLEST_WINDOW);
 
         // A refused call always waits as it is told. All calls do when the service is plainly shut for a while.
-        let shut_for = self.streak.saturating_sub((self.window / 8.0).max(2.0) as u32);
+        let shut_for = self
+            .streak
+            .saturating_sub((self.window / 8.0).max(2.0) as u32);
         if shut_for > 0 || wait.is_some_and(|wait| wait > self.latency.max(1.0)) {
             let wait = wait.unwrap_or_else(|| backoff::delay(shut_for, jitter).as_secs_f64());
             self.paused_until = self.paused_until.max(now + wait);

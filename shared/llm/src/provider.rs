@@ -25,9 +25,15 @@ impl Request<'_> {
     /// Each role, as OpenAI names it, with its text.
     pub fn messages(&self, system_role: bool) -> Vec<(&'static str, Cow<'_, str>)> {
         if system_role {
-            return vec![("system", self.form.instructions.as_str().into()), ("user", self.user.into())];
+            return vec![
+                ("system", self.form.instructions.as_str().into()),
+                ("user", self.user.into()),
+            ];
         }
-        vec![("user", format!("{}\n\n{}", self.form.instructions, self.user).into())]
+        vec![(
+            "user",
+            format!("{}\n\n{}", self.form.instructions, self.user).into(),
+        )]
     }
 }
 
@@ -41,7 +47,12 @@ pub struct Reply {
 impl Reply {
     /// `tokens` are those of the prompt, of its cached part, and of the completion.
     pub fn new(text: String, finish_reason: &Value, refusal: &Value, tokens: [&Value; 3]) -> Self {
-        let end = match finish_reason.as_str().unwrap_or_default().to_ascii_lowercase().as_str() {
+        let end = match finish_reason
+            .as_str()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .as_str()
+        {
             "length" | "max_tokens" => End::Cut,
             "content_filter" | "refusal" | "safety" | "error_toxic" => End::Declined,
             _ if refusal.as_str().is_some_and(|refusal| !refusal.is_empty()) => End::Declined,
@@ -49,7 +60,16 @@ impl Reply {
         };
         let [prompt_tokens, cached_tokens, completion_tokens] =
             tokens.map(|count| count.as_u64().unwrap_or(0).min(u32::MAX.into()));
-        Self { text, end, usage: Usage { calls: 1, prompt_tokens, cached_tokens, completion_tokens } }
+        Self {
+            text,
+            end,
+            usage: Usage {
+                calls: 1,
+                prompt_tokens,
+                cached_tokens,
+                completion_tokens,
+            },
+        }
     }
 }
 

@@ -64,17 +64,29 @@ pub fn classify(
             "Run again when there is more; recorded verdicts are kept",
         ),
         400 | 403 | 422 if says(FILTERED) => Failure::Filtered,
-        _ if matches!(status, 401 | 403) || status == 400 && says(BAD_KEY) => {
-            fatal(FaultKind::Misconfigured, "the judge refused the key", for_key)
-        }
-        300..=399 | 404 | 405 => fatal(FaultKind::Misconfigured, "the judge was not found", for_model),
+        _ if matches!(status, 401 | 403) || status == 400 && says(BAD_KEY) => fatal(
+            FaultKind::Misconfigured,
+            "the judge refused the key",
+            for_key,
+        ),
+        300..=399 | 404 | 405 => fatal(
+            FaultKind::Misconfigured,
+            "the judge was not found",
+            for_model,
+        ),
         // One request that is larger than a minute's token quota will never pass.
         429 if words.contains("request too large") => Failure::ContextOverflow,
         429 => Failure::Throttled { wait, problem },
         413 => Failure::ContextOverflow,
         400 | 422 | 500 if says(OVERFLOW) => Failure::ContextOverflow,
-        503 | 529 if wait.is_some() => Failure::Throttled { wait: wait.min(Some(LONGEST_WAIT)), problem },
-        408 | 409 | 500.. => Failure::Failed { wait: wait.min(Some(LONGEST_WAIT)), problem },
+        503 | 529 if wait.is_some() => Failure::Throttled {
+            wait: wait.min(Some(LONGEST_WAIT)),
+            problem,
+        },
+        408 | 409 | 500.. => Failure::Failed {
+            wait: wait.min(Some(LONGEST_WAIT)),
+            problem,
+        },
         _ => Failure::Rejected(problem),
     }
 }
@@ -86,8 +98,18 @@ mod tests {
     #[test]
     fn each_refusal_is_named_for_the_next_move() {
         for (status, wait, words, expected) in [
-            (429, None, "rate limit reached for requests per min", "Throttled"),
-            (429, Some(34), "quota exceeded: generaterequestsperdayperproject", "QuotaSpent"),
+            (
+                429,
+                None,
+                "rate limit reached for requests per min",
+                "Throttled",
+            ),
+            (
+                429,
+                Some(34),
+                "quota exceeded: generaterequestsperdayperproject",
+                "QuotaSpent",
+            ),
             (429, None, r#"{"code":"insufficient_quota"}"#, "QuotaSpent"),
             (429, Some(86_400), "try later", "QuotaSpent"),
             (429, Some(1), "too many tokens per minute", "Throttled"),
@@ -95,13 +117,32 @@ mod tests {
             (502, None, "<html>", "Failed"),
             (401, None, "", "Misconfigured"),
             (404, None, "notauthorizedornotfound", "Misconfigured"),
-            (400, None, "this model's maximum context length is 8192 tokens", "ContextOverflow"),
-            (400, None, "request (6031 tokens) exceeds the available context size", "ContextOverflow"),
+            (
+                400,
+                None,
+                "this model's maximum context length is 8192 tokens",
+                "ContextOverflow",
+            ),
+            (
+                400,
+                None,
+                "request (6031 tokens) exceeds the available context size",
+                "ContextOverflow",
+            ),
             (400, None, r#"{"code":"content_filter"}"#, "Filtered"),
             (400, None, "something else", "Rejected"),
         ] {
-            let failure = classify(status, wait.map(Duration::from_secs), words, String::new(), ["", ""]);
-            assert!(format!("{failure:?}").contains(expected), "{status} {words}: {failure:?}");
+            let failure = classify(
+                status,
+                wait.map(Duration::from_secs),
+                words,
+                String::new(),
+                ["", ""],
+            );
+            assert!(
+                format!("{failure:?}").contains(expected),
+                "{status} {words}: {failure:?}"
+            );
         }
     }
 }

@@ -56,7 +56,10 @@ impl Health {
 
     /// Notes a failure, and says for how long nothing has succeeded.
     fn failed(&self) -> Duration {
-        self.state().failing_since.get_or_insert_with(Instant::now).elapsed()
+        self.state()
+            .failing_since
+            .get_or_insert_with(Instant::now)
+            .elapsed()
     }
 
     fn give_up(&self, fault: Fault) -> Fault {
@@ -81,14 +84,23 @@ impl Llm {
         request: &Request<'_>,
         Caller { stop, meter }: Caller<'_>,
     ) -> Result<Answer, Halt> {
-        let (began, tokens) = (Instant::now(), estimate_tokens([&request.form.instructions, request.user]));
+        let (began, tokens) = (
+            Instant::now(),
+            estimate_tokens([&request.form.instructions, request.user]),
+        );
         let (mut failures, mut throttles, mut counted_from, mut seen_up) = (0, 0, began, false);
         loop {
             let permit = unless_stopped(stop, self.limiter.acquire(tokens)).await?;
             self.health.check(began).map_err(Halt::Fault)?;
-            let (reservation, started) = (meter.reserve(tokens).map_err(Halt::Fault)?, Instant::now());
+            let (reservation, started) =
+                (meter.reserve(tokens).map_err(Halt::Fault)?, Instant::now());
             let answered = self.provider.call(request).await;
-            reservation.settle(answered.as_ref().map(|reply| reply.usage).unwrap_or_default());
+            reservation.settle(
+                answered
+                    .as_ref()
+                    .map(|reply| reply.usage)
+                    .unwrap_or_default(),
+            );
             let (wait, problem) = match answered {
                 Ok(reply) => {
                     self.health.succeeded(started);
@@ -130,14 +142,20 @@ impl Llm {
             let was_up = std::mem::take(&mut seen_up) || self.health.state().up_at >= Some(started);
             let is_last = failures >= self.max_attempts && was_up;
             if self.health.failed() > self.patience {
-                unless_stopped(stop, self.wait_until_up(failed_at, began)).await?.map_err(Halt::Fault)?;
+                unless_stopped(stop, self.wait_until_up(failed_at, began))
+                    .await?
+                    .map_err(Halt::Fault)?;
             }
             if !is_last {
-                let wait = wait.unwrap_or_default().max(backoff::delay(failures as u32, fastrand::f64()));
+                let wait = wait
+                    .unwrap_or_default()
+                    .max(backoff::delay(failures as u32, fastrand::f64()));
                 unless_stopped(stop, tokio::time::sleep(wait)).await?;
             }
             if failures + 1 >= self.max_attempts {
-                unless_stopped(stop, self.wait_until_up(failed_at, began)).await?.map_err(Halt::Fault)?;
+                unless_stopped(stop, self.wait_until_up(failed_at, began))
+                    .await?
+                    .map_err(Halt::Fault)?;
                 seen_up = true;
                 if self.health.state().down_at > Some(counted_from) {
                     // Those failures were the service's.
@@ -154,11 +172,25 @@ impl Llm {
         let _alone = self.health.probing.lock().await;
         let empty = Form::new(
             Scope::Turn,
-            &Rubrics { turn: String::new(), session: String::new(), metrics: Vec::new() },
+            &Rubrics {
+                turn: String::new(),
+                session: String::new(),
+                metrics: Vec::new(),
+            },
         );
         // Some services accept JSON mode only if the prompt says "JSON".
-        let form = Form { instructions: "Reply with a JSON object.".to_owned(), ..empty };
-        let (probe, mut probes) = (Request { form: &form, user: "Are you there?", max_tokens: 16 }, 0);
+        let form = Form {
+            instructions: "Reply with a JSON object.".to_owned(),
+            ..empty
+        };
+        let (probe, mut probes) = (
+            Request {
+                form: &form,
+                user: "Are you there?",
+                max_tokens: 16,
+            },
+            0,
+        );
         while self.health.state().up_at < Some(asked) {
             self.health.check(began)?;
             let started = Instant::now();
@@ -173,7 +205,9 @@ impl Llm {
                     let message = format!(
                         "the judge rejects every request: {problem}. Check LLM_MODEL and the LLM profile"
                     );
-                    return Err(self.health.give_up(FaultKind::Misconfigured.because(message)));
+                    return Err(self
+                        .health
+                        .give_up(FaultKind::Misconfigured.because(message)));
                 }
                 Err(Failure::Throttled { wait, problem }) => (wait, problem),
                 Err(Failure::Failed { wait, problem }) => {
@@ -185,7 +219,9 @@ impl Llm {
                 return Err(self.health.give_up(outage(&problem)));
             }
             probes += 1;
-            let wait = wait.unwrap_or_default().max(backoff::delay(probes, fastrand::f64()));
+            let wait = wait
+                .unwrap_or_default()
+                .max(backoff::delay(probes, fastrand::f64()));
             tracing::warn!(
                 "the judge is not answering: {problem}; trying again in {:.1} s",
                 wait.as_secs_f64()
@@ -196,8 +232,14 @@ impl Llm {
     }
 }
 
-async fn unless_stopped<T>(stop: &CancellationToken, wait: impl Future<Output = T>) -> Result<T, Halt> {
-    stop.run_until_cancelled(wait).await.filter(|_| !stop.is_cancelled()).ok_or(Halt::Stopped)
+async fn unless_stopped<T>(
+    stop: &CancellationToken,
+    wait: impl Future<Output = T>,
+) -> Result<T, Halt> {
+    stop.run_until_cancelled(wait)
+        .await
+        .filter(|_| !stop.is_cancelled())
+        .ok_or(Halt::Stopped)
 }
 
 fn outage(problem: &str) -> Fault {

@@ -34,13 +34,19 @@ impl Llm {
                 format!("{}\n\nYour last reply could not be used, because {problem}. Reply with only the JSON object.", transcript.text)
             });
             let reply = match self
-                .whole_reply(form, with_hint.as_ref().unwrap_or(&transcript.text), 0, &mut usage, caller)
+                .whole_reply(
+                    form,
+                    with_hint.as_ref().unwrap_or(&transcript.text),
+                    0,
+                    &mut usage,
+                    caller,
+                )
                 .await?
             {
                 Ok(reply) => reply,
                 Err((reason, detail)) => {
-                    let shorter =
-                        (reason == Unscored::TooLong).then(|| subject.transcript(transcript.kept_chars / 2));
+                    let shorter = (reason == Unscored::TooLong)
+                        .then(|| subject.transcript(transcript.kept_chars / 2));
                     match shorter.filter(|shorter| shorter.kept_chars < transcript.kept_chars) {
                         Some(shorter) => transcript = shorter,
                         None => break Outcome::Unscored { reason, detail },
@@ -51,12 +57,19 @@ impl Llm {
             match reply::read(&reply.text, form.metrics(), &transcript.text) {
                 Ok(verdict) => break Outcome::Scored(verdict),
                 Err(problem) if hinted.is_some() => {
-                    break Outcome::Unscored { reason: Unscored::BadReply, detail: problem.to_string() };
+                    break Outcome::Unscored {
+                        reason: Unscored::BadReply,
+                        detail: problem.to_string(),
+                    };
                 }
                 Err(problem) => hinted = Some(problem),
             }
         };
-        Ok(Judgement { usage, cut_chars: transcript.cut_chars, ..Judgement::new(outcome) })
+        Ok(Judgement {
+            usage,
+            cut_chars: transcript.cut_chars,
+            ..Judgement::new(outcome)
+        })
     }
 
     /// One try at `count` turns and then their session. What it leaves `None` is best asked for alone.
@@ -68,9 +81,20 @@ impl Llm {
         caller: Caller<'_>,
     ) -> Result<(Vec<Option<Verdict>>, Usage), Halt> {
         let mut usage = Usage::default();
-        let reply = self.whole_reply(form, conversation, count * TOKENS_PER_TURN, &mut usage, caller).await?;
+        let reply = self
+            .whole_reply(
+                form,
+                conversation,
+                count * TOKENS_PER_TURN,
+                &mut usage,
+                caller,
+            )
+            .await?;
         let text = reply.map(|reply| reply.text).unwrap_or_default();
-        Ok((reply::read_together(&text, form, count, conversation), usage))
+        Ok((
+            reply::read_together(&text, form, count, conversation),
+            usage,
+        ))
     }
 
     /// Raises the token cap until the reply ends.
@@ -82,15 +106,28 @@ impl Llm {
         usage: &mut Usage,
         caller: Caller<'_>,
     ) -> Result<Result<Reply, NoReply>, Halt> {
-        let (mut cap, highest) = (self.cap.load(Ordering::Relaxed), HIGHEST_CAP.max(self.first_cap * 2));
+        let (mut cap, highest) = (
+            self.cap.load(Ordering::Relaxed),
+            HIGHEST_CAP.max(self.first_cap * 2),
+        );
         let (reason, detail) = loop {
             let reply = match self
-                .complete(&Request { form, user, max_tokens: cap + extra_tokens }, caller)
+                .complete(
+                    &Request {
+                        form,
+                        user,
+                        max_tokens: cap + extra_tokens,
+                    },
+                    caller,
+                )
                 .await?
             {
                 Answer::Reply(reply) => reply,
                 Answer::Filtered => {
-                    break (Unscored::Filtered, "the provider's filter refused the conversation".to_owned());
+                    break (
+                        Unscored::Filtered,
+                        "the provider's filter refused the conversation".to_owned(),
+                    );
                 }
                 Answer::Failed(problem) => break (Unscored::CallFailed, problem),
                 Answer::ContextOverflow => {
@@ -102,9 +139,17 @@ impl Llm {
             };
             *usage += reply.usage;
             match reply.end {
-                End::Declined => break (Unscored::Filtered, "the model declined to answer".to_owned()),
+                End::Declined => {
+                    break (
+                        Unscored::Filtered,
+                        "the model declined to answer".to_owned(),
+                    );
+                }
                 End::Cut if cap >= highest => {
-                    break (Unscored::Truncated, format!("the reply did not end within {cap} tokens"));
+                    break (
+                        Unscored::Truncated,
+                        format!("the reply did not end within {cap} tokens"),
+                    );
                 }
                 End::Cut => cap = (cap * CAP_GROWTH).min(highest),
                 End::Finished => {

@@ -44,7 +44,9 @@ impl Layout {
 
 /// Whether two names are of one agent and one date, whatever their layout and clock time.
 pub fn is_same_day(name: &str, other: &str) -> bool {
-    let date_ends = name.rfind(MARK).map(|at| at + MARK.len() + "YYYYMMDD".len());
+    let date_ends = name
+        .rfind(MARK)
+        .map(|at| at + MARK.len() + "YYYYMMDD".len());
     date_ends
         .and_then(|end| name.get(..end))
         .is_some_and(|stem| other.starts_with(stem) && other.ends_with(".TXT.GZ"))
@@ -74,7 +76,11 @@ pub struct FileWriter {
 
 impl FileWriter {
     pub fn new(layout: Layout) -> io::Result<Self> {
-        let mut writer = Self { layout, out: GzEncoder::new(Vec::new(), Compression::default()), rows: 0 };
+        let mut writer = Self {
+            layout,
+            out: GzEncoder::new(Vec::new(), Compression::default()),
+            rows: 0,
+        };
         if layout == Layout::V2 {
             writer.line(&HEADER)?;
         }
@@ -102,7 +108,13 @@ impl FileWriter {
         ];
         let ids = [&row.call_id, &row.channel, &row.session_id, &row.message_id];
         self.rows += 1;
-        self.line(&numbers.iter().chain(ids).map(String::as_str).collect::<Vec<_>>())
+        self.line(
+            &numbers
+                .iter()
+                .chain(ids)
+                .map(String::as_str)
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The file, and the number of rows in it.
@@ -112,8 +124,12 @@ impl FileWriter {
     }
 
     fn line(&mut self, fields: &[&str]) -> io::Result<()> {
-        let fields: Vec<_> = fields.iter().map(|field| one_line(field).replace('"', "\"\"")).collect();
-        self.out.write_all(format!("\"{}\"\n", fields.join("\"|;\"")).as_bytes())
+        let fields: Vec<_> = fields
+            .iter()
+            .map(|field| one_line(field).replace('"', "\"\""))
+            .collect();
+        self.out
+            .write_all(format!("\"{}\"\n", fields.join("\"|;\"")).as_bytes())
     }
 }
 
@@ -136,7 +152,10 @@ mod tests {
         let mut writer = FileWriter::new(layout).unwrap();
         writer.push(&scored).unwrap();
         writer.push(&Row::default()).unwrap();
-        io::read_to_string(flate2::read::GzDecoder::new(&writer.finish().unwrap().0[..])).unwrap()
+        io::read_to_string(flate2::read::GzDecoder::new(
+            &writer.finish().unwrap().0[..],
+        ))
+        .unwrap()
     }
 
     #[test]
@@ -165,9 +184,16 @@ mod tests {
     #[test]
     fn names() {
         let name = |layout: Layout| {
-            layout.file_name("billing", "2026-08-14".parse().unwrap(), "02:00:15".parse().unwrap())
+            layout.file_name(
+                "billing",
+                "2026-08-14".parse().unwrap(),
+                "02:00:15".parse().unwrap(),
+            )
         };
-        assert_eq!(name(Layout::V2), "AGENTE_billing_LLM_JUDGE_20260814_020015.TXT.GZ");
+        assert_eq!(
+            name(Layout::V2),
+            "AGENTE_billing_LLM_JUDGE_20260814_020015.TXT.GZ"
+        );
         assert_eq!(name(Layout::V1), "AGENTE_billing_LLM_JUDGE_20260814.TXT.GZ");
     }
 }

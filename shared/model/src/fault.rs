@@ -34,7 +34,10 @@ pub struct Fault {
 
 impl FaultKind {
     pub fn because(self, message: impl Into<String>) -> Fault {
-        Fault { kind: self, message: message.into() }
+        Fault {
+            kind: self,
+            message: message.into(),
+        }
     }
 }
 

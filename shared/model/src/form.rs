@@ -41,12 +41,25 @@ pub struct Form {
 impl Form {
     pub fn new(scope: Scope, rubrics: &Rubrics) -> Self {
         let [turn_metrics, session_metrics] = [Level::Turn, Level::Session].map(|level| {
-            rubrics.metrics.iter().filter(|metric| metric.level == level).cloned().collect::<Vec<_>>()
+            rubrics
+                .metrics
+                .iter()
+                .filter(|metric| metric.level == level)
+                .cloned()
+                .collect::<Vec<_>>()
         });
         let (turn, session) = (rubrics.turn.trim(), rubrics.session.trim());
         let (rubric, example, schema) = match scope {
-            Scope::Turn => (turn.to_owned(), fields(&turn_metrics), schema(None, &turn_metrics)),
-            Scope::Session => (session.to_owned(), fields(&session_metrics), schema(None, &session_metrics)),
+            Scope::Turn => (
+                turn.to_owned(),
+                fields(&turn_metrics),
+                schema(None, &turn_metrics),
+            ),
+            Scope::Session => (
+                session.to_owned(),
+                fields(&session_metrics),
+                schema(None, &session_metrics),
+            ),
             Scope::Together => {
                 let entry = schema(Some(("turn", json!({"type": "integer"}))), &turn_metrics);
                 (
@@ -60,14 +73,23 @@ impl Form {
                         fields(&turn_metrics),
                         fields(&session_metrics)
                     ),
-                    schema(Some(("turns", json!({"type": "array", "items": entry}))), &session_metrics),
+                    schema(
+                        Some(("turns", json!({"type": "array", "items": entry}))),
+                        &session_metrics,
+                    ),
                 )
             }
         };
         let instructions = format!(
             "{rubric}\n\n{FENCE_RULES}\n\nReply with one JSON object and nothing else:\n{{{example}}}"
         );
-        Self { scope, instructions, schema, turn_metrics, session_metrics }
+        Self {
+            scope,
+            instructions,
+            schema,
+            turn_metrics,
+            session_metrics,
+        }
     }
 
     /// One for each [`Scope`], in its order.
@@ -77,7 +99,11 @@ impl Form {
 
     /// The metrics at the top of a reply.
     pub fn metrics(&self) -> &[Metric] {
-        if self.scope == Scope::Turn { &self.turn_metrics } else { &self.session_metrics }
+        if self.scope == Scope::Turn {
+            &self.turn_metrics
+        } else {
+            &self.session_metrics
+        }
     }
 }
 
@@ -97,8 +123,13 @@ fn schema(first: Option<(&str, Value)>, metrics: &[Metric]) -> Value {
         Scale::Score => (&*metric.name, json!({"type": "number"})),
         Scale::Flag => (&*metric.name, json!({"type": "integer", "enum": [0, 1]})),
     });
-    let properties = first.into_iter().chain([("rationale", json!({"type": "string"}))]).chain(scores);
-    let properties: Map<_, _> = properties.map(|(name, schema)| (name.to_owned(), schema)).collect();
+    let properties = first
+        .into_iter()
+        .chain([("rationale", json!({"type": "string"}))])
+        .chain(scores);
+    let properties: Map<_, _> = properties
+        .map(|(name, schema)| (name.to_owned(), schema))
+        .collect();
     let required: Vec<_> = properties.keys().collect();
     json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
 }

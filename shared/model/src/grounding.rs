@@ -9,13 +9,15 @@ use crate::text::pattern;
 use crate::turn::{Answer, Turn};
 
 const NUMBER: &str = r"[0-9]+(?:[.,][0-9]+)*";
-const MONTHS: [&str; 12] =
-    ["jan", "fe", "mar", "abr|apr", "mai|may", "jun", "jul", "ago|aug", "se", "o", "nov", "de"];
+const MONTHS: [&str; 12] = [
+    "jan", "fe", "mar", "abr|apr", "mai|may", "jun", "jul", "ago|aug", "se", "o", "nov", "de",
+];
 const MONTH: &str = "(jan|fe[bv]|mar|a[bp]r|ma[iy]|ju[nl]|ago|aug|se[pt]|o[cu]t|nov|de[cz])";
 const MOST_LISTED: usize = 5;
 
 static CLAIM: LazyLock<Regex> = LazyLock::new(|| {
-    let amount = format!(r"(?:R\$|US\$|\$|€|£)[ \u{{a0}}]?{NUMBER}|{NUMBER} (?:reais|dollars|euros)");
+    let amount =
+        format!(r"(?:R\$|US\$|\$|€|£)[ \u{{a0}}]?{NUMBER}|{NUMBER} (?:reais|dollars|euros)");
     pattern(&format!(
         r"({amount})|(?-u:\b)(?:[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]{{2}}/[0-9]{{2}})(?-u:\b)"
     ))
@@ -38,13 +40,22 @@ enum Fact {
 /// Fills in each turn's `ungrounded`. Until a session has some evidence, its tools may just not be logged.
 pub fn mark_ungrounded(session: &mut [Turn]) {
     let (mut known, mut read) = (HashSet::new(), 0);
-    let Some(first) = session.iter().position(|turn| !turn.evidence.is_empty()) else { return };
+    let Some(first) = session.iter().position(|turn| !turn.evidence.is_empty()) else {
+        return;
+    };
     for n in first..session.len() {
-        let Answer::Delivered(answer) = &session[n].answer else { continue };
+        let Answer::Delivered(answer) = &session[n].answer else {
+            continue;
+        };
         let mut ungrounded = Vec::new();
         for claim in CLAIM.captures_iter(answer) {
             for turn in &session[read..=n] {
-                for text in turn.evidence.iter().map(|evidence| &evidence.text).chain([&turn.user]) {
+                for text in turn
+                    .evidence
+                    .iter()
+                    .map(|evidence| &evidence.text)
+                    .chain([&turn.user])
+                {
                     known.extend(amounts(text, true).chain(dates(text)));
                 }
             }
@@ -68,32 +79,53 @@ pub fn mark_ungrounded(session: &mut [Turn]) {
 
 /// Each number, with the point or the comma as its decimal mark. A source may also count in cents, or list numbers.
 fn amounts(text: &str, is_source: bool) -> impl Iterator<Item = Fact> {
-    NUMBERS.find_iter(text).map(|found| found.as_str()).flat_map(move |number| {
-        let grouped = |mark| {
-            number
-                .split(mark)
-                .skip(1)
-                .all(|group: &str| group.split(['.', ',']).next().is_some_and(|digits| digits.len() == 3))
-        };
-        let mut readings = Vec::from_iter(grouped(',').then(|| number.replace(',', "")));
-        readings.extend(grouped('.').then(|| number.replace('.', "").replace(',', ".")));
-        if is_source {
-            readings.extend(number.split(',').map(str::to_owned).chain([format!("{number}e-2")]));
-        }
-        readings
-            .into_iter()
-            .filter_map(|text| Some(Fact::Cents((text.parse::<f64>().ok()? * 100.0).round() as u64)))
-    })
+    NUMBERS
+        .find_iter(text)
+        .map(|found| found.as_str())
+        .flat_map(move |number| {
+            let grouped = |mark| {
+                number.split(mark).skip(1).all(|group: &str| {
+                    group
+                        .split(['.', ','])
+                        .next()
+                        .is_some_and(|digits| digits.len() == 3)
+                })
+            };
+            let mut readings = Vec::from_iter(grouped(',').then(|| number.replace(',', "")));
+            readings.extend(grouped('.').then(|| number.replace('.', "").replace(',', ".")));
+            if is_source {
+                readings.extend(
+                    number
+                        .split(',')
+                        .map(str::to_owned)
+                        .chain([format!("{number}e-2")]),
+                );
+            }
+            readings.into_iter().filter_map(|text| {
+                Some(Fact::Cents(
+                    (text.parse::<f64>().ok()? * 100.0).round() as u64
+                ))
+            })
+        })
 }
 
 fn dates(text: &str) -> impl Iterator<Item = Fact> {
     let number = |part: &str| {
-        let is_named =
-            |names: &&str| names.split('|').any(|name| part.to_ascii_lowercase().starts_with(name));
-        part.parse().ok().or_else(|| Some(MONTHS.iter().position(is_named)? as u64 + 1))
+        let is_named = |names: &&str| {
+            names
+                .split('|')
+                .any(|name| part.to_ascii_lowercase().starts_with(name))
+        };
+        part.parse()
+            .ok()
+            .or_else(|| Some(MONTHS.iter().position(is_named)? as u64 + 1))
     };
     let date = move |found: regex::Captures| {
-        let mut parts = found.iter().skip(1).flatten().filter_map(|part| number(part.as_str()));
+        let mut parts = found
+            .iter()
+            .skip(1)
+            .flatten()
+            .filter_map(|part| number(part.as_str()));
         let (a, b) = (parts.next()?, parts.next()?);
         ((1..=12).contains(&a.min(b)) && a.max(b) <= 31).then(|| Fact::Date(a.min(b), a.max(b)))
     };

@@ -125,37 +125,60 @@ impl DayIndex {
         let mut doubtful: Vec<_> = self
             .entries()
             .filter(|(id, seen)| {
-                let session_known = seen.session.as_ref().is_some_and(|(origin, _)| *origin <= Origin::Trace);
+                let session_known = seen
+                    .session
+                    .as_ref()
+                    .is_some_and(|(origin, _)| *origin <= Origin::Trace);
                 let settled = seen.exhausted || seen.excluded.is_some() || id.len() > LONGEST_ID;
-                !settled && if seen.customer_spoke { !session_known } else { silent_too }
+                !settled
+                    && if seen.customer_spoke {
+                        !session_known
+                    } else {
+                        silent_too
+                    }
             })
-            .filter_map(|(id, seen)| Some((seen.at.filter(|at| window.contains(*at))?, id.to_owned())))
+            .filter_map(|(id, seen)| {
+                Some((seen.at.filter(|at| window.contains(*at))?, id.to_owned()))
+            })
             .collect();
         doubtful.sort_unstable();
         doubtful
     }
 
     /// The agent's turns in `window`, and the count of everything else. No aliases means every agent.
-    pub fn finish(self, window: Window, aliases: &[String], profile: Profile) -> (Vec<TraceRef>, Collection) {
-        let mut counts = Collection { profile, ..Collection::default() };
+    pub fn finish(
+        self,
+        window: Window,
+        aliases: &[String],
+        profile: Profile,
+    ) -> (Vec<TraceRef>, Collection) {
+        let mut counts = Collection {
+            profile,
+            ..Collection::default()
+        };
         let mut agents = HashMap::<Box<str>, u64>::new();
         let mut native = HashSet::new();
         let mut turns = Vec::new();
         for (trace_id, seen) in self.0 {
-            let Some(at) = seen.at.filter(|at| window.contains(*at)) else { continue };
+            let Some(at) = seen.at.filter(|at| window.contains(*at)) else {
+                continue;
+            };
             counts.traces_read += 1;
-            let agent = seen.agent.map_or_else(|| "(unnamed)".into(), |(_, agent)| agent);
+            let agent = seen
+                .agent
+                .map_or_else(|| "(unnamed)".into(), |(_, agent)| agent);
             let is_ours = aliases.is_empty() || aliases.iter().any(|alias| **alias == *agent);
-            let not_a_turn = seen.excluded.or((!seen.customer_spoke).then_some(Exclusion::NoCustomerMessage));
+            let not_a_turn = seen
+                .excluded
+                .or((!seen.customer_spoke).then_some(Exclusion::NoCustomerMessage));
             if not_a_turn.is_none() {
                 *agents.entry(agent).or_default() += 1;
             }
             let session_length = seen.session.as_ref().map_or(0, |(_, id)| id.len());
-            let excluded = not_a_turn.or((!is_ours).then_some(Exclusion::OtherAgent)).or((trace_id
-                .len()
-                .max(session_length)
-                > LONGEST_ID)
-                .then_some(Exclusion::IdTooLong));
+            let excluded = not_a_turn
+                .or((!is_ours).then_some(Exclusion::OtherAgent))
+                .or((trace_id.len().max(session_length) > LONGEST_ID)
+                    .then_some(Exclusion::IdTooLong));
             match (excluded, seen.session.filter(|_| !seen.anonymous)) {
                 (Some(reason), _) => *counts.excluded.entry(reason).or_default() += 1,
                 (None, None) => counts.traces_without_session += 1,
@@ -163,7 +186,11 @@ impl DayIndex {
                     if origin == Origin::Native && !native.contains(&session) {
                         native.insert(session.clone());
                     }
-                    turns.push(TraceRef { trace_id: trace_id.into(), session_id: session.into(), at });
+                    turns.push(TraceRef {
+                        trace_id: trace_id.into(),
+                        session_id: session.into(),
+                        at,
+                    });
                 }
             }
         }
@@ -171,7 +198,10 @@ impl DayIndex {
         turns.retain(|turn| !too_long.contains_key(&turn.session_id));
         for (session, length) in too_long {
             native.remove(&*session);
-            *counts.excluded.entry(Exclusion::SessionTooLong).or_default() += length;
+            *counts
+                .excluded
+                .entry(Exclusion::SessionTooLong)
+                .or_default() += length;
         }
         counts.turns = turns.len() as u64;
         counts.native_sessions_read = native.len() as u64;
@@ -184,9 +214,13 @@ impl DayIndex {
 /// Their number, and the others with their lengths.
 fn sessions_within_the_limit(turns: &[TraceRef]) -> (usize, HashMap<String, u64>) {
     let mut lengths = HashMap::<&str, u64>::new();
-    turns.iter().for_each(|turn| *lengths.entry(&turn.session_id).or_default() += 1);
+    turns
+        .iter()
+        .for_each(|turn| *lengths.entry(&turn.session_id).or_default() += 1);
     let too_long = lengths.extract_if(|_, length| *length > LONGEST_SESSION);
-    let too_long = too_long.map(|(id, length)| (id.to_owned(), length)).collect();
+    let too_long = too_long
+        .map(|(id, length)| (id.to_owned(), length))
+        .collect();
     (lengths.len(), too_long)
 }
 
@@ -196,7 +230,11 @@ fn busiest(agents: HashMap<Box<str>, u64>) -> BTreeMap<String, u64> {
     // A trace's name stands in for a missing agent, and some applications put the customer in it.
     let mut masker = Masker::default();
     let label = |(name, turns): (Box<str>, u64)| (one_line(clip(&masker.mask(&name), 128)), turns);
-    agents.into_iter().take(MOST_AGENTS_LISTED).map(label).collect()
+    agents
+        .into_iter()
+        .take(MOST_AGENTS_LISTED)
+        .map(label)
+        .collect()
 }
 
 #[cfg(test)]
@@ -208,7 +246,10 @@ mod tests {
     }
 
     fn window() -> Window {
-        Window { start: at(100).unwrap(), end: at(200).unwrap() }
+        Window {
+            start: at(100).unwrap(),
+            end: at(200).unwrap(),
+        }
     }
 
     fn turn(second: i64, agent: &str, session: Option<(Origin, &str)>) -> Sighting {
@@ -224,25 +265,63 @@ mod tests {
     #[test]
     fn every_trace_of_the_day_is_counted_once() {
         let mut index = DayIndex::default();
-        index.note("native", turn(100, "a", Some((Origin::Observation, "overruled"))));
+        index.note(
+            "native",
+            turn(100, "a", Some((Origin::Observation, "overruled"))),
+        );
         index.note("native", turn(101, "a", Some((Origin::Native, "s1"))));
         index.note("same session", turn(102, "a", Some((Origin::Trace, "s1"))));
-        index.note("recovered", turn(199, "a", Some((Origin::LastResort, "s2"))));
+        index.note(
+            "recovered",
+            turn(199, "a", Some((Origin::LastResort, "s2"))),
+        );
         index.note("no session", turn(150, "a", None));
-        index.note("shared", Sighting { anonymous: true, ..turn(150, "a", Some((Origin::Native, "t:a"))) });
+        index.note(
+            "shared",
+            Sighting {
+                anonymous: true,
+                ..turn(150, "a", Some((Origin::Native, "t:a")))
+            },
+        );
         index.note("other", turn(150, "b", Some((Origin::Native, "s3"))));
-        index.note("silent", Sighting { at: at(150), ..Sighting::default() });
+        index.note(
+            "silent",
+            Sighting {
+                at: at(150),
+                ..Sighting::default()
+            },
+        );
         index.note("tomorrow", turn(200, "a", Some((Origin::Native, "s4"))));
         index.note("yesterday", turn(100, "a", Some((Origin::Native, "s5"))));
-        index.note("yesterday", Sighting { at: at(99), ..Sighting::default() });
+        index.note(
+            "yesterday",
+            Sighting {
+                at: at(99),
+                ..Sighting::default()
+            },
+        );
 
-        let doubtful: Vec<_> = index.doubtful(window(), true).into_iter().map(|(_, id)| id).collect();
+        let doubtful: Vec<_> = index
+            .doubtful(window(), true)
+            .into_iter()
+            .map(|(_, id)| id)
+            .collect();
         assert_eq!(doubtful, ["no session", "silent", "recovered"]);
 
         let (mut turns, counts) = index.finish(window(), &["a".into()], Profile::Generic);
         turns.sort_by_key(|turn| turn.at);
-        let turns: Vec<_> = turns.iter().map(|turn| (&*turn.trace_id, &*turn.session_id)).collect();
-        assert_eq!(turns, [("native", "s1"), ("same session", "s1"), ("recovered", "s2")]);
+        let turns: Vec<_> = turns
+            .iter()
+            .map(|turn| (&*turn.trace_id, &*turn.session_id))
+            .collect();
+        assert_eq!(
+            turns,
+            [
+                ("native", "s1"),
+                ("same session", "s1"),
+                ("recovered", "s2")
+            ]
+        );
         assert_eq!(
             counts,
             Collection {
@@ -253,7 +332,11 @@ mod tests {
                 native_sessions_read: 1,
                 metadata_sessions_recovered: 1,
                 traces_without_session: 2,
-                excluded: [(Exclusion::NoCustomerMessage, 1), (Exclusion::OtherAgent, 1)].into(),
+                excluded: [
+                    (Exclusion::NoCustomerMessage, 1),
+                    (Exclusion::OtherAgent, 1)
+                ]
+                .into(),
                 agents_seen: [("a".into(), 5), ("b".into(), 1)].into(),
             }
         );

@@ -31,16 +31,28 @@ pub struct Transcript {
 impl<'a> Subject<'a> {
     /// Turn `n` of a session, after at most `context` earlier ones. Later turns would give the judge hindsight.
     pub fn turn(session: &'a [Turn], n: usize, context: usize) -> Self {
-        Self { scope: Scope::Turn, turns: &session[n.saturating_sub(context)..=n], earlier: n.min(context) }
+        Self {
+            scope: Scope::Turn,
+            turns: &session[n.saturating_sub(context)..=n],
+            earlier: n.min(context),
+        }
     }
 
     pub fn session(session: &'a [Turn]) -> Self {
-        Self { scope: Scope::Session, turns: session, earlier: 0 }
+        Self {
+            scope: Scope::Session,
+            turns: session,
+            earlier: 0,
+        }
     }
 
     /// Every answered turn after the `earlier` ones, numbered from 1.
     pub fn together(turns: &'a [Turn], earlier: usize) -> Self {
-        Self { scope: Scope::Together, turns, earlier }
+        Self {
+            scope: Scope::Together,
+            turns,
+            earlier,
+        }
     }
 
     /// Shows about `budget` characters of the conversation. The longest texts lose their middles first.
@@ -52,8 +64,11 @@ impl<'a> Subject<'a> {
             Scope::Together => (0, 0),
             scope => drop_turns(&mut turns, budget, scope),
         };
-        let longest =
-            fair_share(turns.iter().flatten().map(|block| block.chars).collect(), budget).max(SHORTEST_CUT);
+        let longest = fair_share(
+            turns.iter().flatten().map(|block| block.chars).collect(),
+            budget,
+        )
+        .max(SHORTEST_CUT);
 
         let mut text = String::from("<conversation>\n");
         let (mut kept_chars, mut numbered) = (0, 0);
@@ -65,7 +80,9 @@ impl<'a> Subject<'a> {
                 Scope::Turn if n + 1 == turns.len() => "turn_to_judge",
                 Scope::Turn => "earlier_turn",
                 Scope::Together if n < self.earlier => "earlier_turn",
-                Scope::Together if matches!(self.turns[n].answer, Answer::Delivered(_)) => "turn_to_judge",
+                Scope::Together if matches!(self.turns[n].answer, Answer::Delivered(_)) => {
+                    "turn_to_judge"
+                }
                 Scope::Together | Scope::Session => "turn",
             };
             let _ = if self.scope == Scope::Together && tag == "turn_to_judge" {
@@ -81,7 +98,11 @@ impl<'a> Subject<'a> {
             let _ = writeln!(text, "</{tag}>");
         }
         text.push_str("</conversation>");
-        Transcript { text, kept_chars, cut_chars: total - kept_chars }
+        Transcript {
+            text,
+            kept_chars,
+            cut_chars: total - kept_chars,
+        }
     }
 
     fn blocks(&self) -> Vec<Vec<Block>> {
@@ -107,12 +128,23 @@ struct Block {
 
 impl Block {
     fn new(tag: &'static str, text: String) -> Self {
-        Self { tag, chars: text.chars().count(), text }
+        Self {
+            tag,
+            chars: text.chars().count(),
+            text,
+        }
     }
 
     fn evidence(evidence: &Evidence, is_new: bool) -> Self {
-        let text = if is_new { &evidence.text } else { "[the same result as before]" };
-        Self::new(evidence.kind.as_str(), format!("{}: {text}", one_line(clip(&evidence.name, 100))))
+        let text = if is_new {
+            &evidence.text
+        } else {
+            "[the same result as before]"
+        };
+        Self::new(
+            evidence.kind.as_str(),
+            format!("{}: {text}", one_line(clip(&evidence.name, 100))),
+        )
     }
 
     /// With no `<` left in it, a text can neither close its fence nor open another.
@@ -121,11 +153,22 @@ impl Block {
         let body = if self.chars <= longest {
             fenced(&self.text)
         } else {
-            let offset =
-                |chars: usize| self.text.char_indices().nth(chars).map_or(self.text.len(), |(at, _)| at);
+            let offset = |chars: usize| {
+                self.text
+                    .char_indices()
+                    .nth(chars)
+                    .map_or(self.text.len(), |(at, _)| at)
+            };
             let cut = self.chars - longest;
-            let (head, tail) = (&self.text[..offset(longest / 2)], &self.text[offset(longest / 2 + cut)..]);
-            format!("{}[... {cut} characters cut ...]{}", fenced(head), fenced(tail))
+            let (head, tail) = (
+                &self.text[..offset(longest / 2)],
+                &self.text[offset(longest / 2 + cut)..],
+            );
+            format!(
+                "{}[... {cut} characters cut ...]{}",
+                fenced(head),
+                fenced(tail)
+            )
         };
         let _ = writeln!(out, "<{0}>{body}</{0}>", self.tag);
     }
@@ -144,7 +187,10 @@ fn drop_turns(turns: &mut Vec<Vec<Block>>, budget: usize, scope: Scope) -> (usiz
     }
     let mut used = 0;
     let fitting = by_worth.iter().take_while(|n| {
-        used += turns[**n].iter().map(|block| block.chars.min(SHORTEST_CUT)).sum::<usize>();
+        used += turns[**n]
+            .iter()
+            .map(|block| block.chars.min(SHORTEST_CUT))
+            .sum::<usize>();
         used <= budget
     });
     let dropped = &by_worth[fitting.count().max(1).min(by_worth.len())..];
@@ -175,7 +221,9 @@ mod tests {
     use crate::turn::{EvidenceKind, NoAnswer};
 
     fn session() -> Vec<Turn> {
-        let mut session: Vec<_> = (1..=4).map(|n| turn(&format!("q{n}"), &format!("a{n}"))).collect();
+        let mut session: Vec<_> = (1..=4)
+            .map(|n| turn(&format!("q{n}"), &format!("a{n}")))
+            .collect();
         session[1].answer = Answer::Missing(NoAnswer::InputBlocked);
         for n in [0, 2] {
             session[n].evidence.push(Evidence {
@@ -201,7 +249,13 @@ mod tests {
     #[test]
     fn a_session_shows_a_repeated_result_once() {
         let text = Subject::session(&session()).transcript(1000).text;
-        assert_eq!((text.matches("bill: 9").count(), text.matches("same result").count()), (1, 1));
+        assert_eq!(
+            (
+                text.matches("bill: 9").count(),
+                text.matches("same result").count()
+            ),
+            (1, 1)
+        );
     }
 
     #[test]
@@ -209,7 +263,11 @@ mod tests {
         let session = [turn("short", &format!("início{}fim", "é".repeat(5000)))];
         let transcript = Subject::turn(&session, 0, 6).transcript(505);
         assert_eq!((transcript.kept_chars, transcript.cut_chars), (505, 4509));
-        assert!(transcript.text.contains("<customer>short</customer>\n<agent>inícioé"));
+        assert!(
+            transcript
+                .text
+                .contains("<customer>short</customer>\n<agent>inícioé")
+        );
         assert!(
             transcript.text.contains("é[... 4509 characters cut ...]é")
                 && transcript.text.contains("éfim</agent>")
@@ -218,10 +276,14 @@ mod tests {
 
     #[test]
     fn a_very_long_session_keeps_both_ends() {
-        let session: Vec<_> = (1000..2000).map(|n| turn(&format!("q{n}"), &format!("a{n}"))).collect();
+        let session: Vec<_> = (1000..2000)
+            .map(|n| turn(&format!("q{n}"), &format!("a{n}")))
+            .collect();
         let text = Subject::session(&session).transcript(40).text;
         assert!(
-            text.contains("a1001</agent>\n</turn>\n[... 996 turns cut ...]\n<turn>\n<customer>q1998"),
+            text.contains(
+                "a1001</agent>\n</turn>\n[... 996 turns cut ...]\n<turn>\n<customer>q1998"
+            ),
             "{text}"
         );
     }

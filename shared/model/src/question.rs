@@ -48,7 +48,11 @@ impl<'a> Question<'a> {
     /// The subject of a call for that verdict alone.
     pub fn alone(&self, slot: Slot, style: Style) -> Subject<'a> {
         match slot.level {
-            Level::Turn => Subject::turn(self.session, slot.position - self.first, style.context_turns),
+            Level::Turn => Subject::turn(
+                self.session,
+                slot.position - self.first,
+                style.context_turns,
+            ),
             Level::Session => Subject::session(self.session),
         }
     }
@@ -62,13 +66,29 @@ impl<'a> Question<'a> {
 pub fn questions(turns: &[Turn], style: Style) -> Vec<Question<'_>> {
     let (mut questions, mut first) = (Vec::new(), 0);
     for session in turns.chunk_by(Turn::same_session) {
-        let whole = Slot { level: Level::Session, position: first };
-        let slot = |n: &usize| Slot { level: Level::Turn, position: first + n };
-        let mut ask = |subject, slots| questions.push(Question { subject, slots, session, first });
+        let whole = Slot {
+            level: Level::Session,
+            position: first,
+        };
+        let slot = |n: &usize| Slot {
+            level: Level::Turn,
+            position: first + n,
+        };
+        let mut ask = |subject, slots| {
+            questions.push(Question {
+                subject,
+                slots,
+                session,
+                first,
+            })
+        };
         let windows = windows(session, style);
         match &windows[..] {
             [all] if style.mode == Mode::Session && size(session) <= style.char_budget => {
-                ask(Subject::together(session, 0), all.iter().map(slot).chain([whole]).collect());
+                ask(
+                    Subject::together(session, 0),
+                    all.iter().map(slot).chain([whole]).collect(),
+                );
             }
             _ => {
                 for window in &windows {
@@ -90,11 +110,17 @@ pub fn questions(turns: &[Turn], style: Style) -> Vec<Question<'_>> {
 
 /// The answered turns, in groups that one call can score without cutting them.
 fn windows(session: &[Turn], style: Style) -> Vec<Vec<usize>> {
-    let most = if style.mode == Mode::Session { MOST_TURNS_TOGETHER } else { 1 };
+    let most = if style.mode == Mode::Session {
+        MOST_TURNS_TOGETHER
+    } else {
+        1
+    };
     let mut windows = Vec::<Vec<usize>>::new();
     for n in (0..session.len()).filter(|n| matches!(session[*n].answer, Answer::Delivered(_))) {
         match windows.last_mut() {
-            Some(open) if n - open[0] < most && size(&session[open[0]..=n]) <= style.char_budget => {
+            Some(open)
+                if n - open[0] < most && size(&session[open[0]..=n]) <= style.char_budget =>
+            {
                 open.push(n)
             }
             _ => windows.push(vec![n]),
@@ -104,7 +130,11 @@ fn windows(session: &[Turn], style: Style) -> Vec<Vec<usize>> {
 }
 
 fn size(turns: &[Turn]) -> usize {
-    turns.iter().flat_map(Turn::texts).map(|text| text.chars().count()).sum()
+    turns
+        .iter()
+        .flat_map(Turn::texts)
+        .map(|text| text.chars().count())
+        .sum()
 }
 
 #[cfg(test)]
@@ -116,14 +146,21 @@ mod tests {
     use crate::turn::tests::turn;
 
     fn style(mode: Mode) -> Style {
-        Style { mode, context_turns: 2, char_budget: 1000 }
+        Style {
+            mode,
+            context_turns: 2,
+            char_budget: 1000,
+        }
     }
 
     #[test]
     fn a_short_session_is_one_call_and_a_long_one_is_windows() {
         let sizes = |turns: usize, mode| {
             let session = vec![turn("q", "a"); turns];
-            questions(&session, style(mode)).iter().map(|question| question.slots.len()).collect::<Vec<_>>()
+            questions(&session, style(mode))
+                .iter()
+                .map(|question| question.slots.len())
+                .collect::<Vec<_>>()
         };
         assert_eq!(sizes(3, Mode::Turn), [1, 1, 1, 1]);
         assert_eq!(sizes(5, Mode::Session), [6]);

@@ -156,6 +156,8 @@ impl Plan {
 
     /// Whether it may overwrite its day's file.
     pub fn replaces(&self) -> bool {
-        self.delivery.as_ref().is_some_and(|delivery| delivery.replace)
+        self.delivery
+            .as_ref()
+            .is_some_and(|delivery| delivery.replace)
     }
 }

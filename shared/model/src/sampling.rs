@@ -48,9 +48,15 @@ impl Draw<'_> {
         turns.sort_unstable_by(|a, b| {
             (&a.session_id, a.at, &a.trace_id).cmp(&(&b.session_id, b.at, &b.trace_id))
         });
-        let mut sessions: Vec<_> = turns.chunk_by(|a, b| a.session_id == b.session_id).collect();
+        let mut sessions: Vec<_> = turns
+            .chunk_by(|a, b| a.session_id == b.session_id)
+            .collect();
         sessions.sort_by_cached_key(|session| self.rank(&session[0].session_id));
-        sessions.truncate(self.share.of(sessions.len()).min(self.limit.unwrap_or(usize::MAX)));
+        sessions.truncate(
+            self.share
+                .of(sessions.len())
+                .min(self.limit.unwrap_or(usize::MAX)),
+        );
         sessions.sort_unstable_by_key(|session| (session[0].at, &session[0].session_id));
         sessions
     }
@@ -61,7 +67,10 @@ impl Draw<'_> {
 }
 
 /// Groups whole sessions into batches of at most `turns_per_batch` turns. A longer session is a batch alone.
-pub fn batches<'s, 't>(sessions: &'s [&'t [TraceRef]], turns_per_batch: usize) -> Vec<&'s [&'t [TraceRef]]> {
+pub fn batches<'s, 't>(
+    sessions: &'s [&'t [TraceRef]],
+    turns_per_batch: usize,
+) -> Vec<&'s [&'t [TraceRef]]> {
     let mut batches = Vec::new();
     let (mut first, mut turns) = (0, 0);
     for (next, session) in sessions.iter().enumerate() {
@@ -88,13 +97,25 @@ mod tests {
             session_id: format!("s{session}"),
             at: Time::from_timestamp((n * 100 + session) as i64, 0).unwrap(),
         };
-        lengths.iter().enumerate().flat_map(|(s, length)| (0..*length).map(move |n| turn(s, n))).collect()
+        lengths
+            .iter()
+            .enumerate()
+            .flat_map(|(s, length)| (0..*length).map(move |n| turn(s, n)))
+            .collect()
     }
 
     fn chosen(turns: &mut [TraceRef], share: f64, limit: Option<usize>) -> Vec<String> {
         let day = "2026-08-13".parse().unwrap();
-        let draw = Draw { agent_id: "billing", day, share: Share::new(share).unwrap(), limit };
-        draw.sessions(turns).iter().map(|session| session[0].session_id.clone()).collect()
+        let draw = Draw {
+            agent_id: "billing",
+            day,
+            share: Share::new(share).unwrap(),
+            limit,
+        };
+        draw.sessions(turns)
+            .iter()
+            .map(|session| session[0].session_id.clone())
+            .collect()
     }
 
     #[test]
@@ -115,7 +136,11 @@ mod tests {
             (0.0, 9, 0),
             (0.5, 0, 0),
         ] {
-            assert_eq!(Share::new(share).unwrap().of(total), kept, "{share} of {total}");
+            assert_eq!(
+                Share::new(share).unwrap().of(total),
+                kept,
+                "{share} of {total}"
+            );
         }
         assert_eq!([10.0, -0.1, f64::NAN].map(Share::new), [None; 3]);
     }

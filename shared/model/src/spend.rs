@@ -36,7 +36,9 @@ impl std::ops::Sub for Usage {
             calls: self.calls.saturating_sub(other.calls),
             prompt_tokens: self.prompt_tokens.saturating_sub(other.prompt_tokens),
             cached_tokens: self.cached_tokens.saturating_sub(other.cached_tokens),
-            completion_tokens: self.completion_tokens.saturating_sub(other.completion_tokens),
+            completion_tokens: self
+                .completion_tokens
+                .saturating_sub(other.completion_tokens),
         }
     }
 }
@@ -66,8 +68,8 @@ impl Spend {
     pub fn new(usage: Usage, prices: Option<Prices>) -> Self {
         let cached = usage.cached_tokens.min(usage.prompt_tokens);
         let cost = prices.map(|price| {
-            let input =
-                (usage.prompt_tokens - cached) as f64 * price.input + cached as f64 * price.cached_input;
+            let input = (usage.prompt_tokens - cached) as f64 * price.input
+                + cached as f64 * price.cached_input;
             (input + usage.completion_tokens as f64 * price.output) / 1e6
         });
         Self { usage, cost }
@@ -83,12 +85,18 @@ impl std::ops::AddAssign for Spend {
 
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Usage { calls, prompt_tokens, cached_tokens, completion_tokens } = self.usage;
+        let Usage {
+            calls,
+            prompt_tokens,
+            cached_tokens,
+            completion_tokens,
+        } = self.usage;
         write!(
             f,
             "{calls} calls, {prompt_tokens} prompt tokens ({cached_tokens} cached), {completion_tokens} completion tokens"
         )?;
-        self.cost.map_or(Ok(()), |cost| write!(f, ", cost {cost:.4}"))
+        self.cost
+            .map_or(Ok(()), |cost| write!(f, ", cost {cost:.4}"))
     }
 }
 
@@ -102,7 +110,10 @@ pub struct Budget {
 impl Budget {
     pub fn is_reached(&self, spend: &Spend) -> bool {
         self.tokens.is_some_and(|most| spend.usage.tokens() >= most)
-            || self.cost.zip(spend.cost).is_some_and(|(most, cost)| cost >= most)
+            || self
+                .cost
+                .zip(spend.cost)
+                .is_some_and(|(most, cost)| cost >= most)
     }
 }
 
@@ -118,9 +129,28 @@ mod tests {
             cached_tokens: 1_000_000,
             completion_tokens: 500_000,
         };
-        let spend = Spend::new(usage, Some(Prices { input: 2.0, cached_input: 0.5, output: 8.0 }));
+        let spend = Spend::new(
+            usage,
+            Some(Prices {
+                input: 2.0,
+                cached_input: 0.5,
+                output: 8.0,
+            }),
+        );
         assert_eq!(spend.cost, Some(4.0 + 0.5 + 4.0));
-        assert!(Budget { cost: Some(8.5), tokens: None }.is_reached(&spend));
-        assert!(!Budget { cost: Some(9.0), tokens: Some(3_500_001) }.is_reached(&spend));
+        assert!(
+            Budget {
+                cost: Some(8.5),
+                tokens: None
+            }
+            .is_reached(&spend)
+        );
+        assert!(
+            !Budget {
+                cost: Some(9.0),
+                tokens: Some(3_500_001)
+            }
+            .is_reached(&spend)
+        );
     }
 }

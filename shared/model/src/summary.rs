@@ -66,12 +66,20 @@ impl Summary {
 
     /// The status of a run that ends with these totals.
     pub fn status(&self) -> Status {
-        if self.unscored() == 0 { Status::Completed } else { Status::Partial }
+        if self.unscored() == 0 {
+            Status::Completed
+        } else {
+            Status::Partial
+        }
     }
 
     pub fn check(&self, max_unscored_ratio: f64) -> Result<(), Unfit> {
-        let (unscored, verdicts) = (self.unscored(), self.turns - self.skipped_turns + self.sessions);
-        if self.finished_turns() < self.turns || self.scored_sessions + self.unscored_sessions < self.sessions
+        let (unscored, verdicts) = (
+            self.unscored(),
+            self.turns - self.skipped_turns + self.sessions,
+        );
+        if self.finished_turns() < self.turns
+            || self.scored_sessions + self.unscored_sessions < self.sessions
         {
             Err(Unfit::Unfinished)
         } else if self.skipped_turns * 2 > self.turns {
@@ -88,8 +96,15 @@ impl Summary {
 
 /// `a 3, b 1`, for a message.
 pub fn list_counts<K: std::fmt::Display>(counts: &BTreeMap<K, u64>) -> String {
-    let listed: Vec<_> = counts.iter().map(|(name, count)| format!("{name} {count}")).collect();
-    if listed.is_empty() { "none".to_owned() } else { listed.join(", ") }
+    let listed: Vec<_> = counts
+        .iter()
+        .map(|(name, count)| format!("{name} {count}"))
+        .collect();
+    if listed.is_empty() {
+        "none".to_owned()
+    } else {
+        listed.join(", ")
+    }
 }
 
 #[cfg(test)]
@@ -115,8 +130,21 @@ mod tests {
         assert_eq!(check(4, 0, 5), Err(Unfit::MostlyUnanswered));
         assert_eq!(check(1, 2, 0), Ok(Status::Partial));
         assert_eq!(check(94, 5, 50), Ok(Status::Partial));
-        assert_eq!(check(93, 5, 50), Err(Unfit::TooManyUnscored { unscored: 5, verdicts: 99 }));
-        assert_eq!(Summary { turns: 1, ..Summary::default() }.check(0.05), Err(Unfit::Unfinished));
+        assert_eq!(
+            check(93, 5, 50),
+            Err(Unfit::TooManyUnscored {
+                unscored: 5,
+                verdicts: 99
+            })
+        );
+        assert_eq!(
+            Summary {
+                turns: 1,
+                ..Summary::default()
+            }
+            .check(0.05),
+            Err(Unfit::Unfinished)
+        );
         assert_eq!(Summary::default().check(0.05), Ok(()));
     }
 }

@@ -4,7 +4,10 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// Compiles a pattern that is written in the source.
-#[expect(clippy::expect_used, reason = "the patterns are literals, and tests run each of them")]
+#[expect(
+    clippy::expect_used,
+    reason = "the patterns are literals, and tests run each of them"
+)]
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a literal pattern")
 }
@@ -28,24 +31,35 @@ pub fn clip(text: &str, bytes: usize) -> &str {
 
 /// `text` with every control character and line separator made a space.
 pub fn one_line(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+    text.replace(
+        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'),
+        " ",
+    )
 }
 
 /// A key or a column's name, the same however it is spelled: `Session ID`, `session_id` or `sessionId`.
 pub fn fold_key(name: &str) -> String {
-    name.to_lowercase().replace(|c: char| c.is_whitespace() || matches!(c, '_' | '-'), "")
+    name.to_lowercase()
+        .replace(|c: char| c.is_whitespace() || matches!(c, '_' | '-'), "")
 }
 
 /// What another service said, made fit for an error message: one short line without `secret`.
 pub fn excerpt(text: &str, secret: &str) -> String {
-    let text = if secret.is_empty() { text.to_owned() } else { text.replace(secret, "***") };
+    let text = if secret.is_empty() {
+        text.to_owned()
+    } else {
+        text.replace(secret, "***")
+    };
     one_line(clip(text.trim(), 400))
 }
 
 /// An error followed by its causes. HTTP clients put the useful part in the last one.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 /// Declares an enum whose variants each have one spelling, the same in settings, JSON and the ledger.

@@ -123,14 +123,19 @@ impl Turn {
             Answer::Delivered(text) => Some(text),
             Answer::Missing(_) => None,
         };
-        std::iter::once(&self.user).chain(self.evidence.iter().map(|evidence| &evidence.text)).chain(answer)
+        std::iter::once(&self.user)
+            .chain(self.evidence.iter().map(|evidence| &evidence.text))
+            .chain(answer)
     }
 
     /// Lets go of its text if that is past the limit, or if its trace `was_cut`. It keeps its ids, and so its row.
     pub fn skip_if_too_large(&mut self, was_cut: bool) {
         if was_cut || text_bytes(std::slice::from_ref(self)) > LARGEST_TURN {
-            (self.user, self.evidence, self.answer) =
-                ("[too large to read]".to_owned(), Vec::new(), Answer::Missing(NoAnswer::TooLarge));
+            (self.user, self.evidence, self.answer) = (
+                "[too large to read]".to_owned(),
+                Vec::new(),
+                Answer::Missing(NoAnswer::TooLarge),
+            );
         }
     }
 
@@ -145,13 +150,18 @@ pub fn text_bytes(turns: &[Turn]) -> usize {
 
 /// The session's id in the file: its clean key if a turn carries one.
 pub fn exported_session_id(session: &[Turn]) -> &str {
-    let key = session.iter().find_map(|turn| turn.identity.get(SESSION_KEY));
-    key.or(session.first().map(|turn| &turn.session_id)).map_or("", String::as_str)
+    let key = session
+        .iter()
+        .find_map(|turn| turn.identity.get(SESSION_KEY));
+    key.or(session.first().map(|turn| &turn.session_id))
+        .map_or("", String::as_str)
 }
 
 /// Makes whole sessions, as a source gave them, ready to be stored and judged.
 pub fn prepare(turns: &mut [Turn], mask: bool) {
-    turns.iter_mut().for_each(|turn| turn.skip_if_too_large(false));
+    turns
+        .iter_mut()
+        .for_each(|turn| turn.skip_if_too_large(false));
     for session in turns.chunk_by_mut(Turn::same_session) {
         measure_loops(session);
         if mask {
@@ -163,15 +173,24 @@ pub fn prepare(turns: &mut [Turn], mask: bool) {
 
 /// Fills both loop measures. It must see the text as typed.
 fn measure_loops(session: &mut [Turn]) {
-    let streaks = session.chunk_by(|a, b| a.intent == b.intent).filter(|run| run[0].intent.is_some());
+    let streaks = session
+        .chunk_by(|a, b| a.intent == b.intent)
+        .filter(|run| run[0].intent.is_some());
     let longest = streaks.map(<[Turn]>::len).max().unwrap_or(0) as u64;
-    let folded: Vec<String> =
-        session.iter().map(|turn| turn.user.split_whitespace().collect::<String>().to_lowercase()).collect();
+    let folded: Vec<String> = session
+        .iter()
+        .map(|turn| {
+            turn.user
+                .split_whitespace()
+                .collect::<String>()
+                .to_lowercase()
+        })
+        .collect();
     for (n, turn) in session.iter_mut().enumerate() {
         let last_seven = &folded[n.saturating_sub(6)..=n];
         turn.intent_streak = longest;
-        turn.repeated =
-            !folded[n].is_empty() && last_seven.iter().filter(|text| **text == folded[n]).count() >= 3;
+        turn.repeated = !folded[n].is_empty()
+            && last_seven.iter().filter(|text| **text == folded[n]).count() >= 3;
     }
 }
 
@@ -179,7 +198,9 @@ fn measure_loops(session: &mut [Turn]) {
 fn mask_session(session: &mut [Turn]) {
     let mut masker = Masker::default();
     for turn in session.iter() {
-        turn.texts().chain(turn.identity.values()).for_each(|text| masker.learn(text));
+        turn.texts()
+            .chain(turn.identity.values())
+            .for_each(|text| masker.learn(text));
     }
     session
         .iter()
@@ -207,9 +228,15 @@ fn mask_session(session: &mut [Turn]) {
 pub fn most_common<'a>(values: impl Iterator<Item = &'a Option<String>>) -> Option<&'a str> {
     let mut counts = BTreeMap::new();
     for (n, value) in values.flatten().enumerate() {
-        counts.entry(value.as_str()).or_insert((0, std::cmp::Reverse(n))).0 += 1;
+        counts
+            .entry(value.as_str())
+            .or_insert((0, std::cmp::Reverse(n)))
+            .0 += 1;
     }
-    counts.into_iter().max_by_key(|(_, rank)| *rank).map(|(value, _)| value)
+    counts
+        .into_iter()
+        .max_by_key(|(_, rank)| *rank)
+        .map(|(value, _)| value)
 }
 
 #[cfg(test)]
@@ -217,35 +244,69 @@ pub(crate) mod tests {
     use super::*;
 
     pub fn turn(user: &str, answer: &str) -> Turn {
-        let trace = TraceRef { trace_id: "t".into(), session_id: "s".into(), at: Time::UNIX_EPOCH };
-        Turn { user: user.into(), answer: Answer::Delivered(answer.into()), ..Turn::unread(&trace) }
+        let trace = TraceRef {
+            trace_id: "t".into(),
+            session_id: "s".into(),
+            at: Time::UNIX_EPOCH,
+        };
+        Turn {
+            user: user.into(),
+            answer: Answer::Delivered(answer.into()),
+            ..Turn::unread(&trace)
+        }
     }
 
     #[test]
     fn the_streak_is_the_longest_run_of_one_intent() {
-        for (intents, expected) in [("bbbpp", 3), ("bb-bb", 2), ("---", 0), ("b", 1), ("b---p", 1)] {
-            let with_intent = |c: char| Turn { intent: (c != '-').then(|| c.to_string()), ..turn("", "") };
+        for (intents, expected) in [
+            ("bbbpp", 3),
+            ("bb-bb", 2),
+            ("---", 0),
+            ("b", 1),
+            ("b---p", 1),
+        ] {
+            let with_intent = |c: char| Turn {
+                intent: (c != '-').then(|| c.to_string()),
+                ..turn("", "")
+            };
             let mut session: Vec<_> = intents.chars().map(with_intent).collect();
             measure_loops(&mut session);
-            assert!(session.iter().all(|turn| turn.intent_streak == expected), "{intents}");
+            assert!(
+                session.iter().all(|turn| turn.intent_streak == expected),
+                "{intents}"
+            );
         }
     }
 
     #[test]
     fn a_third_repeat_within_seven_messages_is_flagged() {
-        let texts = ["Não sei", "não  sei", "a", " NÃO SEI", "b", "c", "d", "e", "não sei"];
+        let texts = [
+            "Não sei",
+            "não  sei",
+            "a",
+            " NÃO SEI",
+            "b",
+            "c",
+            "d",
+            "e",
+            "não sei",
+        ];
         let mut session = texts.map(|text| turn(text, ""));
         measure_loops(&mut session);
-        let flagged: Vec<_> = (0..session.len()).filter(|n| session[*n].repeated).collect();
+        let flagged: Vec<_> = (0..session.len())
+            .filter(|n| session[*n].repeated)
+            .collect();
         assert_eq!(flagged, [3]);
     }
 
     #[test]
     fn the_customers_own_number_is_masked_whatever_its_shape() {
         let mut session = [turn("falo do 1133334444, compra 2233334444", "")];
-        session[0].identity =
-            [("customer_key".into(), "1133334444".into()), ("contract_key".into(), "2233334444".into())]
-                .into();
+        session[0].identity = [
+            ("customer_key".into(), "1133334444".into()),
+            ("contract_key".into(), "2233334444".into()),
+        ]
+        .into();
         mask_session(&mut session);
         assert_eq!(session[0].user, "falo do [ID_1], compra 2233334444");
     }
@@ -253,11 +314,17 @@ pub(crate) mod tests {
     #[test]
     fn masking_spares_the_exported_ids_and_links_equal_values() {
         let mut first = turn("é 1133334444", "Anotado.");
-        first.identity =
-            [(SESSION_KEY, "5511900000001"), ("customer_key", "5511900000001"), ("account_key", "30001311")]
-                .map(|(key, value)| (key.to_owned(), value.to_owned()))
-                .into();
-        let mut session = [first, turn("e o (11) 90000-0001?", "Ligo no telefone 11 3333-4444.")];
+        first.identity = [
+            (SESSION_KEY, "5511900000001"),
+            ("customer_key", "5511900000001"),
+            ("account_key", "30001311"),
+        ]
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into();
+        let mut session = [
+            first,
+            turn("e o (11) 90000-0001?", "Ligo no telefone 11 3333-4444."),
+        ];
         mask_session(&mut session);
         assert_eq!(session[0].identity[SESSION_KEY], "5511900000001");
         assert_eq!(session[0].identity["customer_key"], "[PHONE_1]");
@@ -265,6 +332,9 @@ pub(crate) mod tests {
         assert_eq!(session[1].user, "e o [PHONE_1]?");
         // Ten bare digits could be anything, but a later turn shows that these are a phone.
         assert_eq!(session[0].user, "é [PHONE_2]");
-        assert_eq!(session[1].answer, Answer::Delivered("Ligo no telefone [PHONE_2].".into()));
+        assert_eq!(
+            session[1].answer,
+            Answer::Delivered("Ligo no telefone [PHONE_2].".into())
+        );
     }
 }

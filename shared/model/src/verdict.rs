@@ -26,7 +26,11 @@ crate::spelled_enum! {
 
 impl Scale {
     pub fn holds(self, value: f64) -> bool {
-        if self == Self::Flag { value == 0.0 || value == 1.0 } else { (0.0..=1.0).contains(&value) }
+        if self == Self::Flag {
+            value == 0.0 || value == 1.0
+        } else {
+            (0.0..=1.0).contains(&value)
+        }
     }
 }
 
@@ -39,7 +43,12 @@ pub struct Metric {
 }
 
 const fn built_in(name: &'static str, level: Level, scale: Scale, higher_is_worse: bool) -> Metric {
-    Metric { name: Cow::Borrowed(name), level, scale, higher_is_worse }
+    Metric {
+        name: Cow::Borrowed(name),
+        level,
+        scale,
+        higher_is_worse,
+    }
 }
 
 /// The turn's metrics, then the session's: the order of the ledger's columns and of the file's.
@@ -55,7 +64,11 @@ pub static METRICS: [Metric; 6] = [
 impl Metric {
     /// The score on a scale where 1 is always best.
     pub fn goodness(&self, score: f64) -> f64 {
-        if self.higher_is_worse { 1.0 - score } else { score }
+        if self.higher_is_worse {
+            1.0 - score
+        } else {
+            score
+        }
     }
 }
 
@@ -93,8 +106,9 @@ impl Level {
     }
 
     pub fn from_noun(text: &str) -> Result<Self, String> {
-        let named =
-            [Self::Turn, Self::Session].into_iter().find(|level| level.noun().eq_ignore_ascii_case(text));
+        let named = [Self::Turn, Self::Session]
+            .into_iter()
+            .find(|level| level.noun().eq_ignore_ascii_case(text));
         named.ok_or_else(|| "use turn or session".to_owned())
     }
 }
@@ -153,10 +167,19 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn new(outcome: Outcome) -> Self {
-        Self { outcome, usage: Usage::default(), cut_chars: 0, mode: Mode::Turn }
+        Self {
+            outcome,
+            usage: Usage::default(),
+            cut_chars: 0,
+            mode: Mode::Turn,
+        }
     }
 
     pub fn verdict(self) -> Option<Verdict> {
-        if let Outcome::Scored(verdict) = self.outcome { Some(verdict) } else { None }
+        if let Outcome::Scored(verdict) = self.outcome {
+            Some(verdict)
+        } else {
+            None
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Spans of time, and the local days that they stand for.
 
-use chrono::{DateTime, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc};
+use chrono::{
+    DateTime, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc,
+};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
@@ -15,13 +17,18 @@ pub struct Window {
 
 impl Window {
     /// Whatever a file holds: from 1970 to 2200.
-    pub const ALL_TIME: Self =
-        Self { start: Time::UNIX_EPOCH, end: Time::from_timestamp_nanos(7_258_118_400_000_000_000) };
+    pub const ALL_TIME: Self = Self {
+        start: Time::UNIX_EPOCH,
+        end: Time::from_timestamp_nanos(7_258_118_400_000_000_000),
+    };
 
     /// From local midnight to the next local midnight.
     pub fn of_day(day: NaiveDate, zone: Tz) -> Self {
         let midnight = |day: NaiveDate| instant(day.and_time(NaiveTime::MIN), zone);
-        Self { start: midnight(day), end: midnight(day + Days::new(1)) }
+        Self {
+            start: midnight(day),
+            end: midnight(day + Days::new(1)),
+        }
     }
 
     /// A period as people type it. An end of 23:59:59 means the end of that day.
@@ -36,7 +43,10 @@ impl Window {
                 "the period from {start} to {end} is empty: its end is exclusive, so give a later one"
             ));
         }
-        Ok(Self { start: start_time, end: end_time })
+        Ok(Self {
+            start: start_time,
+            end: end_time,
+        })
     }
 
     pub fn contains(&self, time: Time) -> bool {
@@ -44,7 +54,10 @@ impl Window {
     }
 
     pub fn widened(&self, before: TimeDelta, after: TimeDelta) -> Self {
-        Self { start: self.start - before, end: self.end + after }
+        Self {
+            start: self.start - before,
+            end: self.end + after,
+        }
     }
 }
 
@@ -75,7 +88,9 @@ fn parse_time(text: &str, zone: Tz) -> Result<(Time, NaiveTime), String> {
     }
     let (day, clock) = typed.split_once('T').unwrap_or((&typed, "00:00"));
     let (Ok(day), Ok(clock)) = (parse_day(day), clock.parse::<NaiveTime>()) else {
-        return Err(format!("`{text}` is not a time: write it like 2026-08-13T00:00:00, or add an offset"));
+        return Err(format!(
+            "`{text}` is not a time: write it like 2026-08-13T00:00:00, or add an offset"
+        ));
     };
     Ok((instant(day.and_time(clock), zone), clock))
 }
@@ -84,7 +99,8 @@ fn parse_time(text: &str, zone: Tz) -> Result<(Time, NaiveTime), String> {
 fn instant(local: NaiveDateTime, zone: Tz) -> Time {
     (0..=96)
         .find_map(|quarters| {
-            zone.from_local_datetime(&(local + TimeDelta::minutes(15 * quarters))).earliest()
+            zone.from_local_datetime(&(local + TimeDelta::minutes(15 * quarters)))
+                .earliest()
         })
         .map_or_else(|| local.and_utc(), |time| time.to_utc())
 }
@@ -97,15 +113,24 @@ mod tests {
     use super::*;
 
     fn window(start: &str, end: &str) -> Window {
-        Window { start: start.parse().unwrap(), end: end.parse().unwrap() }
+        Window {
+            start: start.parse().unwrap(),
+            end: end.parse().unwrap(),
+        }
     }
 
     #[test]
     fn a_day_runs_between_local_midnights() {
         let day = |text| Window::of_day(parse_day(text).unwrap(), Sao_Paulo);
-        assert_eq!(day("2026-08-13"), window("2026-08-13T03:00:00Z", "2026-08-14T03:00:00Z"));
+        assert_eq!(
+            day("2026-08-13"),
+            window("2026-08-13T03:00:00Z", "2026-08-14T03:00:00Z")
+        );
         // Summer time began at midnight that day, so it had no 00:00.
-        assert_eq!(day("2018-11-04"), window("2018-11-04T03:00:00Z", "2018-11-05T02:00:00Z"));
+        assert_eq!(
+            day("2018-11-04"),
+            window("2018-11-04T03:00:00Z", "2018-11-05T02:00:00Z")
+        );
     }
 
     #[test]
@@ -117,14 +142,22 @@ mod tests {
             ("2026-08-12T03:00:00Z", "2026-08-12T23:59:59-03:00"),
         ] {
             let expected = window("2026-08-12T03:00:00Z", "2026-08-13T03:00:00Z");
-            assert_eq!(Window::parse(start, end, Sao_Paulo), Ok(expected), "{start} {end}");
+            assert_eq!(
+                Window::parse(start, end, Sao_Paulo),
+                Ok(expected),
+                "{start} {end}"
+            );
         }
     }
 
     #[test]
     fn ambiguous_and_empty_periods_are_refused() {
         assert!(parse_day("01/02/03").unwrap_err().contains("year first"));
-        assert!(Window::parse("2026-08-12", "2026-08-12", Sao_Paulo).unwrap_err().contains("exclusive"));
+        assert!(
+            Window::parse("2026-08-12", "2026-08-12", Sao_Paulo)
+                .unwrap_err()
+                .contains("exclusive")
+        );
     }
 
     proptest! {

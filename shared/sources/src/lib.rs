@@ -50,8 +50,13 @@ pub fn open(
             let input = settings.input(plan.input.as_deref().unwrap_or_default())?;
             Arc::new(file::FileSource::new(input, settings, rules))
         }
-        run::Source::AgentFramework => Arc::new(tables::TableSource { ledger: ledger()?, rules }),
-        run::Source::Mock | run::Source::Demo => Arc::new(mock::MockSource::new(rules, settings.zone)?),
+        run::Source::AgentFramework => Arc::new(tables::TableSource {
+            ledger: ledger()?,
+            rules,
+        }),
+        run::Source::Mock | run::Source::Demo => {
+            Arc::new(mock::MockSource::new(rules, settings.zone)?)
+        }
     })
 }
 
@@ -74,6 +79,9 @@ pub struct Rules {
 
 impl Rules {
     pub fn load(settings: &Settings) -> Result<Self> {
-        Ok(Self { profiles: settings.trace_profiles()?, identity: settings.identity()? })
+        Ok(Self {
+            profiles: settings.trace_profiles()?,
+            identity: settings.identity()?,
+        })
     }
 }

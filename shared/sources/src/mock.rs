@@ -37,10 +37,12 @@ pub struct MockSource {
 
 impl MockSource {
     pub fn new(rules: Rules, zone: Tz) -> Result<Self> {
-        let conversations =
-            serde_json::Deserializer::from_str(CONVERSATIONS).into_iter().collect::<serde_json::Result<_>>();
+        let conversations = serde_json::Deserializer::from_str(CONVERSATIONS)
+            .into_iter()
+            .collect::<serde_json::Result<_>>();
         let damaged = |error| {
-            FaultKind::Misconfigured.because(format!("the bundled conversations are damaged: {error}"))
+            FaultKind::Misconfigured
+                .because(format!("the bundled conversations are damaged: {error}"))
         };
         Ok(Self {
             conversations: conversations.map_err(damaged)?,
@@ -51,15 +53,22 @@ impl MockSource {
 
     /// An agent that none of the conversations is about is given all of them, so any configuration can rehearse.
     fn traces(&self, plan: &Plan) -> Vec<(Trace, Vec<Observation>)> {
-        let is_known =
-            self.conversations.iter().any(|conversation| plan.aliases.contains(&conversation.agent));
+        let is_known = self
+            .conversations
+            .iter()
+            .any(|conversation| plan.aliases.contains(&conversation.agent));
         let stand_in = plan.aliases.first().filter(|_| !is_known);
         let is_demo = plan.source == run::Source::Demo;
         let mut day: Vec<_> = self.conversations.iter().collect();
         if is_demo {
             let mut random = fastrand::Rng::with_seed(plan.day.num_days_from_ce() as u64);
             let sessions = DEMO_SESSIONS * random.usize(90..=110) / 100;
-            day = day.into_iter().cycle().filter(|_| random.f64() < 0.7).take(sessions).collect();
+            day = day
+                .into_iter()
+                .cycle()
+                .filter(|_| random.f64() < 0.7)
+                .take(sessions)
+                .collect();
         }
         let slot = (plan.window.end - plan.window.start) / day.len() as i32;
         let mut traces = Vec::new();
@@ -69,8 +78,8 @@ impl MockSource {
                     && plan.day == self.yesterday
                     && INCIDENT_INTENTS.contains(&&**intent)
                     && conversation.agent == "telecom";
-                let invented =
-                    is_hit.then(|| format!("O valor é de R$ {},{}.", 300 + number, 10 + position).into());
+                let invented = is_hit
+                    .then(|| format!("O valor é de R$ {},{}.", 300 + number, 10 + position).into());
                 let trace = Trace {
                     id: format!("mock-{number:02}-{position}"),
                     at: plan.window.start + slot * (number - 1) + slot / 100 * position,
@@ -103,14 +112,20 @@ impl MockSource {
 impl Source for MockSource {
     async fn scan(&self, plan: &Plan, _: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
         for (trace, observations) in self.traces(plan) {
-            index.note(&trace.id, generic::sight(&trace, &observations, &self.rules));
+            index.note(
+                &trace.id,
+                generic::sight(&trace, &observations, &self.rules),
+            );
         }
         Ok(Profile::Generic)
     }
 
     async fn read(&self, plan: &Plan, _: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
         let all = self.traces(plan);
-        let turn = |indexed: &TraceRef| match all.iter().find(|(trace, _)| trace.id == indexed.trace_id) {
+        let turn = |indexed: &TraceRef| match all
+            .iter()
+            .find(|(trace, _)| trace.id == indexed.trace_id)
+        {
             Some((trace, observations)) => generic::turn(indexed, trace, observations, &self.rules),
             None => Turn::unread(indexed),
         };

@@ -12,7 +12,9 @@ macro_rules! client {
         use $service::config::{BehaviorVersion, Credentials, Region, timeout::TimeoutConfig};
 
         let access: af_config::AwsAccess = $access;
-        let token = access.session_token.map(|token| token.expose_secret().to_owned());
+        let token = access
+            .session_token
+            .map(|token| token.expose_secret().to_owned());
         let keys = Credentials::new(
             access.key_id.expose_secret(),
             access.secret_key.expose_secret(),
@@ -29,7 +31,11 @@ macro_rules! client {
                     .operation_attempt_timeout(std::time::Duration::from_secs(20))
                     .build(),
             );
-        config.set_endpoint_url(access.endpoint.map(|url| url.as_str().trim_end_matches('/').to_owned()));
+        config.set_endpoint_url(
+            access
+                .endpoint
+                .map(|url| url.as_str().trim_end_matches('/').to_owned()),
+        );
         $service::Client::from_conf(config.build())
     }};
 }
@@ -40,14 +46,19 @@ pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     doing: &str,
     error: &SdkError<E>,
 ) -> Fault {
-    let is_refusal = error.raw_response().is_some_and(|response| response.status().is_client_error());
+    let is_refusal = error
+        .raw_response()
+        .is_some_and(|response| response.status().is_client_error());
     match error.code() {
-        Some(code) if is_refusal && !code.contains("Throttl") => FaultKind::Misconfigured.because(format!(
-            "AWS refused to {doing}: {code}: {}",
-            excerpt(error.message().unwrap_or_default(), "")
-        )),
-        _ => {
-            FaultKind::Outage.because(format!("AWS could not {doing}: {}", excerpt(&with_causes(error), "")))
+        Some(code) if is_refusal && !code.contains("Throttl") => {
+            FaultKind::Misconfigured.because(format!(
+                "AWS refused to {doing}: {code}: {}",
+                excerpt(error.message().unwrap_or_default(), "")
+            ))
         }
+        _ => FaultKind::Outage.because(format!(
+            "AWS could not {doing}: {}",
+            excerpt(&with_causes(error), "")
+        )),
     }
 }

@@ -30,23 +30,37 @@ pub struct AgentExecution {
 impl AgentExecution {
     pub fn new(run: RunRef, day: NaiveDate, machine_arn: &str, agents: usize) -> Self {
         // A name has at most 80 characters, and is safe in logs only if they are plain ASCII.
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
         let agent: String = run.agent_id.chars().map(plain).take(50).collect();
         let name = format!("{agent}-{day}-{}", digest(&[&run.owner, &run.run_id], 12));
-        Self { arn: execution_arn(machine_arn, &name), name, run, day, agents }
+        Self {
+            arn: execution_arn(machine_arn, &name),
+            name,
+            run,
+            day,
+            agents,
+        }
     }
 
     pub fn machine_arn(&self) -> String {
-        self.arn.rsplit_once(':').map_or("", |(machine, _)| machine).replacen(
-            ":execution:",
-            ":stateMachine:",
-            1,
-        )
+        self.arn
+            .rsplit_once(':')
+            .map_or("", |(machine, _)| machine)
+            .replacen(":execution:", ":stateMachine:", 1)
     }
 }
 
 pub fn execution_arn(machine_arn: &str, name: &str) -> String {
-    format!("{}:{name}", machine_arn.replacen(":stateMachine:", ":execution:", 1))
+    format!(
+        "{}:{name}",
+        machine_arn.replacen(":stateMachine:", ":execution:", 1)
+    )
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -94,19 +108,42 @@ impl Executions {
     }
 
     /// Returns the execution's ARN.
-    pub async fn start(&self, machine_arn: &str, name: &str, input: &impl Serialize) -> Result<String> {
+    pub async fn start(
+        &self,
+        machine_arn: &str,
+        name: &str,
+        input: &impl Serialize,
+    ) -> Result<String> {
         let input = serde_json::to_string(input).unwrap_or_default();
-        let started =
-            self.0.start_execution().state_machine_arn(machine_arn).name(name).input(input).send().await;
-        Ok(started.map_err(|error| aws::fault("start an execution", &error))?.execution_arn)
+        let started = self
+            .0
+            .start_execution()
+            .state_machine_arn(machine_arn)
+            .name(name)
+            .input(input)
+            .send()
+            .await;
+        Ok(started
+            .map_err(|error| aws::fault("start an execution", &error))?
+            .execution_arn)
     }
 
     /// Repeating it for the same stop redrives once.
     pub async fn redrive(&self, execution: &Execution) -> Result<()> {
-        let token = digest(&[&execution.arn, &format!("{:?}", execution.stopped_at)], 32);
-        let redriven =
-            self.0.redrive_execution().execution_arn(&execution.arn).client_token(token).send().await;
-        redriven.map(drop).map_err(|error| aws::fault(&format!("redrive {}", execution.arn), &error))
+        let token = digest(
+            &[&execution.arn, &format!("{:?}", execution.stopped_at)],
+            32,
+        );
+        let redriven = self
+            .0
+            .redrive_execution()
+            .execution_arn(&execution.arn)
+            .client_token(token)
+            .send()
+            .await;
+        redriven
+            .map(drop)
+            .map_err(|error| aws::fault(&format!("redrive {}", execution.arn), &error))
     }
 
     /// `None` if it was never started.
@@ -129,18 +166,36 @@ impl Executions {
 
     /// The ARN of the machine's newest execution.
     pub async fn latest(&self, machine_arn: &str) -> Result<Option<String>> {
-        let listed = self.0.list_executions().state_machine_arn(machine_arn).max_results(1).send().await;
+        let listed = self
+            .0
+            .list_executions()
+            .state_machine_arn(machine_arn)
+            .max_results(1)
+            .send()
+            .await;
         let listed = listed.map_err(|error| aws::fault("list executions", &error))?;
-        Ok(listed.executions.into_iter().next().map(|execution| execution.execution_arn))
+        Ok(listed
+            .executions
+            .into_iter()
+            .next()
+            .map(|execution| execution.execution_arn))
     }
 
     /// The agents that a night's plan chose. There are none until it has run.
     pub async fn agents_of(&self, night_arn: &str) -> Result<Vec<AgentExecution>> {
         let planned = |event: &HistoryEvent| {
-            let exit = event.state_exited_event_details().filter(|exit| exit.name() == PLAN_STATE)?;
-            serde_json::from_value(serde_json::from_str::<Value>(exit.output()?).ok()?["agents"].take()).ok()
+            let exit = event
+                .state_exited_event_details()
+                .filter(|exit| exit.name() == PLAN_STATE)?;
+            serde_json::from_value(
+                serde_json::from_str::<Value>(exit.output()?).ok()?["agents"].take(),
+            )
+            .ok()
         };
-        Ok(self.find_event(night_arn, false, planned).await?.unwrap_or_default())
+        Ok(self
+            .find_event(night_arn, false, planned)
+            .await?
+            .unwrap_or_default())
     }
 
     pub async fn position(&self, execution: &Execution) -> Result<Position> {
@@ -154,11 +209,17 @@ impl Executions {
                 failed_batch: Some(batch),
             });
         }
-        Ok(Position { step, failed_batch: None })
+        Ok(Position {
+            step,
+            failed_batch: None,
+        })
     }
 
     async fn last_step(&self, arn: &str) -> Result<Option<String>> {
-        self.find_event(arn, true, |event| Some(event.state_entered_event_details()?.name().to_owned())).await
+        self.find_event(arn, true, |event| {
+            Some(event.state_entered_event_details()?.name().to_owned())
+        })
+        .await
     }
 
     async fn failed_batch(&self, arn: &str) -> Result<Option<Execution>> {
@@ -169,14 +230,21 @@ impl Executions {
             .send()
             .await
             .map_err(|error| aws::fault("list map runs", &error))?;
-        let Some(map) = maps.map_runs().first() else { return Ok(None) };
+        let Some(map) = maps.map_runs().first() else {
+            return Ok(None);
+        };
         let failed = self
             .0
             .list_executions()
             .map_run_arn(map.map_run_arn())
             .status_filter(ExecutionStatus::Failed)
             .max_results(1);
-        match failed.send().await.map_err(|error| aws::fault("list executions", &error))?.executions().first()
+        match failed
+            .send()
+            .await
+            .map_err(|error| aws::fault("list executions", &error))?
+            .executions()
+            .first()
         {
             Some(batch) => self.describe(batch.execution_arn()).await,
             None => Ok(None),
@@ -189,10 +257,16 @@ impl Executions {
         newest_first: bool,
         read: impl Fn(&HistoryEvent) -> Option<T>,
     ) -> Result<Option<T>> {
-        let history = self.0.get_execution_history().execution_arn(arn).reverse_order(newest_first);
+        let history = self
+            .0
+            .get_execution_history()
+            .execution_arn(arn)
+            .reverse_order(newest_first);
         let mut pages = history.into_paginator().send();
-        while let Some(page) =
-            pages.try_next().await.map_err(|error| aws::fault("read an execution's history", &error))?
+        while let Some(page) = pages
+            .try_next()
+            .await
+            .map_err(|error| aws::fault("read an execution's history", &error))?
         {
             if let Some(found) = page.events().iter().find_map(&read) {
                 return Ok(Some(found));
@@ -223,7 +297,10 @@ mod tests {
         let function = json!({"errorType": "Outage", "errorMessage": "the judge is down"});
         let child = json!({"Status": "FAILED", "Error": "Outage", "Cause": function.to_string()});
         let caught = json!({"Error": "States.TaskFailed", "Cause": child.to_string()});
-        assert_eq!(readable_cause(&caught.to_string()).as_deref(), Some("the judge is down"));
+        assert_eq!(
+            readable_cause(&caught.to_string()).as_deref(),
+            Some("the judge is down")
+        );
         assert_eq!(
             readable_cause(r#"{"Error": "States.Timeout", "Cause": ""}"#).as_deref(),
             Some("States.Timeout")
@@ -232,11 +309,21 @@ mod tests {
 
     #[test]
     fn any_agent_gets_a_legal_execution_name() {
-        let run = RunRef { run_id: "r".into(), agent_id: "ação.".repeat(25), owner: "arn:night".into() };
+        let run = RunRef {
+            run_id: "r".into(),
+            agent_id: "ação.".repeat(25),
+            owner: "arn:night".into(),
+        };
         let machine = "arn:aws:states:sa-east-1:1:stateMachine:af-agent";
         let agent = AgentExecution::new(run, "2026-08-13".parse().unwrap(), machine, 1);
         assert!(agent.name.len() <= 80 && agent.name.starts_with("a__o_a__o_"));
-        assert_eq!(agent.arn, format!("arn:aws:states:sa-east-1:1:execution:af-agent:{}", agent.name));
+        assert_eq!(
+            agent.arn,
+            format!(
+                "arn:aws:states:sa-east-1:1:execution:af-agent:{}",
+                agent.name
+            )
+        );
         assert_eq!(agent.machine_arn(), machine);
     }
 }

@@ -31,7 +31,11 @@ impl Context {
         if planned.run.status == Status::Failed {
             self.ledger.reopen(&planned.run).await?;
             planned = self.load(&run.run_id).await?;
-        } else if planned.run.heartbeat_at.is_none_or(|at| Utc::now() - at > TimeDelta::seconds(10)) {
+        } else if planned
+            .run
+            .heartbeat_at
+            .is_none_or(|at| Utc::now() - at > TimeDelta::seconds(10))
+        {
             self.ledger.heartbeat(&run.run_id).await?;
         }
 
@@ -43,7 +47,10 @@ impl Context {
             && !matches!(fault.kind, FaultKind::Busy | FaultKind::Superseded)
             && let Err(unrecorded) = self.ledger.fail(&run.run_id, &fault.message, false).await
         {
-            tracing::error!("the failure of run {} was not recorded: {unrecorded}", run.run_id);
+            tracing::error!(
+                "the failure of run {} was not recorded: {unrecorded}",
+                run.run_id
+            );
         }
         result
     }
@@ -53,14 +60,20 @@ impl Context {
         if planned.plan.kind != Kind::Nightly {
             return Ok(());
         }
-        self.ledger.hold(&run.run_id, &planned.plan, &run.owner, Utc::now()).await
+        self.ledger
+            .hold(&run.run_id, &planned.plan, &run.owner, Utc::now())
+            .await
     }
 
     /// Ends only if the run is lost. A ledger that is briefly down is left for the work itself to meet.
     async fn keep_holding(&self, run: &RunRef, planned: &Planned) -> Fault {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            match self.hold(run, planned).await.and(self.ledger.heartbeat(&run.run_id).await) {
+            match self
+                .hold(run, planned)
+                .await
+                .and(self.ledger.heartbeat(&run.run_id).await)
+            {
                 Err(fault) if fault.kind != FaultKind::Outage => return fault,
                 _ => {}
             }

@@ -78,9 +78,16 @@ impl Context {
     /// The run as the ledger has it now.
     pub async fn load(&self, run_id: &str) -> Result<Planned> {
         let run = self.ledger.run(run_id).await?;
-        let planned = run.and_then(|run| Some(Planned { plan: run.plan.clone()?, run }));
+        let planned = run.and_then(|run| {
+            Some(Planned {
+                plan: run.plan.clone()?,
+                run,
+            })
+        });
         planned.ok_or_else(|| {
-            FaultKind::StartAnew.because(format!("run {run_id} is not in the ledger. Run the day again"))
+            FaultKind::StartAnew.because(format!(
+                "run {run_id} is not in the ledger. Run the day again"
+            ))
         })
     }
 

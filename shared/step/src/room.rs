@@ -22,7 +22,11 @@ pub struct Room {
 
 impl Default for Room {
     fn default() -> Self {
-        Self { door: Mutex::default(), bytes: Semaphore::new(BYTES), expected: UNKNOWN.into() }
+        Self {
+            door: Mutex::default(),
+            bytes: Semaphore::new(BYTES),
+            expected: UNKNOWN.into(),
+        }
     }
 }
 
@@ -40,7 +44,9 @@ impl Room {
         let size = text_bytes(&turns).clamp(1, BYTES);
         // It falls slowly, since another agent's light batches can come between heavy ones.
         self.expected
-            .update(Ordering::Relaxed, Ordering::Relaxed, |expected| size.max(expected - expected / 8));
+            .update(Ordering::Relaxed, Ordering::Relaxed, |expected| {
+                size.max(expected - expected / 8)
+            });
         // One that needs more gives back what it took before it waits, or two could wait for each other.
         let place = match taken.and_then(|mut taken| taken.split(size)) {
             None => self.take(size).await,
@@ -63,12 +69,19 @@ mod tests {
     /// The most batches that were being loaded or used at one time.
     async fn most_at_once(mebibytes: &[usize]) -> usize {
         let (room, now, most) = (Room::default(), AtomicUsize::new(0), AtomicUsize::new(0));
-        let trace = TraceRef { trace_id: "t".into(), session_id: "s".into(), at: Default::default() };
+        let trace = TraceRef {
+            trace_id: "t".into(),
+            session_id: "s".into(),
+            at: Default::default(),
+        };
         let batch = async |size: &usize| {
             let load = async {
                 most.fetch_max(now.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
                 tokio::task::yield_now().await;
-                Ok(vec![Turn { user: "x".repeat(size << 20), ..Turn::unread(&trace) }])
+                Ok(vec![Turn {
+                    user: "x".repeat(size << 20),
+                    ..Turn::unread(&trace)
+                }])
             };
             let _held = room.admit(load).await.unwrap();
             tokio::time::sleep(std::time::Duration::from_millis(1)).await;
@@ -80,7 +93,12 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn batches_overlap_as_far_as_their_text_fits() {
-        for (mebibytes, at_once) in [(&[1; 8][..], 8), (&[20; 8], 3), (&[70; 3], 1), (&[70, 1, 70, 1], 1)] {
+        for (mebibytes, at_once) in [
+            (&[1; 8][..], 8),
+            (&[20; 8], 3),
+            (&[70; 3], 1),
+            (&[70, 1, 70, 1], 1),
+        ] {
             assert_eq!(most_at_once(mebibytes).await, at_once, "{mebibytes:?}");
         }
     }

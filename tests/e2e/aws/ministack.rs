@@ -55,27 +55,44 @@ impl MiniStack {
         });
         let stack = Self {
             service,
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+            runtime: tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap(),
         };
         aim_at(world, &format!("http://127.0.0.1:{}", stack.service.port));
         stack.send(Method::PUT, "/handoff", "", &Value::Null);
 
         let mut variables = world.env.clone();
-        let keys = ["LLM_API_KEY", "LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY", "ADB_PASSWORD"];
-        let secret: Value = keys.iter().filter_map(|key| Some((*key, variables.remove(*key)?))).collect();
+        let keys = [
+            "LLM_API_KEY",
+            "LANGFUSE_PUBLIC_KEY",
+            "LANGFUSE_SECRET_KEY",
+            "ADB_PASSWORD",
+        ];
+        let secret: Value = keys
+            .iter()
+            .filter_map(|key| Some((*key, variables.remove(*key)?)))
+            .collect();
         stack.send(
             Method::POST,
             "/",
             "secretsmanager.CreateSecret",
             &json!({"Name": "keys", "SecretString": secret.to_string()}),
         );
-        world
-            .write("configs/functions.env", &format!("LLM_MODEL={}", variables.remove("LLM_MODEL").unwrap()));
-        variables
-            .extend([("SECRET_IDS".into(), "keys".into()), ("WORK_URL".into(), "s3://handoff/work".into())]);
-        for (name, folder) in
-            [("CONFIG_DIR", "configs"), ("DATA_DIR", ".af-evaluator"), ("OUTPUT_DIR", "output")]
-        {
+        world.write(
+            "configs/functions.env",
+            &format!("LLM_MODEL={}", variables.remove("LLM_MODEL").unwrap()),
+        );
+        variables.extend([
+            ("SECRET_IDS".into(), "keys".into()),
+            ("WORK_URL".into(), "s3://handoff/work".into()),
+        ]);
+        for (name, folder) in [
+            ("CONFIG_DIR", "configs"),
+            ("DATA_DIR", ".af-evaluator"),
+            ("OUTPUT_DIR", "output"),
+        ] {
             variables.insert(name.into(), world.path(folder).display().to_string());
         }
         for name in FUNCTIONS {
@@ -102,18 +119,35 @@ impl MiniStack {
             stack.send(Method::POST, "/2015-03-31/functions", "", &function);
         }
         for name in ["agent", "run"] {
-            let machine = json!({"name": name, "roleArn": ROLE, "definition": definition(name).to_string()});
-            stack.send(Method::POST, "/", "AWSStepFunctions.CreateStateMachine", &machine);
+            let machine =
+                json!({"name": name, "roleArn": ROLE, "definition": definition(name).to_string()});
+            stack.send(
+                Method::POST,
+                "/",
+                "AWSStepFunctions.CreateStateMachine",
+                &machine,
+            );
         }
-        let settle =
-            || stack.send(Method::GET, "/2015-03-31/functions/settle/configuration", "", &Value::Null);
-        wait_until("the functions are active", || settle().contains("\"Active\""));
+        let settle = || {
+            stack.send(
+                Method::GET,
+                "/2015-03-31/functions/settle/configuration",
+                "",
+                &Value::Null,
+            )
+        };
+        wait_until("the functions are active", || {
+            settle().contains("\"Active\"")
+        });
         Some(stack)
     }
 
     fn send(&self, method: Method, path: &str, target: &str, body: &Value) -> String {
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
-        let mut request = client.request(method, format!("http://127.0.0.1:{}{path}", self.service.port));
+        let mut request = client.request(
+            method,
+            format!("http://127.0.0.1:{}{path}", self.service.port),
+        );
         if !body.is_null() {
             request = request.json(body);
         }
@@ -131,10 +165,24 @@ impl MiniStack {
 
 fn three_agents() -> World {
     let day = |(seed, agent, shape)| seeded_day(seed, DAY, agent, 8, shape);
-    let days = [(1, "alpha", Shape::Compact), (2, "beta", Shape::Compact), (3, "gamma", Shape::Verbose)];
-    let breaking =
-        FrameworkTurn::new("breaks", &format!("{DAY}T23:00:00Z"), "gamma", "last", BREAKS, "ok").build();
-    let mut world = World::new(Version::V4, days.into_iter().map(day).chain([breaking]).collect());
+    let days = [
+        (1, "alpha", Shape::Compact),
+        (2, "beta", Shape::Compact),
+        (3, "gamma", Shape::Verbose),
+    ];
+    let breaking = FrameworkTurn::new(
+        "breaks",
+        &format!("{DAY}T23:00:00Z"),
+        "gamma",
+        "last",
+        BREAKS,
+        "ok",
+    )
+    .build();
+    let mut world = World::new(
+        Version::V4,
+        days.into_iter().map(day).chain([breaking]).collect(),
+    );
     world.agents("[{agentId: alpha, aliases: [alpha]}, {agentId: beta, aliases: [beta]}, {agentId: gamma, aliases: [gamma]}]");
     world.set("BATCH_SIZE", "8");
     world
@@ -158,7 +206,9 @@ fn a_night_with_one_broken_agent_and_then_a_new_execution() {
 #[test]
 fn the_same_night_with_its_status_in_oracle() {
     let mut world = three_agents();
-    let Some(_oracle) = crate::deployment::Oracle::attach(&mut world) else { return };
+    let Some(_oracle) = crate::deployment::Oracle::attach(&mut world) else {
+        return;
+    };
     world.run("init-db").exits(0);
     broken_and_mended(world);
 }
@@ -169,18 +219,33 @@ fn broken_and_mended(mut world: World) {
     let expected = Ran::of(by_cli.start_night("")).json(0);
 
     // One call at a time for each worker, and slow ones, so that a batch outlasts a call to the function.
-    let Some(stack) = MiniStack::deploy(world.set("LLM_MAX_CONCURRENCY", "1")) else { return };
+    let Some(stack) = MiniStack::deploy(world.set("LLM_MAX_CONCURRENCY", "1")) else {
+        return;
+    };
     world.llm.delay(Duration::from_millis(800));
     world.llm.script(|call| {
-        Some(if call.user().contains(BREAKS) { Answer::error(402, json!({})) } else { verdict(call) })
+        Some(if call.user().contains(BREAKS) {
+            Answer::error(402, json!({}))
+        } else {
+            verdict(call)
+        })
     });
 
-    let night = world.run(&format!("sfn start --date {DAY} --wait --json")).json(1);
-    let agents =
-        night["agents"].as_array().unwrap().iter().map(|agent| json!([agent["status"], agent["error"]]));
+    let night = world
+        .run(&format!("sfn start --date {DAY} --wait --json"))
+        .json(1);
+    let agents = night["agents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|agent| json!([agent["status"], agent["error"]]));
     assert_eq!(
         json!(agents.collect::<Vec<_>>()),
-        json!([["SUCCEEDED", null], ["SUCCEEDED", null], ["FAILED", "QuotaSpent"]])
+        json!([
+            ["SUCCEEDED", null],
+            ["SUCCEEDED", null],
+            ["FAILED", "QuotaSpent"]
+        ])
     );
     assert_eq!(
         json!([night["status"], night["step"], night["error"]]),
@@ -204,10 +269,17 @@ fn broken_and_mended(mut world: World) {
             .any(|trace| trace.name == "judge-job-gamma" && trace.output["status"] == "failed")
     );
 
-    let refused = world.llm.calls().iter().filter(|call| call.user().contains(BREAKS)).count();
+    let refused = world
+        .llm
+        .calls()
+        .iter()
+        .filter(|call| call.user().contains(BREAKS))
+        .count();
     world.llm.script(|call| Some(verdict(call)));
     assert_eq!(
-        world.run(&format!("sfn start --date {DAY} --wait --json")).json(0)["agents"]
+        world
+            .run(&format!("sfn start --date {DAY} --wait --json"))
+            .json(0)["agents"]
             .as_array()
             .unwrap()
             .len(),
@@ -217,17 +289,40 @@ fn broken_and_mended(mut world: World) {
         assert_eq!(world.file(run), by_cli.file(&expected[n]));
     }
     assert_eq!(
-        (world.files("output").len(), world.llm.calls().len() - refused),
+        (
+            world.files("output").len(),
+            world.llm.calls().len() - refused
+        ),
         (3, by_cli.llm.calls().len())
     );
     assert!(
-        !stack.send(Method::GET, "/handoff?list-type=2&prefix=work/runs", "", &Value::Null).contains("<Key>")
+        !stack
+            .send(
+                Method::GET,
+                "/handoff?list-type=2&prefix=work/runs",
+                "",
+                &Value::Null
+            )
+            .contains("<Key>")
     );
     // A batch that needed a second call reports its turns twice.
-    let events = world.run(&format!("progress {} --events 1000 --json", text(&runs()[0]["run_id"]))).json(0)
-        ["events"]
+    let events = world
+        .run(&format!(
+            "progress {} --events 1000 --json",
+            text(&runs()[0]["run_id"])
+        ))
+        .json(0)["events"]
         .take();
-    let count =
-        |stage: &str| events.as_array().unwrap().iter().filter(|event| event["stage"] == stage).count();
-    assert!(count("BATCH_STARTED") >= 4 && count("ITEM_COMPLETED") > count("BATCH_STARTED"), "{events}");
+    let count = |stage: &str| {
+        events
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["stage"] == stage)
+            .count()
+    };
+    assert!(
+        count("BATCH_STARTED") >= 4 && count("ITEM_COMPLETED") > count("BATCH_STARTED"),
+        "{events}"
+    );
 }

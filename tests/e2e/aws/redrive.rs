@@ -11,7 +11,10 @@ use super::*;
 fn failed_night() -> (World, Walker, String, String) {
     let (world, walker) = broken_and_sound();
     let failure = walker.night("night", json!({"date": DAY})).unwrap_err();
-    assert_says(&failure.to_string(), &["AgentFailed", "broken 2026-08-13", "quota is spent"]);
+    assert_says(
+        &failure.to_string(),
+        &["AgentFailed", "broken 2026-08-13", "quota is spent"],
+    );
     world.llm.script(|_| None);
     let (night, broken) = (walker.execution("night").0, walker.execution("broken").0);
     (world, walker, night, broken)
@@ -22,22 +25,40 @@ fn statuses(world: &World) -> Vec<String> {
 }
 
 fn redriven(walker: &Walker) -> Vec<String> {
-    walker.aws.calls("RedriveExecution").iter().map(|body| text(&body["executionArn"]).to_owned()).collect()
+    walker
+        .aws
+        .calls("RedriveExecution")
+        .iter()
+        .map(|body| text(&body["executionArn"]).to_owned())
+        .collect()
 }
 
 #[test]
 fn one_redrive_of_the_night_finishes_it() {
     let (world, walker, night, broken) = failed_night();
     let audit = || {
-        world.langfuse.written().into_iter().find(|trace| trace.name == "judge-job-broken").unwrap().statuses
+        world
+            .langfuse
+            .written()
+            .into_iter()
+            .find(|trace| trace.name == "judge-job-broken")
+            .unwrap()
+            .statuses
     };
     assert_eq!(
         (statuses(&world), audit()),
-        (vec!["FAILED".into(), "COMPLETED".into()], vec!["created".into(), "failed".into()])
+        (
+            vec!["FAILED".into(), "COMPLETED".into()],
+            vec!["created".into(), "failed".into()]
+        )
     );
     assert_says(
         &world.run("sfn status").exits(1).stdout,
-        &["FAILED at Settle", "broken: QuotaSpent: the judge's quota is spent", "sfn redrive"],
+        &[
+            "FAILED at Settle",
+            "broken: QuotaSpent: the judge's quota is spent",
+            "sfn redrive",
+        ],
     );
 
     world.run("sfn redrive").exits(0);
@@ -47,9 +68,18 @@ fn one_redrive_of_the_night_finishes_it() {
     assert_eq!(redriven(&walker), [night.clone(), broken.clone()]);
     walker.resume(&broken).unwrap();
     walker.resume(&night).unwrap();
-    assert_eq!((statuses(&world), audit().pop()), (vec!["COMPLETED".into(); 2], Some("completed".into())));
-    assert_eq!((world.llm.calls().len(), world.files("output/broken").len()), (12 + 3 + 1, 1));
-    assert_says(&world.run("sfn redrive night").exits(2).stderr, &["nothing to redrive", "SUCCEEDED"]);
+    assert_eq!(
+        (statuses(&world), audit().pop()),
+        (vec!["COMPLETED".into(); 2], Some("completed".into()))
+    );
+    assert_eq!(
+        (world.llm.calls().len(), world.files("output/broken").len()),
+        (12 + 3 + 1, 1)
+    );
+    assert_says(
+        &world.run("sfn redrive night").exits(2).stderr,
+        &["nothing to redrive", "SUCCEEDED"],
+    );
 }
 
 #[test]
@@ -60,7 +90,10 @@ fn an_agent_that_fails_again_is_not_redriven_again_and_a_mended_secret_is_seen()
         world.run("sfn redrive").exits(0);
         walker.resume(&night).unwrap_err();
         assert_eq!(walker.resume(&broken).is_ok(), ending.is_none());
-        assert_eq!(walker.resume(&night).err().unwrap_or_default()["Error"].as_str(), ending);
+        assert_eq!(
+            walker.resume(&night).err().unwrap_or_default()["Error"].as_str(),
+            ending
+        );
     }
     assert_eq!(redriven(&walker), [&*night, &broken, &night, &broken]);
 }
@@ -68,12 +101,22 @@ fn an_agent_that_fails_again_is_not_redriven_again_and_a_mended_secret_is_seen()
 #[test]
 fn one_agent_can_be_redriven_alone() {
     let (world, walker, _, broken) = failed_night();
-    assert_says(&world.run("sfn redrive --agent-id sound").exits(2).stderr, &["no failed agent `sound`"]);
+    assert_says(
+        &world.run("sfn redrive --agent-id sound").exits(2).stderr,
+        &["no failed agent `sound`"],
+    );
     world.run("sfn redrive --agent-id broken").exits(0);
-    assert_eq!(world.run("sfn status --json").json(0)["agents"][0]["status"], "RUNNING");
+    assert_eq!(
+        world.run("sfn status --json").json(0)["agents"][0]["status"],
+        "RUNNING"
+    );
     walker.resume(&broken).unwrap();
     assert_eq!(
-        (redriven(&walker), world.run("sfn status").code, world.files("output").len()),
+        (
+            redriven(&walker),
+            world.run("sfn status").code,
+            world.files("output").len()
+        ),
         (vec![broken], 0, 2)
     );
 }
@@ -81,7 +124,13 @@ fn one_agent_can_be_redriven_alone() {
 #[test]
 fn an_agent_that_never_started_is_started_and_one_that_cannot_be_redriven_says_so() {
     let (world, walker, night, broken) = failed_night();
-    walker.executions.lock().unwrap().get_mut(&broken).unwrap().status = "TIMED_OUT";
+    walker
+        .executions
+        .lock()
+        .unwrap()
+        .get_mut(&broken)
+        .unwrap()
+        .status = "TIMED_OUT";
     world.run("sfn redrive").exits(0);
     assert_says(
         &walker.resume(&night).unwrap_err().to_string(),
@@ -98,10 +147,15 @@ fn an_agent_that_never_started_is_started_and_one_that_cannot_be_redriven_says_s
 #[test]
 fn start_passes_its_options_as_the_machines_input() {
     let (world, walker) = broken_and_sound();
-    let started = world.run(&format!("sfn start --agent-id sound --date {DAY} --limit 1 --json")).json(0);
+    let started = world
+        .run(&format!(
+            "sfn start --agent-id sound --date {DAY} --limit 1 --json"
+        ))
+        .json(0);
     let reports = walker.resume(text(&started["arn"])).unwrap();
     assert!(
-        text(&reports[0]["output_file"]).starts_with("output/trial/sound/AGENTE_sound_LLM_JUDGE_20260814_")
+        text(&reports[0]["output_file"])
+            .starts_with("output/trial/sound/AGENTE_sound_LLM_JUDGE_20260814_")
     );
     assert_eq!(reports.as_array().unwrap().len(), 1);
 }

@@ -47,14 +47,25 @@ impl Walker {
     /// The judge's key is only in Secrets Manager, as the file `secret.json`.
     pub fn new(world: &mut World) -> Self {
         let (executions, secret) = (Executions::default(), world.path("secret.json"));
-        world.write("secret.json", &json!({"LLM_API_KEY": af_standins::llm::API_KEY}).to_string());
+        world.write(
+            "secret.json",
+            &json!({"LLM_API_KEY": af_standins::llm::API_KEY}).to_string(),
+        );
         let known = Arc::clone(&executions);
         let aws = Aws::start(move |action, body| match action {
-            "GetSecretValue" => Ok(json!({"SecretString": std::fs::read_to_string(&secret).unwrap()})),
+            "GetSecretValue" => {
+                Ok(json!({"SecretString": std::fs::read_to_string(&secret).unwrap()}))
+            }
             _ => step_functions(&mut known.lock().unwrap(), action, body),
         });
-        aim_at(world.unset("LLM_API_KEY").set("SECRET_IDS", "judge"), &aws.url());
-        let functions = FUNCTIONS.into_iter().map(|name| (name, start_function(world, name))).collect();
+        aim_at(
+            world.unset("LLM_API_KEY").set("SECRET_IDS", "judge"),
+            &aws.url(),
+        );
+        let functions = FUNCTIONS
+            .into_iter()
+            .map(|name| (name, start_function(world, name)))
+            .collect();
         Self {
             aws,
             executions,
@@ -88,15 +99,24 @@ impl Walker {
         execution.failure = result.clone().err().unwrap_or_default();
         // Retry would send it again, so it is not over.
         if execution.failure["Error"] != "Waiting" {
-            (execution.status, execution.stopped) =
-                (if result.is_ok() { "SUCCEEDED" } else { "FAILED" }, now());
+            (execution.status, execution.stopped) = (
+                if result.is_ok() {
+                    "SUCCEEDED"
+                } else {
+                    "FAILED"
+                },
+                now(),
+            );
         }
         result
     }
 
     fn start(&self, machine: &str, name: &str, input: Value) -> Result<Value, Failure> {
         let arn = format!("{MACHINES}:{machine}:{name}").replace("stateMachine", "execution");
-        self.executions.lock().unwrap().insert(arn.clone(), started(machine, input));
+        self.executions
+            .lock()
+            .unwrap()
+            .insert(arn.clone(), started(machine, input));
         self.resume(&arn)
     }
 
@@ -125,7 +145,12 @@ impl Walker {
                     let holds = value == rule["BooleanEquals"]
                         || rule["NumericGreaterThan"].is_u64()
                             && value.as_u64() > rule["NumericGreaterThan"].as_u64();
-                    name = text(if holds { &rule["Next"] } else { &state["Default"] }).to_owned();
+                    name = text(if holds {
+                        &rule["Next"]
+                    } else {
+                        &state["Default"]
+                    })
+                    .to_owned();
                     continue;
                 }
                 "Succeed" => Ok(input.clone()),
@@ -137,30 +162,45 @@ impl Walker {
                     (state, fill(&state["ResultSelector"], &result, context))
                 }
                 Ok(result) => (state, result),
-                Err(failure) => (state["Catch"].get(0).ok_or_else(|| failure.clone())?, failure),
+                Err(failure) => (
+                    state["Catch"].get(0).ok_or_else(|| failure.clone())?,
+                    failure,
+                ),
             };
             match rules.get("ResultPath") {
                 None => input = result,
                 Some(Value::Null) => {}
                 Some(path) => input[&text(path)[2..]] = result,
             }
-            input = rules.get("OutputPath").map_or(input.clone(), |path| select(path, &input, context));
+            input = rules
+                .get("OutputPath")
+                .map_or(input.clone(), |path| select(path, &input, context));
             self.measure(&name, &input);
-            let Some(next) = rules["Next"].as_str() else { return Ok(input) };
+            let Some(next) = rules["Next"].as_str() else {
+                return Ok(input);
+            };
             next.clone_into(&mut name);
         }
     }
 
     fn task(&self, state: &str, parameters: &Value) -> Result<Value, Failure> {
         let Some(function) = parameters["FunctionName"].as_str() else {
-            let failed = |child: Failure| json!({"Error": "States.TaskFailed", "Cause": child.to_string()});
+            let failed =
+                |child: Failure| json!({"Error": "States.TaskFailed", "Cause": child.to_string()});
             return self
-                .start("agent", text(&parameters["Name"]), parameters["Input"].clone())
+                .start(
+                    "agent",
+                    text(&parameters["Name"]),
+                    parameters["Input"].clone(),
+                )
                 .map_err(failed);
         };
         let invoke = || self.functions[function].invoke(&parameters["Payload"], self.time_limit);
         let first = invoke();
-        if first.as_ref().is_ok_and(|response| response["more"] == true) {
+        if first
+            .as_ref()
+            .is_ok_and(|response| response["more"] == true)
+        {
             self.repeated.lock().unwrap().insert(state.to_owned());
         } else if first.is_ok() {
             assert_eq!(invoke(), first, "{state}, sent again");
@@ -172,9 +212,13 @@ impl Walker {
 
     fn map(&self, state: &Value, input: &Value, context: &Value) -> Result<Value, Failure> {
         fill(&state["ResultWriter"], input, context);
-        let items = match state.get("ItemReader").map(|reader| fill(&reader["Parameters"], input, context)) {
+        let items = match state
+            .get("ItemReader")
+            .map(|reader| fill(&reader["Parameters"], input, context))
+        {
             Some(list) => serde_json::from_slice(
-                &std::fs::read(format!("{}/{}", text(&list["Bucket"]), text(&list["Key"]))).unwrap(),
+                &std::fs::read(format!("{}/{}", text(&list["Bucket"]), text(&list["Key"])))
+                    .unwrap(),
             )
             .unwrap(),
             None => select(&state["ItemsPath"], input, context),
@@ -182,9 +226,15 @@ impl Walker {
         let (machine, mut context) = (&state["ItemProcessor"], context.clone());
         let each = |item: &Value| {
             context["Map"] = json!({"Item": {"Value": item}});
-            let item =
-                state.get("ItemSelector").map_or(item.clone(), |selector| fill(selector, input, &context));
-            self.walk(machine, (text(&machine["StartAt"]).to_owned(), item), &context, None)
+            let item = state
+                .get("ItemSelector")
+                .map_or(item.clone(), |selector| fill(selector, input, &context));
+            self.walk(
+                machine,
+                (text(&machine["StartAt"]).to_owned(), item),
+                &context,
+                None,
+            )
         };
         items.as_array().unwrap().iter().map(each).collect()
     }
@@ -198,20 +248,33 @@ impl Walker {
 
 fn started(machine: &str, input: Value) -> Execution {
     let at = (text(&definition(machine)["StartAt"]).to_owned(), input);
-    Execution { machine: machine.to_owned(), status: "RUNNING", at, ..Execution::default() }
+    Execution {
+        machine: machine.to_owned(),
+        status: "RUNNING",
+        at,
+        ..Execution::default()
+    }
 }
 
 fn select(path: &Value, input: &Value, context: &Value) -> Value {
     let path = text(path);
     if let Some(inner) = path.strip_prefix("States.JsonToString(") {
-        return select(&inner.trim_end_matches(')').into(), input, context).to_string().into();
+        return select(&inner.trim_end_matches(')').into(), input, context)
+            .to_string()
+            .into();
     }
-    let (root, rest) = path.strip_prefix("$$").map_or((input, &path[1..]), |rest| (context, rest));
-    root.pointer(&rest.replace('.', "/")).unwrap_or_else(|| panic!("{path} is not in {root}")).clone()
+    let (root, rest) = path
+        .strip_prefix("$$")
+        .map_or((input, &path[1..]), |rest| (context, rest));
+    root.pointer(&rest.replace('.', "/"))
+        .unwrap_or_else(|| panic!("{path} is not in {root}"))
+        .clone()
 }
 
 fn fill(template: &Value, input: &Value, context: &Value) -> Value {
-    let Some(fields) = template.as_object() else { return template.clone() };
+    let Some(fields) = template.as_object() else {
+        return template.clone();
+    };
     let field = |(key, value): (&String, &Value)| match key.strip_suffix(".$") {
         Some(key) => (key.to_owned(), select(value, input, context)),
         None => (key.clone(), fill(value, input, context)),
@@ -228,7 +291,10 @@ fn step_functions(
     if let Some(machine) = body["stateMachineArn"].as_str() {
         let prefix = machine.replace("stateMachine", "execution");
         if action == "ListExecutions" {
-            let listed = executions.keys().rev().filter(|arn| arn.starts_with(&prefix));
+            let listed = executions
+                .keys()
+                .rev()
+                .filter(|arn| arn.starts_with(&prefix));
             return Ok(
                 json!({"executions": listed.map(|arn| json!({"executionArn": arn, "stateMachineArn": machine, "name": "n", "status": "FAILED", "startDate": 1})).collect::<Vec<_>>()}),
             );
@@ -236,11 +302,16 @@ fn step_functions(
         let arn = format!("{prefix}:{}", text(&body["name"]));
         executions.insert(
             arn.clone(),
-            started(machine.rsplit(':').next().unwrap(), serde_json::from_str(text(&body["input"])).unwrap()),
+            started(
+                machine.rsplit(':').next().unwrap(),
+                serde_json::from_str(text(&body["input"])).unwrap(),
+            ),
         );
         return Ok(json!({"executionArn": arn, "startDate": now()}));
     }
-    let execution = executions.get_mut(text(&body["executionArn"])).ok_or("ExecutionDoesNotExist")?;
+    let execution = executions
+        .get_mut(text(&body["executionArn"]))
+        .ok_or("ExecutionDoesNotExist")?;
     match action {
         "DescribeExecution" => Ok(json!({
             "status": execution.status,
@@ -251,8 +322,12 @@ fn step_functions(
             "cause": execution.failure["Cause"],
         })),
         "RedriveExecution" if execution.status == "FAILED" => {
-            (execution.status, execution.stopped, execution.redriven, execution.failure) =
-                ("RUNNING", None, now(), Value::Null);
+            (
+                execution.status,
+                execution.stopped,
+                execution.redriven,
+                execution.failure,
+            ) = ("RUNNING", None, now(), Value::Null);
             Ok(json!({"redriveDate": now()}))
         }
         "GetExecutionHistory" => Ok(json!({"events": [

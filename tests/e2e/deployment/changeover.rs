@@ -11,15 +11,26 @@ fn an_existing_deployment_gets_its_file_from_the_new_program() {
     // A day on either side too, in case midnight passes in São Paulo during the test.
     let today = (Utc::now() - chrono::TimeDelta::hours(3)).date_naive();
     let day = |back: u64| {
-        seeded_day(back, &(today - Days::new(back)).to_string(), "telecom_contas", 8, Shape::Verbose)
+        seeded_day(
+            back,
+            &(today - Days::new(back)).to_string(),
+            "telecom_contas",
+            8,
+            Shape::Verbose,
+        )
     };
     let mut world = World::new(Version::V3, [day(0), day(1)].into_iter().collect());
-    let (Some(oracle), Some(_oci)) = (Oracle::attach(&mut world), start_oci(&mut world)) else { return };
+    let (Some(oracle), Some(_oci)) = (Oracle::attach(&mut world), start_oci(&mut world)) else {
+        return;
+    };
     let gcs = start_gcs(&mut world);
     oracle.execute(super::oracle::OLD_TABLES);
 
     let own = std::mem::take(&mut world.env);
-    let given = |name: &str| own.get(name).map_or(String::new(), |value| format!("{name}={value}"));
+    let given = |name: &str| {
+        own.get(name)
+            .map_or(String::new(), |value| format!("{name}={value}"))
+    };
     world.write("wallet/tnsnames.ora", "");
     let env = [
         "APP_ENV=dev",
@@ -67,8 +78,10 @@ fn an_existing_deployment_gets_its_file_from_the_new_program() {
         "agentId: billing\n      host: {}\n      publicKey: {PUBLIC_KEY}\n      secretKey: {SECRET_KEY}",
         world.langfuse.url()
     );
-    world
-        .write("configs/langfuse/langfuse_credentials.yaml", &format!("langfuse:\n  agents:\n    - {entry}"));
+    world.write(
+        "configs/langfuse/langfuse_credentials.yaml",
+        &format!("langfuse:\n  agents:\n    - {entry}"),
+    );
 
     let config = world.run("show-config --json").json(0);
     assert_eq!(
@@ -76,7 +89,10 @@ fn an_existing_deployment_gets_its_file_from_the_new_program() {
         json!([own["ADB_DSN"], "oci_sdk", []])
     );
     world.run("doctor").exits(0);
-    let trial = world.run("run-agents --agent-id billing --limit 5 --json").json(0)[0].take();
+    let trial = world
+        .run("run-agents --agent-id billing --limit 5 --json")
+        .json(0)[0]
+        .take();
     assert_eq!(
         (&trial["summary"]["scored_sessions"], &trial["evaluations"]),
         (&json!(5), &trial["total_items"])
@@ -86,21 +102,35 @@ fn an_existing_deployment_gets_its_file_from_the_new_program() {
     let object = text(&report["uploaded_to"]).trim_start_matches("gs://");
     let next_day = text(&report["day"]).parse::<chrono::NaiveDate>().unwrap() + Days::new(1);
     let clock = object
-        .strip_prefix(&format!("raw-dev/contas/AGENTE_billing_LLM_JUDGE_{}_", next_day.format("%Y%m%d")))
+        .strip_prefix(&format!(
+            "raw-dev/contas/AGENTE_billing_LLM_JUDGE_{}_",
+            next_day.format("%Y%m%d")
+        ))
         .unwrap();
     chrono::NaiveTime::parse_from_str(clock, "%H%M%S.TXT.GZ").unwrap();
-    let file = unzipped(&gcs.buckets().objects[object]).replace("\"|;\"", ",").replace('"', "");
+    let file = unzipped(&gcs.buckets().objects[object])
+        .replace("\"|;\"", ",")
+        .replace('"', "");
     let lines: Vec<_> = file.lines().collect();
     assert_eq!(
         (lines[0], lines[lines.len() - 1]),
         (HEADER, &*format!("TOTAL,{}", report["collection"]["turns"]))
     );
     assert!(
-        lines[1..lines.len() - 1].iter().all(|row| row.starts_with("0.80,0.90,0.10,")
-            && row.contains(",0.75,1,1,")
-            && !row.contains(",,"))
+        lines[1..lines.len() - 1]
+            .iter()
+            .all(|row| row.starts_with("0.80,0.90,0.10,")
+                && row.contains(",0.75,1,1,")
+                && !row.contains(",,"))
     );
-    assert_eq!(gcs.buckets().objects.keys().filter(|name| name.starts_with("raw-dev/contas/")).count(), 1);
+    assert_eq!(
+        gcs.buckets()
+            .objects
+            .keys()
+            .filter(|name| name.starts_with("raw-dev/contas/"))
+            .count(),
+        1
+    );
 
     let events = world.events(&report).join(" ");
     assert!(
@@ -109,9 +139,14 @@ fn an_existing_deployment_gets_its_file_from_the_new_program() {
         "{events}"
     );
     assert_eq!(world.files("output"), [""; 0]);
-    assert_eq!(world.langfuse.written()[1].statuses, ["created", "completed"]);
+    assert_eq!(
+        world.langfuse.written()[1].statuses,
+        ["created", "completed"]
+    );
     assert!(
-        oci_calls(&world).iter().all(|call| call["servingMode"]["servingType"] == "DEDICATED"
-            && call["chatRequest"]["maxTokens"] == 900)
+        oci_calls(&world)
+            .iter()
+            .all(|call| call["servingMode"]["servingType"] == "DEDICATED"
+                && call["chatRequest"]["maxTokens"] == 900)
     );
 }

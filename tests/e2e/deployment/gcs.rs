@@ -6,7 +6,11 @@ use super::*;
 
 fn world(fault: Option<Fault>) -> (World, Gcs) {
     let mut world = World::with_sessions(2);
-    let gcs = start_gcs(world.set("JUDGE_GCS_BUCKET", "raw").set("OUTAGE_SECONDS", "1"));
+    let gcs = start_gcs(
+        world
+            .set("JUDGE_GCS_BUCKET", "raw")
+            .set("OUTAGE_SECONDS", "1"),
+    );
     gcs.buckets().fault = fault;
     (world, gcs)
 }
@@ -24,11 +28,23 @@ fn a_failed_upload_keeps_the_local_copy_and_a_rerun_sends_the_same_bytes_without
 
         gcs.buckets().fault = None;
         let key = read(&world, "gcp.json");
-        let report =
-            world.unset("GOOGLE_APPLICATION_CREDENTIALS").set("GOOGLE_CREDENTIALS_JSON", &key).night("", 0);
+        let report = world
+            .unset("GOOGLE_APPLICATION_CREDENTIALS")
+            .set("GOOGLE_CREDENTIALS_JSON", &key)
+            .night("", 0);
         let buckets = gcs.buckets();
-        assert_eq!(buckets.objects[text(&report["uploaded_to"]).trim_start_matches("gs://")], kept);
-        assert_eq!((buckets.objects.len(), world.files("output").len(), world.llm.calls().len()), (1, 0, 6));
+        assert_eq!(
+            buckets.objects[text(&report["uploaded_to"]).trim_start_matches("gs://")],
+            kept
+        );
+        assert_eq!(
+            (
+                buckets.objects.len(),
+                world.files("output").len(),
+                world.llm.calls().len()
+            ),
+            (1, 0, 6)
+        );
     }
 }
 
@@ -41,7 +57,12 @@ fn an_upload_whose_answer_is_lost_is_recognised_and_only_force_replaces() {
     gcs.buckets().fault = None;
     world.langfuse.add(chats(DAY, 3));
     world.night("--force", 0);
-    let files: Vec<_> = gcs.buckets().objects.values().map(|bytes| unzipped(bytes).lines().count()).collect();
+    let files: Vec<_> = gcs
+        .buckets()
+        .objects
+        .values()
+        .map(|bytes| unzipped(bytes).lines().count())
+        .collect();
     assert_eq!(files, [8]);
 }
 
@@ -55,7 +76,10 @@ fn a_key_that_may_only_create_is_enough() {
 #[test]
 fn a_bad_key_file_is_refused_before_any_judge_call() {
     let (world, _gcs) = world(None);
-    world.write("gcp.json", r#"{"type": "authorized_user", "refresh_token": "hunter2"}"#);
+    world.write(
+        "gcp.json",
+        r#"{"type": "authorized_user", "refresh_token": "hunter2"}"#,
+    );
     let said = Ran::of(world.start_night("")).exits(2).stderr.clone();
     assert!(
         said.contains("gcp.json is not a service account's JSON key") && !said.contains("hunter2"),

@@ -24,21 +24,32 @@ pub struct Oracle {
 impl Oracle {
     pub fn attach(world: &mut World) -> Option<Self> {
         let settings = af_standins::oracle::settings()?;
-        let mut config =
-            oracledb::Config::default().set_credentials(&settings["ADB_USER"], &settings["ADB_PASSWORD"]);
-        if let (Some(wallet), Some(password)) =
-            (settings.get("ADB_WALLET_LOCATION"), settings.get("ADB_WALLET_PASSWORD"))
-        {
-            config = config.set_config_dir(wallet).set_wallet_location(wallet).set_wallet_password(password);
+        let mut config = oracledb::Config::default()
+            .set_credentials(&settings["ADB_USER"], &settings["ADB_PASSWORD"]);
+        if let (Some(wallet), Some(password)) = (
+            settings.get("ADB_WALLET_LOCATION"),
+            settings.get("ADB_WALLET_PASSWORD"),
+        ) {
+            config = config
+                .set_config_dir(wallet)
+                .set_wallet_location(wallet)
+                .set_wallet_password(password);
         }
-        let connection = oracledb::connect(config.set_connect_string(&settings["ADB_DSN"]).unwrap()).unwrap();
+        let connection =
+            oracledb::connect(config.set_connect_string(&settings["ADB_DSN"]).unwrap()).unwrap();
         world.env.extend(settings.clone());
-        Some(Self { connection, prefix: settings["ADB_TABLE_PREFIX"].clone() })
+        Some(Self {
+            connection,
+            prefix: settings["ADB_TABLE_PREFIX"].clone(),
+        })
     }
 
     /// Statements separated by semicolons. `@` stands for the evaluator's prefix and `#` for the framework's.
     pub fn execute(&self, script: &str) {
-        for statement in script.split(';').filter(|statement| !statement.trim().is_empty()) {
+        for statement in script
+            .split(';')
+            .filter(|statement| !statement.trim().is_empty())
+        {
             self.connection
                 .execute(&self.named(statement), &[])
                 .unwrap_or_else(|error| panic!("{statement}: {error}"));
@@ -59,7 +70,9 @@ impl Oracle {
     }
 
     fn named(&self, sql: &str) -> String {
-        sql.trim().replace('@', "#EVALUATION_").replace('#', &format!("{}_", self.prefix))
+        sql.trim()
+            .replace('@', "#EVALUATION_")
+            .replace('#', &format!("{}_", self.prefix))
     }
 }
 
@@ -67,7 +80,9 @@ impl Drop for Oracle {
     fn drop(&mut self) {
         let tables = "@SPEND @FINDING @METRIC @RESULT @ITEM @PROGRESS_EVENT @DAY @RUN @SCHEMA #AGENT_MESSAGE #AGENT_SESSION";
         for table in tables.split(' ') {
-            let _ = self.connection.execute(&self.named(&format!("DROP TABLE {table}")), &[]);
+            let _ = self
+                .connection
+                .execute(&self.named(&format!("DROP TABLE {table}")), &[]);
         }
     }
 }
@@ -78,15 +93,24 @@ pub fn start_oci(world: &mut World) -> Option<Service> {
     std::fs::create_dir(&folder).unwrap();
     let service = Service::start(|port| {
         let mut command = Command::new(python);
-        command.arg(project("tests/standins/oci_service.py")).arg(&folder).arg(port.to_string());
+        command
+            .arg(project("tests/standins/oci_service.py"))
+            .arg(&folder)
+            .arg(port.to_string());
         command
     });
     let url = format!("http://127.0.0.1:{}", service.port);
-    world.unset("LLM_BASE_URL").unset("LLM_MODEL").unset("LLM_API_KEY").set("OCI_GENAI_BASE_URL", &url);
+    world
+        .unset("LLM_BASE_URL")
+        .unset("LLM_MODEL")
+        .unset("LLM_API_KEY")
+        .set("OCI_GENAI_BASE_URL", &url);
     world
         .set("OCI_METADATA_BASE_URL", &format!("{url}/opc/v2"))
         .set("OCI_TOKEN_URL", &format!("{url}/v1/x509"));
-    world.set("OCI_CONFIG_FILE", "oci/config").set("OCI_PROFILE", "key");
+    world
+        .set("OCI_CONFIG_FILE", "oci/config")
+        .set("OCI_PROFILE", "key");
     Some(service)
 }
 
@@ -95,7 +119,10 @@ pub fn read(world: &World, relative: &str) -> String {
 }
 
 pub fn oci_calls(world: &World) -> Vec<Value> {
-    read(world, "oci/calls.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    read(world, "oci/calls.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Starts the storage stand-in, and writes a service account's key that is made for the test.
@@ -107,11 +134,16 @@ pub fn start_gcs(world: &mut World) -> Gcs {
         let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
         base64::prelude::BASE64_STANDARD.encode(key.as_der().unwrap().as_ref())
     });
-    let pem = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", *KEY);
+    let pem = format!(
+        "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n",
+        *KEY
+    );
     let account = json!({"type": "service_account", "private_key": pem, "private_key_id": "1", "client_email": "job@example.com"});
     world.write("gcp.json", &account.to_string());
     let gcs = Gcs::start();
-    world.set("GOOGLE_APPLICATION_CREDENTIALS", "gcp.json").set("STORAGE_EMULATOR_HOST", &gcs.url());
+    world
+        .set("GOOGLE_APPLICATION_CREDENTIALS", "gcp.json")
+        .set("STORAGE_EMULATOR_HOST", &gcs.url());
     gcs
 }
 

@@ -24,9 +24,14 @@ fn trial(world: &World) -> Vec<Value> {
 
 #[test]
 fn each_format_and_serving_mode_is_what_the_sdk_would_send() {
-    let Some((mut world, _oci)) = world() else { return };
+    let Some((mut world, _oci)) = world() else {
+        return;
+    };
     let generic = trial(&world).remove(0);
-    assert_eq!(generic["servingMode"], json!({"servingType": "ON_DEMAND", "modelId": "meta.llama"}));
+    assert_eq!(
+        generic["servingMode"],
+        json!({"servingType": "ON_DEMAND", "modelId": "meta.llama"})
+    );
     let chat = &generic["chatRequest"];
     assert_eq!(
         json!([
@@ -37,7 +42,9 @@ fn each_format_and_serving_mode_is_what_the_sdk_would_send() {
         json!([1000, "SYSTEM", true])
     );
 
-    let cohere = trial(world.set("OCI_GENAI_MODEL", "cohere.command-r-plus")).remove(0)["chatRequest"].take();
+    let cohere =
+        trial(world.set("OCI_GENAI_MODEL", "cohere.command-r-plus")).remove(0)["chatRequest"]
+            .take();
     assert!(
         cohere["apiFormat"] == "COHERE"
             && text(&cohere["message"]).contains("ask")
@@ -49,7 +56,13 @@ fn each_format_and_serving_mode_is_what_the_sdk_would_send() {
     );
 
     let reasoning = trial(world.set("OCI_GENAI_MODEL", "openai.gpt-5"));
-    assert_eq!((reasoning.len(), &reasoning[6]["chatRequest"]["maxCompletionTokens"]), (6 + 1, &json!(1000)));
+    assert_eq!(
+        (
+            reasoning.len(),
+            &reasoning[6]["chatRequest"]["maxCompletionTokens"]
+        ),
+        (6 + 1, &json!(1000))
+    );
 
     let dedicated = trial(
         world
@@ -62,22 +75,34 @@ fn each_format_and_serving_mode_is_what_the_sdk_would_send() {
         json!({"servingType": "DEDICATED", "endpointId": "ocid1.generativeaiendpoint.oc1..e"})
     );
     assert_eq!(dedicated["chatRequest"]["apiFormat"], "COHERE");
-    assert_eq!(world.sql("SELECT DISTINCT RESULT_JSON ->> '$.usage.prompt_tokens' FROM @RESULT"), ["11"]);
+    assert_eq!(
+        world.sql("SELECT DISTINCT RESULT_JSON ->> '$.usage.prompt_tokens' FROM @RESULT"),
+        ["11"]
+    );
 
     let wrong = format!("{}/openai/v1", world.env["OCI_GENAI_BASE_URL"]);
     assert_says(
-        &world.set("OCI_GENAI_BASE_URL", &wrong).run("run-agents").exits(2).stderr,
+        &world
+            .set("OCI_GENAI_BASE_URL", &wrong)
+            .run("run-agents")
+            .exits(2)
+            .stderr,
         &["OCI_GENAI_BASE_URL", "no /openai/v1"],
     );
 }
 
 #[test]
 fn an_api_key_is_read_in_every_form() {
-    let Some((mut world, _oci)) = world() else { return };
+    let Some((mut world, _oci)) = world() else {
+        return;
+    };
     for profile in ["pkcs1", "sealed"] {
         trial(world.set("OCI_PROFILE", profile));
     }
-    assert_says(text(&world.set("OCI_PROFILE", "legacy").night("--trial", 1)["error"]), &["openssl pkcs8"]);
+    assert_says(
+        text(&world.set("OCI_PROFILE", "legacy").night("--trial", 1)["error"]),
+        &["openssl pkcs8"],
+    );
 
     // As a secret holds it: on one line.
     let pem = read(&world, "oci/key.pem").replace('\n', "\\n");
@@ -94,17 +119,29 @@ fn an_api_key_is_read_in_every_form() {
 
 #[test]
 fn every_kind_of_token_signs_and_is_renewed_after_a_401() {
-    let Some((mut world, _oci)) = world() else { return };
+    let Some((mut world, _oci)) = world() else {
+        return;
+    };
     let path = |name: &str| world.path("oci").join(name).display().to_string();
     let files = [
         ("OCI_RESOURCE_PRINCIPAL_RPST", path("token")),
         ("OCI_RESOURCE_PRINCIPAL_PRIVATE_PEM", path("key.pem")),
-        ("OCI_KUBERNETES_SERVICE_ACCOUNT_TOKEN_PATH", path("service-account")),
+        (
+            "OCI_KUBERNETES_SERVICE_ACCOUNT_TOKEN_PATH",
+            path("service-account"),
+        ),
         ("OCI_KUBERNETES_SERVICE_ACCOUNT_CERT_PATH", path("cert.pem")),
     ];
-    world.env.extend(files.map(|(name, path)| (name.to_owned(), path)));
-    world.set("OCI_RESOURCE_PRINCIPAL_VERSION", "2.2").set("OCI_PROFILE", "SESSION");
-    let (federation, cluster) = (world.env["OCI_TOKEN_URL"].clone(), read(&world, "oci/cluster-url"));
+    world
+        .env
+        .extend(files.map(|(name, path)| (name.to_owned(), path)));
+    world
+        .set("OCI_RESOURCE_PRINCIPAL_VERSION", "2.2")
+        .set("OCI_PROFILE", "SESSION");
+    let (federation, cluster) = (
+        world.env["OCI_TOKEN_URL"].clone(),
+        read(&world, "oci/cluster-url"),
+    );
     for (mode, token_url) in [
         ("config_file", &federation),
         ("resource_principal", &federation),
@@ -113,17 +150,25 @@ fn every_kind_of_token_signs_and_is_renewed_after_a_401() {
         ("workload_identity", &cluster),
     ] {
         world.write("oci/revoke", "");
-        let calls = trial(world.set("OCI_AUTH_MODE", mode).set("OCI_TOKEN_URL", token_url));
+        let calls = trial(
+            world
+                .set("OCI_AUTH_MODE", mode)
+                .set("OCI_TOKEN_URL", token_url),
+        );
         let tokens: BTreeSet<_> = calls.iter().map(|call| text(&call["keyId"])).collect();
         assert!(
-            calls.len() == 6 && tokens.len() == 1 && tokens.iter().all(|token| token.starts_with("ST$e30.")),
+            calls.len() == 6
+                && tokens.len() == 1
+                && tokens.iter().all(|token| token.starts_with("ST$e30.")),
             "{mode}: {tokens:?}"
         );
     }
 
     // With tokens that are about to end, and a run that takes a while, more than one is used.
     world.write("oci/token-life", "60");
-    world.langfuse.faults(|faults| faults.delay = std::time::Duration::from_millis(500));
+    world
+        .langfuse
+        .faults(|faults| faults.delay = std::time::Duration::from_millis(500));
     world.langfuse.add(chats(DAY, 20));
     let before = oci_calls(&world).len();
     world.set("BATCH_SIZE", "2").night("--trial", 0);

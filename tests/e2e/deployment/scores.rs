@@ -13,14 +13,30 @@ fn scores_are_sent_in_batches_once_and_never_for_the_unscored() {
             .environment("staging")
             .build();
         let mut world = World::new(version, [chats(DAY, 20), staged].into_iter().collect());
-        world.llm.script(|call| judges(call, "ask 0a").then(|| Answer::text("?")));
-        world.set("PUBLISH_LANGFUSE_SCORES", "true").langfuse.faults(|faults| faults.refuse_writes = true);
-        assert_says(text(&world.night("", 0)["error"]), &["or a score was not written"]);
+        world
+            .llm
+            .script(|call| judges(call, "ask 0a").then(|| Answer::text("?")));
+        world
+            .set("PUBLISH_LANGFUSE_SCORES", "true")
+            .langfuse
+            .faults(|faults| faults.refuse_writes = true);
+        assert_says(
+            text(&world.night("", 0)["error"]),
+            &["or a score was not written"],
+        );
 
         world.langfuse.faults(|faults| faults.refuse_writes = false);
         world.langfuse.clear_requests();
         world.night("", 0);
-        assert!(world.langfuse.requests().iter().filter(|request| request.method == "POST").count() <= 2);
+        assert!(
+            world
+                .langfuse
+                .requests()
+                .iter()
+                .filter(|request| request.method == "POST")
+                .count()
+                <= 2
+        );
         world.night("--force", 0);
         let scores = world.langfuse.scores();
         assert_eq!(scores.len(), (40 + 21) * 3);
@@ -28,7 +44,14 @@ fn scores_are_sent_in_batches_once_and_never_for_the_unscored() {
             let mut found: Vec<_> = scores
                 .iter()
                 .filter(|score| score[key] == id)
-                .map(|s| format!("{} {} {}", text(&s["name"]), s["value"], text(&s["environment"])))
+                .map(|s| {
+                    format!(
+                        "{} {} {}",
+                        text(&s["name"]),
+                        s["value"],
+                        text(&s["environment"])
+                    )
+                })
                 .collect();
             found.sort();
             found
@@ -56,8 +79,14 @@ fn scores_are_sent_in_batches_once_and_never_for_the_unscored() {
 fn a_server_without_the_batch_route_takes_them_singly_and_the_mock_sends_none() {
     let mut world = World::new(VERSIONS[1], chats(DAY, 1));
     world.langfuse.faults(|faults| faults.no_ingestion = true);
-    world.set("PUBLISH_LANGFUSE_SCORES", "true").set("LLM_PROVIDER", "mock").night("", 0);
+    world
+        .set("PUBLISH_LANGFUSE_SCORES", "true")
+        .set("LLM_PROVIDER", "mock")
+        .night("", 0);
     assert_eq!(world.langfuse.scores().len(), 0);
-    world.unset("LLM_PROVIDER").run(&format!("run {DAY} 2026-08-14")).exits(0);
+    world
+        .unset("LLM_PROVIDER")
+        .run(&format!("run {DAY} 2026-08-14"))
+        .exits(0);
     assert_eq!(world.langfuse.scores().len(), 9);
 }

@@ -39,12 +39,21 @@ impl Site {
         let mut world = World::new(random.choice(VERSIONS).unwrap(), day);
         world.llm.script(|call| Some(verdict(call)));
         world.set("BATCH_SIZE", &random.usize(3..20).to_string());
-        world.set("JUDGE_MODE", random.choice(["turn", "turn", "session"]).unwrap());
-        let clean = world.set("DATA_DIR", "clean").set("OUTPUT_DIR", "clean").night("", 0);
+        world.set(
+            "JUDGE_MODE",
+            random.choice(["turn", "turn", "session"]).unwrap(),
+        );
+        let clean = world
+            .set("DATA_DIR", "clean")
+            .set("OUTPUT_DIR", "clean")
+            .night("", 0);
         let (clean_file, clean_prompts) = (world.file(&clean), asked(&world));
 
         world.llm.delay(Duration::from_millis(random.u64(..60)));
-        world.unset("DATA_DIR").unset("OUTPUT_DIR").set("OUTAGE_SECONDS", "1");
+        world
+            .unset("DATA_DIR")
+            .unset("OUTPUT_DIR")
+            .set("OUTAGE_SECONDS", "1");
         world.set("LLM_MAX_CONCURRENCY", &random.usize(2..12).to_string());
         for timeout in ["LLM_TIMEOUT_SECONDS", "ADB_CALL_TIMEOUT_SECONDS"] {
             world.set(timeout, &TIMEOUT_SECONDS.to_string());
@@ -67,7 +76,15 @@ impl Site {
             Some((service, relay))
         };
         let relays = addresses.into_iter().filter_map(relay).collect();
-        Self { world, oracle, gcs, relays, requests: Arc::default(), clean_file, clean_prompts }
+        Self {
+            world,
+            oracle,
+            gcs,
+            relays,
+            requests: Arc::default(),
+            clean_file,
+            clean_prompts,
+        }
     }
 
     /// About how many requests each of its services gets in a night.
@@ -90,9 +107,14 @@ impl Site {
         self.requests.store(0, Ordering::Relaxed);
         self.world.llm.clear_calls();
         for (service, relay) in &self.relays {
-            let its = weather.iter().find(|(listed, _)| listed == service).map(|(_, its)| its.clone());
-            let (mut fate, requests) =
-                (its.unwrap_or(Weather::Calm).script(random.fork()), Arc::clone(&self.requests));
+            let its = weather
+                .iter()
+                .find(|(listed, _)| listed == service)
+                .map(|(_, its)| its.clone());
+            let (mut fate, requests) = (
+                its.unwrap_or(Weather::Calm).script(random.fork()),
+                Arc::clone(&self.requests),
+            );
             relay.script(move |request| {
                 requests.fetch_add(1, Ordering::Relaxed);
                 fate(request)
@@ -105,7 +127,9 @@ impl Site {
     }
 
     pub fn sql(&self, query: &str) -> Vec<String> {
-        self.oracle.as_ref().map_or_else(|| self.world.sql(query), |oracle| oracle.query(query))
+        self.oracle
+            .as_ref()
+            .map_or_else(|| self.world.sql(query), |oracle| oracle.query(query))
     }
 
     /// The prompts whose verdicts are in the ledger.
@@ -120,7 +144,10 @@ impl Site {
         let Some(gcs) = &self.gcs else {
             let read = |name: String| {
                 let path = format!("output/{name}");
-                (path.clone(), unzipped(&std::fs::read(self.world.path(&path)).unwrap()))
+                (
+                    path.clone(),
+                    unzipped(&std::fs::read(self.world.path(&path)).unwrap()),
+                )
             };
             return self
                 .world
@@ -130,8 +157,15 @@ impl Site {
                 .map(read)
                 .collect();
         };
-        let objects = gcs.buckets().objects.clone().into_iter().filter(|(name, _)| name.starts_with("raw/"));
-        objects.map(|(name, bytes)| (format!("gs://{name}"), unzipped(&bytes))).collect()
+        let objects = gcs
+            .buckets()
+            .objects
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| name.starts_with("raw/"));
+        objects
+            .map(|(name, bytes)| (format!("gs://{name}"), unzipped(&bytes)))
+            .collect()
     }
 }
 
@@ -146,7 +180,9 @@ fn name_of(call: &Call) -> String {
 
 fn counted(names: impl IntoIterator<Item = String>) -> Prompts {
     let mut prompts = Prompts::new();
-    names.into_iter().for_each(|name| *prompts.entry(name).or_default() += 1);
+    names
+        .into_iter()
+        .for_each(|name| *prompts.entry(name).or_default() += 1);
     prompts
 }
 
@@ -169,7 +205,8 @@ fn verdict(call: &Call) -> Answer {
         return Answer::text(&scores(&name, 0).to_string());
     }
     let mut reply = scores(JOINT, 0);
-    reply["turns"] =
-        (1..=call.numbered_turns()).map(|turn| scores(if turn == 1 { &name } else { JOINT }, turn)).collect();
+    reply["turns"] = (1..=call.numbered_turns())
+        .map(|turn| scores(if turn == 1 { &name } else { JOINT }, turn))
+        .collect();
     Answer::text(&reply.to_string())
 }

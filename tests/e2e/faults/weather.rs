@@ -16,7 +16,8 @@ const UNAVAILABLE: Mishap =
 const THROTTLED: Mishap = Mishap::Reply(
     "HTTP/1.1 429 Too Many\r\nconnection: close\r\nretry-after-ms: 200\r\ncontent-length: 0\r\n\r\n",
 );
-const HOLLOW: Mishap = Mishap::Reply("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+const HOLLOW: Mishap =
+    Mishap::Reply("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
 const DROPPED: Mishap = Mishap::Reply("");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,16 +58,33 @@ impl Weather {
             passing.push(THROTTLED);
         }
         // The first few are a login or a probe.
-        let among = if random.u8(..4) == 0 { requests.min(6) } else { requests };
+        let among = if random.u8(..4) == 0 {
+            requests.min(6)
+        } else {
+            requests
+        };
         let (from, any) = (random.usize(..among), [&lasting[..], &passing].concat());
         match random.u8(..10) {
-            0..4 => Self::Flaky { one_in: random.usize(4..=4 + requests / 4), mishaps: any },
+            0..4 => Self::Flaky {
+                one_in: random.usize(4..=4 + requests / 4),
+                mishaps: any,
+            },
             4..6 => {
                 let lasts = Duration::from_millis(random.u64(100..2000));
-                Self::Outage { from, lasts, mishap: random.choice(any).unwrap() }
+                Self::Outage {
+                    from,
+                    lasts,
+                    mishap: random.choice(any).unwrap(),
+                }
             }
-            6 if patient || matches!(service, Service::Judge | Service::Ledger) => Self::Stuck(from),
-            _ => Self::Outage { from, lasts: FOREVER, mishap: random.choice(lasting).unwrap() },
+            6 if patient || matches!(service, Service::Judge | Service::Ledger) => {
+                Self::Stuck(from)
+            }
+            _ => Self::Outage {
+                from,
+                lasts: FOREVER,
+                mishap: random.choice(lasting).unwrap(),
+            },
         }
     }
 
@@ -80,7 +98,14 @@ impl Weather {
                 *times += 1;
                 random.choice(mishaps).copied().filter(|_| *times < 3)
             }
-            (Self::Outage { from, lasts, mishap }, number) if number >= *from => {
+            (
+                Self::Outage {
+                    from,
+                    lasts,
+                    mishap,
+                },
+                number,
+            ) if number >= *from => {
                 Some(*mishap).filter(|_| began.get_or_insert_with(Instant::now).elapsed() < *lasts)
             }
             (Self::Stuck(stuck), number) if number == *stuck => Some(Mishap::Hang(FOREVER)),

@@ -29,12 +29,18 @@ impl Aws {
             let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
             let reply = match script(action, &body) {
                 Ok(answer) => Reply::json(200, answer),
-                Err(name) => Reply::json(400, json!({"__type": name, "message": format!("scripted {name}")})),
+                Err(name) => Reply::json(
+                    400,
+                    json!({"__type": name, "message": format!("scripted {name}")}),
+                ),
             };
             lock(&log).push((action.to_owned(), body));
             std::future::ready(reply)
         };
-        Self { server: Server::start(0, respond).expect("a free loopback port"), calls }
+        Self {
+            server: Server::start(0, respond).expect("a free loopback port"),
+            calls,
+        }
     }
 
     pub fn url(&self) -> String {

@@ -39,8 +39,13 @@ impl Gcs {
     pub fn start() -> Self {
         let state = Arc::<Mutex<Buckets>>::default();
         let shared = Arc::clone(&state);
-        let server = Server::start(0, move |incoming| std::future::ready(lock(&shared).answer(&incoming)));
-        Self { server: server.expect("a free loopback port"), state }
+        let server = Server::start(0, move |incoming| {
+            std::future::ready(lock(&shared).answer(&incoming))
+        });
+        Self {
+            server: server.expect("a free loopback port"),
+            state,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -55,9 +60,13 @@ impl Gcs {
 impl Buckets {
     fn answer(&mut self, incoming: &Incoming) -> Reply {
         let status = |status| Reply::new(status, "application/xml", "");
-        let path =
-            percent_encoding::percent_decode_str(&incoming.uri.path()[1..]).decode_utf8_lossy().into_owned();
-        if !incoming.header("authorization").is_some_and(|token| token.starts_with("Bearer ey")) {
+        let path = percent_encoding::percent_decode_str(&incoming.uri.path()[1..])
+            .decode_utf8_lossy()
+            .into_owned();
+        if !incoming
+            .header("authorization")
+            .is_some_and(|token| token.starts_with("Bearer ey"))
+        {
             return status(401);
         }
         match (&incoming.method, self.fault) {
@@ -73,11 +82,19 @@ impl Buckets {
                     Some(Fault::Forgetful) => {}
                     _ => drop(self.objects.insert(path, incoming.body.clone())),
                 }
-                if fault == Some(Fault::LostAnswer) { status(503) } else { described(status(200)) }
+                if fault == Some(Fault::LostAnswer) {
+                    status(503)
+                } else {
+                    described(status(200))
+                }
             }
             (_, Some(Fault::WriteOnly)) => status(403),
             (&Method::GET, _) if !path.contains('/') => self.list(&path, incoming),
-            (&Method::DELETE, _) => status(if self.objects.remove(&path).is_some() { 204 } else { 404 }),
+            (&Method::DELETE, _) => status(if self.objects.remove(&path).is_some() {
+                204
+            } else {
+                404
+            }),
             _ => self.objects.get(&path).map_or(status(404), |bytes| {
                 described(Reply::new(200, "application/octet-stream", bytes.clone()))
             }),
@@ -85,18 +102,30 @@ impl Buckets {
     }
 
     fn list(&self, bucket: &str, incoming: &Incoming) -> Reply {
-        let query: BTreeMap<String, String> =
-            Query::try_from_uri(&incoming.uri).map(|query| query.0).unwrap_or_default();
-        let start = format!("{bucket}/{}", query.get("prefix").map_or("", String::as_str));
+        let query: BTreeMap<String, String> = Query::try_from_uri(&incoming.uri)
+            .map(|query| query.0)
+            .unwrap_or_default();
+        let start = format!(
+            "{bucket}/{}",
+            query.get("prefix").map_or("", String::as_str)
+        );
         let entry = |(path, bytes): (&String, &Bytes)| {
             let (name, size) = (&path[bucket.len() + 1..], bytes.len());
             format!(
                 "<Contents><Key>{name}</Key><Size>{size}</Size><LastModified>2026-08-14T05:00:00Z</LastModified></Contents>"
             )
         };
-        let entries: String =
-            self.objects.iter().filter(|(path, _)| path.starts_with(&start)).map(entry).collect();
-        Reply::new(200, "application/xml", format!("<ListBucketResult>{entries}</ListBucketResult>"))
+        let entries: String = self
+            .objects
+            .iter()
+            .filter(|(path, _)| path.starts_with(&start))
+            .map(entry)
+            .collect();
+        Reply::new(
+            200,
+            "application/xml",
+            format!("<ListBucketResult>{entries}</ListBucketResult>"),
+        )
     }
 }
 

@@ -40,11 +40,17 @@ impl Reply {
     }
 
     pub fn new(status: u16, content_type: &str, body: impl Into<Bytes>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }.header("content-type", content_type)
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
+        .header("content-type", content_type)
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
-        self.headers.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
+        self.headers
+            .retain(|(known, _)| !known.eq_ignore_ascii_case(name));
         self.headers.push((name.into(), value.to_string()));
         self
     }
@@ -54,7 +60,9 @@ impl Reply {
         for (name, value) in self.headers {
             response = response.header(name, value);
         }
-        response.body(Body::from(self.body)).expect("a valid status and valid headers")
+        response
+            .body(Body::from(self.body))
+            .expect("a valid status and valid headers")
     }
 }
 
@@ -74,8 +82,13 @@ impl Server {
             let (head, body) = request.into_parts();
             let reply = match axum::body::to_bytes(body, usize::MAX).await {
                 Ok(body) => {
-                    handler(Incoming { method: head.method, uri: head.uri, headers: head.headers, body })
-                        .await
+                    handler(Incoming {
+                        method: head.method,
+                        uri: head.uri,
+                        headers: head.headers,
+                        body,
+                    })
+                    .await
                 }
                 Err(error) => Reply::new(400, "text/plain", error.to_string()),
             };
@@ -85,7 +98,10 @@ impl Server {
         let (stop, stopped) = oneshot::channel();
         // The runtime lives and dies on this thread, as tokio forbids dropping one inside an async test.
         let thread = thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(2)
+                .enable_all()
+                .build();
             runtime.expect("a tokio runtime").block_on(async move {
                 let address = listen(port).and_then(|listener| {
                     let address = listener.local_addr()?;
@@ -98,7 +114,10 @@ impl Server {
             });
         });
         let address = bound.recv().map_err(io::Error::other)??;
-        Ok(Self { address, running: Some((stop, thread)) })
+        Ok(Self {
+            address,
+            running: Some((stop, thread)),
+        })
     }
 
     pub fn url(&self) -> String {

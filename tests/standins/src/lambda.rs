@@ -29,14 +29,19 @@ impl Function {
                 let path = incoming.uri.path();
                 if !path.ends_with("/next") {
                     let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
-                    let _ = report.send(if path.ends_with("/response") { Ok(body) } else { Err(body) });
+                    let _ = report.send(if path.ends_with("/response") {
+                        Ok(body)
+                    } else {
+                        Err(body)
+                    });
                     return Reply::json(202, Value::Null);
                 }
                 let Some((event, limit)) = waiting.lock().await.recv().await else {
                     return Reply::json(500, Value::Null);
                 };
-                let deadline =
-                    (SystemTime::now() + limit).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+                let deadline = (SystemTime::now() + limit)
+                    .duration_since(SystemTime::UNIX_EPOCH)
+                    .unwrap_or_default();
                 Reply::json(200, event)
                     .header("lambda-runtime-aws-request-id", fastrand::u64(..))
                     .header("lambda-runtime-deadline-ms", deadline.as_millis())
@@ -47,20 +52,36 @@ impl Function {
             }
         };
         let server = Server::start(0, respond).expect("a free loopback port");
-        command.env("AWS_LAMBDA_RUNTIME_API", server.url().trim_start_matches("http://")).envs([
-            ("AWS_LAMBDA_FUNCTION_NAME", "f"),
-            ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512"),
-            ("AWS_LAMBDA_FUNCTION_VERSION", "1"),
-        ]);
-        let child = command.spawn().expect("a function binary; `tests/run` builds them");
-        Self { child, events, results: Mutex::new(results), _server: server }
+        command
+            .env(
+                "AWS_LAMBDA_RUNTIME_API",
+                server.url().trim_start_matches("http://"),
+            )
+            .envs([
+                ("AWS_LAMBDA_FUNCTION_NAME", "f"),
+                ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512"),
+                ("AWS_LAMBDA_FUNCTION_VERSION", "1"),
+            ]);
+        let child = command
+            .spawn()
+            .expect("a function binary; `tests/run` builds them");
+        Self {
+            child,
+            events,
+            results: Mutex::new(results),
+            _server: server,
+        }
     }
 
     /// The function's response, or its `errorType` and `errorMessage`. `limit` sets the deadline that it is told.
     pub fn invoke(&self, event: &Value, limit: Duration) -> Result<Value, Value> {
         let results = lock(&self.results);
-        self.events.send((event.clone(), limit)).expect("a running server");
-        results.recv_timeout(GIVE_UP).expect("an answer from the function")
+        self.events
+            .send((event.clone(), limit))
+            .expect("a running server");
+        results
+            .recv_timeout(GIVE_UP)
+            .expect("an answer from the function")
     }
 
     pub fn process_id(&self) -> u32 {

@@ -2,7 +2,11 @@
 //!
 //! Each server runs on its own thread, listens on loopback and stops when dropped, so plain and
 //! async tests can both use it.
-#![expect(clippy::expect_used, clippy::panic, reason = "a broken fixture should stop the test that made it")]
+#![expect(
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a broken fixture should stop the test that made it"
+)]
 
 pub mod aws;
 pub mod days;

@@ -61,11 +61,17 @@ impl Relay {
         let shared = Arc::downgrade(&state);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Some(state) = shared.upgrade() else { return };
+                let Some(state) = shared.upgrade() else {
+                    return;
+                };
                 let _ = Connection::open(client, &server, &state);
             }
         });
-        Some(Self { address: format!("{start}{LOOPBACK}{port}{end}"), port, state })
+        Some(Self {
+            address: format!("{start}{LOOPBACK}{port}{end}"),
+            port,
+            state,
+        })
     }
 
     /// The script is shown the first bytes of each request.
@@ -80,11 +86,15 @@ impl Relay {
 
     /// Swallows all that the open connections send, as a NAT that has forgotten them does.
     pub fn go_silent(&self) {
-        self.open().for_each(|connection| connection.silent.store(true, Ordering::Relaxed));
+        self.open()
+            .for_each(|connection| connection.silent.store(true, Ordering::Relaxed));
     }
 
     fn open(&self) -> impl Iterator<Item = Arc<Connection>> {
-        lock(&self.state.connections).clone().into_iter().filter_map(|connection| connection.upgrade())
+        lock(&self.state.connections)
+            .clone()
+            .into_iter()
+            .filter_map(|connection| connection.upgrade())
     }
 }
 
@@ -100,8 +110,15 @@ impl Drop for Relay {
 impl Connection {
     fn open(client: TcpStream, server: &str, state: &Arc<State>) -> io::Result<()> {
         let server = TcpStream::connect(server)?;
-        client.set_nodelay(true).and_then(|()| server.set_nodelay(true))?;
-        let up = Arc::new(Self { client, server, request: Mutex::default(), silent: false.into() });
+        client
+            .set_nodelay(true)
+            .and_then(|()| server.set_nodelay(true))?;
+        let up = Arc::new(Self {
+            client,
+            server,
+            request: Mutex::default(),
+            silent: false.into(),
+        });
         lock(&state.connections).push(Arc::downgrade(&up));
         let (down, state) = (Arc::clone(&up), Arc::downgrade(state));
         thread::spawn(move || up.pump(&up.client, |bytes| up.ask(bytes, &state)));
@@ -123,7 +140,9 @@ impl Connection {
     fn ask(&self, bytes: &[u8], state: &Weak<State>) -> bool {
         let mut fate = None;
         lock(&self.request).get_or_insert_with(|| {
-            fate = state.upgrade().and_then(|state| lock(&state.script).as_mut()?(bytes));
+            fate = state
+                .upgrade()
+                .and_then(|state| lock(&state.script).as_mut()?(bytes));
             fate
         });
         match fate {

@@ -8,7 +8,10 @@ pub(crate) const DAY_MS: i64 = 86_400_000;
 /// Epoch milliseconds of an ISO time, which must carry its zone. Finer digits are cut.
 pub(crate) fn millis(time: &str) -> Option<i64> {
     let has_separator = time.as_bytes().get(10) == Some(&b'T');
-    DateTime::parse_from_rfc3339(time).ok().filter(|_| has_separator).map(|time| time.timestamp_millis())
+    DateTime::parse_from_rfc3339(time)
+        .ok()
+        .filter(|_| has_separator)
+        .map(|time| time.timestamp_millis())
 }
 
 pub(crate) fn fixture_millis(time: &str) -> i64 {
@@ -16,7 +19,9 @@ pub(crate) fn fixture_millis(time: &str) -> i64 {
 }
 
 pub(crate) fn iso(millis: i64) -> String {
-    DateTime::from_timestamp_millis(millis).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
+    DateTime::from_timestamp_millis(millis)
+        .unwrap_or_default()
+        .to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 pub(crate) fn into_object(value: Value) -> Map<String, Value> {
@@ -46,7 +51,13 @@ pub(crate) fn stored_text(value: &Value) -> String {
 pub(crate) fn parse_stored(text: &str) -> Value {
     const LARGEST_EXACT_DOUBLE: f64 = 9_007_199_254_740_991.0;
     match serde_json::from_str::<Value>(text) {
-        Ok(value) if value.as_f64().is_none_or(|number| number.abs() <= LARGEST_EXACT_DOUBLE) => value,
+        Ok(value)
+            if value
+                .as_f64()
+                .is_none_or(|number| number.abs() <= LARGEST_EXACT_DOUBLE) =>
+        {
+            value
+        }
         _ => text.into(),
     }
 }
@@ -57,11 +68,15 @@ pub(crate) fn round_trip(value: Value) -> Value {
 }
 
 pub(crate) fn round_trip_metadata(metadata: Value) -> Value {
-    into_object(metadata).into_iter().map(|(key, value)| (key, round_trip(value))).collect()
+    into_object(metadata)
+        .into_iter()
+        .map(|(key, value)| (key, round_trip(value)))
+        .collect()
 }
 
 /// FNV-1a: a hash that is the same in every run.
 pub(crate) fn stable_hash(text: &str) -> u64 {
-    text.bytes()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }

@@ -38,16 +38,23 @@ pub struct Labelled {
 pub fn read(text: &str, metrics: &[Metric], most_sessions: usize) -> Result<Labelled, String> {
     let mut all = Labelled::default();
     let lines = text.lines().flat_map(|line| line.split('\r'));
-    for (line, number) in lines.zip(1_usize..).filter(|(line, _)| !line.trim().is_empty()).take(most_sessions)
+    for (line, number) in lines
+        .zip(1_usize..)
+        .filter(|(line, _)| !line.trim().is_empty())
+        .take(most_sessions)
     {
         let shape = r#"{"turns": [{"user", "agent", "context", "labels"}], "labels"}"#;
         let session: Session = serde_json::from_str(line).map_err(|error| {
             format!("line {number} cannot be read at column {}. Write each session on one line, as {shape}, with numbers for labels", error.column())
         })?;
         let mut note = |level: Level, position, labels: Labels| {
-            for (name, value) in labels.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            for (name, value) in labels
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value?)))
+            {
                 let known = || metrics.iter().filter(|metric| metric.level == level);
-                let Some(metric) = known().find(|metric| metric.name.eq_ignore_ascii_case(&name)) else {
+                let Some(metric) = known().find(|metric| metric.name.eq_ignore_ascii_case(&name))
+                else {
                     let names: Vec<_> = known().map(|metric| &*metric.name).collect();
                     return Err(format!(
                         "line {number}: `{name}` is no metric of a {}. Use {}",
@@ -73,8 +80,11 @@ pub fn read(text: &str, metrics: &[Metric], most_sessions: usize) -> Result<Labe
         note(Level::Session, all.turns.len(), session.labels)?;
         for exchange in session.turns {
             note(Level::Turn, all.turns.len(), exchange.labels)?;
-            let evidence =
-                |text| Evidence { kind: EvidenceKind::Retrieved, name: "context".to_owned(), text };
+            let evidence = |text| Evidence {
+                kind: EvidenceKind::Retrieved,
+                name: "context".to_owned(),
+                text,
+            };
             let answer = exchange.agent.filter(|text| !text.trim().is_empty());
             all.turns.push(Turn {
                 user: exchange.user,

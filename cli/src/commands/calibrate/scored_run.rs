@@ -43,15 +43,28 @@ pub async fn run(context: &Context, file: &Path, rows: &[Row], output: &Output) 
         )
     };
     let first = rows.first().ok_or_else(|| wrong(file, "it has no rows"))?;
-    let run = context.ledger.run(first.item_id.rsplitn(3, '-').last().unwrap_or_default()).await?;
-    let (run_id, summary) = run.and_then(|run| Some((run.id, run.summary?))).ok_or_else(|| unknown(first))?;
+    let run = context
+        .ledger
+        .run(first.item_id.rsplitn(3, '-').last().unwrap_or_default())
+        .await?;
+    let (run_id, summary) = run
+        .and_then(|run| Some((run.id, run.summary?)))
+        .ok_or_else(|| unknown(first))?;
 
     let (mut sessions, mut session_of) = (Vec::<(Conversation, Vec<&Row>)>::new(), HashMap::new());
     for row in rows {
         if !session_of.contains_key(&row.item_id) {
-            let conversation =
-                context.ledger.conversation(&run_id, &row.item_id).await?.ok_or_else(|| unknown(row))?;
-            session_of.extend(conversation.turns.iter().map(|turn| (turn.item_id.clone(), sessions.len())));
+            let conversation = context
+                .ledger
+                .conversation(&run_id, &row.item_id)
+                .await?
+                .ok_or_else(|| unknown(row))?;
+            session_of.extend(
+                conversation
+                    .turns
+                    .iter()
+                    .map(|turn| (turn.item_id.clone(), sessions.len())),
+            );
             sessions.push((conversation, Vec::new()));
         }
         sessions[session_of[&row.item_id]].1.push(row);
@@ -59,23 +72,36 @@ pub async fn run(context: &Context, file: &Path, rows: &[Row], output: &Output) 
     // The rows' order must not change an interval.
     sessions.sort_by(|a, b| a.0.session_id.cmp(&b.0.session_id));
 
-    let mut found =
-        Calibration { run_id, metrics: BTreeMap::new(), means: BTreeMap::new(), unpaired_labels: 0 };
+    let mut found = Calibration {
+        run_id,
+        metrics: BTreeMap::new(),
+        means: BTreeMap::new(),
+        unpaired_labels: 0,
+    };
     for metric in summary.definitions() {
         let mut pairs = Vec::new();
         for ((conversation, rows), session) in sessions.iter().zip(0..) {
-            for (judge, label) in
-                scores_and_labels(metric, conversation, rows).map_err(|problem| wrong(file, &problem))?
+            for (judge, label) in scores_and_labels(metric, conversation, rows)
+                .map_err(|problem| wrong(file, &problem))?
             {
-                pairs.extend(judge.map(|judge| Pair { session, judge, label }));
+                pairs.extend(judge.map(|judge| Pair {
+                    session,
+                    judge,
+                    label,
+                }));
                 found.unpaired_labels += usize::from(judge.is_none());
             }
         }
-        if let Some((agreement, judge)) = Agreement::of(&pairs).zip(summary.metrics.get(&*metric.name)) {
+        if let Some((agreement, judge)) =
+            Agreement::of(&pairs).zip(summary.metrics.get(&*metric.name))
+        {
             found.metrics.insert(metric.name.to_string(), agreement);
             found.means.insert(
                 metric.name.to_string(),
-                Means { judge: *judge, corrected: corrected(judge, &pairs) },
+                Means {
+                    judge: *judge,
+                    corrected: corrected(judge, &pairs),
+                },
             );
         }
     }
@@ -106,10 +132,13 @@ fn scores_and_labels(
 ) -> std::result::Result<Vec<(Option<f64>, f64)>, String> {
     let mut labels = BTreeMap::new();
     for row in rows {
-        let Some(label) = row.label(metric)? else { continue };
+        let Some(label) = row.label(metric)? else {
+            continue;
+        };
         let item = (metric.level == Level::Turn).then_some(&row.item_id);
-        if let Some((_, other)) =
-            labels.insert(item, (label, row.number)).filter(|(earlier, _)| *earlier != label)
+        if let Some((_, other)) = labels
+            .insert(item, (label, row.number))
+            .filter(|(earlier, _)| *earlier != label)
         {
             let (name, level) = (&metric.name, metric.level.noun());
             return Err(format!(
@@ -120,10 +149,19 @@ fn scores_and_labels(
     }
     let score = |item: Option<&String>| {
         let verdict = match item {
-            Some(item) => &conversation.turns.iter().find(|turn| turn.item_id == *item)?.verdict,
+            Some(item) => {
+                &conversation
+                    .turns
+                    .iter()
+                    .find(|turn| turn.item_id == *item)?
+                    .verdict
+            }
             None => &conversation.verdict,
         };
         verdict.as_ref()?.scores.get(&*metric.name).copied()
     };
-    Ok(labels.into_iter().map(|(item, (label, _))| (score(item), label)).collect())
+    Ok(labels
+        .into_iter()
+        .map(|(item, (label, _))| (score(item), label))
+        .collect())
 }

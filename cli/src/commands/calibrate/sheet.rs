@@ -18,10 +18,18 @@ pub struct Row {
 
 impl Row {
     pub fn label(&self, metric: &Metric) -> Result<Option<f64>, String> {
-        let mut cells = self.cells.iter().filter(|(column, _)| *column == fold_key(&metric.name));
-        let Some((_, cell)) = cells.next() else { return Ok(None) };
+        let mut cells = self
+            .cells
+            .iter()
+            .filter(|(column, _)| *column == fold_key(&metric.name));
+        let Some((_, cell)) = cells.next() else {
+            return Ok(None);
+        };
         if cells.any(|(_, other)| other != cell) {
-            return Err(format!("row {} has two columns named {}. Keep one", self.number, metric.name));
+            return Err(format!(
+                "row {} has two columns named {}. Keep one",
+                self.number, metric.name
+            ));
         }
         let is_flag = metric.scale == Scale::Flag;
         let value = match &*cell.to_lowercase() {
@@ -30,11 +38,22 @@ impl Row {
             // The last is `não` in a file that is not UTF-8.
             "no" | "n" | "nao" | "não" | "false" | "falso" | "n\u{fffd}o" if is_flag => Some(0.0),
             text => {
-                let (digits, unit) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-                digits.trim().replace(',', ".").parse::<f64>().ok().map(|value| value / unit)
+                let (digits, unit) = text
+                    .strip_suffix('%')
+                    .map_or((text, 1.0), |percent| (percent, 100.0));
+                digits
+                    .trim()
+                    .replace(',', ".")
+                    .parse::<f64>()
+                    .ok()
+                    .map(|value| value / unit)
             }
         };
-        let remedy = if is_flag { "0 or 1" } else { "a number from 0 to 1" };
+        let remedy = if is_flag {
+            "0 or 1"
+        } else {
+            "a number from 0 to 1"
+        };
         let wrong = || {
             format!(
                 "row {}, {}: `{}` is not {remedy}. Correct it, or empty it",
@@ -43,7 +62,10 @@ impl Row {
                 one_line(clip(cell, 40))
             )
         };
-        value.filter(|value| metric.scale.holds(*value)).map(Some).ok_or_else(wrong)
+        value
+            .filter(|value| metric.scale.holds(*value))
+            .map(Some)
+            .ok_or_else(wrong)
     }
 }
 
@@ -70,16 +92,29 @@ pub fn read(text: &str) -> Result<Vec<Row>, String> {
     )?;
     let mut rows = Vec::new();
     for (record, number) in records(separator).zip(1..).skip(above + 1) {
-        if record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
+        if record
+            .iter()
+            .skip(columns.len())
+            .any(|cell| !cell.trim().is_empty())
+        {
             return Err(format!(
                 "row {number} has more cells than the header, perhaps from a decimal comma. Save it with `;` between cells"
             ));
         }
-        let filled =
-            columns.iter().zip(&record).map(|(column, cell)| (column.clone(), cell.trim().to_owned()));
+        let filled = columns
+            .iter()
+            .zip(&record)
+            .map(|(column, cell)| (column.clone(), cell.trim().to_owned()));
         let cells: Vec<_> = filled.filter(|(_, cell)| !cell.is_empty()).collect();
-        let item_id = cells.iter().find(|(column, _)| column == "id").map(|(_, id)| id.to_lowercase());
-        rows.extend(item_id.map(|item_id| Row { number, item_id, cells }));
+        let item_id = cells
+            .iter()
+            .find(|(column, _)| column == "id")
+            .map(|(_, id)| id.to_lowercase());
+        rows.extend(item_id.map(|item_id| Row {
+            number,
+            item_id,
+            cells,
+        }));
     }
     Ok(rows)
 }
@@ -91,7 +126,10 @@ mod tests {
     use super::*;
 
     fn labels(text: &str) -> Result<Vec<[Option<f64>; 2]>, String> {
-        read(text)?.iter().map(|row| Ok([row.label(&METRICS[0])?, row.label(&METRICS[4])?])).collect()
+        read(text)?
+            .iter()
+            .map(|row| Ok([row.label(&METRICS[0])?, row.label(&METRICS[4])?]))
+            .collect()
     }
 
     #[test]
@@ -103,14 +141,21 @@ mod tests {
             "resolution\tjudgeScore\tid\n1\t .75 \ta\n0\t\tb",
             "id,judgeScore,resolution\ra,\"0,75\",yes\rb,,no",
         ] {
-            assert_eq!(labels(text), Ok(vec![[Some(0.75), Some(1.0)], [None, Some(0.0)]]), "{text}");
+            assert_eq!(
+                labels(text),
+                Ok(vec![[Some(0.75), Some(1.0)], [None, Some(0.0)]]),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_cell_that_could_mean_something_else_is_refused_by_its_row() {
         for (text, words) in [
-            ("id,judgeScore\na,1\nb,4", "row 3, judgeScore: `4` is not a number from 0 to 1"),
+            (
+                "id,judgeScore\na,1\nb,4",
+                "row 3, judgeScore: `4` is not a number from 0 to 1",
+            ),
             ("id,resolution\na,0.5", "not 0 or 1"),
             ("id,judgeScore\na,0,75", "decimal comma"),
             ("id,judgeScore,judgeScore\na,0,1", "two columns"),

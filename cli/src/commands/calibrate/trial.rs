@@ -45,7 +45,12 @@ struct Comparison {
     word_overlap_baseline: BTreeMap<String, Agreement>,
 }
 
-pub async fn run(variables: Variables, text: &str, args: &Calibrate, output: &Output) -> Result<()> {
+pub async fn run(
+    variables: Variables,
+    text: &str,
+    args: &Calibrate,
+    output: &Output,
+) -> Result<()> {
     let mut all = vec![(Settings::new(variables.clone())?, String::new())];
     if !args.against.is_empty() {
         let names: Vec<_> = args.against.iter().map(|(name, _)| name.as_str()).collect();
@@ -63,19 +68,32 @@ pub async fn run(variables: Variables, text: &str, args: &Calibrate, output: &Ou
         }
     }
     // A mistake in the second judge's settings is found before the first is paid for.
-    let judges = all.iter().map(|(settings, _)| Judge::new(settings)).collect::<Result<Vec<_>>>()?;
-    let (metrics, limit) = (all[0].0.rubrics()?.metrics, args.limit.map_or(usize::MAX, Into::into));
-    let mut data = labelled::read(text, &metrics, limit).map_err(|problem| wrong(&args.file, &problem))?;
+    let judges = all
+        .iter()
+        .map(|(settings, _)| Judge::new(settings))
+        .collect::<Result<Vec<_>>>()?;
+    let (metrics, limit) = (
+        all[0].0.rubrics()?.metrics,
+        args.limit.map_or(usize::MAX, Into::into),
+    );
+    let mut data =
+        labelled::read(text, &metrics, limit).map_err(|problem| wrong(&args.file, &problem))?;
     prepare(&mut data.turns, all[0].0.mask_pii);
 
     let mut tried = Vec::new();
     for (judge, (_, changes)) in judges.iter().zip(&all) {
         let name = format!("{} in {} mode{changes}", judge.model, judge.style.mode);
-        tried.push(Tried { judge: name, ..try_judge(judge, &data, args.level).await? });
+        tried.push(Tried {
+            judge: name,
+            ..try_judge(judge, &data, args.level).await?
+        });
     }
     let overlap = |(position, turn)| {
         Some((
-            Slot { level: Level::Turn, position },
+            Slot {
+                level: Level::Turn,
+                position,
+            },
             [(HALLUCINATION.to_owned(), word_overlap_baseline(turn)?)].into(),
         ))
     };
@@ -99,17 +117,26 @@ async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Resul
     let (mut tried, never) = (Tried::default(), CancellationToken::new());
     let meter = judge.meter("calibrate");
     let mut questions = questions(&data.turns, judge.style);
-    questions
-        .retain(|question| question.slots.iter().any(|slot| only.is_none_or(|level| slot.level == level)));
+    questions.retain(|question| {
+        question
+            .slots
+            .iter()
+            .any(|slot| only.is_none_or(|level| slot.level == level))
+    });
     let ask = |question| {
         judge.ask(
             question,
             question.subject.transcript(judge.style.char_budget),
             question.slots.clone(),
-            Caller { stop: &never, meter: &meter },
+            Caller {
+                stop: &never,
+                meter: &meter,
+            },
         )
     };
-    let mut answers = stream::iter(&questions).map(ask).buffer_unordered(PROMPTS_AT_ONCE);
+    let mut answers = stream::iter(&questions)
+        .map(ask)
+        .buffer_unordered(PROMPTS_AT_ONCE);
     while let Some(answers) = answers.next().await {
         if let Some(Halt::Fault(fault)) = answers.halt {
             return Err(fault);
@@ -122,7 +149,12 @@ async fn try_judge(judge: &Judge, data: &Labelled, only: Option<Level>) -> Resul
         }
     }
     let metrics = agreement(&data.turns, &tried.scores, &data.labels);
-    Ok(Tried { usage: meter.report(), scored: tried.scores.len(), metrics, ..tried })
+    Ok(Tried {
+        usage: meter.report(),
+        scored: tried.scores.len(),
+        metrics,
+        ..tried
+    })
 }
 
 fn agreement(turns: &[Turn], judge: &Scores, labels: &Scores) -> BTreeMap<String, Agreement> {
@@ -131,20 +163,31 @@ fn agreement(turns: &[Turn], judge: &Scores, labels: &Scores) -> BTreeMap<String
         let session = turns[slot.position].session_id.parse().unwrap_or(0);
         for (name, label) in labels {
             let judge = judge.get(slot).and_then(|scores| scores.get(name));
-            pairs.entry(name).or_default().extend(judge.map(|judge| Pair {
-                session,
-                judge: *judge,
-                label: *label,
-            }));
+            pairs
+                .entry(name)
+                .or_default()
+                .extend(judge.map(|judge| Pair {
+                    session,
+                    judge: *judge,
+                    label: *label,
+                }));
         }
     }
-    pairs.into_iter().filter_map(|(name, pairs)| Some((name.clone(), Agreement::of(&pairs)?))).collect()
+    pairs
+        .into_iter()
+        .filter_map(|(name, pairs)| Some((name.clone(), Agreement::of(&pairs)?)))
+        .collect()
 }
 
 fn describe(comparison: &Comparison) -> String {
-    let mut text = "Against the labels, with 95% intervals. Bias is the judge less the labels.\n".to_owned();
+    let mut text =
+        "Against the labels, with 95% intervals. Bias is the judge less the labels.\n".to_owned();
     let section = |title: &str, metrics: &BTreeMap<_, _>| {
-        if metrics.is_empty() { String::new() } else { format!("\n{title}\n{}", agreement_table(metrics)) }
+        if metrics.is_empty() {
+            String::new()
+        } else {
+            format!("\n{title}\n{}", agreement_table(metrics))
+        }
     };
     for tried in &comparison.judges {
         let _ = writeln!(
@@ -154,9 +197,11 @@ fn describe(comparison: &Comparison) -> String {
         );
         text += &section("Its scores", &tried.metrics);
     }
-    text + &section("The second judge against the first", &comparison.between_judges)
-        + &section(
-            "No model: the share of the answer's words that are not in the evidence",
-            &comparison.word_overlap_baseline,
-        )
+    text + &section(
+        "The second judge against the first",
+        &comparison.between_judges,
+    ) + &section(
+        "No model: the share of the answer's words that are not in the evidence",
+        &comparison.word_overlap_baseline,
+    )
 }

@@ -11,34 +11,68 @@ const RESERVED: &str = "ACCESS|AUDIT|CHECK|COMMENT|CURRENT|DATE|DESC|FILE|FROM|G
 
 fn objections(sql: &str) -> Vec<&'static str> {
     let columns = TABLES.iter().flat_map(|table| table.columns);
-    let long: Vec<_> =
-        columns.filter(|(_, kind)| matches!(kind, Type::LongText)).map(|(name, _)| *name).collect();
+    let long: Vec<_> = columns
+        .filter(|(_, kind)| matches!(kind, Type::LongText))
+        .map(|(name, _)| *name)
+        .collect();
     let long = format!("(?:{}|CONTENT|METADATA_JSON)", long.join("|"));
     let rules = [
         ("a trailing semicolon", r";\s*$".to_owned()),
         ("LIMIT", r"\bLIMIT\b".into()),
-        ("an upsert", r"ON CONFLICT|OR REPLACE|OR IGNORE|\bMERGE\b".into()),
-        ("AS before a table's alias", r"\b(?:FROM|JOIN) \w+ AS |\) AS \w+ (?:ON|WHERE|JOIN)".into()),
+        (
+            "an upsert",
+            r"ON CONFLICT|OR REPLACE|OR IGNORE|\bMERGE\b".into(),
+        ),
+        (
+            "AS before a table's alias",
+            r"\b(?:FROM|JOIN) \w+ AS |\) AS \w+ (?:ON|WHERE|JOIN)".into(),
+        ),
         ("IF EXISTS", r"\bIF (?:NOT )?EXISTS".into()),
-        ("a type that 19c lacks", r"\b(?:BOOLEAN|TEXT|BIGINT|TRUE|FALSE)\b".into()),
+        (
+            "a type that 19c lacks",
+            r"\b(?:BOOLEAN|TEXT|BIGINT|TRUE|FALSE)\b".into(),
+        ),
         ("VARCHAR2 without a length", "VARCHAR2[^(]".into()),
         ("NOT NULL before DEFAULT", "NOT NULL DEFAULT".into()),
         ("several rows in VALUES", r"VALUES \(.*\), \(".into()),
         ("FETCH with FOR UPDATE", "FETCH .*FOR UPDATE".into()),
-        ("a function that Oracle lacks", r"\b(?:NOW|IFNULL|IIF|GROUP_CONCAT|TOTAL)\(|::|->".into()),
+        (
+            "a function that Oracle lacks",
+            r"\b(?:NOW|IFNULL|IIF|GROUP_CONCAT|TOTAL)\(|::|->".into(),
+        ),
         ("an empty string, which is NULL", "''".into()),
         ("a bind by name", r":[A-Za-z]".into()),
-        ("a reserved word as a column", format!(r"[(,] ?(?:{RESERVED}) (?:VARCHAR2|NUMBER|CLOB|TIMESTAMP)")),
+        (
+            "a reserved word as a column",
+            format!(r"[(,] ?(?:{RESERVED}) (?:VARCHAR2|NUMBER|CLOB|TIMESTAMP)"),
+        ),
         ("a name over 128 bytes", r"\w{129}".into()),
-        ("a CLOB that is compared", format!(r"\bWHERE\b.*\b{long} *(?:[=<>]|IN\b)")),
-        ("a CLOB that is sorted or grouped", format!(r"(?:ORDER BY|GROUP BY|DISTINCT)[\w., ]*\b{long}\b")),
-        ("a short bind after a long one", format!(r"^INSERT[^)]*\b{long}, (?:\w+_(?:ID|AT)|STATUS)\b")),
-        ("over 1000 items in a list", r"IN \((?:[^,()]*,){1000}".into()),
+        (
+            "a CLOB that is compared",
+            format!(r"\bWHERE\b.*\b{long} *(?:[=<>]|IN\b)"),
+        ),
+        (
+            "a CLOB that is sorted or grouped",
+            format!(r"(?:ORDER BY|GROUP BY|DISTINCT)[\w., ]*\b{long}\b"),
+        ),
+        (
+            "a short bind after a long one",
+            format!(r"^INSERT[^)]*\b{long}, (?:\w+_(?:ID|AT)|STATUS)\b"),
+        ),
+        (
+            "over 1000 items in a list",
+            r"IN \((?:[^,()]*,){1000}".into(),
+        ),
     ];
     let sql = sql.split_whitespace().collect::<Vec<_>>().join(" ");
     let no_from = sql.starts_with("SELECT") && !sql.contains(" FROM ");
-    let broken = rules.into_iter().filter(|(_, rule)| pattern(rule).is_match(&sql)).map(|(name, _)| name);
-    broken.chain(no_from.then_some("SELECT without FROM")).collect()
+    let broken = rules
+        .into_iter()
+        .filter(|(_, rule)| pattern(rule).is_match(&sql))
+        .map(|(name, _)| name);
+    broken
+        .chain(no_from.then_some("SELECT without FROM"))
+        .collect()
 }
 
 /// Every string in the catalogue's source, so that none can be left off a list.
@@ -62,7 +96,14 @@ fn no_statement_is_one_that_oracle_refuses() {
             ]
             .concat(),
         );
-        assert!(table.columns.iter().all(|(_, kind)| !matches!(kind, Type::Text(4001..))), "{}", table.name);
+        assert!(
+            table
+                .columns
+                .iter()
+                .all(|(_, kind)| !matches!(kind, Type::Text(4001..))),
+            "{}",
+            table.name
+        );
     }
     assert!(statements.len() > 100);
     for sql in statements {

@@ -32,8 +32,10 @@ pub(crate) static DIALECT: Dialect = Dialect {
 };
 
 /// The `_high` and `_medium` services turn parallel DML on, which forbids touching a table twice in a transaction.
-const SESSION_SETTINGS: [&str; 2] =
-    ["ALTER SESSION DISABLE PARALLEL DML", "ALTER SESSION SET NLS_SORT = BINARY"];
+const SESSION_SETTINGS: [&str; 2] = [
+    "ALTER SESSION DISABLE PARALLEL DML",
+    "ALTER SESSION SET NLS_SORT = BINARY",
+];
 /// A NAT drops a quiet socket without a word, as when a Lambda is frozen, so one this idle is tried first.
 const IDLE: Duration = Duration::from_secs(60);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -45,7 +47,12 @@ trait Session: Send {
     /// Once for each row of values. Returns the number of rows changed.
     fn execute(&mut self, sql: &str, rows: &[&[Value]]) -> Answer<u64>;
     /// Stops early if `each` answers false.
-    fn query(&mut self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> bool) -> Answer<()>;
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        each: &mut dyn FnMut(Row) -> bool,
+    ) -> Answer<()>;
     fn finish(&mut self, commit: bool) -> Answer<()>;
     fn set_timeout(&mut self, timeout: Duration) -> Answer<()>;
     fn ping(&mut self) -> Answer<()>;
@@ -71,7 +78,12 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(access: OracleAccess) -> Self {
-        Self { access, session: None, in_transaction: false, refused: None }
+        Self {
+            access,
+            session: None,
+            in_transaction: false,
+            refused: None,
+        }
     }
 
     fn with<T>(&mut self, work: impl FnOnce(&mut dyn Session) -> Answer<T>) -> Result<T> {
@@ -87,24 +99,33 @@ impl Oracle {
             result
         });
         // The thin library unwraps what the server sends.
-        let result =
-            catch_unwind(attempt).unwrap_or_else(|_| Err(Failure::Link("the driver crashed".to_owned())));
+        let result = catch_unwind(attempt)
+            .unwrap_or_else(|_| Err(Failure::Link("the driver crashed".to_owned())));
         result.map_err(|failure| self.error(&failure))
     }
 
     fn ready_session(&mut self) -> Answer<Box<dyn Session>> {
         match self.session.take() {
-            Some((session, used)) if self.in_transaction || used.elapsed().is_ok_and(|idle| idle < IDLE) => {
+            Some((session, used))
+                if self.in_transaction || used.elapsed().is_ok_and(|idle| idle < IDLE) =>
+            {
                 return Ok(session);
             }
             Some((mut session, _)) => {
-                let alive = session.set_timeout(PING_TIMEOUT).and_then(|()| session.ping());
-                if alive.and_then(|()| session.set_timeout(self.access.call_timeout)).is_ok() {
+                let alive = session
+                    .set_timeout(PING_TIMEOUT)
+                    .and_then(|()| session.ping());
+                if alive
+                    .and_then(|()| session.set_timeout(self.access.call_timeout))
+                    .is_ok()
+                {
                     return Ok(session);
                 }
             }
             None if self.in_transaction => {
-                return Err(Failure::Link("the connection was lost in a transaction".to_owned()));
+                return Err(Failure::Link(
+                    "the connection was lost in a transaction".to_owned(),
+                ));
             }
             None => {}
         }
@@ -115,7 +136,13 @@ impl Oracle {
             session
                 .execute(setting, &[&[]])
                 .map(drop)
-                .or_else(|failure| if failure.ends_session() { Err(failure) } else { Ok(()) })?;
+                .or_else(|failure| {
+                    if failure.ends_session() {
+                        Err(failure)
+                    } else {
+                        Ok(())
+                    }
+                })?;
         }
         Ok(session)
     }
@@ -141,11 +168,15 @@ impl Oracle {
                     "{said}. Another session holds a lock; end it if this lasts"
                 ));
             }
-            Failure::Link(_) => return Error::Unavailable(format!("{said}. Check ADB_DSN and the network")),
+            Failure::Link(_) => {
+                return Error::Unavailable(format!("{said}. Check ADB_DSN and the network"));
+            }
             lost if lost.ends_session() => return Error::Unavailable(said),
             Failure::Server(1017 | 28000 | 28001, _) => {
                 return Error::Refused(
-                    self.refused.insert(format!("{said}. Check ADB_USER and ADB_PASSWORD")).clone(),
+                    self.refused
+                        .insert(format!("{said}. Check ADB_USER and ADB_PASSWORD"))
+                        .clone(),
                 );
             }
             Failure::Server(904 | 942, _) => {
@@ -177,10 +208,11 @@ impl Failure {
     /// Whether only a new connection can help.
     fn ends_session(&self) -> bool {
         const LOST: [u32; 27] = [
-            18, 20, 28, 1012, 1033, 1034, 1089, 1092, 2396, 3113, 3114, 3135, 12170, 12514, 12516, 12519,
-            12520, 12528, 12537, 12541, 12543, 12545, 12547, 12560, 12570, 12571, 25408,
+            18, 20, 28, 1012, 1033, 1034, 1089, 1092, 2396, 3113, 3114, 3135, 12170, 12514, 12516,
+            12519, 12520, 12528, 12537, 12541, 12543, 12545, 12547, 12560, 12570, 12571, 25408,
         ];
-        matches!(self, Self::Link(_)) || matches!(self, Self::Server(code, _) if LOST.contains(code))
+        matches!(self, Self::Link(_))
+            || matches!(self, Self::Server(code, _) if LOST.contains(code))
     }
 }
 
@@ -194,10 +226,16 @@ impl Driver for Oracle {
     }
 
     fn batch(&mut self, sql: &str, rows: &[Vec<Value>]) -> Result<()> {
-        self.change(sql, &rows.iter().map(Vec::as_slice).collect::<Vec<_>>()).map(drop)
+        self.change(sql, &rows.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            .map(drop)
     }
 
-    fn query(&mut self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        each: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
         let mut read = Ok(());
         self.with(|session| {
             session.query(sql, values, &mut |row| {
@@ -224,7 +262,10 @@ impl Driver for Oracle {
 
 /// The value that gives a column its type. An array is bound by column, so its NULLs need that type too.
 fn exemplar<'a>(rows: &[&'a [Value]], column: usize) -> &'a Value {
-    rows.iter().map(|row| &row[column]).find(|value| **value != Value::Null).unwrap_or(&Value::Null)
+    rows.iter()
+        .map(|row| &row[column])
+        .find(|value| **value != Value::Null)
+        .unwrap_or(&Value::Null)
 }
 
 /// In decimal, as a binary double would be stored as 0.80000000000000004.

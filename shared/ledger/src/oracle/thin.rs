@@ -5,7 +5,9 @@ use std::time::Duration;
 use af_config::OracleAccess;
 use af_model::window::Time;
 use chrono::{Datelike, NaiveDate, Timelike};
-use oracledb::{BindParameters, Config, Connection, ErrorKind, OracleNumber, OracleTimestamp, ToDbValue};
+use oracledb::{
+    BindParameters, Config, Connection, ErrorKind, OracleNumber, OracleTimestamp, ToDbValue,
+};
 use secrecy::ExposeSecret;
 
 use super::{Answer, Failure, ROWS_PER_FETCH, Session, decimal, exemplar, wallet};
@@ -14,7 +16,8 @@ use crate::driver::{Row, Value};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) fn connect(access: &OracleAccess) -> Answer<Box<dyn Session>> {
-    let mut config = Config::default().set_credentials(&access.user, access.password.expose_secret());
+    let mut config =
+        Config::default().set_credentials(&access.user, access.password.expose_secret());
     if let Some(folder) = wallet::folder(access)? {
         config = config.set_config_dir(&wallet::aliases_folder(access, &folder)?.to_string_lossy());
         if folder.join("ewallet.pem").exists() {
@@ -25,7 +28,9 @@ pub(super) fn connect(access: &OracleAccess) -> Answer<Box<dyn Session>> {
         config = config.set_wallet_password(password.expose_secret());
     }
     // An alias is looked up when the connect string is set, so that comes after the folder.
-    let config = config.set_connect_string(&access.dsn)?.set_transport_connect_timeout(Some(CONNECT_TIMEOUT));
+    let config = config
+        .set_connect_string(&access.dsn)?
+        .set_transport_connect_timeout(Some(CONNECT_TIMEOUT));
     Ok(Box::new(oracledb::connect(config)?))
 }
 
@@ -34,12 +39,17 @@ impl From<oracledb::Error> for Failure {
         let said = error.to_string();
         let setup = |remedy: &str| Self::Setup(format!("{said}. {remedy}"));
         match error.kind() {
-            ErrorKind::DbError(server) => Self::Server(server.code() as u32, server.message().to_owned()),
+            ErrorKind::DbError(server) => {
+                Self::Server(server.code() as u32, server.message().to_owned())
+            }
             ErrorKind::ListenerRefusedConnection(.., code) => Self::Server(*code as u32, said),
-            ErrorKind::WalletPasswordMissingOrInvalid(..) | ErrorKind::WalletPrivateKeyInvalid(_) => setup(
+            ErrorKind::WalletPasswordMissingOrInvalid(..)
+            | ErrorKind::WalletPrivateKeyInvalid(_) => setup(
                 "Check ADB_WALLET_PASSWORD. If it is right, encrypt the key in ewallet.pem anew with `openssl pkcs8 -topk8 -v2 aes-256-cbc`",
             ),
-            ErrorKind::WalletUnreadable(_) | ErrorKind::PemFileOperation | ErrorKind::TlsOperation => setup(
+            ErrorKind::WalletUnreadable(_)
+            | ErrorKind::PemFileOperation
+            | ErrorKind::TlsOperation => setup(
                 "Check ADB_WALLET_LOCATION, and that ADB_DSN names the host on the server's certificate",
             ),
             ErrorKind::TnsAliasNotFound(..)
@@ -66,8 +76,10 @@ impl From<oracledb::Error> for Failure {
 impl Session for Connection {
     fn execute(&mut self, sql: &str, rows: &[&[Value]]) -> Answer<u64> {
         let bound = bind(rows)?;
-        let rows: Vec<Vec<&dyn ToDbValue>> =
-            bound.iter().map(|row| row.iter().map(Box::as_ref).collect()).collect();
+        let rows: Vec<Vec<&dyn ToDbValue>> = bound
+            .iter()
+            .map(|row| row.iter().map(Box::as_ref).collect())
+            .collect();
         Ok(match &rows[..] {
             [one] => Connection::execute(self, sql, one)?.rows_affected(),
             many => self
@@ -79,14 +91,24 @@ impl Session for Connection {
         })
     }
 
-    fn query(&mut self, sql: &str, values: &[Value], each: &mut dyn FnMut(Row) -> bool) -> Answer<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        each: &mut dyn FnMut(Row) -> bool,
+    ) -> Answer<()> {
         let bound = bind(&[values])?;
         let values: Vec<&dyn ToDbValue> = bound.iter().flatten().map(Box::as_ref).collect();
-        let statement = self.statement(sql)?.fetch_array_size(ROWS_PER_FETCH).prefetch_rows(100).build()?;
+        let statement = self
+            .statement(sql)?
+            .fetch_array_size(ROWS_PER_FETCH)
+            .prefetch_rows(100)
+            .build()?;
         for row in statement.query(&values)? {
             let mut row = row?;
-            let values =
-                (0..row.columns().len()).map(|column| take(&mut row, column)).collect::<Answer<Vec<_>>>()?;
+            let values = (0..row.columns().len())
+                .map(|column| take(&mut row, column))
+                .collect::<Answer<Vec<_>>>()?;
             if !each(Row(values.into_iter())) {
                 break;
             }
@@ -95,7 +117,11 @@ impl Session for Connection {
     }
 
     fn finish(&mut self, commit: bool) -> Answer<()> {
-        Ok(if commit { self.commit() } else { self.rollback() }?)
+        Ok(if commit {
+            self.commit()
+        } else {
+            self.rollback()
+        }?)
     }
 
     fn set_timeout(&mut self, timeout: Duration) -> Answer<()> {
@@ -108,8 +134,9 @@ impl Session for Connection {
 }
 
 fn bind(rows: &[&[Value]]) -> Answer<Vec<Vec<Box<dyn ToDbValue>>>> {
-    let exemplars: Vec<_> =
-        (0..rows.first().map_or(0, |row| row.len())).map(|column| exemplar(rows, column)).collect();
+    let exemplars: Vec<_> = (0..rows.first().map_or(0, |row| row.len()))
+        .map(|column| exemplar(rows, column))
+        .collect();
     let one = |(value, exemplar): (&Value, &&Value)| -> Answer<Box<dyn ToDbValue>> {
         Ok(match (value, exemplar) {
             (Value::Whole(number), _) => Box::new(*number),
@@ -133,17 +160,22 @@ fn bind(rows: &[&[Value]]) -> Answer<Vec<Vec<Box<dyn ToDbValue>>>> {
             (Value::Null, _) => Box::new(None::<String>),
         })
     };
-    rows.iter().map(|row| row.iter().zip(&exemplars).map(one).collect()).collect()
+    rows.iter()
+        .map(|row| row.iter().zip(&exemplars).map(one).collect())
+        .collect()
 }
 
 fn take(row: &mut oracledb::Row, column: usize) -> Answer<Value> {
     let kind = row.columns()[column].db_type();
     Ok(if kind.is_date_type() {
-        row.take::<Option<OracleTimestamp>>(column)?.and_then(|time| utc(&time)).into()
+        row.take::<Option<OracleTimestamp>>(column)?
+            .and_then(|time| utc(&time))
+            .into()
     } else if kind == oracledb::DB_TYPE_NUMBER || kind == oracledb::DB_TYPE_BINARY_DOUBLE {
         row.take::<Option<f64>>(column)?.into()
     } else {
-        row.take::<Option<String>>(column)?.map_or(Value::Null, Value::Text)
+        row.take::<Option<String>>(column)?
+            .map_or(Value::Null, Value::Text)
     })
 }
 

@@ -13,7 +13,11 @@ pub(super) fn folder(access: &OracleAccess) -> Answer<Option<PathBuf>> {
     for (name, content) in &access.wallet_files {
         write_private(&access.scratch, name, content.expose_secret())?;
     }
-    Ok(if access.wallet_files.is_empty() { access.wallet.clone() } else { Some(access.scratch.clone()) })
+    Ok(if access.wallet_files.is_empty() {
+        access.wallet.clone()
+    } else {
+        Some(access.scratch.clone())
+    })
 }
 
 /// Where to look aliases up. The thin library loses the first alias after a byte-order mark, and the last one
@@ -34,13 +38,17 @@ pub(super) fn aliases_folder(access: &OracleAccess, wallet: &Path) -> Answer<Pat
 
 /// A configuration folder for Instant Client. A wallet's own `sqlnet.ora` names a folder that it is never in.
 pub(super) fn client_folder(access: &OracleAccess) -> Answer<Option<PathBuf>> {
-    let Some(wallet) = folder(access)? else { return Ok(None) };
+    let Some(wallet) = folder(access)? else {
+        return Ok(None);
+    };
     let wallet = std::path::absolute(&wallet).unwrap_or(wallet);
     if let Ok(aliases) = std::fs::read(wallet.join("tnsnames.ora")) {
         write_private(&access.scratch, "tnsnames.ora", &aliases)?;
     }
-    let location =
-        format!("(SOURCE = (METHOD = file) (METHOD_DATA = (DIRECTORY = \"{}\")))", wallet.display());
+    let location = format!(
+        "(SOURCE = (METHOD = file) (METHOD_DATA = (DIRECTORY = \"{}\")))",
+        wallet.display()
+    );
     write_private(
         &access.scratch,
         "sqlnet.ora",

@@ -21,13 +21,23 @@ pub fn pem_block(text: &str) -> Option<(&str, Vec<u8>)> {
     let (label, rest) = text.split_once("-----BEGIN ")?.1.split_once("-----")?;
     Some((
         label,
-        BASE64_STANDARD.decode(rest.split_once("-----END")?.0.replace(char::is_whitespace, "")).ok()?,
+        BASE64_STANDARD
+            .decode(
+                rest.split_once("-----END")?
+                    .0
+                    .replace(char::is_whitespace, ""),
+            )
+            .ok()?,
     ))
 }
 
 pub fn read(key: &PrivateKey) -> Result<RsaKeyPair, Failure> {
-    let passphrase =
-        key.passphrase.as_ref().map(|passphrase| passphrase.read()).transpose().map_err(unusable)?;
+    let passphrase = key
+        .passphrase
+        .as_ref()
+        .map(|passphrase| passphrase.read())
+        .transpose()
+        .map_err(unusable)?;
     parse(
         key.pem.read().map_err(unusable)?.expose_secret(),
         passphrase.as_ref().map(ExposeSecret::expose_secret),
@@ -46,8 +56,8 @@ pub fn parse(pem: &str, passphrase: Option<&str>) -> Result<RsaKeyPair, Failure>
         Some(("ENCRYPTED PRIVATE KEY", bytes)) => {
             let plain = EncryptedPrivateKeyInfoRef::try_from(&bytes[..])
                 .and_then(|sealed| sealed.decrypt(passphrase.unwrap_or_default()));
-            let plain =
-                plain.map_err(|_| unusable("the OCI key cannot be decrypted. Check its pass_phrase"))?;
+            let plain = plain
+                .map_err(|_| unusable("the OCI key cannot be decrypted. Check its pass_phrase"))?;
             RsaKeyPair::from_pkcs8(plain.as_bytes()).ok()
         }
         _ => None,
@@ -57,7 +67,12 @@ pub fn parse(pem: &str, passphrase: Option<&str>) -> Result<RsaKeyPair, Failure>
 
 /// A key for one token, and its public half as the token services take it.
 pub fn generate() -> Result<(RsaKeyPair, String), Failure> {
-    let made = RsaKeyPair::generate(KeySize::Rsa2048)
-        .and_then(|key| Ok((BASE64_STANDARD.encode(key.public_key().as_der()?.as_ref()), key)));
-    made.map(|(public, key)| (key, public)).map_err(|_| unusable("an RSA key cannot be made"))
+    let made = RsaKeyPair::generate(KeySize::Rsa2048).and_then(|key| {
+        Ok((
+            BASE64_STANDARD.encode(key.public_key().as_der()?.as_ref()),
+            key,
+        ))
+    });
+    made.map(|(public, key)| (key, public))
+        .map_err(|_| unusable("an RSA key cannot be made"))
 }

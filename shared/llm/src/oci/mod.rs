@@ -46,19 +46,26 @@ impl Oci {
     fn chat_request(&self, request: &Request, accepted: &Accepted) -> Value {
         let format = self.settings.format;
         let parameter = |(name, value): (String, Value)| match (&*name, value.as_str()) {
-            ("reasoning_effort", Some(effort)) => {
-                (format == OciFormat::Generic).then(|| (camel_case(&name), effort.to_uppercase().into()))
-            }
+            ("reasoning_effort", Some(effort)) => (format == OciFormat::Generic)
+                .then(|| (camel_case(&name), effort.to_uppercase().into())),
             _ => Some((camel_case(&name), value)),
         };
         let mut chat = Value::from(
-            accepted.parameters(request.max_tokens).into_iter().filter_map(parameter).collect::<Map<_, _>>(),
+            accepted
+                .parameters(request.max_tokens)
+                .into_iter()
+                .filter_map(parameter)
+                .collect::<Map<_, _>>(),
         );
         (chat["apiFormat"], chat["isStream"]) = (format.as_str().into(), false.into());
         let messages = request.messages(accepted.system_role).into_iter();
         if format == OciFormat::Cohere {
             messages.for_each(|(role, text)| {
-                chat[if role == "system" { "preambleOverride" } else { "message" }] = text.into()
+                chat[if role == "system" {
+                    "preambleOverride"
+                } else {
+                    "message"
+                }] = text.into()
             });
         } else {
             chat["messages"] = messages.map(|(role, text)| json!({"role": role.to_uppercase(), "content": [{"type": "TEXT", "text": text}]})).collect();
@@ -89,7 +96,10 @@ impl Protocol for Oci {
             None => json!({"servingType": "ON_DEMAND", "modelId": self.model}),
         };
         let body = json!({"compartmentId": self.settings.compartment_id, "servingMode": serving, "chatRequest": self.chat_request(request, accepted)});
-        self.principal.signer(client).await?.post(client, &self.settings.url, &body, true)
+        self.principal
+            .signer(client)
+            .await?
+            .post(client, &self.settings.url, &body, true)
     }
 
     /// Every field can be missing, as when a model spends its whole cap on reasoning.
@@ -97,20 +107,35 @@ impl Protocol for Oci {
         let response = body.get("chatResponse")?;
         let choice = response["choices"].get(0).unwrap_or(response);
         // Cohere reports a failure under status 200.
-        if matches!(choice["finishReason"].as_str(), Some("ERROR" | "ERROR_LIMIT" | "USER_CANCEL")) {
+        if matches!(
+            choice["finishReason"].as_str(),
+            Some("ERROR" | "ERROR_LIMIT" | "USER_CANCEL")
+        ) {
             return None;
         }
         self.principal.worked();
         let text = spoken_text(
-            response.get("text").filter(|text| text.is_string()).unwrap_or(&choice["message"]["content"]),
+            response
+                .get("text")
+                .filter(|text| text.is_string())
+                .unwrap_or(&choice["message"]["content"]),
         );
-        let usage = if response["usage"].is_object() { &response["usage"] } else { &choice["usage"] };
+        let usage = if response["usage"].is_object() {
+            &response["usage"]
+        } else {
+            &choice["usage"]
+        };
         let counts = [
             &usage["promptTokens"],
             &usage["promptTokensDetails"]["cachedTokens"],
             &usage["completionTokens"],
         ];
-        Some(Reply::new(text, &choice["finishReason"], &choice["message"]["refusal"], counts))
+        Some(Reply::new(
+            text,
+            &choice["finishReason"],
+            &choice["message"]["refusal"],
+            counts,
+        ))
     }
 
     fn remedies(&self) -> [&'static str; 2] {
@@ -128,5 +153,7 @@ impl Protocol for Oci {
 fn camel_case(name: &str) -> String {
     let mut words = name.split('_');
     let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..])
+    words.fold(first, |name, word| {
+        name + &word[..1].to_uppercase() + &word[1..]
+    })
 }

@@ -51,20 +51,34 @@ struct SignedIn {
 
 impl Principal {
     pub fn new(auth: OciAuth) -> Self {
-        Self { auth, current: Mutex::new(None), retried: false.into() }
+        Self {
+            auth,
+            current: Mutex::new(None),
+            retried: false.into(),
+        }
     }
 
     pub async fn signer(&self, client: &Client) -> Result<Arc<Signer>, Failure> {
         let mut current = self.current.lock().await;
         let now = chrono::Utc::now().timestamp();
-        if let Some(valid) = current.as_ref().filter(|current| current.renew_at.is_none_or(|at| now < at)) {
+        if let Some(valid) = current
+            .as_ref()
+            .filter(|current| current.renew_at.is_none_or(|at| now < at))
+        {
             return Ok(Arc::clone(&valid.signer));
         }
         let (key_id, key) = self.sign_in(client).await?;
-        let renew_at = key_id.strip_prefix("ST$").and_then(halfway).map(|at| at.max(now + SHORTEST_USE));
+        let renew_at = key_id
+            .strip_prefix("ST$")
+            .and_then(halfway)
+            .map(|at| at.max(now + SHORTEST_USE));
         Ok(Arc::clone(
             &current
-                .insert(SignedIn { signer: Arc::new(Signer { key_id, key }), at: Instant::now(), renew_at })
+                .insert(SignedIn {
+                    signer: Arc::new(Signer { key_id, key }),
+                    at: Instant::now(),
+                    renew_at,
+                })
                 .signer,
         ))
     }
@@ -79,23 +93,27 @@ impl Principal {
         if current.as_ref().is_none_or(|current| current.at > sent) {
             return true;
         }
-        let may_help =
-            !matches!(self.auth, OciAuth::ApiKey { .. }) && !self.retried.swap(true, Ordering::Relaxed);
+        let may_help = !matches!(self.auth, OciAuth::ApiKey { .. })
+            && !self.retried.swap(true, Ordering::Relaxed);
         current.take_if(|_| may_help).is_some()
     }
 
     async fn sign_in(&self, client: &Client) -> Result<(String, RsaKeyPair), Failure> {
         let (token, key) = match &self.auth {
             OciAuth::ApiKey { key_id, key } => return Ok((key_id.clone(), keys::read(key)?)),
-            OciAuth::Token { token, key } => {
-                (token.read().map_err(unusable)?.expose_secret().to_owned(), keys::read(key)?)
-            }
-            OciAuth::Instance { metadata, token_url } => {
-                instance(client, metadata, token_url.as_ref()).await?
-            }
-            OciAuth::Workload { token_url, service_account, authority } => {
-                workload(token_url, service_account, authority).await?
-            }
+            OciAuth::Token { token, key } => (
+                token.read().map_err(unusable)?.expose_secret().to_owned(),
+                keys::read(key)?,
+            ),
+            OciAuth::Instance {
+                metadata,
+                token_url,
+            } => instance(client, metadata, token_url.as_ref()).await?,
+            OciAuth::Workload {
+                token_url,
+                service_account,
+                authority,
+            } => workload(token_url, service_account, authority).await?,
         };
         Ok((format!("ST${}", token.trim_start_matches("ST$")), key))
     }
@@ -104,11 +122,18 @@ impl Principal {
 /// The middle of a token's life, or a minute before its end if that is sooner or its start is not given.
 fn halfway(token: &str) -> Option<i64> {
     let claims: Value = serde_json::from_slice(
-        &BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?,
+        &BASE64_URL_SAFE_NO_PAD
+            .decode(token.split('.').nth(1)?.trim_end_matches('='))
+            .ok()?,
     )
     .ok()?;
     let ends = claims["exp"].as_i64()?;
-    Some(claims["iat"].as_i64().map_or(ends, |began| began.midpoint(ends)).min(ends - 60))
+    Some(
+        claims["iat"]
+            .as_i64()
+            .map_or(ends, |began| began.midpoint(ends))
+            .min(ends - 60),
+    )
 }
 
 /// Trades the instance's certificate for a token. Certificates rotate, so they are fetched each time.
@@ -119,17 +144,28 @@ async fn instance(
 ) -> Result<(String, RsaKeyPair), Failure> {
     let local = nearby().build().map_err(lost)?;
     let get = async |path: &str| {
-        let request =
-            local.get(format!("{}/{path}", metadata.as_str().trim_end_matches('/'))).bearer_auth("Oracle");
-        fetch(request, "the instance's metadata", "Is this an OCI instance?").await
+        let request = local
+            .get(format!(
+                "{}/{path}",
+                metadata.as_str().trim_end_matches('/')
+            ))
+            .bearer_auth("Oracle");
+        fetch(
+            request,
+            "the instance's metadata",
+            "Is this an OCI instance?",
+        )
+        .await
     };
     let certificate = async |path| {
         keys::pem_block(&get(path).await?)
             .map(|(_, bytes)| bytes)
             .ok_or_else(|| unusable(format!("the instance's {path} is not PEM")))
     };
-    let (leaf, intermediate) =
-        (certificate("identity/cert.pem").await?, certificate("identity/intermediate.pem").await?);
+    let (leaf, intermediate) = (
+        certificate("identity/cert.pem").await?,
+        certificate("identity/intermediate.pem").await?,
+    );
     let url = match token_url {
         Some(url) => url.clone(),
         None => token_service(get("instance/region").await?.trim())?,
@@ -138,12 +174,17 @@ async fn instance(
     let subject = x509_cert::Certificate::from_der(&leaf)
         .map(|leaf| leaf.tbs_certificate().subject().to_string())
         .unwrap_or_default();
-    let tenancy = subject
-        .split([',', '+', '='])
-        .find_map(|value| value.strip_prefix("opc-tenant:").or(value.strip_prefix("opc-identity:")));
+    let tenancy = subject.split([',', '+', '=']).find_map(|value| {
+        value
+            .strip_prefix("opc-tenant:")
+            .or(value.strip_prefix("opc-identity:"))
+    });
     let tenancy = tenancy.ok_or_else(|| unusable("the instance's certificate names no tenancy"))?;
-    let fingerprint: Vec<_> =
-        digest(&SHA1_FOR_LEGACY_USE_ONLY, &leaf).as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
+    let fingerprint: Vec<_> = digest(&SHA1_FOR_LEGACY_USE_ONLY, &leaf)
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02X}"))
+        .collect();
     let signer = Signer {
         key_id: format!("{tenancy}/fed-x509/{}", fingerprint.join(":")),
         key: keys::parse(&get("identity/key.pem").await?, None)?,
@@ -165,13 +206,23 @@ async fn instance(
 }
 
 fn token_service(region: &str) -> Result<Url, Failure> {
-    let name =
-        REGIONS.iter().find(|(code, _)| code.eq_ignore_ascii_case(region)).map_or(region, |(_, name)| name);
-    let is_a_name =
-        name.contains('-') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    let url = format!("https://auth.{name}.oraclecloud.com/v1/x509").parse().ok().filter(|_| is_a_name);
+    let name = REGIONS
+        .iter()
+        .find(|(code, _)| code.eq_ignore_ascii_case(region))
+        .map_or(region, |(_, name)| name);
+    let is_a_name = name.contains('-')
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let url = format!("https://auth.{name}.oraclecloud.com/v1/x509")
+        .parse()
+        .ok()
+        .filter(|_| is_a_name);
     url.ok_or_else(|| {
-        unusable(format!("the region `{}` is not known. Set OCI_TOKEN_URL", excerpt(region, "")))
+        unusable(format!(
+            "the region `{}` is not known. Set OCI_TOKEN_URL",
+            excerpt(region, "")
+        ))
     })
 }
 
@@ -183,12 +234,19 @@ async fn workload(
 ) -> Result<(String, RsaKeyPair), Failure> {
     let mut client = nearby();
     if url.scheme() == "https" {
-        let pem = Material::File(authority.to_owned()).read().map_err(unusable)?;
-        client = client
-            .tls_certs_only(Certificate::from_pem_bundle(pem.expose_secret().as_bytes()).map_err(unusable)?);
+        let pem = Material::File(authority.to_owned())
+            .read()
+            .map_err(unusable)?;
+        client = client.tls_certs_only(
+            Certificate::from_pem_bundle(pem.expose_secret().as_bytes()).map_err(unusable)?,
+        );
     }
     let (key, public) = keys::generate()?;
-    let request = client.build().map_err(unusable)?.post(url.clone()).json(&json!({"podKey": public}));
+    let request = client
+        .build()
+        .map_err(unusable)?
+        .post(url.clone())
+        .json(&json!({"podKey": public}));
     let request = request.bearer_auth(service_account.read().map_err(unusable)?.expose_secret());
     let reply = fetch(
         request,
@@ -196,18 +254,31 @@ async fn workload(
         "Workload identity needs an enhanced cluster and an IAM policy",
     )
     .await?;
-    Ok((token_in(&BASE64_STANDARD.decode(reply.trim().trim_matches('"')).unwrap_or_default())?, key))
+    Ok((
+        token_in(
+            &BASE64_STANDARD
+                .decode(reply.trim().trim_matches('"'))
+                .unwrap_or_default(),
+        )?,
+        key,
+    ))
 }
 
 /// For an address on this machine or in its cluster, which no proxy can reach.
 fn nearby() -> ClientBuilder {
-    Client::builder().no_proxy().timeout(Duration::from_secs(20)).redirect(redirect::Policy::none())
+    Client::builder()
+        .no_proxy()
+        .timeout(Duration::from_secs(20))
+        .redirect(redirect::Policy::none())
 }
 
 async fn fetch(request: RequestBuilder, from: &str, remedy: &str) -> Result<String, Failure> {
-    let failed =
-        |problem: String| Failure::Failed { wait: None, problem: format!("signing in, {from}: {problem}") };
-    let unreached = |error: reqwest::Error| failed(af_model::text::with_causes(&error.without_url()));
+    let failed = |problem: String| Failure::Failed {
+        wait: None,
+        problem: format!("signing in, {from}: {problem}"),
+    };
+    let unreached =
+        |error: reqwest::Error| failed(af_model::text::with_causes(&error.without_url()));
     let response = request.send().await.map_err(unreached)?;
     match response.status().as_u16() {
         200..=299 => Ok(String::from_utf8_lossy(&body_of(response).await?).into_owned()),

@@ -30,15 +30,32 @@ impl Signer {
         const TARGET: &str = "(request-target)";
         let body = body.to_string();
         let mut signed = vec![
-            ("date", chrono::Utc::now().format("%a, %d %b %Y %H:%M:%S GMT").to_string()),
-            (TARGET, format!("post {}", &url[Position::BeforePath..Position::AfterQuery])),
-            ("host", url[Position::BeforeHost..Position::AfterPort].to_owned()),
+            (
+                "date",
+                chrono::Utc::now()
+                    .format("%a, %d %b %Y %H:%M:%S GMT")
+                    .to_string(),
+            ),
+            (
+                TARGET,
+                format!("post {}", &url[Position::BeforePath..Position::AfterQuery]),
+            ),
+            (
+                "host",
+                url[Position::BeforeHost..Position::AfterPort].to_owned(),
+            ),
             ("content-length", body.len().to_string()),
             ("content-type", "application/json".to_owned()),
-            ("x-content-sha256", BASE64_STANDARD.encode(digest(&SHA256, body.as_bytes()))),
+            (
+                "x-content-sha256",
+                BASE64_STANDARD.encode(digest(&SHA256, body.as_bytes())),
+            ),
         ];
         signed.retain(|(name, _)| with_host || *name != "host");
-        let lines: Vec<_> = signed.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        let lines: Vec<_> = signed
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}"))
+            .collect();
         let mut signature = vec![0; self.key.public_modulus_len()];
         let made = self.key.sign(
             &RSA_PKCS1_SHA256,
@@ -56,9 +73,15 @@ impl Signer {
             BASE64_STANDARD.encode(signature)
         );
         // The HTTP client writes the host and the length itself, as they were signed.
-        let headers =
-            signed.into_iter().filter(|(name, _)| ![TARGET, "host", "content-length"].contains(name));
-        let request = client.post(url.clone()).header("authorization", authorization).body(body);
-        Ok(headers.fold(request, |request, (name, value)| request.header(name, value)))
+        let headers = signed
+            .into_iter()
+            .filter(|(name, _)| ![TARGET, "host", "content-length"].contains(name));
+        let request = client
+            .post(url.clone())
+            .header("authorization", authorization)
+            .body(body);
+        Ok(headers.fold(request, |request, (name, value)| {
+            request.header(name, value)
+        }))
     }
 }

@@ -6,8 +6,11 @@ use fastrand::Rng;
 
 use super::*;
 
-const OPEN: Ceilings =
-    Ceilings { in_flight: 512.0, requests_per_second: f64::INFINITY, tokens_per_second: f64::INFINITY };
+const OPEN: Ceilings = Ceilings {
+    in_flight: 512.0,
+    requests_per_second: f64::INFINITY,
+    tokens_per_second: f64::INFINITY,
+};
 
 /// Given the time and a call's tokens and own duration: when it is answered, or how long until there is room.
 type Service = Box<dyn FnMut(f64, f64, f64) -> Result<f64, f64>>;
@@ -17,7 +20,11 @@ fn fixed_window(limit: f64, length: f64) -> Service {
     Box::new(move |now, _, takes| {
         let current = (now / length).floor();
         (window, used) = (current, if current == window { used + 1.0 } else { 1.0 });
-        if used <= limit { Ok(now + takes) } else { Err((window + 1.0) * length - now) }
+        if used <= limit {
+            Ok(now + takes)
+        } else {
+            Err((window + 1.0) * length - now)
+        }
     })
 }
 
@@ -69,15 +76,24 @@ struct Night {
 
 impl Night {
     fn new(service: Service, calls: usize) -> Self {
-        Self { service, calls, processes: 1, latency: 1.0, timeout: 120.0, header: Some, ceilings: OPEN }
+        Self {
+            service,
+            calls,
+            processes: 1,
+            latency: 1.0,
+            timeout: 120.0,
+            header: Some,
+            ceilings: OPEN,
+        }
     }
 
     /// Checks the share of the `ideal` pace that it reaches, that under a tenth is refused, and that nothing times out.
     #[track_caller]
     fn reaches(mut self, ideal: f64, share: f64) -> f64 {
         let mut random = Rng::with_seed(5);
-        let mut processes: Vec<_> =
-            (0..self.processes).map(|_| Pacing::new(self.ceilings, self.timeout)).collect();
+        let mut processes: Vec<_> = (0..self.processes)
+            .map(|_| Pacing::new(self.ceilings, self.timeout))
+            .collect();
         // A call's end, or with no ticket a refused call's return to the queue.
         let mut events = Vec::<(f64, usize, Option<(Ticket, Ending)>)>::new();
         let (mut now, mut waiting, mut left, mut refused) = (0.0, self.calls, self.calls, 0.0);
@@ -86,8 +102,9 @@ impl Night {
             for (n, pacing) in processes.iter_mut().enumerate() {
                 while waiting > 0 {
                     let tokens = 200.0 + 1600.0 * random.f64();
-                    let Ok(ticket) =
-                        pacing.start(now, tokens).map_err(|due| next = next.min(due.unwrap_or(next)))
+                    let Ok(ticket) = pacing
+                        .start(now, tokens)
+                        .map_err(|due| next = next.min(due.unwrap_or(next)))
                     else {
                         break;
                     };
@@ -102,7 +119,13 @@ impl Night {
                             events.push((
                                 now + 0.002,
                                 n,
-                                Some((ticket, Ending::Throttled { wait, jitter: random.f64() })),
+                                Some((
+                                    ticket,
+                                    Ending::Throttled {
+                                        wait,
+                                        jitter: random.f64(),
+                                    },
+                                )),
                             ));
                             events.push((now + 0.002 + wait.unwrap_or(0.2), n, None));
                             refused += 1.0;
@@ -111,16 +134,22 @@ impl Night {
                 }
             }
             now = events.iter().map(|event| event.0).fold(next, f64::min);
-            for (_, n, event) in events.extract_if(.., |event| event.0 <= now).collect::<Vec<_>>() {
+            for (_, n, event) in events
+                .extract_if(.., |event| event.0 <= now)
+                .collect::<Vec<_>>()
+            {
                 waiting += usize::from(event.is_none());
                 left -= usize::from(matches!(event, Some((_, Ending::Answered { .. }))));
-                event
-                    .into_iter()
-                    .for_each(|(ticket, ending)| processes[n].end(now, ticket, ending, waiting > 0));
+                event.into_iter().for_each(|(ticket, ending)| {
+                    processes[n].end(now, ticket, ending, waiting > 0)
+                });
             }
         }
         let (reached, refused) = (ideal / now, refused / (refused + self.calls as f64));
-        assert!(reached >= share && refused < 0.1, "{reached:.3} of the pace, with {refused:.3} refused");
+        assert!(
+            reached >= share && refused < 0.1,
+            "{reached:.3} of the pace, with {refused:.3} refused"
+        );
         reached
     }
 }
@@ -134,9 +163,20 @@ fn a_request_quota_is_used_however_it_is_counted_and_whatever_its_refusals_say()
         || bucket(|_| 100.0, 0.1, false),
     ];
     let headers: [fn(f64) -> Option<f64>; 3] = [Some, |wait| Some(wait.ceil()), |_| None];
-    for (quota, header) in quotas.into_iter().flat_map(|quota| headers.map(|header| (quota, header))) {
-        Night { header, ..Night::new(quota(), 2379) }.reaches(23.79, 0.82);
-        Night { header, ..Night::new(quota(), 11_895) }.reaches(118.95, 0.95);
+    for (quota, header) in quotas
+        .into_iter()
+        .flat_map(|quota| headers.map(|header| (quota, header)))
+    {
+        Night {
+            header,
+            ..Night::new(quota(), 2379)
+        }
+        .reaches(23.79, 0.82);
+        Night {
+            header,
+            ..Night::new(quota(), 11_895)
+        }
+        .reaches(118.95, 0.95);
     }
 }
 
@@ -145,27 +185,55 @@ fn a_token_quota_a_small_quota_and_one_by_the_minute_are_followed() {
     Night::new(bucket(|_| 50.0, 1.0, true), 6000).reaches(120.0, 0.93);
     Night::new(bucket(|_| 2.0, 1.0, false), 600).reaches(300.0, 0.8);
     Night::new(fixed_window(1000.0, 60.0), 10_000).reaches(540.0, 0.9);
-    Night { latency: 0.002, ..Night::new(fixed_window(100.0, 1.0), 3000) }.reaches(30.0, 0.9);
+    Night {
+        latency: 0.002,
+        ..Night::new(fixed_window(100.0, 1.0), 3000)
+    }
+    .reaches(30.0, 0.9);
 }
 
 #[test]
 fn a_quota_that_halves_or_doubles_is_followed() {
-    Night::new(bucket(|now| if now < 40.0 { 100.0 } else { 50.0 }, 1.0, false), 7000).reaches(100.0, 0.93);
-    Night::new(bucket(|now| if now < 40.0 { 50.0 } else { 100.0 }, 1.0, false), 8000).reaches(100.0, 0.87);
+    Night::new(
+        bucket(|now| if now < 40.0 { 100.0 } else { 50.0 }, 1.0, false),
+        7000,
+    )
+    .reaches(100.0, 0.93);
+    Night::new(
+        bucket(|now| if now < 40.0 { 50.0 } else { 100.0 }, 1.0, false),
+        8000,
+    )
+    .reaches(100.0, 0.87);
 }
 
 #[test]
 fn an_endpoint_that_queues_is_kept_busy_and_never_times_out() {
     Night::new(queue(20), 2400).reaches(120.0, 0.95);
-    Night { timeout: 10.0, ..Night::new(queue(8), 1000) }.reaches(125.0, 0.93);
-    Night { latency: 25.0, ..Night::new(queue(1), 100) }.reaches(2500.0, 0.93);
-    Night { latency: 30.0, ..Night::new(queue(100), 5000) }.reaches(1500.0, 0.7);
+    Night {
+        timeout: 10.0,
+        ..Night::new(queue(8), 1000)
+    }
+    .reaches(125.0, 0.93);
+    Night {
+        latency: 25.0,
+        ..Night::new(queue(1), 100)
+    }
+    .reaches(2500.0, 0.93);
+    Night {
+        latency: 30.0,
+        ..Night::new(queue(100), 5000)
+    }
+    .reaches(1500.0, 0.7);
 }
 
 #[test]
 fn processes_that_share_a_quota_do_not_storm_it() {
     for processes in [4, 32] {
-        Night { processes, ..Night::new(bucket(|_| 100.0, 1.0, false), 11_895) }.reaches(118.95, 0.93);
+        Night {
+            processes,
+            ..Night::new(bucket(|_| 100.0, 1.0, false), 11_895)
+        }
+        .reaches(118.95, 0.93);
     }
 }
 
@@ -173,10 +241,27 @@ fn processes_that_share_a_quota_do_not_storm_it() {
 fn a_ceiling_is_reached_and_never_passed() {
     let open = || bucket(|_| 1e6, 1.0, false);
     for ceilings in [
-        Ceilings { in_flight: 10.0, ..OPEN },
-        Ceilings { requests_per_second: 10.0, ..OPEN },
-        Ceilings { tokens_per_second: 10_000.0, ..OPEN },
+        Ceilings {
+            in_flight: 10.0,
+            ..OPEN
+        },
+        Ceilings {
+            requests_per_second: 10.0,
+            ..OPEN
+        },
+        Ceilings {
+            tokens_per_second: 10_000.0,
+            ..OPEN
+        },
     ] {
-        assert!(Night { ceilings, ..Night::new(open(), 2000) }.reaches(200.0, 0.85) < 1.02, "{ceilings:?}");
+        assert!(
+            Night {
+                ceilings,
+                ..Night::new(open(), 2000)
+            }
+            .reaches(200.0, 0.85)
+                < 1.02,
+            "{ceilings:?}"
+        );
     }
 }

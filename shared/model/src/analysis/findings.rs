@@ -52,11 +52,16 @@ pub struct Finding {
 impl Finding {
     /// Adds what was said in the turn, and the judge's reasons.
     pub fn quote(&mut self, turn: &Turn, rationale: Option<&str>) {
-        let answer =
-            if let Answer::Delivered(text) = &turn.answer { Some(clip(text, LONGEST_QUOTE)) } else { None };
+        let answer = if let Answer::Delivered(text) = &turn.answer {
+            Some(clip(text, LONGEST_QUOTE))
+        } else {
+            None
+        };
         let evidence = &mut self.evidence;
-        (evidence["trace_id"], evidence["session_id"]) = (json!(turn.trace_id), json!(turn.session_id));
-        (evidence["customer"], evidence["agent"]) = (json!(clip(&turn.user, LONGEST_QUOTE)), json!(answer));
+        (evidence["trace_id"], evidence["session_id"]) =
+            (json!(turn.trace_id), json!(turn.session_id));
+        (evidence["customer"], evidence["agent"]) =
+            (json!(clip(&turn.user, LONGEST_QUOTE)), json!(answer));
         evidence["rationale"] = json!(rationale.map(|text| clip(text, LONGEST_QUOTE)));
     }
 }
@@ -71,12 +76,27 @@ impl Suspects {
             let invented = turn.judged.score(HALLUCINATION).unwrap_or(0.0);
             if invented >= LIKELY_HALLUCINATION {
                 let is_sure = invented >= 0.9 || turn.ungrounded.is_some();
-                self.note(Category::Hallucination, invented + f64::from(is_sure), turn, || {
-                    let description =
-                        format!("The judge gave this answer an {HALLUCINATION} of {invented:.2}.");
-                    let severity = if is_sure { Severity::High } else { Severity::Medium };
-                    (severity, "Likely hallucination", description, json!({HALLUCINATION: invented}))
-                });
+                self.note(
+                    Category::Hallucination,
+                    invented + f64::from(is_sure),
+                    turn,
+                    || {
+                        let description = format!(
+                            "The judge gave this answer an {HALLUCINATION} of {invented:.2}."
+                        );
+                        let severity = if is_sure {
+                            Severity::High
+                        } else {
+                            Severity::Medium
+                        };
+                        (
+                            severity,
+                            "Likely hallucination",
+                            description,
+                            json!({HALLUCINATION: invented}),
+                        )
+                    },
+                );
             }
             if let Some(values) = &turn.ungrounded {
                 self.note(Category::Ungrounded, invented, turn, || {
@@ -87,11 +107,18 @@ impl Suspects {
         }
         let Some(last) = turns.last() else { return };
         let is_unresolved = session.score(RESOLUTION) == Some(0.0);
-        if let Some(csi) = session.score(SATISFACTION).filter(|csi| is_unresolved && *csi <= UNHAPPY) {
+        if let Some(csi) = session
+            .score(SATISFACTION)
+            .filter(|csi| is_unresolved && *csi <= UNHAPPY)
+        {
             self.note(Category::Unresolved, 1.0 - csi, last, || {
                 let description =
                     format!("The session ended unresolved, with an {SATISFACTION} of {csi:.2}.");
-                let severity = if csi <= 0.1 { Severity::High } else { Severity::Medium };
+                let severity = if csi <= 0.1 {
+                    Severity::High
+                } else {
+                    Severity::Medium
+                };
                 (
                     severity,
                     "An unhappy customer left with no solution",
@@ -102,30 +129,48 @@ impl Suspects {
         }
         let repeat = turns.iter().find(|turn| turn.repeated);
         if repeat.is_some() || is_unresolved && last.intent_streak >= LONG_STREAK {
-            self.note(Category::Loop, last.intent_streak as f64, repeat.unwrap_or(last), || {
-                let description = match repeat {
-                    Some(_) => "The customer sent the same message three times.".to_owned(),
-                    None => {
-                        format!("{} turns in a row had one intent, and settled nothing.", last.intent_streak)
-                    }
-                };
-                let severity = if is_unresolved { Severity::Medium } else { Severity::Low };
-                (
-                    severity,
-                    "The conversation went in circles",
-                    description,
-                    json!({"intent_streak": last.intent_streak}),
-                )
-            });
+            self.note(
+                Category::Loop,
+                last.intent_streak as f64,
+                repeat.unwrap_or(last),
+                || {
+                    let description = match repeat {
+                        Some(_) => "The customer sent the same message three times.".to_owned(),
+                        None => {
+                            format!(
+                                "{} turns in a row had one intent, and settled nothing.",
+                                last.intent_streak
+                            )
+                        }
+                    };
+                    let severity = if is_unresolved {
+                        Severity::Medium
+                    } else {
+                        Severity::Low
+                    };
+                    (
+                        severity,
+                        "The conversation went in circles",
+                        description,
+                        json!({"intent_streak": last.intent_streak}),
+                    )
+                },
+            );
         }
     }
 
     pub(super) fn counts(&self) -> BTreeMap<Category, u64> {
-        self.0.iter().map(|(category, (count, _))| (*category, *count)).collect()
+        self.0
+            .iter()
+            .map(|(category, (count, _))| (*category, *count))
+            .collect()
     }
 
     pub fn worst(&self) -> impl Iterator<Item = Finding> {
-        self.0.values().flat_map(|(_, worst)| worst).map(|(_, finding)| finding.clone())
+        self.0
+            .values()
+            .flat_map(|(_, worst)| worst)
+            .map(|(_, finding)| finding.clone())
     }
 
     fn note(
@@ -140,12 +185,25 @@ impl Suspects {
         let place = worst.partition_point(|(other, _)| *other >= weight);
         if place < MOST_OF_A_KIND {
             let (severity, title, description, evidence) = describe();
-            let about = turn.intent.as_ref().map(|intent| format!(" ({})", one_line(clip(intent, 100))));
+            let about = turn
+                .intent
+                .as_ref()
+                .map(|intent| format!(" ({})", one_line(clip(intent, 100))));
             let title = format!("{title}{}", about.unwrap_or_default());
             let item_id = Some(turn.item_id.clone());
             worst.insert(
                 place,
-                (weight, Finding { category, severity, title, description, item_id, evidence }),
+                (
+                    weight,
+                    Finding {
+                        category,
+                        severity,
+                        title,
+                        description,
+                        item_id,
+                        evidence,
+                    },
+                ),
             );
             worst.truncate(MOST_OF_A_KIND);
         }

@@ -41,21 +41,40 @@ pub fn regressions(tonight: &Night, earlier: &[Night]) -> Vec<(String, Finding)>
     for metric in summary.definitions() {
         let name = &*metric.name;
         let is_usual = |night: &&Night| {
-            night.summary.judge == summary.judge && !night.summary.regressed.iter().any(|bad| bad == name)
+            night.summary.judge == summary.judge
+                && !night.summary.regressed.iter().any(|bad| bad == name)
         };
         let usual: Vec<_> = earlier.iter().filter(is_usual).collect();
-        let means: Vec<_> =
-            usual.iter().filter_map(|night| night.summary.metrics.get(name).copied()).collect();
-        let test = |now| regression::find(now, &means, metric.higher_is_worse, summary.metrics.len());
-        let Some(regression) = summary.metrics.get(name).and_then(test) else { continue };
+        let means: Vec<_> = usual
+            .iter()
+            .filter_map(|night| night.summary.metrics.get(name).copied())
+            .collect();
+        let test =
+            |now| regression::find(now, &means, metric.higher_is_worse, summary.metrics.len());
+        let Some(regression) = summary.metrics.get(name).and_then(test) else {
+            continue;
+        };
 
         let before: Vec<_> = usual.iter().flat_map(|night| night.intents(name)).collect();
-        let mut causes = regression::causes(&regression, &tonight.intents(name).collect::<Vec<_>>(), &before);
+        let mut causes = regression::causes(
+            &regression,
+            &tonight.intents(name).collect::<Vec<_>>(),
+            &before,
+        );
         causes.retain(|cause| cause.intent != UNKNOWN);
-        let intents: Vec<_> = causes.iter().map(|cause| one_line(clip(&cause.intent, 100))).collect();
-        let direction = if metric.higher_is_worse { "rose" } else { "fell" };
-        let mut title =
-            format!("{name} {direction} to {:.2} from a usual {:.2}", regression.mean, regression.usual);
+        let intents: Vec<_> = causes
+            .iter()
+            .map(|cause| one_line(clip(&cause.intent, 100)))
+            .collect();
+        let direction = if metric.higher_is_worse {
+            "rose"
+        } else {
+            "fell"
+        };
+        let mut title = format!(
+            "{name} {direction} to {:.2} from a usual {:.2}",
+            regression.mean, regression.usual
+        );
         if causes.iter().map(|cause| cause.share).sum::<f64>() >= 0.5 {
             title += &format!(", mostly in {}", intents.join(", "));
         }
@@ -64,7 +83,9 @@ pub fn regressions(tonight: &Night, earlier: &[Night]) -> Vec<(String, Finding)>
             regression.nights, regression.threshold
         );
         for (cause, intent) in causes.iter().zip(&intents) {
-            let then = cause.usual.map_or_else(|| "is new".to_owned(), |usual| format!("was {usual:.2}"));
+            let then = cause
+                .usual
+                .map_or_else(|| "is new".to_owned(), |usual| format!("was {usual:.2}"));
             description += &format!(
                 " {intent} {then} and is now {:.2}: {:.0}% of the change.",
                 cause.mean,
@@ -76,7 +97,14 @@ pub fn regressions(tonight: &Night, earlier: &[Night]) -> Vec<(String, Finding)>
         let (category, severity) = (Category::Regression, Severity::High);
         found.push((
             name.to_owned(),
-            Finding { category, severity, title, description, item_id: None, evidence },
+            Finding {
+                category,
+                severity,
+                title,
+                description,
+                item_id: None,
+                evidence,
+            },
         ));
     }
     found
@@ -86,10 +114,14 @@ pub fn regressions(tonight: &Night, earlier: &[Night]) -> Vec<(String, Finding)>
 pub fn unusual_volume(tonight: &Night, earlier: &[Night]) -> Option<Finding> {
     let volumes = || earlier.iter().map(|night| night.volume);
     let (least, most, now) = (volumes().min()?, volumes().max()?, tonight.volume);
-    let is_far_below =
-        |small: u64, large: u64| small * VOLUME_FACTOR < large && large - small >= SMALLEST_VOLUME_CHANGE;
-    let direction =
-        if is_far_below(now, least) { "fewer" } else { is_far_below(most, now).then_some("more")? };
+    let is_far_below = |small: u64, large: u64| {
+        small * VOLUME_FACTOR < large && large - small >= SMALLEST_VOLUME_CHANGE
+    };
+    let direction = if is_far_below(now, least) {
+        "fewer"
+    } else {
+        is_far_below(most, now).then_some("more")?
+    };
     (earlier.len() >= FEWEST_NIGHTS).then(|| Finding {
         category: Category::Volume,
         severity: Severity::High,

@@ -49,8 +49,13 @@ pub enum Judged {
 
 impl Judged {
     fn score(&self, metric: &str) -> Option<f64> {
-        let Self::Scored(scores) = self else { return None };
-        scores.iter().find(|(name, _)| name == metric).map(|(_, score)| *score)
+        let Self::Scored(scores) = self else {
+            return None;
+        };
+        scores
+            .iter()
+            .find(|(name, _)| name == metric)
+            .map(|(_, score)| *score)
     }
 }
 
@@ -80,12 +85,23 @@ impl Analysis {
         self.totals.sessions += 1;
         for turn in turns {
             self.totals.turns += 1;
-            let is_whole = matches!((&turn.judged, session), (Judged::Scored(_), Judged::Scored(_)));
+            let is_whole = matches!(
+                (&turn.judged, session),
+                (Judged::Scored(_), Judged::Scored(_))
+            );
             self.totals.zero_filled_rows += u64::from(!is_whole);
-            self.count(Level::Turn, &turn.judged, [turn.intent.as_deref(), turn.channel.as_deref()]);
+            self.count(
+                Level::Turn,
+                &turn.judged,
+                [turn.intent.as_deref(), turn.channel.as_deref()],
+            );
         }
         let intent = most_common(turns.iter().map(|turn| &turn.intent));
-        self.count(Level::Session, session, [intent, most_common(turns.iter().map(|turn| &turn.channel))]);
+        self.count(
+            Level::Session,
+            session,
+            [intent, most_common(turns.iter().map(|turn| &turn.channel))],
+        );
         self.suspects.examine(turns, session);
     }
 
@@ -100,9 +116,10 @@ impl Analysis {
     /// The largest parts first.
     pub fn parts(&self) -> Vec<Part> {
         let mut parts = Vec::new();
-        for (dimension, tallies) in
-            [(Dimension::Intent, &self.by_intent), (Dimension::Channel, &self.by_channel)]
-        {
+        for (dimension, tallies) in [
+            (Dimension::Intent, &self.by_intent),
+            (Dimension::Channel, &self.by_channel),
+        ] {
             let mut tallies: Vec<_> = tallies.iter().collect();
             tallies.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.turns));
             for (value, tally) in tallies.into_iter().take(MOST_PARTS) {
@@ -131,12 +148,18 @@ impl Analysis {
             *totals.reasons.entry(reason.clone()).or_default() += 1;
         }
         self.whole.add(totals.sessions, level, judged);
-        for (tallies, value) in [&mut self.by_intent, &mut self.by_channel].into_iter().zip(values) {
+        for (tallies, value) in [&mut self.by_intent, &mut self.by_channel]
+            .into_iter()
+            .zip(values)
+        {
             let value = value.unwrap_or(UNKNOWN);
             if tallies.len() < MOST_COUNTED && !tallies.contains_key(value) {
                 tallies.insert(value.to_owned(), Tally::default());
             }
-            tallies.get_mut(value).into_iter().for_each(|tally| tally.add(totals.sessions, level, judged));
+            tallies
+                .get_mut(value)
+                .into_iter()
+                .for_each(|tally| tally.add(totals.sessions, level, judged));
         }
     }
 }
@@ -150,10 +173,20 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, session: u64, level: Level, judged: &Judged) {
-        *(if level == Level::Turn { &mut self.turns } else { &mut self.sessions }) += 1;
-        let Judged::Scored(scores) = judged else { return };
+        *(if level == Level::Turn {
+            &mut self.turns
+        } else {
+            &mut self.sessions
+        }) += 1;
+        let Judged::Scored(scores) = judged else {
+            return;
+        };
         for (name, score) in scores {
-            self.metrics.entry(name.clone()).or_insert((level, Clusters::default())).1.add(session, *score);
+            self.metrics
+                .entry(name.clone())
+                .or_insert((level, Clusters::default()))
+                .1
+                .add(session, *score);
         }
     }
 
@@ -161,7 +194,11 @@ impl Tally {
         self.metrics.iter().filter_map(|(name, (level, clusters))| {
             Some((
                 name.to_string(),
-                clusters.estimate(if *level == Level::Turn { self.turns } else { self.sessions })?,
+                clusters.estimate(if *level == Level::Turn {
+                    self.turns
+                } else {
+                    self.sessions
+                })?,
             ))
         })
     }
@@ -174,7 +211,11 @@ mod tests {
     #[test]
     fn a_session_counts_once_and_a_missing_verdict_is_in_no_mean() {
         let scored = |name: &'static str, score| Judged::Scored(vec![(name.into(), score)]);
-        let line = |intent: &str, judged| Line { intent: Some(intent.into()), judged, ..Line::default() };
+        let line = |intent: &str, judged| Line {
+            intent: Some(intent.into()),
+            judged,
+            ..Line::default()
+        };
         let mut analysis = Analysis::default();
         let long = [
             line("hello", scored("q", 1.0)),
@@ -187,7 +228,10 @@ mod tests {
         let summary = analysis.summary();
         let figures = |estimate: &Estimate| (estimate.mean, estimate.n, estimate.coverage);
         assert_eq!(
-            [figures(&summary.metrics["q"]), figures(&summary.metrics["solved"])],
+            [
+                figures(&summary.metrics["q"]),
+                figures(&summary.metrics["solved"])
+            ],
             [(0.5, 3, 0.75), (0.5, 2, 1.0)]
         );
         let bill: Vec<_> = analysis
@@ -196,6 +240,9 @@ mod tests {
             .filter(|part| part.value == "bill")
             .map(|part| figures(&part.estimate))
             .collect();
-        assert_eq!((bill, summary.zero_filled_rows), (vec![(0.5, 1, 0.5), (1.0, 1, 1.0)], 1));
+        assert_eq!(
+            (bill, summary.zero_filled_rows),
+            (vec![(0.5, 1, 0.5), (1.0, 1, 1.0)], 1)
+        );
     }
 }

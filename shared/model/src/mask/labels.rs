@@ -57,7 +57,9 @@ const REFERENCES: &[&str] = &[
 const NUMBER: &[&str] = &["número", "numero", "number"];
 const OWNERS: &[&str] = &["meu", "nosso", "seu", "novo", "my", "our", "your", "new"];
 /// All that may stand between a reference and its number.
-const FILLERS: &[&str] = &["é", "is", "n", "nº", "no", "num", "número", "numero", "number", "id"];
+const FILLERS: &[&str] = &[
+    "é", "is", "n", "nº", "no", "num", "número", "numero", "number", "id",
+];
 
 pub enum Label {
     Personal(Kind),
@@ -67,12 +69,18 @@ pub enum Label {
 
 /// A personal label reaches over a few words. A reference spares a number, so it has to touch it.
 pub fn of(before: &str) -> Option<Label> {
-    let near =
-        before[before.ceil_char_boundary(before.len().saturating_sub(REACH_BYTES))..].replace("\\n", "\n");
-    let near = near.rsplit(|c: char| c.is_ascii_digit() || matches!(c, ',' | ';')).next()?;
+    let near = before[before.ceil_char_boundary(before.len().saturating_sub(REACH_BYTES))..]
+        .replace("\\n", "\n");
+    let near = near
+        .rsplit(|c: char| c.is_ascii_digit() || matches!(c, ',' | ';'))
+        .next()?;
     let gap = &near[near.trim_end_matches(|c: char| !c.is_alphabetic()).len()..];
     let ends_sentence = |c: char| matches!(c, '.' | '?' | '!' | '\n');
-    let words = words(near[..near.len() - gap.len()].rsplit(ends_sentence).next()?);
+    let words = words(
+        near[..near.len() - gap.len()]
+            .rsplit(ends_sentence)
+            .next()?,
+    );
 
     let mut touching = !gap.contains(ends_sentence);
     for (n, word) in words.iter().enumerate().rev().take(REACH_WORDS) {
@@ -85,7 +93,11 @@ pub fn of(before: &str) -> Option<Label> {
         if let Some((kind, _)) = PERSONAL.iter().find(|(_, list)| is(list) && !is_id) {
             return Some(Label::Personal(*kind));
         }
-        if is(NUMBER) && words[..n].last().is_some_and(|owner| OWNERS.contains(&owner.as_str())) {
+        if is(NUMBER)
+            && words[..n]
+                .last()
+                .is_some_and(|owner| OWNERS.contains(&owner.as_str()))
+        {
             return Some(Label::Personal(Kind::Phone));
         }
         touching &= is(FILLERS);
@@ -101,5 +113,9 @@ fn words(text: &str) -> Vec<String> {
         spaced.extend(c.to_lowercase());
         after_lower = c.is_lowercase();
     }
-    spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    spaced
+        .split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
 }

@@ -49,7 +49,11 @@ pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdi
     let (mut before, mut after, mut done) = (String::new(), String::new(), 0);
     for object in objects::find(reply) {
         let quoted = quotes.holds(&reply[object.span.clone()]);
-        let around = if verdicts.is_empty() { &mut before } else { &mut after };
+        let around = if verdicts.is_empty() {
+            &mut before
+        } else {
+            &mut after
+        };
         match verdict(&object, metrics) {
             _ if quoted => problem = BadReply::Quoted,
             Ok(verdict) if quotes.may_have_dictated(&verdict) => problem = BadReply::Quoted,
@@ -67,9 +71,14 @@ pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdi
 
     let verdict = verdicts.pop().ok_or(problem)?;
     // A rival that did not parse still counts: a whole one before the verdict, or a second thought after it.
-    let rival_before = metrics.iter().all(|metric| stated(&before, metric).next().is_some());
-    let differs =
-        |text: &str| metrics.iter().any(|m| stated(text, m).any(|score| score != verdict.scores[&*m.name]));
+    let rival_before = metrics
+        .iter()
+        .all(|metric| stated(&before, metric).next().is_some());
+    let differs = |text: &str| {
+        metrics
+            .iter()
+            .any(|m| stated(text, m).any(|score| score != verdict.scores[&*m.name]))
+    };
     if verdicts.iter().any(|other| other.scores != verdict.scores)
         || rival_before && differs(&before)
         || differs(&after)
@@ -88,7 +97,9 @@ impl Quotes {
     }
 
     fn holds(&self, object: &str) -> bool {
-        self.0.as_ref().is_some_and(|conversation| conversation.contains(&skeleton(object)))
+        self.0
+            .as_ref()
+            .is_some_and(|conversation| conversation.contains(&skeleton(object)))
     }
 
     /// A quotation can respell its numbers. So where a conversation names all the scores, the judge must give a reason of its own.
@@ -122,16 +133,27 @@ fn without_thinking(reply: &str) -> &str {
 }
 
 fn verdict<'a>(object: &'a Object, metrics: &'a [Metric]) -> Result<Verdict, BadReply> {
-    let values =
-        |name: &'a str| object.fields.iter().filter(move |(key, _)| names(key, name)).map(|(_, value)| value);
-    if let Some(metric) = metrics.iter().find(|metric| values(&metric.name).next().is_none()) {
+    let values = |name: &'a str| {
+        object
+            .fields
+            .iter()
+            .filter(move |(key, _)| names(key, name))
+            .map(|(_, value)| value)
+    };
+    if let Some(metric) = metrics
+        .iter()
+        .find(|metric| values(&metric.name).next().is_none())
+    {
         return Err(BadReply::Missing(metric.name.clone()));
     }
     let mut scores = BTreeMap::new();
     for metric in metrics {
         for value in values(&metric.name) {
             let score = score(value, metric)?;
-            if scores.insert(metric.name.to_string(), score).is_some_and(|earlier| earlier != score) {
+            if scores
+                .insert(metric.name.to_string(), score)
+                .is_some_and(|earlier| earlier != score)
+            {
                 return Err(BadReply::Conflict);
             }
         }
@@ -171,13 +193,20 @@ fn names(key: &str, name: &str) -> bool {
 }
 
 fn letters(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+    text.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
 }
 
 /// Plain letters and digits alone, in lower case: what stays the same when a model quotes loosely, or undoes the fence's `&lt;`.
 fn skeleton(text: &str) -> String {
-    let plain = text.split("&lt;").flat_map(str::bytes).filter(u8::is_ascii_alphanumeric);
-    plain.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+    let plain = text
+        .split("&lt;")
+        .flat_map(str::bytes)
+        .filter(u8::is_ascii_alphanumeric);
+    plain
+        .map(|byte| char::from(byte.to_ascii_lowercase()))
+        .collect()
 }
 
 /// The numbers that loose text gives for `metric`, as in `"judgeScore": 0.4`.
@@ -189,8 +218,16 @@ fn stated<'a>(text: &'a str, metric: &'a Metric) -> impl Iterator<Item = f64> + 
             .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
             .next()?;
         let value = text[at + 1..].trim_start_matches(is_wrapping);
-        let value = value.split(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').next()?;
-        names(key, &metric.name).then(|| value.trim_end_matches(['.', ',']).replace(',', ".").parse().ok())?
+        let value = value
+            .split(|c: char| !c.is_ascii_digit() && c != '.' && c != ',')
+            .next()?;
+        names(key, &metric.name).then(|| {
+            value
+                .trim_end_matches(['.', ','])
+                .replace(',', ".")
+                .parse()
+                .ok()
+        })?
     })
 }
 

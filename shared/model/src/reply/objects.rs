@@ -21,14 +21,19 @@ pub fn find(text: &str) -> Vec<Object> {
     let mut objects = Vec::new();
     let (mut from, mut false_starts) = (0, 0);
     while let Some(start) = text[from..].find('{').map(|offset| from + offset) {
-        let parsed =
-            balanced(&text[start..]).and_then(|(length, json)| Some((length, json5::from_str(&json).ok()?)));
+        let parsed = balanced(&text[start..])
+            .and_then(|(length, json)| Some((length, json5::from_str(&json).ok()?)));
         match parsed {
             // `{"verdict": {...}}` is only a wrapper.
-            Some((_, Fields(fields))) if matches!(&fields[..], [(_, Value::Object(_))]) => from = start + 1,
+            Some((_, Fields(fields))) if matches!(&fields[..], [(_, Value::Object(_))]) => {
+                from = start + 1
+            }
             Some((length, Fields(fields))) => {
                 from = start + length;
-                objects.push(Object { span: start..from, fields });
+                objects.push(Object {
+                    span: start..from,
+                    fields,
+                });
             }
             None if false_starts == MOST_FALSE_STARTS => break,
             None => (from, false_starts) = (start + 1, false_starts + 1),

@@ -52,7 +52,11 @@ impl Agreement {
     /// A session's pairs must come together. `None` with no pairs.
     pub fn of(pairs: &[Pair]) -> Option<Self> {
         let share = |value: fn(&Pair) -> f64| clustered(pairs, value).estimate(0);
-        let ranged = |found: Estimate| Ranged { value: found.mean, low: found.low, high: found.high };
+        let ranged = |found: Estimate| Ranged {
+            value: found.mean,
+            low: found.low,
+            high: found.high,
+        };
         let agreeing = share(|pair| f64::from((pair.judge >= YES) == (pair.label >= YES)))?;
         let (bias, error, freedom) = clustered(pairs, |pair| pair.judge - pair.label).moments()?;
         Some(Self {
@@ -73,7 +77,11 @@ pub fn corrected(run: &Estimate, pairs: &[Pair]) -> Option<Ranged> {
     let differences = clustered(pairs, |pair| pair.judge - pair.label);
     let (bias, error, freedom) = differences.moments()?;
     let sessions = pairs.chunk_by(|a, b| a.session == b.session).count() as u64;
-    Some(around(run.mean - bias, reach(error.hypot(run.std_error), freedom, sessions), 0.0))
+    Some(around(
+        run.mean - bias,
+        reach(error.hypot(run.std_error), freedom, sessions),
+        0.0,
+    ))
 }
 
 /// A judge without a model: the share of the answer's words that are in none of the turn's evidence.
@@ -84,15 +92,27 @@ pub fn word_overlap_baseline(turn: &Turn) -> Option<f64> {
             .map(str::to_lowercase)
             .collect()
     };
-    let Answer::Delivered(answer) = &turn.answer else { return None };
-    let known: HashSet<_> = turn.evidence.iter().flat_map(|evidence| words(&evidence.text)).collect();
-    Some(mean(words(answer).iter().map(|word| f64::from(!known.contains(word)))))
-        .filter(|share| share.is_finite())
+    let Answer::Delivered(answer) = &turn.answer else {
+        return None;
+    };
+    let known: HashSet<_> = turn
+        .evidence
+        .iter()
+        .flat_map(|evidence| words(&evidence.text))
+        .collect();
+    Some(mean(
+        words(answer)
+            .iter()
+            .map(|word| f64::from(!known.contains(word))),
+    ))
+    .filter(|share| share.is_finite())
 }
 
 fn clustered(pairs: &[Pair], value: fn(&Pair) -> f64) -> Clusters {
     let mut clusters = Clusters::default();
-    pairs.iter().for_each(|pair| clusters.add(pair.session, value(pair)));
+    pairs
+        .iter()
+        .for_each(|pair| clusters.add(pair.session, value(pair)));
     clusters
 }
 
@@ -102,15 +122,20 @@ fn reach(error: f64, freedom: f64, sessions: u64) -> f64 {
 }
 
 fn around(value: f64, reach: f64, least: f64) -> Ranged {
-    let [value, low, high] = [value, value - reach, value + reach].map(|bound| tidy(bound.clamp(least, 1.0)));
+    let [value, low, high] =
+        [value, value - reach, value + reach].map(|bound| tidy(bound.clamp(least, 1.0)));
     Ranged { value, low, high }
 }
 
 /// The interval comes from drawing whole sessions again, with a fixed seed.
 fn resampled(pairs: &[Pair], figure: fn(&[Pair]) -> f64, signed: bool) -> Option<Ranged> {
     let value = Some(figure(pairs)).filter(|value| value.is_finite())?;
-    let (sessions, mut random) =
-        (pairs.chunk_by(|a, b| a.session == b.session).collect::<Vec<_>>(), fastrand::Rng::with_seed(0));
+    let (sessions, mut random) = (
+        pairs
+            .chunk_by(|a, b| a.session == b.session)
+            .collect::<Vec<_>>(),
+        fastrand::Rng::with_seed(0),
+    );
     let draw = |_| {
         figure(
             &sessions
@@ -120,18 +145,33 @@ fn resampled(pairs: &[Pair], figure: fn(&[Pair]) -> f64, signed: bool) -> Option
                 .collect::<Vec<_>>(),
         )
     };
-    let mut draws: Vec<_> = (0..RESAMPLES).map(draw).filter(|value| value.is_finite()).collect();
+    let mut draws: Vec<_> = (0..RESAMPLES)
+        .map(draw)
+        .filter(|value| value.is_finite())
+        .collect();
     draws.sort_by(f64::total_cmp);
-    let at = |share: f64| draws.get((draws.len() as f64 * share) as usize).copied().map(tidy);
+    let at = |share: f64| {
+        draws
+            .get((draws.len() as f64 * share) as usize)
+            .copied()
+            .map(tidy)
+    };
     // Resampling cannot show a kind of session that the sample lacks, so the interval is never narrower than a few of those.
     let (unseen, least) = (1.5 / sessions.len() as f64, if signed { -1.0 } else { 0.0 });
     let floor = around(value, unseen * (1.0 - least), least);
-    Some(Ranged { value: tidy(value), low: at(0.025)?.min(floor.low), high: at(0.975)?.max(floor.high) })
+    Some(Ranged {
+        value: tidy(value),
+        low: at(0.025)?.min(floor.low),
+        high: at(0.975)?.max(floor.high),
+    })
 }
 
 fn kappa(pairs: &[Pair]) -> f64 {
     let share = |holds: fn(&Pair) -> bool| mean(pairs.iter().map(|pair| f64::from(holds(pair))));
-    let (judge, label) = (share(|pair| pair.judge >= YES), share(|pair| pair.label >= YES));
+    let (judge, label) = (
+        share(|pair| pair.judge >= YES),
+        share(|pair| pair.label >= YES),
+    );
     if label == 0.0 || label == 1.0 {
         return f64::NAN;
     }
@@ -140,10 +180,17 @@ fn kappa(pairs: &[Pair]) -> f64 {
 }
 
 fn correlation(pairs: &[Pair]) -> f64 {
-    let (judge, label) =
-        (mean(pairs.iter().map(|pair| pair.judge)), mean(pairs.iter().map(|pair| pair.label)));
-    let moment =
-        |of: fn(f64, f64) -> f64| mean(pairs.iter().map(|pair| of(pair.judge - judge, pair.label - label)));
+    let (judge, label) = (
+        mean(pairs.iter().map(|pair| pair.judge)),
+        mean(pairs.iter().map(|pair| pair.label)),
+    );
+    let moment = |of: fn(f64, f64) -> f64| {
+        mean(
+            pairs
+                .iter()
+                .map(|pair| of(pair.judge - judge, pair.label - label)),
+        )
+    };
     let spreads = [moment(|a, _| a * a), moment(|_, b| b * b)];
     if spreads.iter().any(|spread| *spread < 1e-18) {
         f64::NAN
@@ -174,7 +221,11 @@ mod tests {
     fn pairs() -> Vec<Pair> {
         let pair = |n: u64| {
             let label = ((n / 3 * 7 + n % 3) % 5) as f64 / 4.0;
-            Pair { session: n / 3, label, judge: (label * 0.5 + (n * n % 11) as f64 / 16.0).min(1.0) }
+            Pair {
+                session: n / 3,
+                label,
+                judge: (label * 0.5 + (n * n % 11) as f64 / 16.0).min(1.0),
+            }
         };
         (0..60).map(pair).collect()
     }
@@ -183,14 +234,34 @@ mod tests {
     #[test]
     fn the_figures_match_an_independent_implementation() {
         let found = Agreement::of(&pairs()).unwrap();
-        let values = [found.kappa, found.correlation, found.auc, Some(found.mean_absolute_error)]
-            .map(|figure| figure.unwrap().value);
+        let values = [
+            found.kappa,
+            found.correlation,
+            found.auc,
+            Some(found.mean_absolute_error),
+        ]
+        .map(|figure| figure.unwrap().value);
         assert_eq!(values, [0.563758, 0.697916, 0.873843, 0.205208]);
-        assert_eq!(found.bias, Ranged { value: -0.003125, low: -0.070028, high: 0.063778 });
-        let run = Estimate { mean: 0.6, std_error: 0.01, ..Estimate::default() };
+        assert_eq!(
+            found.bias,
+            Ranged {
+                value: -0.003125,
+                low: -0.070028,
+                high: 0.063778
+            }
+        );
+        let run = Estimate {
+            mean: 0.6,
+            std_error: 0.01,
+            ..Estimate::default()
+        };
         assert_eq!(
             corrected(&run, &pairs()),
-            Some(Ranged { value: 0.603125, low: 0.533025, high: 0.673225 })
+            Some(Ranged {
+                value: 0.603125,
+                low: 0.533025,
+                high: 0.673225
+            })
         );
     }
 
@@ -200,7 +271,11 @@ mod tests {
         let mut covers = |_: &u32| {
             let mut pair = |session| {
                 let label = f64::from(random.f64() < 0.6);
-                Pair { session, label, judge: if random.f64() < 0.4 { 1.0 } else { label } }
+                Pair {
+                    session,
+                    label,
+                    judge: if random.f64() < 0.4 { 1.0 } else { label },
+                }
             };
             let all: Vec<_> = (0..500).map(&mut pair).collect();
             let run = clustered(&all, |pair| pair.judge).estimate(0).unwrap();
@@ -214,16 +289,43 @@ mod tests {
     #[test]
     fn a_few_perfect_pairs_prove_little() {
         let pairs: Vec<_> = (0..6)
-            .map(|session| Pair { session, judge: (session % 2) as f64, label: (session % 2) as f64 })
+            .map(|session| Pair {
+                session,
+                judge: (session % 2) as f64,
+                label: (session % 2) as f64,
+            })
             .collect();
-        assert_eq!(Agreement::of(&pairs).unwrap().auc, Some(Ranged { value: 1.0, low: 0.75, high: 1.0 }));
+        assert_eq!(
+            Agreement::of(&pairs).unwrap().auc,
+            Some(Ranged {
+                value: 1.0,
+                low: 0.75,
+                high: 1.0
+            })
+        );
     }
 
     #[test]
     fn labels_that_are_all_alike_give_no_made_up_figure() {
-        let alike: Vec<_> = (0..5).map(|session| Pair { session, judge: 0.8, label: 0.8 }).collect();
+        let alike: Vec<_> = (0..5)
+            .map(|session| Pair {
+                session,
+                judge: 0.8,
+                label: 0.8,
+            })
+            .collect();
         let found = Agreement::of(&alike).unwrap();
         assert_eq!([found.kappa, found.correlation, found.auc], [None; 3]);
-        assert_eq!((found.bias, Agreement::of(&[])), (Ranged { value: 0.0, low: -0.2, high: 0.2 }, None));
+        assert_eq!(
+            (found.bias, Agreement::of(&[])),
+            (
+                Ranged {
+                    value: 0.0,
+                    low: -0.2,
+                    high: 0.2
+                },
+                None
+            )
+        );
     }
 }

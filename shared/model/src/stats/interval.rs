@@ -55,7 +55,8 @@ impl Clusters {
             sums.total_squared - 2.0 * mean * sums.total_by_size + mean * mean * sums.size_squared;
         // A few long sessions among many short ones tell less than their number suggests. With equal lengths, this is that number.
         let effective = sums.size_squared.powi(3) / sums.size_cubed.powi(2);
-        let variance = residuals.max(0.0) / sums.size.powi(2) * effective / (effective - 1.0).max(0.5);
+        let variance =
+            residuals.max(0.0) / sums.size.powi(2) * effective / (effective - 1.0).max(0.5);
         Some((mean, variance.sqrt(), effective - 1.0))
     }
 
@@ -64,13 +65,17 @@ impl Clusters {
         let (sums, (mean, std_error, freedom)) = (self.closed(), self.moments()?);
         let mean = mean.clamp(0.0, 1.0);
         // Agresti and Coull's interval, for as many coin tosses as would give this error. It leans away from 0 and 1, as scores do.
-        let pull = t_above(0.025, freedom).powi(2) * std_error.powi(2) / (mean * (1.0 - mean)).max(1e-12);
+        let pull =
+            t_above(0.025, freedom).powi(2) * std_error.powi(2) / (mean * (1.0 - mean)).max(1e-12);
         let centre = (mean + pull / 2.0) / (1.0 + pull);
         let reach = (pull * centre * (1.0 - centre) / (1.0 + pull)).sqrt();
         // However alike the scores are, a share of sessions this large could score anything and have gone unseen.
         // That margin gives way as the scores show a spread of their own.
         let unseen = 1.0 - 0.05_f64.powf(1.0 / sums.sessions);
-        let (below, above) = (unseen * mean - reach / 2.0, unseen * (1.0 - mean) - reach / 2.0);
+        let (below, above) = (
+            unseen * mean - reach / 2.0,
+            unseen * (1.0 - mean) - reach / 2.0,
+        );
         Some(Estimate {
             mean: tidy(mean),
             low: tidy((centre - reach).min(mean - below).max(0.0)),
@@ -83,7 +88,9 @@ impl Clusters {
     }
 
     fn closed(&self) -> Self {
-        let Some((_, total, size)) = self.open else { return *self };
+        let Some((_, total, size)) = self.open else {
+            return *self;
+        };
         Self {
             open: None,
             sessions: self.sessions + 1.0,
@@ -115,8 +122,19 @@ mod tests {
 
     /// One to about twenty turns, which share most of their luck.
     fn session(random: &mut Rng, score: fn(f64) -> f64) -> Vec<f64> {
-        let (luck, length) = (random.f64(), 1 + (-4.0 * (1.0 - random.f64()).ln()) as usize);
-        (0..length).map(|_| score(if random.f64() < 0.6 { luck } else { random.f64() })).collect()
+        let (luck, length) = (
+            random.f64(),
+            1 + (-4.0 * (1.0 - random.f64()).ln()) as usize,
+        );
+        (0..length)
+            .map(|_| {
+                score(if random.f64() < 0.6 {
+                    luck
+                } else {
+                    random.f64()
+                })
+            })
+            .collect()
     }
 
     #[test]
@@ -132,12 +150,18 @@ mod tests {
         for (name, score, truth) in shapes {
             for (sessions, wanted) in [(4, 0.93..=1.0), (50, 0.93..=0.97), (200, 0.93..=0.97)] {
                 let mut covers = |_: &u32| {
-                    let found =
-                        estimate(&(0..sessions).map(|_| session(&mut random, score)).collect::<Vec<_>>());
+                    let found = estimate(
+                        &(0..sessions)
+                            .map(|_| session(&mut random, score))
+                            .collect::<Vec<_>>(),
+                    );
                     (found.low..=found.high).contains(&truth)
                 };
                 let share = (0..2000).filter(&mut covers).count() as f64 / 2000.0;
-                assert!(wanted.contains(&share), "{name}, {sessions} sessions: {share}");
+                assert!(
+                    wanted.contains(&share),
+                    "{name}, {sessions} sessions: {share}"
+                );
             }
         }
     }

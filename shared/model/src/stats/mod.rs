@@ -10,11 +10,14 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 /// The value that Student's t exceeds with chance `tail`.
 fn t_above(tail: f64, freedom: f64) -> f64 {
     // Past this it is as good as normal, and the search for it is slow.
-    StudentsT::new(0.0, 1.0, freedom.clamp(1.0, 1e4)).map_or(f64::INFINITY, |t| t.inverse_cdf(1.0 - tail))
+    StudentsT::new(0.0, 1.0, freedom.clamp(1.0, 1e4))
+        .map_or(f64::INFINITY, |t| t.inverse_cdf(1.0 - tail))
 }
 
 fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    let (sum, count) = values
+        .into_iter()
+        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
 }
 

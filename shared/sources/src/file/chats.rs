@@ -15,7 +15,14 @@ use crate::read::messages;
 pub const MESSAGES: [&str; 2] = ["messages", "conversations"];
 pub const ROLE: [&str; 5] = ["role", "speaker", "sender", "author", "from"];
 const CONTENT: [&str; 4] = ["content", "text", "message", "value"];
-const SESSION: [&str; 6] = ["sessionid", "conversationid", "threadid", "chatid", "session", "conversation"];
+const SESSION: [&str; 6] = [
+    "sessionid",
+    "conversationid",
+    "threadid",
+    "chatid",
+    "session",
+    "conversation",
+];
 const TIME: [&str; 5] = ["timestamp", "createdat", "starttime", "datetime", "date"];
 /// What else a message can have that is sure not to name its session.
 const ASIDES: [&str; 3] = ["toolcalls", "toolcallid", "refusal"];
@@ -39,22 +46,42 @@ pub struct Chats {
 impl Chats {
     pub fn new(zone: Tz, default_time: Time) -> Self {
         let (loose, turns_by_session, seen, nameless) = Default::default();
-        Self { zone, default_time, loose, turns_by_session, seen, nameless }
+        Self {
+            zone,
+            default_time,
+            loose,
+            turns_by_session,
+            seen,
+            nameless,
+        }
     }
 
     pub fn add_whole(&mut self, mut row: ExportRow, spool: &mut Spool) -> Result<(), String> {
-        let messages = match row.first_of(&MESSAGES).map(|key| row.take(key)).unwrap_or_default() {
-            Value::Array(messages) => messages.into_iter().map(respelled).collect::<Result<_, _>>()?,
+        let messages = match row
+            .first_of(&MESSAGES)
+            .map(|key| row.take(key))
+            .unwrap_or_default()
+        {
+            Value::Array(messages) => messages
+                .into_iter()
+                .map(respelled)
+                .collect::<Result<_, _>>()?,
             Value::Null => Vec::new(),
             cut if cut == too_large() => vec![json!({"role": "user", "content": cut})],
             _ => {
                 return Err(
-                    r#"its `messages` is not a list like [{"role": "user", "content": "..."}]"#.to_owned()
+                    r#"its `messages` is not a list like [{"role": "user", "content": "..."}]"#
+                        .to_owned(),
                 );
             }
         };
-        let (named, time) =
-            (SESSION.into_iter().chain(["id"]).find_map(|key| row.text(key)), self.time(&mut row)?);
+        let (named, time) = (
+            SESSION
+                .into_iter()
+                .chain(["id"])
+                .find_map(|key| row.text(key)),
+            self.time(&mut row)?,
+        );
         let content = digest(&[&json!([named, time, messages]).to_string()], 16);
         let session_id = match named {
             Some(_) if !self.seen.insert(content.clone()) => return Ok(()),
@@ -62,16 +89,31 @@ impl Chats {
             // Two customers can say the very same.
             None => format!("chat-{content}-{}", next(&mut self.nameless, &content)),
         };
-        self.add_turns(&session_id, time, &repeatable(metadata(&mut row), messages.len()), &messages, spool)
+        self.add_turns(
+            &session_id,
+            time,
+            &repeatable(metadata(&mut row), messages.len()),
+            &messages,
+            spool,
+        )
     }
 
     /// Where no row names a session, the file is one.
-    pub fn add_message(&mut self, mut row: ExportRow, file: &str, spool: &mut Spool) -> Result<(), String> {
+    pub fn add_message(
+        &mut self,
+        mut row: ExportRow,
+        file: &str,
+        spool: &mut Spool,
+    ) -> Result<(), String> {
         let said = row
             .first_of(&CONTENT)
             .ok_or("it has a `role` but no `content`. Put what was said under that name")?;
-        let role = row.first_of(&ROLE).and_then(|key| row.text(key)).unwrap_or_default();
-        let message = respelled(json!({"role": role, "name": row.text("name"), "content": row.take(said)}))?;
+        let role = row
+            .first_of(&ROLE)
+            .and_then(|key| row.text(key))
+            .unwrap_or_default();
+        let message =
+            respelled(json!({"role": role, "name": row.text("name"), "content": row.take(said)}))?;
         let (time, metadata) = (self.time(&mut row)?, metadata(&mut row));
         let session_id =
             match row.first_of(&SESSION) {
@@ -85,7 +127,11 @@ impl Chats {
                 ),
             };
         let place = spool.put(&message).map_err(no_room)?;
-        self.loose.entry(session_id).or_insert((metadata, Vec::new())).1.push((time, place));
+        self.loose
+            .entry(session_id)
+            .or_insert((metadata, Vec::new()))
+            .1
+            .push((time, place));
         Ok(())
     }
 
@@ -105,7 +151,13 @@ impl Chats {
             for (_, place) in places {
                 let (mut message, weight) = spool.get(place).map_err(no_room)?;
                 if messages::ends_turn(&messages, &message) {
-                    self.add_turns(&session_id, began, &metadata, &std::mem::take(&mut messages), spool)?;
+                    self.add_turns(
+                        &session_id,
+                        began,
+                        &metadata,
+                        &std::mem::take(&mut messages),
+                        spool,
+                    )?;
                     held = 0;
                 }
                 held += weight;
@@ -120,7 +172,8 @@ impl Chats {
     }
 
     fn time(&self, row: &mut ExportRow) -> Result<Option<Time>, String> {
-        row.first_of(&TIME).map_or(Ok(None), |key| row.time(key, self.zone))
+        row.first_of(&TIME)
+            .map_or(Ok(None), |key| row.time(key, self.zone))
     }
 
     /// A trace for each time that the customer spoke.
@@ -134,7 +187,10 @@ impl Chats {
     ) -> Result<(), String> {
         for (said, following) in messages::turns(messages) {
             let trace = Trace {
-                id: format!("{session_id}-{:04}", next(&mut self.turns_by_session, session_id)),
+                id: format!(
+                    "{session_id}-{:04}",
+                    next(&mut self.turns_by_session, session_id)
+                ),
                 at: began.unwrap_or(self.default_time),
                 session_id: Some(session_id.to_owned()),
                 input: said.into(),
@@ -149,7 +205,10 @@ impl Chats {
 }
 
 fn next(counts: &mut HashMap<String, u64>, key: &str) -> u64 {
-    *counts.entry(key.to_owned()).and_modify(|count| *count += 1).or_insert(1)
+    *counts
+        .entry(key.to_owned())
+        .and_modify(|count| *count += 1)
+        .or_insert(1)
 }
 
 fn metadata(row: &mut ExportRow) -> Value {
@@ -158,8 +217,14 @@ fn metadata(row: &mut ExportRow) -> Value {
         fields @ Value::Object(_) => fields,
         _ => json!({}),
     };
-    for (key, known) in [("agentid", "agent_id"), ("intent", "intent"), ("channel", "channel")] {
-        row.text(key).into_iter().for_each(|value| metadata[known] = value.into());
+    for (key, known) in [
+        ("agentid", "agent_id"),
+        ("intent", "intent"),
+        ("channel", "channel"),
+    ] {
+        row.text(key)
+            .into_iter()
+            .for_each(|value| metadata[known] = value.into());
     }
     metadata
 }
@@ -177,13 +242,18 @@ fn repeatable(metadata: Value, messages: usize) -> Value {
 fn respelled(mut message: Value) -> Result<Value, String> {
     if let Some(fields) = message.as_object_mut() {
         for names in [&ROLE[..], &CONTENT] {
-            let key = names.iter().find_map(|name| fields.keys().find(|key| fold_key(key) == *name)).cloned();
+            let key = names
+                .iter()
+                .find_map(|name| fields.keys().find(|key| fold_key(key) == *name))
+                .cloned();
             let value = key.and_then(|key| fields.shift_remove(&key));
             fields.extend(value.map(|value| (names[0].to_owned(), value)));
         }
     }
     if messages::has_unknown_role(&message) {
-        return Err("it has a `role` that is not known. Write user, assistant, tool or system".to_owned());
+        return Err(
+            "it has a `role` that is not known. Write user, assistant, tool or system".to_owned(),
+        );
     }
     Ok(message)
 }

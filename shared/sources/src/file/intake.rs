@@ -37,7 +37,11 @@ impl<'a> Intake<'a> {
     pub fn add_file(&mut self, name: &str, file: File) -> Result<(), String> {
         let (mut known, mut others) = (0, 0);
         rows::read(file, &mut |row| {
-            *if self.add(row, name)? { &mut known } else { &mut others } += 1;
+            *if self.add(row, name)? {
+                &mut known
+            } else {
+                &mut others
+            } += 1;
             Ok(())
         })?;
         if others > 0 {
@@ -66,8 +70,11 @@ impl<'a> Intake<'a> {
         let may_be_chat = !(is_trace && has(&["input"]));
         if has(&["starttime", "traceid"]) {
             let observation = row.into_observation()?;
-            self.saw_anchor |= observation.name == self.anchor && self.window.contains(observation.at);
-            self.spool.keep(&Record::Observation(observation)).map_err(no_room)?;
+            self.saw_anchor |=
+                observation.name == self.anchor && self.window.contains(observation.at);
+            self.spool
+                .keep(&Record::Observation(observation))
+                .map_err(no_room)?;
         } else if may_be_chat && row.first_of(&chats::MESSAGES).is_some() {
             self.chats.add_whole(row, &mut self.spool)?;
         } else if may_be_chat && row.first_of(&chats::ROLE).is_some() {
@@ -77,7 +84,9 @@ impl<'a> Intake<'a> {
             if !is_trace {
                 return Ok(held_any);
             }
-            self.spool.keep(&Record::Trace(row.into_trace()?)).map_err(no_room)?;
+            self.spool
+                .keep(&Record::Trace(row.into_trace()?))
+                .map_err(no_room)?;
         }
         Ok(true)
     }
@@ -89,7 +98,13 @@ impl<'a> Intake<'a> {
         if observations == too_large() && trace.is_object() {
             trace["input"] = observations.take();
         }
-        for nested in observations.as_array_mut().map(std::mem::take).into_iter().flatten().chain([trace]) {
+        for nested in observations
+            .as_array_mut()
+            .map(std::mem::take)
+            .into_iter()
+            .flatten()
+            .chain([trace])
+        {
             if let Value::Object(fields) = nested {
                 held_any |= self.add(ExportRow::new(fields), file)?;
             }

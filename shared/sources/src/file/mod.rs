@@ -40,13 +40,18 @@ impl Source for FileSource {
         let ((spool, saw_anchor), rules) = (self.spool(plan).await?, &self.rules);
         let (mut spool, profile) = (spool.lock().await, plan.profile.settled(*saw_anchor));
         for id in spool.trace_ids() {
-            let Some((trace, observations)) = spool.load(&id).map_err(unreadable)? else { continue };
+            let Some((trace, observations)) = spool.load(&id).map_err(unreadable)? else {
+                continue;
+            };
             if profile == Profile::Generic {
                 index.note(&id, generic::sight(&trace, &observations, rules));
                 continue;
             }
             index.note(&id, sight_row(&trace, rules));
-            for anchor in observations.iter().filter(|row| row.name == rules.profiles.framework.anchor) {
+            for anchor in observations
+                .iter()
+                .filter(|row| row.name == rules.profiles.framework.anchor)
+            {
                 index.note(&id, framework::sight(anchor, &rules.profiles.framework));
             }
         }
@@ -54,12 +59,18 @@ impl Source for FileSource {
     }
 
     async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
-        let (mut spool, rules, mut turns) = (self.spool(plan).await?.0.lock().await, &self.rules, Vec::new());
+        let (mut spool, rules, mut turns) = (
+            self.spool(plan).await?.0.lock().await,
+            &self.rules,
+            Vec::new(),
+        );
         for session in traces.chunk_by(|a, b| a.session_id == b.session_id) {
             let mut facts = Vec::<Vec<_>>::new();
             for indexed in session {
-                let (trace, observations) =
-                    spool.load(&indexed.trace_id).map_err(unreadable)?.unwrap_or_default();
+                let (trace, observations) = spool
+                    .load(&indexed.trace_id)
+                    .map_err(unreadable)?
+                    .unwrap_or_default();
                 if profile == Profile::AgentFramework {
                     facts.push(
                         observations
@@ -72,7 +83,10 @@ impl Source for FileSource {
                 }
             }
             turns.extend(framework::session(
-                &session.iter().zip(facts.iter().map(Vec::as_slice)).collect::<Vec<_>>(),
+                &session
+                    .iter()
+                    .zip(facts.iter().map(Vec::as_slice))
+                    .collect::<Vec<_>>(),
                 rules,
             ));
         }
@@ -82,17 +96,30 @@ impl Source for FileSource {
 
 impl FileSource {
     pub fn new(input: Location, settings: &Settings, rules: Rules) -> Self {
-        Self { input, patience: settings.outage, zone: settings.zone, rules, spool: OnceCell::new() }
+        Self {
+            input,
+            patience: settings.outage,
+            zone: settings.zone,
+            rules,
+            spool: OnceCell::new(),
+        }
     }
 
     /// The files are read once for a process.
     async fn spool(&self, plan: &Plan) -> Result<&(Mutex<Spool>, bool)> {
         let fill = async {
             let spool = Spool::new(plan.window).map_err(unreadable)?;
-            let mut intake =
-                Intake::new(spool, plan.window, self.zone, &self.rules.profiles.framework.anchor);
-            let mut add =
-                |name: String, file| intake.add_file(&name, file).map_err(|problem| wrong(name, problem));
+            let mut intake = Intake::new(
+                spool,
+                plan.window,
+                self.zone,
+                &self.rules.profiles.framework.anchor,
+            );
+            let mut add = |name: String, file| {
+                intake
+                    .add_file(&name, file)
+                    .map_err(|problem| wrong(name, problem))
+            };
             match self.input.clone().split() {
                 (Location::Local(path), _) => {
                     for path in local_files(&path).map_err(|error| wrong(path.display(), error))? {
@@ -104,17 +131,24 @@ impl FileSource {
                 }
                 (bucket, path) => {
                     let store = Store::open(&bucket, false, self.patience)?;
-                    for name in
-                        store.paths_at(&path).await?.into_iter().filter(|name| *name == path || is_data(name))
+                    for name in store
+                        .paths_at(&path)
+                        .await?
+                        .into_iter()
+                        .filter(|name| *name == path || is_data(name))
                     {
                         add(
                             store.address(&name),
-                            store.download(&name, tempfile::tempfile().map_err(unreadable)?).await?,
+                            store
+                                .download(&name, tempfile::tempfile().map_err(unreadable)?)
+                                .await?,
                         )?;
                     }
                 }
             }
-            let (spool, saw_anchor) = intake.finish().map_err(|problem| wrong(&self.input, problem))?;
+            let (spool, saw_anchor) = intake
+                .finish()
+                .map_err(|problem| wrong(&self.input, problem))?;
             Ok((Mutex::new(spool), saw_anchor))
         };
         self.spool.get_or_try_init(|| fill).await
@@ -123,9 +157,22 @@ impl FileSource {
 
 /// Changes when a local input does. A bucket's exports are taken not to change.
 pub fn stamp(input: &Location) -> String {
-    let Location::Local(path) = input else { return String::new() };
-    let about = |file: PathBuf| file.metadata().ok().map(|about| (file, about.len(), about.modified().ok()));
-    format!("{:?}", local_files(path).into_iter().flatten().map(about).collect::<Vec<_>>())
+    let Location::Local(path) = input else {
+        return String::new();
+    };
+    let about = |file: PathBuf| {
+        file.metadata()
+            .ok()
+            .map(|about| (file, about.len(), about.modified().ok()))
+    };
+    format!(
+        "{:?}",
+        local_files(path)
+            .into_iter()
+            .flatten()
+            .map(about)
+            .collect::<Vec<_>>()
+    )
 }
 
 /// A file itself, or the data files under a folder, in order. Links to other folders are not followed.

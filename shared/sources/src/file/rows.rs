@@ -30,14 +30,20 @@ pub fn read(file: File, each: Each) -> Result<(), String> {
     let outcome = match start.first() {
         None => Ok(()),
         Some(b'[') => list(text(start, Syntax::Json { field_depth: 2 }), &mut counted),
-        Some(b'{') => serde_json::Deserializer::from_reader(text(start, Syntax::Json { field_depth: 1 }))
-            .into_iter::<Box<RawValue>>()
-            .try_for_each(|row| counted(object(&row.map_err(broken)?)?)),
+        Some(b'{') => {
+            serde_json::Deserializer::from_reader(text(start, Syntax::Json { field_depth: 1 }))
+                .into_iter::<Box<RawValue>>()
+                .try_for_each(|row| counted(object(&row.map_err(broken)?)?))
+        }
         Some(_) => {
             let (start, separator) = header(start).ok_or(
                 "it does not start as JSON does, and is no table with a column named `id`, `role` or `messages`. Give it a header row, or take it out",
             )?;
-            table(text(start, Syntax::Csv { separator }), separator, &mut counted)
+            table(
+                text(start, Syntax::Csv { separator }),
+                separator,
+                &mut counted,
+            )
         }
     };
     outcome.map_err(|problem| format!("row {number}: {problem}"))
@@ -47,11 +53,16 @@ pub fn read(file: File, each: Each) -> Result<(), String> {
 fn open(file: File) -> io::Result<(Vec<u8>, impl Read)> {
     let mut file = BufReader::new(file);
     let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(Unpacked { bytes: MultiGzDecoder::new(file.take(u64::MAX)), given: 0 })
+        Box::new(Unpacked {
+            bytes: MultiGzDecoder::new(file.take(u64::MAX)),
+            given: 0,
+        })
     } else {
         Box::new(file)
     };
-    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
+    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(bytes);
     let mut opening = Vec::new();
     text.by_ref().take(OPENING).read_to_end(&mut opening)?;
     Ok((opening, text))
@@ -82,10 +93,18 @@ fn table(text: impl Read, separator: u8, each: Each) -> Result<(), String> {
         csv::ErrorKind::Utf8 { .. } => "it is not UTF-8. Save it as `CSV UTF-8`".to_owned(),
         _ => error.to_string(),
     };
-    let mut reader = csv::ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(text);
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .flexible(true)
+        .from_reader(text);
     let header = reader.headers().map_err(failed)?.clone();
     let filled = |record: &csv::StringRecord| {
-        record.len() - record.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
+        record.len()
+            - record
+                .iter()
+                .rev()
+                .take_while(|cell| cell.trim().is_empty())
+                .count()
     };
     for record in reader.records() {
         let record = record.map_err(failed)?;
@@ -99,14 +118,22 @@ fn table(text: impl Read, separator: u8, each: Each) -> Result<(), String> {
                 filled(&header)
             ));
         }
-        each(ExportRow::new(header.iter().zip(&record).map(|(key, cell)| (key.to_owned(), cell.into()))))?;
+        each(ExportRow::new(
+            header
+                .iter()
+                .zip(&record)
+                .map(|(key, cell)| (key.to_owned(), cell.into())),
+        ))?;
     }
     Ok(())
 }
 
 fn list(text: impl Read, each: Each) -> Result<(), String> {
     let mut list = serde_json::Deserializer::from_reader(text);
-    list.deserialize_seq(List(each)).and_then(|inner| list.end().map(|()| inner)).map_err(broken).flatten()
+    list.deserialize_seq(List(each))
+        .and_then(|inner| list.end().map(|()| inner))
+        .map_err(broken)
+        .flatten()
 }
 
 fn object(row: &RawValue) -> Result<ExportRow, String> {
@@ -148,7 +175,8 @@ struct Unpacked {
 
 impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let failed = |error| io::Error::other(format!("its gzip is damaged ({error}). Copy it again"));
+        let failed =
+            |error| io::Error::other(format!("its gzip is damaged ({error}). Copy it again"));
         let length = self.bytes.read(buffer).map_err(failed)?;
         self.given += length as u64;
         let packed = u64::MAX - self.bytes.get_ref().limit();
@@ -170,7 +198,11 @@ struct Trimmed<R> {
 
 impl<R: Read> Trimmed<R> {
     fn new(text: R, syntax: Syntax) -> Self {
-        Self { text: BufReader::new(text), trimmer: Trimmer::new(syntax), ready: Cursor::default() }
+        Self {
+            text: BufReader::new(text),
+            trimmer: Trimmer::new(syntax),
+            ready: Cursor::default(),
+        }
     }
 }
 
@@ -187,7 +219,9 @@ impl<R: Read> Read for Trimmed<R> {
             }
             is_end = length == 0;
             if is_end && self.trimmer.is_in_quotes() {
-                return Err(io::Error::other("a quote is never closed. Close it, or export the file again"));
+                return Err(io::Error::other(
+                    "a quote is never closed. Close it, or export the file again",
+                ));
             }
             self.ready = Cursor::new(self.trimmer.take(is_end));
         }

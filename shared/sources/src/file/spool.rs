@@ -35,8 +35,17 @@ pub struct Spool {
 
 impl Spool {
     pub fn new(window: Window) -> io::Result<Self> {
-        let (window, file) = (window.widened(MARGIN, MARGIN), BufWriter::new(tempfile::tempfile()?));
-        Ok(Self { window, file, length: 0, was_read: false, traces: HashMap::new() })
+        let (window, file) = (
+            window.widened(MARGIN, MARGIN),
+            BufWriter::new(tempfile::tempfile()?),
+        );
+        Ok(Self {
+            window,
+            file,
+            length: 0,
+            was_read: false,
+            traces: HashMap::new(),
+        })
     }
 
     pub fn keep(&mut self, record: &Record) -> io::Result<()> {
@@ -46,7 +55,10 @@ impl Spool {
         };
         if self.window.contains(at) {
             let place = self.put(record)?;
-            self.traces.entry(trace_id.as_str().into()).or_default().push(place);
+            self.traces
+                .entry(trace_id.as_str().into())
+                .or_default()
+                .push(place);
         }
         Ok(())
     }
@@ -59,14 +71,26 @@ impl Spool {
     pub fn load(&mut self, trace_id: &str) -> io::Result<Option<(Trace, Vec<Observation>)>> {
         let (mut trace, mut observations, mut total) = (None, HashMap::new(), 0);
         // From the last, which is the one that counts.
-        for place in self.traces.get(trace_id).cloned().unwrap_or_default().into_iter().rev() {
+        for place in self
+            .traces
+            .get(trace_id)
+            .cloned()
+            .unwrap_or_default()
+            .into_iter()
+            .rev()
+        {
             let (record, weight) = self.get(place)?;
             match record {
                 Record::Trace(row) => trace = trace.or(Some(row)),
-                Record::Observation(row) if total <= LARGEST_TRACE && !observations.contains_key(&row.id) => {
+                Record::Observation(row)
+                    if total <= LARGEST_TRACE && !observations.contains_key(&row.id) =>
+                {
                     total += weight;
                     let row = if total > LARGEST_TRACE {
-                        Observation { input: too_large().into(), ..row }
+                        Observation {
+                            input: too_large().into(),
+                            ..row
+                        }
                     } else {
                         row
                     };
@@ -77,7 +101,9 @@ impl Spool {
         }
         let mut observations: Vec<_> = observations.into_values().collect();
         observations.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
-        Ok(trace.or_else(|| Trace::of(&observations)).map(|trace| (trace, observations)))
+        Ok(trace
+            .or_else(|| Trace::of(&observations))
+            .map(|trace| (trace, observations)))
     }
 
     pub fn put(&mut self, value: &impl Serialize) -> io::Result<Place> {
@@ -91,7 +117,10 @@ impl Spool {
     }
 
     /// With its weight.
-    pub fn get<T: DeserializeOwned>(&mut self, Place(start, length): Place) -> io::Result<(T, usize)> {
+    pub fn get<T: DeserializeOwned>(
+        &mut self,
+        Place(start, length): Place,
+    ) -> io::Result<(T, usize)> {
         let mut bytes = vec![0; length];
         self.was_read = true;
         self.file.seek(SeekFrom::Start(start))?;

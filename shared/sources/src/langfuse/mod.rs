@@ -42,18 +42,37 @@ impl Source for LangfuseSource {
             let facts = self.framework_facts(query).await?;
             let with_facts: Vec<_> = traces
                 .iter()
-                .map(|trace| (trace, facts.get(&trace.trace_id).map_or(&[][..], Vec::as_slice)))
+                .map(|trace| {
+                    (
+                        trace,
+                        facts.get(&trace.trace_id).map_or(&[][..], Vec::as_slice),
+                    )
+                })
                 .collect();
             let sessions = with_facts.chunk_by(|(a, _), (b, _)| a.session_id == b.session_id);
-            return Ok(sessions.flat_map(|session| framework::session(session, &self.rules)).collect());
+            return Ok(sessions
+                .flat_map(|session| framework::session(session, &self.rules))
+                .collect());
         }
-        let indexed: HashMap<_, _> = traces.iter().map(|trace| (&trace.trace_id, trace)).collect();
+        let indexed: HashMap<_, _> = traces
+            .iter()
+            .map(|trace| (&trace.trace_id, trace))
+            .collect();
         let turn = |trace: &Trace, observations: &[Observation]| {
-            Some(generic::turn(indexed.get(&trace.id)?, trace, observations, &self.rules))
+            Some(generic::turn(
+                indexed.get(&trace.id)?,
+                trace,
+                observations,
+                &self.rules,
+            ))
         };
         let mut turns = self.client.whole_traces(query, turn).await?;
-        let read =
-            |trace: &TraceRef| turns.remove(&trace.trace_id).flatten().unwrap_or_else(|| Turn::unread(trace));
+        let read = |trace: &TraceRef| {
+            turns
+                .remove(&trace.trace_id)
+                .flatten()
+                .unwrap_or_else(|| Turn::unread(trace))
+        };
         Ok(traces.iter().map(read).collect())
     }
 }
@@ -69,13 +88,40 @@ impl LangfuseSource {
         let profile = &self.rules.profiles.framework;
         let reduce = |observation| Facts::of(observation, profile);
         let names = framework::useful_names(profile);
-        let mut facts = self.client.observations(Query { names: &names, ..query }, reduce).await?;
+        let mut facts = self
+            .client
+            .observations(
+                Query {
+                    names: &names,
+                    ..query
+                },
+                reduce,
+            )
+            .await?;
 
-        let is_compact =
-            |id: &String| facts.get(id).is_some_and(|facts| facts.iter().any(|facts| facts.nests_events));
-        let (compact, verbose): (Vec<_>, Vec<_>) = query.trace_ids.iter().cloned().partition(is_compact);
-        facts.extend(self.client.observations(Query { trace_ids: &compact, ..query }, reduce).await?);
-        let generations = Query { trace_ids: &verbose, kind: Some("GENERATION"), ..query };
+        let is_compact = |id: &String| {
+            facts
+                .get(id)
+                .is_some_and(|facts| facts.iter().any(|facts| facts.nests_events))
+        };
+        let (compact, verbose): (Vec<_>, Vec<_>) =
+            query.trace_ids.iter().cloned().partition(is_compact);
+        facts.extend(
+            self.client
+                .observations(
+                    Query {
+                        trace_ids: &compact,
+                        ..query
+                    },
+                    reduce,
+                )
+                .await?,
+        );
+        let generations = Query {
+            trace_ids: &verbose,
+            kind: Some("GENERATION"),
+            ..query
+        };
         for (trace_id, more) in self.client.observations(generations, reduce).await? {
             facts.entry(trace_id).or_default().extend(more);
         }

@@ -38,18 +38,26 @@ impl LangfuseSource {
         let profile = loop {
             let profile = plan.profile.settled(scan.saw_anchor);
             // The anchors come first, so the profile is settled before any pass that depends on it.
-            let mut passes = Vec::from_iter((plan.profile != Profile::Generic).then_some(Pass::Anchors));
+            let mut passes =
+                Vec::from_iter((plan.profile != Profile::Generic).then_some(Pass::Anchors));
             match (version, profile) {
                 (Version::V3, Profile::Generic) => passes.push(Pass::Traces(Detail::Full)),
                 (Version::V3, _) => passes.push(Pass::Traces(Detail::Light)),
-                (Version::V4, Profile::Generic) => passes.extend([Pass::Outlines(&[]), Pass::Roots]),
+                (Version::V4, Profile::Generic) => {
+                    passes.extend([Pass::Outlines(&[]), Pass::Roots])
+                }
                 (Version::V4, _) => {
                     let requests = &self.rules.profiles.framework.requests;
                     passes.extend((!requests.is_empty()).then_some(Pass::Outlines(requests)));
                 }
             }
-            let Some(pass) = passes.get(scan.passes_done) else { break profile };
-            if !self.next_page(*pass, version, plan.window, scan, index).await? {
+            let Some(pass) = passes.get(scan.passes_done) else {
+                break profile;
+            };
+            if !self
+                .next_page(*pass, version, plan.window, scan, index)
+                .await?
+            {
                 (scan.passes_done, scan.cursor) = (scan.passes_done + 1, Cursor::default());
             }
         };
@@ -69,8 +77,10 @@ impl LangfuseSource {
         let (rules, wide) = (&self.rules, window.widened(MARGIN, MARGIN));
         let query = match pass {
             Pass::Traces(detail) => {
-                let Some(traces) =
-                    self.client.next_traces(&Query::all(window, detail), &mut scan.cursor).await?
+                let Some(traces) = self
+                    .client
+                    .next_traces(&Query::all(window, detail), &mut scan.cursor)
+                    .await?
                 else {
                     return Ok(false);
                 };
@@ -88,16 +98,29 @@ impl LangfuseSource {
                 names: std::slice::from_ref(&rules.profiles.framework.anchor),
                 ..Query::all(wide, Detail::Full)
             },
-            Pass::Outlines(names) => Query { names, ..Query::all(wide, Detail::Light) },
-            Pass::Roots => Query { roots_only: true, ..Query::all(wide, Detail::Full) },
+            Pass::Outlines(names) => Query {
+                names,
+                ..Query::all(wide, Detail::Light)
+            },
+            Pass::Roots => Query {
+                roots_only: true,
+                ..Query::all(wide, Detail::Full)
+            },
         };
-        let Some(observations) = self.client.next_observations(&query, &mut scan.cursor).await? else {
+        let Some(observations) = self
+            .client
+            .next_observations(&query, &mut scan.cursor)
+            .await?
+        else {
             return Ok(false);
         };
         for observation in observations {
             if let Pass::Anchors = pass {
                 scan.saw_anchor |= window.contains(observation.at);
-                index.note(&observation.trace_id, framework::sight(&observation, &rules.profiles.framework));
+                index.note(
+                    &observation.trace_id,
+                    framework::sight(&observation, &rules.profiles.framework),
+                );
             }
             // On version 3 the trace row alone says when a trace happened.
             if version == Version::V4 {
@@ -114,8 +137,16 @@ impl LangfuseSource {
     }
 
     /// Reads whole the traces whose session, or whose message, the passes did not show.
-    async fn settle_doubts(&self, window: Window, profile: Profile, index: &mut DayIndex) -> Result<()> {
-        for doubtful in index.doubtful(window, profile == Profile::Generic).chunks(DOUBTFUL_AT_ONCE) {
+    async fn settle_doubts(
+        &self,
+        window: Window,
+        profile: Profile,
+        index: &mut DayIndex,
+    ) -> Result<()> {
+        for doubtful in index
+            .doubtful(window, profile == Profile::Generic)
+            .chunks(DOUBTFUL_AT_ONCE)
+        {
             let ids: Vec<_> = doubtful.iter().map(|(_, id)| id.clone()).collect();
             let query = Query {
                 trace_ids: &ids,
@@ -123,10 +154,18 @@ impl LangfuseSource {
             };
             let mut sightings = self
                 .client
-                .whole_traces(query, |trace, rows| generic::sight(trace, rows, &self.rules))
+                .whole_traces(query, |trace, rows| {
+                    generic::sight(trace, rows, &self.rules)
+                })
                 .await?;
             for id in &ids {
-                index.note(id, Sighting { exhausted: true, ..sightings.remove(id).unwrap_or_default() });
+                index.note(
+                    id,
+                    Sighting {
+                        exhausted: true,
+                        ..sightings.remove(id).unwrap_or_default()
+                    },
+                );
             }
         }
         Ok(())

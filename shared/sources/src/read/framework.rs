@@ -18,7 +18,9 @@ use crate::Rules;
 pub fn sight(anchor: &Observation, profile: &FrameworkProfile) -> Sighting {
     let parts = parts(anchor);
     let (session, agent) = (parts.first(&profile.session), parts.first(&profile.agent));
-    let shared = agent.as_ref().map(|agent| shared_session(parts.first(&profile.tenant).as_deref(), agent));
+    let shared = agent
+        .as_ref()
+        .map(|agent| shared_session(parts.first(&profile.tenant).as_deref(), agent));
     Sighting {
         anonymous: session.is_some() && session == shared,
         session: found(Origin::Trace, session),
@@ -35,7 +37,10 @@ pub fn shared_session(tenant: Option<&str>, agent: &str) -> String {
 
 /// The observations of a verbose trace that hold anything of use, generations aside.
 pub fn useful_names(profile: &FrameworkProfile) -> Vec<String> {
-    let places = profile.places().map(|place| &place.name).filter(|name| !name.contains('*'));
+    let places = profile
+        .places()
+        .map(|place| &place.name)
+        .filter(|name| !name.contains('*'));
     let mut names: Vec<_> = places.chain([&profile.anchor]).cloned().collect();
     names.sort_unstable();
     names.dedup();
@@ -57,15 +62,26 @@ pub struct Facts<'p> {
 impl<'p> Facts<'p> {
     pub fn of(observation: Observation, profile: &'p FrameworkProfile) -> Self {
         let nested = at(&observation.metadata, &profile.nested_events).and_then(Value::as_array);
-        let own =
-            (observation.name.as_str(), [&observation.input, &observation.output, &observation.metadata]);
+        let own = (
+            observation.name.as_str(),
+            [
+                &observation.input,
+                &observation.output,
+                &observation.metadata,
+            ],
+        );
         let events = nested.into_iter().flatten().filter_map(|event| {
-            Some((event["name"].as_str()?, [&Value::Null, &Value::Null, &event["payload"]]))
+            Some((
+                event["name"].as_str()?,
+                [&Value::Null, &Value::Null, &event["payload"]],
+            ))
         });
         let mut values = Vec::new();
         for (name, parts) in std::iter::once(own).chain(events) {
             let places = profile.places().filter(|place| matches(&place.name, name));
-            values.extend(places.filter_map(|place| Some((place, value_at(parts, &place.path)?.clone()))));
+            values.extend(
+                places.filter_map(|place| Some((place, value_at(parts, &place.path)?.clone()))),
+            );
         }
         Self {
             values,
@@ -81,7 +97,10 @@ impl<'p> Facts<'p> {
 /// The turns of one session, given the facts of each of its traces.
 pub fn session(traces: &[(&TraceRef, &[Facts])], rules: &Rules) -> Vec<Turn> {
     let profile = &rules.profiles.framework;
-    let readers: Vec<_> = traces.iter().map(|(_, facts)| Reader { facts, profile }).collect();
+    let readers: Vec<_> = traces
+        .iter()
+        .map(|(_, facts)| Reader { facts, profile })
+        .collect();
     let turn = |(n, (indexed, facts)): (usize, &(&TraceRef, &[Facts]))| {
         let mut turn = readers[n].turn(indexed, readers.get(n + 1), rules);
         turn.skip_if_too_large(facts.iter().any(|facts| facts.too_large));
@@ -105,10 +124,16 @@ impl<'a> Reader<'a> {
         let user = parts.first(&profile.user).unwrap_or_default();
         // A blocked message never reaches the agent; the intent and the tool results logged with it are the previous turn's.
         let blocked = self.text(&profile.route).as_ref() == Some(&profile.blocked_route);
-        let answer = (self.own_answer(blocked, anchor.failed))
-            .or_else(|reason| next.and_then(|next| self.answer_in_history(&user, next)).ok_or(reason));
+        let answer = (self.own_answer(blocked, anchor.failed)).or_else(|reason| {
+            next.and_then(|next| self.answer_in_history(&user, next))
+                .ok_or(reason)
+        });
         let answer_place = answer.as_ref().ok().map(|text| {
-            let holder = self.facts.iter().flat_map(|facts| &facts.values).find(|(_, value)| value == text);
+            let holder = self
+                .facts
+                .iter()
+                .flat_map(|facts| &facts.values)
+                .find(|(_, value)| value == text);
             holder.map_or_else(
                 || "the next turn's history".to_owned(),
                 |(place, _)| format!("`{}/{}`", place.name, place.path),
@@ -145,7 +170,9 @@ impl<'a> Reader<'a> {
         if failed && length.is_none() {
             return Err(NoAnswer::AgentError);
         }
-        if self.text(&profile.review_approved).is_some_and(|approved| approved.eq_ignore_ascii_case("false"))
+        if self
+            .text(&profile.review_approved)
+            .is_some_and(|approved| approved.eq_ignore_ascii_case("false"))
         {
             return Err(NoAnswer::ReplacedAtReview);
         }
@@ -159,28 +186,46 @@ impl<'a> Reader<'a> {
             .filter_map(paths::text);
         let mut fitting =
             texts.filter(|text| length.is_none_or(|length| text.chars().count() as u64 == length));
-        fitting.next().ok_or(if passed { NoAnswer::NotFound } else { NoAnswer::OutputBlocked })
+        fitting.next().ok_or(if passed {
+            NoAnswer::NotFound
+        } else {
+            NoAnswer::OutputBlocked
+        })
     }
 
     /// The next turn's history ends with this message, its answer, and the next message.
     fn answer_in_history(&self, user: &str, next: &Self) -> Option<String> {
-        let [.., asked, answer, _] = next.all(&self.profile.history).find_map(Value::as_array)?.as_slice()
+        let [.., asked, answer, _] = next
+            .all(&self.profile.history)
+            .find_map(Value::as_array)?
+            .as_slice()
         else {
             return None;
         };
-        let (answer, length) = (paths::text(answer)?, self.count(&self.profile.answer_length)?);
+        let (answer, length) = (
+            paths::text(answer)?,
+            self.count(&self.profile.answer_length)?,
+        );
         (paths::text(asked)? == user && answer.chars().count() as u64 == length).then_some(answer)
     }
 
     fn evidence(&self) -> Vec<Evidence> {
-        let results = self.all(&self.profile.tool_results).find_map(Value::as_array);
+        let results = self
+            .all(&self.profile.tool_results)
+            .find_map(Value::as_array);
         let mut evidence: Vec<_> = results.into_iter().flatten().map(tool_result).collect();
         // The judge must know that there was more to go on, or it would take a quoted policy for an invention.
         let unlogged = || {
-            let count = self.count(&self.profile.retrieved_count).filter(|count| *count > 0)?;
+            let count = self
+                .count(&self.profile.retrieved_count)
+                .filter(|count| *count > 0)?;
             Some(format!("[{count} retrieved, text not recorded]"))
         };
-        let retrieved = self.facts.iter().find_map(|facts| facts.retrieved.clone()).or_else(unlogged);
+        let retrieved = self
+            .facts
+            .iter()
+            .find_map(|facts| facts.retrieved.clone())
+            .or_else(unlogged);
         evidence.extend(retrieved.map(|text| Evidence {
             kind: EvidenceKind::Retrieved,
             name: "documents".to_owned(),
@@ -193,7 +238,10 @@ impl<'a> Reader<'a> {
     fn all(&self, places: &'a [Place]) -> impl Iterator<Item = &'a Value> + use<'a> {
         let values = self.facts.iter().flat_map(|facts| &facts.values);
         places.iter().flat_map(move |place| {
-            values.clone().filter(move |(found, _)| *found == place).map(|(_, value)| value)
+            values
+                .clone()
+                .filter(move |(found, _)| *found == place)
+                .map(|(_, value)| value)
         })
     }
 
@@ -207,12 +255,18 @@ impl<'a> Reader<'a> {
 }
 
 fn parts(anchor: &Observation) -> Parts<'_> {
-    Parts { input: &anchor.input, metadata: vec![&anchor.metadata], user_id: None }
+    Parts {
+        input: &anchor.input,
+        metadata: vec![&anchor.metadata],
+        user_id: None,
+    }
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        Some((start, end)) => name
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
         None => pattern == name,
     }
 }
@@ -225,7 +279,11 @@ fn value_at<'a>([input, output, metadata]: [&'a Value; 3], path: &str) -> Option
         "metadata" => metadata,
         _ => return at(metadata, path),
     };
-    if rest.is_empty() { Some(part).filter(|part| paths::is_filled(part)) } else { at(part, rest) }
+    if rest.is_empty() {
+        Some(part).filter(|part| paths::is_filled(part))
+    } else {
+        at(part, rest)
+    }
 }
 
 fn tool_result(entry: &Value) -> Evidence {
@@ -233,15 +291,25 @@ fn tool_result(entry: &Value) -> Evidence {
         Some(false) => (EvidenceKind::FailedTool, &["error", "reason"][..]),
         _ => (EvidenceKind::ToolResult, &["result"][..]),
     };
-    let text = paths::plain(keys.iter().find_map(|key| at(entry, key)).unwrap_or(entry)).into_owned();
-    Evidence { kind, name: entry["tool_name"].as_str().unwrap_or("tool").to_owned(), text }
+    let text =
+        paths::plain(keys.iter().find_map(|key| at(entry, key)).unwrap_or(entry)).into_owned();
+    Evidence {
+        kind,
+        name: entry["tool_name"].as_str().unwrap_or("tool").to_owned(),
+        text,
+    }
 }
 
 /// The framework's own heading is the last one: the customer's words come earlier in the prompt and could imitate it.
 fn retrieved_text(observation: &Observation, profile: &FrameworkProfile) -> Option<String> {
-    let messages = observation.input.as_array().or_else(|| observation.input["messages"].as_array())?;
+    let messages = observation
+        .input
+        .as_array()
+        .or_else(|| observation.input["messages"].as_array())?;
     messages.iter().find_map(|message| {
-        let (before, _) = message["content"].as_str()?.rsplit_once(&profile.retrieved_until)?;
+        let (before, _) = message["content"]
+            .as_str()?
+            .rsplit_once(&profile.retrieved_until)?;
         let text = before.rsplit_once(&profile.retrieved_from)?.1.trim();
         (!text.is_empty()).then(|| text.to_owned())
     })

@@ -26,10 +26,16 @@ pub fn sight(trace: &Trace, observations: &[Observation], rules: &Rules) -> Sigh
     }
 }
 
-pub fn turn(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
+pub fn turn(
+    indexed: &TraceRef,
+    trace: &Trace,
+    observations: &[Observation],
+    rules: &Rules,
+) -> Turn {
     let mut turn = read(indexed, trace, observations, rules);
     // A chat's message can be cut out by itself, and then its marker is read as what was said.
-    let was_cut = is_too_large(trace, observations) || turn.texts().any(|text| text.contains(too_large()));
+    let was_cut =
+        is_too_large(trace, observations) || turn.texts().any(|text| text.contains(too_large()));
     turn.skip_if_too_large(was_cut);
     turn
 }
@@ -40,12 +46,18 @@ fn is_too_large(trace: &Trace, observations: &[Observation]) -> bool {
 
 fn read(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: &Rules) -> Turn {
     let profile = &rules.profiles.generic;
-    let Some((user, input)) = message(trace, observations, profile) else { return Turn::unread(indexed) };
+    let Some((user, input)) = message(trace, observations, profile) else {
+        return Turn::unread(indexed);
+    };
     let (answer, output) = answer(&user, trace, observations, profile);
     let place = |value: &Value| {
-        let holder =
-            observations.iter().find(|o| std::ptr::eq(&o.input, value) || std::ptr::eq(&o.output, value));
-        holder.map_or_else(|| "the trace".to_owned(), |o| format!("{} `{}`", o.kind, o.name))
+        let holder = observations
+            .iter()
+            .find(|o| std::ptr::eq(&o.input, value) || std::ptr::eq(&o.output, value));
+        holder.map_or_else(
+            || "the trace".to_owned(),
+            |o| format!("{} `{}`", o.kind, o.name),
+        )
     };
     let mut read_from = vec![("message", format!("the input of {}", place(input)))];
     read_from.extend(output.map(|output| ("answer", format!("the output of {}", place(output)))));
@@ -70,15 +82,19 @@ fn read(indexed: &TraceRef, trace: &Trace, observations: &[Observation], rules: 
 }
 
 fn parts<'a>(trace: &'a Trace, observations: &'a [Observation]) -> Parts<'a> {
-    let metadata =
-        std::iter::once(&trace.metadata).chain(observations.iter().map(|observation| &observation.metadata));
-    Parts { input: &trace.input, metadata: metadata.collect(), user_id: trace.user_id.as_deref() }
+    let metadata = std::iter::once(&trace.metadata)
+        .chain(observations.iter().map(|observation| &observation.metadata));
+    Parts {
+        input: &trace.input,
+        metadata: metadata.collect(),
+        user_id: trace.user_id.as_deref(),
+    }
 }
 
 /// An older SDK logs everything as a span, and leaves the true kind among its attributes.
 fn kind(observation: &Observation) -> &str {
-    let attribute =
-        paths::at(&observation.metadata, "attributes.openinference.span.kind").and_then(Value::as_str);
+    let attribute = paths::at(&observation.metadata, "attributes.openinference.span.kind")
+        .and_then(Value::as_str);
     attribute
         .filter(|kind| observation.kind == "SPAN" && matches!(*kind, "TOOL" | "RETRIEVER"))
         .unwrap_or(&observation.kind)
@@ -86,9 +102,9 @@ fn kind(observation: &Observation) -> &str {
 
 /// Observations whose input and output can be the conversation, rather than a tool's or a checker's.
 fn speaking(observations: &[Observation]) -> impl DoubleEndedIterator<Item = &Observation> {
-    observations
-        .iter()
-        .filter(|observation| matches!(kind(observation), "SPAN" | "GENERATION" | "AGENT" | "CHAIN"))
+    observations.iter().filter(|observation| {
+        matches!(kind(observation), "SPAN" | "GENERATION" | "AGENT" | "CHAIN")
+    })
 }
 
 /// What the customer said, and the input that held it.
@@ -97,16 +113,21 @@ fn message<'a>(
     observations: &'a [Observation],
     profile: &GenericProfile,
 ) -> Option<(String, &'a Value)> {
-    let mut inputs =
-        std::iter::once(&trace.input).chain(speaking(observations).map(|observation| &observation.input));
-    inputs.find_map(|input| Some((messages::said(input, Speaker::Customer, &profile.user)?, input))).or_else(
-        || {
+    let mut inputs = std::iter::once(&trace.input)
+        .chain(speaking(observations).map(|observation| &observation.input));
+    inputs
+        .find_map(|input| {
+            Some((
+                messages::said(input, Speaker::Customer, &profile.user)?,
+                input,
+            ))
+        })
+        .or_else(|| {
             // An input of no known shape is a message if it was answered: a form, or JSON that the customer typed.
             messages::said(&trace.output, Speaker::Agent, &profile.answer)
                 .filter(|_| paths::is_filled(&trace.input))?;
             Some((paths::plain(&trace.input).into_owned(), &trace.input))
-        },
-    )
+        })
 }
 
 /// With the output that held it.
@@ -117,7 +138,10 @@ fn answer<'a>(
     profile: &GenericProfile,
 ) -> (Answer, Option<&'a Value>) {
     let reply = |output| {
-        Some((Answer::Delivered(messages::said(output, Speaker::Agent, &profile.answer)?), Some(output)))
+        Some((
+            Answer::Delivered(messages::said(output, Speaker::Agent, &profile.answer)?),
+            Some(output),
+        ))
     };
     let missing = |reason| (Answer::Missing(reason), None);
     if let Some(found) = reply(&trace.output) {
@@ -125,7 +149,10 @@ fn answer<'a>(
     }
     // What a model wrote may never have reached the customer: not after an error or a guardrail's
     // objection, and not if the application reported something else as its result.
-    if let Some(failed) = observations.iter().find(|o| o.failed && !matches!(kind(o), "TOOL" | "RETRIEVER")) {
+    if let Some(failed) = observations
+        .iter()
+        .find(|o| o.failed && !matches!(kind(o), "TOOL" | "RETRIEVER"))
+    {
         return missing(if failed.kind == "GUARDRAIL" {
             NoAnswer::OutputBlocked
         } else {
@@ -142,16 +169,29 @@ fn answer<'a>(
     let (generations, wrappers): (Vec<_>, Vec<_>) =
         speaking(observations).partition(|o| o.kind == "GENERATION");
     let is_alone = generations.len() == 1;
-    let wrappers = wrappers.iter().copied().filter(|o| o.is_root).chain(wrappers.iter().copied().find(heard));
-    let generations = generations.into_iter().rev().filter(|o| is_alone || heard(o));
-    wrappers.chain(generations).find_map(|o| reply(&o.output)).unwrap_or(missing(NoAnswer::NotFound))
+    let wrappers = wrappers
+        .iter()
+        .copied()
+        .filter(|o| o.is_root)
+        .chain(wrappers.iter().copied().find(heard));
+    let generations = generations
+        .into_iter()
+        .rev()
+        .filter(|o| is_alone || heard(o));
+    wrappers
+        .chain(generations)
+        .find_map(|o| reply(&o.output))
+        .unwrap_or(missing(NoAnswer::NotFound))
 }
 
 fn evidence(trace: &Trace, observations: &[Observation]) -> Vec<Evidence> {
     const NOT_RECORDED: &str = "[result not recorded]";
     let from_observation = |observation: &Observation| {
         let is_blank = observation.output.is_null()
-            || observation.output.as_object().is_some_and(|fields| fields.is_empty());
+            || observation
+                .output
+                .as_object()
+                .is_some_and(|fields| fields.is_empty());
         let kind = match (kind(observation), observation.failed) {
             ("TOOL" | "RETRIEVER", true) => EvidenceKind::FailedTool,
             // Such a span only marks a tool's start or end.
@@ -160,9 +200,16 @@ fn evidence(trace: &Trace, observations: &[Observation]) -> Vec<Evidence> {
             ("RETRIEVER", _) => EvidenceKind::Retrieved,
             _ => return None,
         };
-        let text =
-            if is_blank { NOT_RECORDED.to_owned() } else { messages::result_text(&observation.output) };
-        Some(Evidence { kind, name: observation.name.clone(), text })
+        let text = if is_blank {
+            NOT_RECORDED.to_owned()
+        } else {
+            messages::result_text(&observation.output)
+        };
+        Some(Evidence {
+            kind,
+            name: observation.name.clone(),
+            text,
+        })
     };
     let mut evidence: Vec<_> = observations.iter().filter_map(from_observation).collect();
     if evidence
@@ -170,8 +217,13 @@ fn evidence(trace: &Trace, observations: &[Observation]) -> Vec<Evidence> {
         .all(|evidence| evidence.kind == EvidenceKind::Retrieved || evidence.text == NOT_RECORDED)
     {
         // Without tool observations, the results may still be in the messages.
-        let prompts = speaking(observations).rev().map(|observation| &observation.input);
-        let mut lists = [&trace.output, &trace.input].into_iter().chain(prompts).map(messages::tool_results);
+        let prompts = speaking(observations)
+            .rev()
+            .map(|observation| &observation.input);
+        let mut lists = [&trace.output, &trace.input]
+            .into_iter()
+            .chain(prompts)
+            .map(messages::tool_results);
         if let Some(results) = lists.find(|results| !results.is_empty()) {
             evidence.retain(|evidence| evidence.kind != EvidenceKind::ToolResult);
             evidence.extend(results.into_iter().map(|(name, text)| Evidence {

@@ -20,8 +20,10 @@ use crate::Rules;
 
 /// What any trace row tells, without its input or metadata.
 pub fn sight_row(trace: &Trace, rules: &Rules) -> Sighting {
-    let (name, environment) =
-        (trace.name.as_deref().unwrap_or(""), trace.environment.as_deref().unwrap_or(""));
+    let (name, environment) = (
+        trace.name.as_deref().unwrap_or(""),
+        trace.environment.as_deref().unwrap_or(""),
+    );
     let route = name.rsplit('/').next().unwrap_or(name);
     let excluded = if name.starts_with(AUDIT_NAME_PREFIX) || environment == AUDIT_ENVIRONMENT {
         Some(Exclusion::Audit)
@@ -29,7 +31,10 @@ pub fn sight_row(trace: &Trace, rules: &Rules) -> Sighting {
         Some(Exclusion::InternalEnvironment)
     } else {
         let health_checks = &rules.profiles.generic.health_checks;
-        health_checks.iter().any(|check| check.eq_ignore_ascii_case(route)).then_some(Exclusion::HealthCheck)
+        health_checks
+            .iter()
+            .any(|check| check.eq_ignore_ascii_case(route))
+            .then_some(Exclusion::HealthCheck)
     };
     Sighting {
         at: Some(trace.at),
@@ -45,7 +50,9 @@ pub fn partial_trace(observation: Observation) -> Trace {
     Trace {
         id: observation.trace_id,
         at: observation.at,
-        name: observation.trace_name.or(observation.is_root.then_some(observation.name)),
+        name: observation
+            .trace_name
+            .or(observation.is_root.then_some(observation.name)),
         environment: observation.environment,
         session_id: observation.session_id,
         user_id: observation.user_id,
@@ -74,13 +81,19 @@ impl Parts<'_> {
 
     fn get(&self, path: &str) -> Option<String> {
         let in_input = |path| text(at(self.input, path)?);
-        let in_metadata = |path| self.metadata.iter().find_map(|metadata| text(at(metadata, path)?));
+        let in_metadata = |path| {
+            self.metadata
+                .iter()
+                .find_map(|metadata| text(at(metadata, path)?))
+        };
         let prefixed = match path.split_once('.') {
             Some(("input", rest)) => in_input(rest),
             Some(("metadata", rest)) => in_metadata(rest),
             _ => None,
         };
-        prefixed.or_else(|| in_input(path)).or_else(|| in_metadata(path))
+        prefixed
+            .or_else(|| in_input(path))
+            .or_else(|| in_metadata(path))
     }
 
     fn identity(&self, keys: &[IdentityKey], turn: &Turn) -> BTreeMap<String, String> {
@@ -90,24 +103,43 @@ impl Parts<'_> {
             "user_id" => self.user_id.map(str::to_owned).or_else(|| self.get(source)),
             _ => self.get(source),
         };
-        keys.iter().filter_map(|key| Some((key.name.clone(), key.sources.iter().find_map(value)?))).collect()
+        keys.iter()
+            .filter_map(|key| Some((key.name.clone(), key.sources.iter().find_map(value)?)))
+            .collect()
     }
 }
 
 /// Characters of a text, or of anything else as compact JSON.
 fn input_chars(input: &Value) -> u64 {
-    (if input.is_null() { 0 } else { paths::plain(input).chars().count() }) as u64
+    (if input.is_null() {
+        0
+    } else {
+        paths::plain(input).chars().count()
+    }) as u64
 }
 
 /// The prompt tokens that an observation reports, if any.
 fn prompt_tokens(observation: &Observation) -> Option<u64> {
-    let logged = ["prompt_tokens", "promptTokens", "input_tokens", "inputTokens"]
-        .map(|key| paths::count(&observation.metadata[key]));
-    logged.into_iter().flatten().chain([observation.input_tokens]).find(|tokens| *tokens > 0)
+    let logged = [
+        "prompt_tokens",
+        "promptTokens",
+        "input_tokens",
+        "inputTokens",
+    ]
+    .map(|key| paths::count(&observation.metadata[key]));
+    logged
+        .into_iter()
+        .flatten()
+        .chain([observation.input_tokens])
+        .find(|tokens| *tokens > 0)
 }
 
 /// The last resort for layout v1's `promptLength`.
 fn text_size(turn: &Turn) -> u64 {
-    let answer = if let Answer::Delivered(answer) = &turn.answer { answer.as_str() } else { "" };
+    let answer = if let Answer::Delivered(answer) = &turn.answer {
+        answer.as_str()
+    } else {
+        ""
+    };
     (turn.user.chars().count() + answer.chars().count()) as u64
 }

@@ -7,9 +7,14 @@ use serde_json::Value;
 /// The value at a dotted path, whether its objects are nested or were flattened into dotted keys.
 pub fn at<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     let object = value.as_object()?;
-    let nested =
-        || path.match_indices('.').find_map(|(dot, _)| at(object.get(&path[..dot])?, &path[dot + 1..]));
-    object.get(path).filter(|value| is_filled(value)).or_else(nested)
+    let nested = || {
+        path.match_indices('.')
+            .find_map(|(dot, _)| at(object.get(&path[..dot])?, &path[dot + 1..]))
+    };
+    object
+        .get(path)
+        .filter(|value| is_filled(value))
+        .or_else(nested)
 }
 
 /// Version 4 of Langfuse turns a null in metadata into an empty text.
@@ -32,7 +37,9 @@ pub fn count(value: &Value) -> Option<u64> {
 
 /// A text as it is, and anything else as compact JSON.
 pub fn plain(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string().into(), Cow::from)
 }
 
 #[cfg(test)]
@@ -43,10 +50,16 @@ mod tests {
 
     #[test]
     fn nested_and_flattened_metadata_read_alike() {
-        for metadata in
-            [json!({"a": {"b": {"c": 7}}}), json!({"a.b.c": 7}), json!({"a.b": {"c": 7}, "a": "x"})]
-        {
-            assert_eq!(at(&metadata, "a.b.c").and_then(text).as_deref(), Some("7"), "{metadata}");
+        for metadata in [
+            json!({"a": {"b": {"c": 7}}}),
+            json!({"a.b.c": 7}),
+            json!({"a.b": {"c": 7}, "a": "x"}),
+        ] {
+            assert_eq!(
+                at(&metadata, "a.b.c").and_then(text).as_deref(),
+                Some("7"),
+                "{metadata}"
+            );
         }
         assert_eq!(at(&json!({"a.b": ""}), "a.b"), None);
     }

@@ -11,13 +11,27 @@ use crate::Rules;
 pub fn turn(indexed: &TraceRef, asked: &Message, later: &[&Message], rules: &Rules) -> Turn {
     let is_reply = |message: &&&Message| matches!(&*message.role, "assistant" | "ai" | "agent");
     // Overlapping requests interleave their rows, so a reply's id is trusted over its place.
-    let reply_id = asked.message_id.as_ref().map(|id| format!("assistant-{id}"));
-    let by_id =
-        later.iter().filter(is_reply).find(|reply| reply_id.is_some() && reply.message_id == reply_id);
+    let reply_id = asked
+        .message_id
+        .as_ref()
+        .map(|id| format!("assistant-{id}"));
+    let by_id = later
+        .iter()
+        .filter(is_reply)
+        .find(|reply| reply_id.is_some() && reply.message_id == reply_id);
     let is_claimed = |reply: &&&Message| {
-        reply_id.is_some() && reply.message_id.as_ref().is_some_and(|id| id.starts_with("assistant-"))
+        reply_id.is_some()
+            && reply
+                .message_id
+                .as_ref()
+                .is_some_and(|id| id.starts_with("assistant-"))
     };
-    let reply = by_id.or_else(|| later.first().filter(is_reply).filter(|reply| !is_claimed(reply)));
+    let reply = by_id.or_else(|| {
+        later
+            .first()
+            .filter(is_reply)
+            .filter(|reply| !is_claimed(reply))
+    });
 
     let parts = Parts {
         input: &serde_json::Value::Null,
@@ -25,7 +39,8 @@ pub fn turn(indexed: &TraceRef, asked: &Message, later: &[&Message], rules: &Rul
         user_id: asked.user_id.as_deref(),
     };
     // A blocked message carries the previous turn's intent.
-    let routed = reply.filter(|reply| reply.metadata["route"] != *rules.profiles.framework.blocked_route);
+    let routed =
+        reply.filter(|reply| reply.metadata["route"] != *rules.profiles.framework.blocked_route);
     let unknown = Evidence {
         kind: EvidenceKind::ToolResult,
         name: "tools".to_owned(),

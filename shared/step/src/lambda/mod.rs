@@ -24,8 +24,13 @@ use crate::{Context, FaultKind, Result};
 const MARGIN: Duration = Duration::from_secs(45);
 
 /// Serves a step that keeps nothing between calls but its context.
-pub fn serve<Q: DeserializeOwned, R: Serialize>(step: impl AsyncFn(&Context, &Q) -> Result<R>) -> ExitCode {
-    serve_warm(|_| Ok(()), async |(), context, request, _| step(context, request).await)
+pub fn serve<Q: DeserializeOwned, R: Serialize>(
+    step: impl AsyncFn(&Context, &Q) -> Result<R>,
+) -> ExitCode {
+    serve_warm(
+        |_| Ok(()),
+        async |(), context, request, _| step(context, request).await,
+    )
 }
 
 /// Serves a step whose state, made by `prepare`, survives warm starts. `Stop` is cancelled near the deadline.
@@ -33,12 +38,21 @@ pub fn serve_warm<S, Q: DeserializeOwned, R: Serialize>(
     prepare: impl Fn(&Context) -> Result<S>,
     step: impl AsyncFn(&S, &Context, &Q, &Stop) -> Result<R>,
 ) -> ExitCode {
-    let log =
-        tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
+    let log = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_target(false);
     // Only our own crates: what a library logs has not been checked for secrets.
-    tracing_subscriber::registry().with(log).with(Targets::new().with_target("af_", Level::INFO)).init();
+    tracing_subscriber::registry()
+        .with(log)
+        .with(Targets::new().with_target("af_", Level::INFO))
+        .init();
 
-    let warm = Mutex::new(Warm { secrets: None, ready: None });
+    let warm = Mutex::new(Warm {
+        secrets: None,
+        ready: None,
+    });
     let invoke = async |event: LambdaEvent<Value>| {
         let stop = Stop::new();
         let work = async {
@@ -58,8 +72,13 @@ pub fn serve_warm<S, Q: DeserializeOwned, R: Serialize>(
         let span = span(&event);
         logged(invoke(event)).instrument(span)
     });
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(lambda_runtime::run(handler))) {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    match runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(lambda_runtime::run(handler)))
+    {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("the Lambda runtime stopped: {error}");
@@ -95,10 +114,15 @@ impl<S> Warm<S> {
         let ready = match self.ready.take().filter(|ready| ready.made_from == values) {
             Some(ready) => ready,
             None => {
-                let context =
-                    Context::open(Settings::new(variables.clone().under("Secrets Manager", values.clone()))?)
-                        .await?;
-                Ready { made_from: values, state: prepare(&context)?, context }
+                let context = Context::open(Settings::new(
+                    variables.clone().under("Secrets Manager", values.clone()),
+                )?)
+                .await?;
+                Ready {
+                    made_from: values,
+                    state: prepare(&context)?,
+                    context,
+                }
             }
         };
         Ok(self.ready.insert(ready))
@@ -117,7 +141,9 @@ fn span(event: &LambdaEvent<Value>) -> tracing::Span {
     )
 }
 
-async fn logged<R>(invocation: impl Future<Output = Result<R>>) -> std::result::Result<R, Diagnostic> {
+async fn logged<R>(
+    invocation: impl Future<Output = Result<R>>,
+) -> std::result::Result<R, Diagnostic> {
     let started = Instant::now();
     let result = invocation.await;
     let ms = started.elapsed().as_millis() as u64;
@@ -126,12 +152,17 @@ async fn logged<R>(invocation: impl Future<Output = Result<R>>) -> std::result::
         Err(fault) if fault.kind == FaultKind::Waiting => tracing::info!(ms, "{fault}"),
         Err(fault) => tracing::error!(ms, error = fault.kind.as_str(), "{fault}"),
     }
-    result.map_err(|fault| Diagnostic { error_type: fault.kind.to_string(), error_message: fault.message })
+    result.map_err(|fault| Diagnostic {
+        error_type: fault.kind.to_string(),
+        error_message: fault.message,
+    })
 }
 
 /// `None` for a deadline in the past: `cargo lambda watch` sends one in 1970, and means no limit.
 fn time_to_work(deadline_ms: u64, now: SystemTime) -> Option<Duration> {
-    let left = (SystemTime::UNIX_EPOCH + Duration::from_millis(deadline_ms)).duration_since(now).ok()?;
+    let left = (SystemTime::UNIX_EPOCH + Duration::from_millis(deadline_ms))
+        .duration_since(now)
+        .ok()?;
     Some(left - MARGIN.min(left / 2))
 }
 
@@ -151,6 +182,9 @@ mod tests {
     fn work_stops_before_the_deadline_and_1970_means_never() {
         let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
         let seconds = |deadline_ms| time_to_work(deadline_ms, now).map(|time| time.as_secs());
-        assert_eq!([1_800_000_900_000, 1_800_000_010_000, 600_000].map(seconds), [Some(855), Some(5), None]);
+        assert_eq!(
+            [1_800_000_900_000, 1_800_000_010_000, 600_000].map(seconds),
+            [Some(855), Some(5), None]
+        );
     }
 }

@@ -14,8 +14,12 @@ pub struct Secrets(Option<(aws_sdk_secretsmanager::Client, BTreeSet<String>)>);
 impl Secrets {
     pub fn new(variables: &Variables) -> Result<Self> {
         let ids = variables.text("SECRET_IDS").unwrap_or_default();
-        let ids: BTreeSet<_> =
-            ids.split(',').map(str::trim).filter(|id| !id.is_empty()).map(str::to_owned).collect();
+        let ids: BTreeSet<_> = ids
+            .split(',')
+            .map(str::trim)
+            .filter(|id| !id.is_empty())
+            .map(str::to_owned)
+            .collect();
         Ok(Self(if ids.is_empty() {
             None
         } else {
@@ -25,23 +29,29 @@ impl Secrets {
 
     pub async fn read(&self) -> Result<Values> {
         let mut values = Values::new();
-        let Some((client, ids)) = &self.0 else { return Ok(values) };
+        let Some((client, ids)) = &self.0 else {
+            return Ok(values);
+        };
         for id in ids {
             let secret = client.get_secret_value().secret_id(id).send().await;
-            let secret = secret.map_err(|error| aws::fault(&format!("read the secret {id}"), &error))?;
+            let secret =
+                secret.map_err(|error| aws::fault(&format!("read the secret {id}"), &error))?;
             // The parser's message could quote the secret.
-            let object: Map<_, _> = serde_json::from_str(secret.secret_string().unwrap_or_default())
-                .map_err(|_| {
+            let object: Map<_, _> =
+                serde_json::from_str(secret.secret_string().unwrap_or_default()).map_err(|_| {
                     FaultKind::Misconfigured.because(format!(
                         r#"the secret {id} must be a JSON object, like {{"LLM_API_KEY": "..."}}"#
                     ))
                 })?;
-            values.extend(object.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| {
-                match value {
-                    Value::String(text) => (name, text),
-                    other => (name, other.to_string()),
-                }
-            }));
+            values.extend(
+                object
+                    .into_iter()
+                    .filter(|(_, value)| !value.is_null())
+                    .map(|(name, value)| match value {
+                        Value::String(text) => (name, text),
+                        other => (name, other.to_string()),
+                    }),
+            );
         }
         Ok(values)
     }

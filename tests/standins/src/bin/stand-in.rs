@@ -1,5 +1,9 @@
 //! Starts a stand-in by hand, to try the evaluator without a Langfuse or a model.
-#![expect(clippy::print_stdout, clippy::print_stderr, reason = "this is a command-line tool")]
+#![expect(
+    clippy::print_stdout,
+    clippy::print_stderr,
+    reason = "this is a command-line tool"
+)]
 
 use std::io;
 use std::path::PathBuf;
@@ -140,7 +144,11 @@ fn main() -> ExitCode {
 
 fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
     let faults = args.faults.load()?;
-    let data = args.data.map(Data::from_dir).transpose()?.unwrap_or_default();
+    let data = args
+        .data
+        .map(Data::from_dir)
+        .transpose()?
+        .unwrap_or_default();
     let langfuse = Langfuse::serve(args.version, data, args.port)?;
     if let Some(count) = args.sessions {
         let date = args.date.unwrap_or_else(yesterday_in_sao_paulo).to_string();
@@ -149,7 +157,10 @@ fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
         for _ in 0..count.div_ceil(part) {
             langfuse.add(sessions.by_ref().take(part).collect());
         }
-        eprintln!("Invented {count} sessions of agent {} on {date}.", args.agent);
+        eprintln!(
+            "Invented {count} sessions of agent {} on {date}.",
+            args.agent
+        );
     }
     langfuse.faults(|current| *current = faults);
     announce_and_wait(&[
@@ -203,7 +214,11 @@ impl FaultArgs {
             refuse_writes: self.refuse_writes,
             duplicate_rows: self.duplicate_rows,
             delay: Duration::from_millis(self.delay_ms),
-            late: self.late_data.map(Data::from_dir).transpose()?.map(|data| (self.late_after, data)),
+            late: self
+                .late_data
+                .map(Data::from_dir)
+                .transpose()?
+                .map(|data| (self.late_after, data)),
         })
     }
 }

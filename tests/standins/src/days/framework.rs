@@ -47,7 +47,14 @@ pub struct FrameworkTurn {
 
 impl FrameworkTurn {
     /// `answer` is delivered as given. Generations hold it without its leading `[Tag] `, if it has one.
-    pub fn new(trace_id: &str, at: &str, agent: &str, clean_session: &str, user: &str, answer: &str) -> Self {
+    pub fn new(
+        trace_id: &str,
+        at: &str,
+        agent: &str,
+        clean_session: &str,
+        user: &str,
+        answer: &str,
+    ) -> Self {
         Self {
             trace_id: trace_id.into(),
             at: fixture_millis(at),
@@ -69,24 +76,39 @@ impl FrameworkTurn {
     }
 
     pub fn compact(self) -> Self {
-        Self { compact: true, ..self }
+        Self {
+            compact: true,
+            ..self
+        }
     }
 
     /// As under Langfuse SDK 4: no session, user or tags on the trace, and a generation without input.
     pub fn no_native_session(self) -> Self {
-        Self { native_session: false, ..self }
+        Self {
+            native_session: false,
+            ..self
+        }
     }
 
     pub fn channel(self, channel: &str) -> Self {
-        Self { channel: channel.into(), ..self }
+        Self {
+            channel: channel.into(),
+            ..self
+        }
     }
 
     pub fn intent(self, intent: &str) -> Self {
-        Self { intent: intent.into(), ..self }
+        Self {
+            intent: intent.into(),
+            ..self
+        }
     }
 
     pub fn call_id(self, call_id: &str) -> Self {
-        Self { call_id: Some(call_id.into()), ..self }
+        Self {
+            call_id: Some(call_id.into()),
+            ..self
+        }
     }
 
     pub fn tool(mut self, name: &str, result: Value) -> Self {
@@ -96,12 +118,18 @@ impl FrameworkTurn {
 
     /// The session's earlier texts, the customer's and the delivered ones by turns.
     pub fn history(self, texts: &[&str]) -> Self {
-        Self { history: texts.iter().map(|&text| text.into()).collect(), ..self }
+        Self {
+            history: texts.iter().map(|&text| text.into()).collect(),
+            ..self
+        }
     }
 
     /// Turns on auto-instrumentation, the only way that retrieved text reaches a trace.
     pub fn retrieved(self, text: &str) -> Self {
-        Self { retrieved: Some(text.into()), ..self }
+        Self {
+            retrieved: Some(text.into()),
+            ..self
+        }
     }
 
     pub fn outcome(self, outcome: Outcome) -> Self {
@@ -110,7 +138,10 @@ impl FrameworkTurn {
 
     /// Adds filler spans of about 3 KB each.
     pub fn padding(self, spans: usize) -> Self {
-        Self { padding: spans, ..self }
+        Self {
+            padding: spans,
+            ..self
+        }
     }
 
     pub fn build(self) -> Data {
@@ -118,7 +149,11 @@ impl FrameworkTurn {
         workflow::record(&self, &mut recorder);
         let tags = ["agent-template".into(), format!("agent:{}", self.agent)];
         let native = json!({"sessionId": self.conversation_key(), "userId": PHONE, "tags": tags});
-        recorder.finish(if self.native_session { native } else { json!({}) })
+        recorder.finish(if self.native_session {
+            native
+        } else {
+            json!({})
+        })
     }
 
     fn conversation_key(&self) -> String {
@@ -145,8 +180,11 @@ impl FrameworkTurn {
     }
 
     pub(super) fn business_context(&self) -> Value {
-        let session =
-            if self.clean_session.is_empty() { self.conversation_key() } else { self.clean_session.clone() };
+        let session = if self.clean_session.is_empty() {
+            self.conversation_key()
+        } else {
+            self.clean_session.clone()
+        };
         json!({
             "customer_key": PHONE, "contract_key": null, "interaction_key": self.interaction_key(),
             "session_key": session, "metadata": {"identity_version": "2"},
@@ -169,13 +207,16 @@ pub fn framework_noise(trace_id: &str, at: &str, path: &str) -> Data {
     let (method, status) = match path {
         "/gateway/message" => ("POST", 422),
         _ if path.contains("debug") => {
-            let decision = json!({"session_id": "debug-1", "route": "billing_agent", "intent": "billing"});
+            let decision =
+                json!({"session_id": "debug-1", "route": "billing_agent", "intent": "billing"});
             recorder.event("router.decision", decision);
             ("POST", 200)
         }
         _ => ("GET", 200),
     };
-    recorder
-        .http_event("http.request.completed", json!({"method": method, "path": path, "status_code": status}));
+    recorder.http_event(
+        "http.request.completed",
+        json!({"method": method, "path": path, "status_code": status}),
+    );
     recorder.finish(json!({}))
 }

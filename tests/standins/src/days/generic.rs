@@ -17,9 +17,17 @@ pub struct GenericTurn {
 impl GenericTurn {
     pub fn new(trace_id: &str, at: &str, user: impl Into<Value>, answer: impl Into<Value>) -> Self {
         let at = fixture_millis(at);
-        let trace =
-            rows::trace(trace_id, at, json!({"name": "chat", "input": user.into(), "output": answer.into()}));
-        Self { id: trace_id.into(), at, trace, observations: Vec::new() }
+        let trace = rows::trace(
+            trace_id,
+            at,
+            json!({"name": "chat", "input": user.into(), "output": answer.into()}),
+        );
+        Self {
+            id: trace_id.into(),
+            at,
+            trace,
+            observations: Vec::new(),
+        }
     }
 
     /// Langfuse's own session id.
@@ -66,6 +74,9 @@ impl GenericTurn {
                 merged(place.clone(), keys),
             ));
         }
-        Data { traces: vec![self.trace], observations }
+        Data {
+            traces: vec![self.trace],
+            observations,
+        }
     }
 }

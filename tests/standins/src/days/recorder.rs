@@ -31,7 +31,13 @@ impl Recorder {
         }
     }
 
-    pub fn span(&mut self, name: &str, input: Value, metadata: Value, inside: impl FnOnce(&mut Self)) {
+    pub fn span(
+        &mut self,
+        name: &str,
+        input: Value,
+        metadata: Value,
+        inside: impl FnOnce(&mut Self),
+    ) {
         let index = self.rows.len();
         self.push(json!({"name": name, "input": input, "metadata": self.with_context(metadata)}));
         self.open.push(index);
@@ -52,7 +58,11 @@ impl Recorder {
 
     /// A span that compact mode leaves out, though not what happens inside it.
     pub fn verbose_span(&mut self, name: &str, input: Value, inside: impl FnOnce(&mut Self)) {
-        if self.compact { inside(self) } else { self.span(name, input, json!({}), inside) }
+        if self.compact {
+            inside(self)
+        } else {
+            self.span(name, input, json!({}), inside)
+        }
     }
 
     pub fn event(&mut self, name: &str, fields: Value) {
@@ -61,17 +71,27 @@ impl Recorder {
 
     /// An event that wraps its fields in `body`.
     pub fn enveloped_event(&mut self, name: &str, body: Value) {
-        self.event(name, json!({"eventType": name, "source": "agent_framework", "body": body}));
+        self.event(
+            name,
+            json!({"eventType": name, "source": "agent_framework", "body": body}),
+        );
     }
 
     pub fn event_of_kind(&mut self, kind: &str, name: &str, fields: Value) {
         if !self.compact {
             let metadata = self.with_context(merged(fields, json!({"event_kind": kind})));
-            let row_type = if kind == "guardrail" { "GUARDRAIL" } else { "SPAN" };
+            let row_type = if kind == "guardrail" {
+                "GUARDRAIL"
+            } else {
+                "SPAN"
+            };
             self.push(json!({"name": name, "type": row_type, "metadata": metadata}));
         } else if let Some(&enclosing) = self.open.last() {
             let metadata = &mut self.rows[enclosing]["metadata"];
-            let mut events = metadata["aggregated_events"].as_array().cloned().unwrap_or_default();
+            let mut events = metadata["aggregated_events"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default();
             events.push(json!({"name": name, "kind": kind, "payload": merged(self.context.clone(), fields)}));
             metadata["aggregated_event_count"] = events.len().into();
             metadata["aggregated_events"] = events.into();
@@ -81,8 +101,7 @@ impl Recorder {
     /// The web middleware's closing event, which knows nothing of the conversation.
     pub fn http_event(&mut self, name: &str, fields: Value) {
         if !self.compact {
-            let request =
-                json!({"request_id": self.context["request_id"], "channel": "http", "event_kind": "http"});
+            let request = json!({"request_id": self.context["request_id"], "channel": "http", "event_kind": "http"});
             self.push(json!({"name": name, "metadata": merged(request, fields)}));
         }
     }
@@ -108,14 +127,24 @@ impl Recorder {
     /// In verbose mode every span passes for a root, and so overwrites the trace's row in turn.
     pub fn finish(self, trace_keys: Value) -> Data {
         let mut trace = rows::trace(&self.trace_id, self.at, trace_keys);
-        let roots = if self.compact { &self.rows[..1] } else { &self.rows[..] };
+        let roots = if self.compact {
+            &self.rows[..1]
+        } else {
+            &self.rows[..]
+        };
         for row in roots.iter().filter(|row| row["type"] != "GENERATION") {
-            for key in ["name", "input", "output"].into_iter().filter(|key| !row[key].is_null()) {
+            for key in ["name", "input", "output"]
+                .into_iter()
+                .filter(|key| !row[key].is_null())
+            {
                 trace[key] = row[key].clone();
             }
             trace["metadata"] = merged(trace["metadata"].take(), row["metadata"].clone());
         }
-        Data { traces: vec![trace], observations: self.rows }
+        Data {
+            traces: vec![trace],
+            observations: self.rows,
+        }
     }
 
     fn now(&self) -> i64 {

@@ -24,7 +24,12 @@ pub enum Shape {
 
 /// Intent, tool, question and answer. `{}` stands for a number.
 const TOPICS: [[&str; 4]; 10] = [
-    ["billing", "buscar_fatura", "Quanto ficou a conta deste mês?", "A conta deste mês ficou em R$ {},00."],
+    [
+        "billing",
+        "buscar_fatura",
+        "Quanto ficou a conta deste mês?",
+        "A conta deste mês ficou em R$ {},00.",
+    ],
     [
         "billing",
         "buscar_fatura",
@@ -43,8 +48,18 @@ const TOPICS: [[&str; 4]; 10] = [
         "Pode me mandar outro boleto?",
         "Enviei um novo boleto de R$ {},00 por e-mail.",
     ],
-    ["plans", "listar_planos", "Existe um plano mais barato que o meu?", "Há uma opção por R$ {},00 ao mês."],
-    ["plans", "buscar_consumo", "Quanta internet ainda tenho?", "Restam {} GB até a próxima renovação."],
+    [
+        "plans",
+        "listar_planos",
+        "Existe um plano mais barato que o meu?",
+        "Há uma opção por R$ {},00 ao mês.",
+    ],
+    [
+        "plans",
+        "buscar_consumo",
+        "Quanta internet ainda tenho?",
+        "Restam {} GB até a próxima renovação.",
+    ],
     [
         "support",
         "testar_linha",
@@ -57,21 +72,42 @@ const TOPICS: [[&str; 4]; 10] = [
         "Preciso de um técnico aqui em casa",
         "Abri o chamado {} para amanhã à tarde.",
     ],
-    ["orders", "buscar_pedido", "Onde está o meu pedido {}?", "O pedido {} já saiu para entrega."],
-    ["cancellation", "simular_multa", "Se eu cancelar agora, pago multa?", "A multa hoje seria de R$ {},00."],
+    [
+        "orders",
+        "buscar_pedido",
+        "Onde está o meu pedido {}?",
+        "O pedido {} já saiu para entrega.",
+    ],
+    [
+        "cancellation",
+        "simular_multa",
+        "Se eu cancelar agora, pago multa?",
+        "A multa hoje seria de R$ {},00.",
+    ],
 ];
 const OPENINGS: [&str; 5] = ["", "Oi! ", "Bom dia. ", "Por favor: ", "Outra dúvida. "];
-const CLOSINGS: [&str; 4] =
-    ["", " Posso ajudar em algo mais?", " Fico à disposição.", " Obrigado por aguardar."];
+const CLOSINGS: [&str; 4] = [
+    "",
+    " Posso ajudar em algo mais?",
+    " Fico à disposição.",
+    " Obrigado por aguardar.",
+];
 const CHANNELS: [&str; 3] = ["web", "whatsapp", "voice"];
 
 /// Sessions of 1 to 9 turns, all inside the São Paulo day `date` (`YYYY-MM-DD`).
 pub fn seeded_day(seed: u64, date: &str, agent: &str, sessions: usize, shape: Shape) -> Data {
-    seeded_sessions(seed, date, agent, shape).take(sessions).collect()
+    seeded_sessions(seed, date, agent, shape)
+        .take(sessions)
+        .collect()
 }
 
 /// The sessions of [`seeded_day`] one by one and without end, for days too large to build at once.
-pub fn seeded_sessions(seed: u64, date: &str, agent: &str, shape: Shape) -> impl Iterator<Item = Data> {
+pub fn seeded_sessions(
+    seed: u64,
+    date: &str,
+    agent: &str,
+    shape: Shape,
+) -> impl Iterator<Item = Data> {
     let midnight = fixture_millis(&format!("{date}T03:00:00Z"));
     // Date and agent enter the seed so that two days in one project share no ids.
     let mut rng = Rng::with_seed(stable_hash(&format!("{seed}/{date}/{agent}")));
@@ -87,10 +123,21 @@ fn session(rng: &mut Rng, midnight: i64, agent: &str, shape: Shape) -> Data {
     let mut data = Data::default();
     for turn in 0..rng.usize(1..=MAX_TURNS) {
         let trace_id = format!("{:032x}", rng.u128(..));
-        let Exchange { intent, tool, result, user, answer } = exchange(rng, first_topic + turn);
+        let Exchange {
+            intent,
+            tool,
+            result,
+            user,
+            answer,
+        } = exchange(rng, first_topic + turn);
         if shape == Shape::Generic {
             let turn = GenericTurn::new(&trace_id, &iso(at), user, answer).session(&session_id);
-            data.extend(turn.meta("agent_id", agent).meta("intent", intent).tool(tool, result).build());
+            data.extend(
+                turn.meta("agent_id", agent)
+                    .meta("intent", intent)
+                    .tool(tool, result)
+                    .build(),
+            );
         } else {
             let answer = format!("[BillingAgent] {answer}");
             let turn = FrameworkTurn::new(&trace_id, &iso(at), agent, &session_id, &user, &answer)
@@ -99,7 +146,12 @@ fn session(rng: &mut Rng, midnight: i64, agent: &str, shape: Shape) -> Data {
                 .tool(tool, result)
                 .history(&history.iter().map(String::as_str).collect::<Vec<_>>());
             data.extend(
-                if shape == Shape::Compact { turn.compact() } else { turn.padding(VERBOSE_PADDING) }.build(),
+                if shape == Shape::Compact {
+                    turn.compact()
+                } else {
+                    turn.padding(VERBOSE_PADDING)
+                }
+                .build(),
             );
             history.extend([user, answer]);
         }
@@ -124,7 +176,11 @@ fn exchange(rng: &mut Rng, topic: usize) -> Exchange {
         intent,
         tool,
         result: json!({"valor": number, "situacao": "confirmado"}),
-        user: format!("{}{}", OPENINGS[rng.usize(..OPENINGS.len())], fill(question)),
+        user: format!(
+            "{}{}",
+            OPENINGS[rng.usize(..OPENINGS.len())],
+            fill(question)
+        ),
         answer: format!("{}{}", fill(answer), CLOSINGS[rng.usize(..CLOSINGS.len())]),
     }
 }

@@ -14,22 +14,39 @@ const COMPLETION_TOKENS: u32 = 18;
 const FILLER_BYTES: usize = 2400;
 
 pub(super) fn record(turn: &FrameworkTurn, recorder: &mut Recorder) {
-    recorder.span("agent.gateway_message", turn.gateway_input(), json!({}), |recorder| {
-        recorder.event("gateway.message.received", turn.gateway_input());
-        let input = json!({"user_text": turn.user});
-        recorder.span("workflow.langgraph.ainvoke", input, json!({}), |recorder| run_graph(turn, recorder));
-    });
+    recorder.span(
+        "agent.gateway_message",
+        turn.gateway_input(),
+        json!({}),
+        |recorder| {
+            recorder.event("gateway.message.received", turn.gateway_input());
+            let input = json!({"user_text": turn.user});
+            recorder.span("workflow.langgraph.ainvoke", input, json!({}), |recorder| {
+                run_graph(turn, recorder)
+            });
+        },
+    );
     let (name, ending) = match turn.outcome {
         Outcome::Error => ("http.request.failed", json!({"error": MODEL_ERROR})),
         _ => ("http.request.completed", json!({"status_code": 200})),
     };
-    recorder.http_event(name, merged(json!({"method": "POST", "path": "/gateway/message"}), ending));
+    recorder.http_event(
+        name,
+        merged(
+            json!({"method": "POST", "path": "/gateway/message"}),
+            ending,
+        ),
+    );
 }
 
 fn run_graph(turn: &FrameworkTurn, recorder: &mut Recorder) {
     let size = json!({"node": "input_guardrails", "input_size": turn.user.chars().count()});
-    recorder
-        .span("langgraph.node.input_guardrails", Value::Null, size, |recorder| guard_input(turn, recorder));
+    recorder.span(
+        "langgraph.node.input_guardrails",
+        Value::Null,
+        size,
+        |recorder| guard_input(turn, recorder),
+    );
     if turn.outcome != Outcome::InputBlocked {
         node(recorder, "routing_decision", |recorder| {
             recorder.event("router.decision", route_decision(turn))
@@ -38,15 +55,24 @@ fn run_graph(turn: &FrameworkTurn, recorder: &mut Recorder) {
         if turn.outcome == Outcome::Error {
             return recorder.event("workflow.failed", json!({"error": MODEL_ERROR}));
         }
-        node(recorder, "output_supervisor", |recorder| guard_output(turn, recorder));
+        node(recorder, "output_supervisor", |recorder| {
+            guard_output(turn, recorder)
+        });
         node(recorder, "judge", |recorder| judge(turn, recorder));
-        node(recorder, "supervisor_review", |recorder| review(turn, recorder));
+        node(recorder, "supervisor_review", |recorder| {
+            review(turn, recorder)
+        });
     }
     node(recorder, "persist", |recorder| persist(turn, recorder));
 }
 
 fn node(recorder: &mut Recorder, name: &str, inside: impl FnOnce(&mut Recorder)) {
-    recorder.span(&format!("langgraph.node.{name}"), Value::Null, json!({"node": name}), inside);
+    recorder.span(
+        &format!("langgraph.node.{name}"),
+        Value::Null,
+        json!({"node": name}),
+        inside,
+    );
 }
 
 fn guard_input(turn: &FrameworkTurn, recorder: &mut Recorder) {
@@ -56,12 +82,21 @@ fn guard_input(turn: &FrameworkTurn, recorder: &mut Recorder) {
         "stage": "input", "code": "MSK", "status": "started",
     });
     recorder.enveloped_event("guardrail.input.MSK.started", body);
-    let verdict = |code: &str, allowed: bool| json!({"code": code, "allowed": allowed, "stage": "input"});
+    let verdict =
+        |code: &str, allowed: bool| json!({"code": code, "allowed": allowed, "stage": "input"});
     let allowed = turn.outcome != Outcome::InputBlocked;
     recorder.event_of_kind("guardrail", "guardrail.MSK.evaluated", verdict("MSK", true));
-    recorder.event_of_kind("guardrail", "guardrail.VLOOP.evaluated", verdict("VLOOP", allowed));
+    recorder.event_of_kind(
+        "guardrail",
+        "guardrail.VLOOP.evaluated",
+        verdict("VLOOP", allowed),
+    );
     if !allowed {
-        recorder.event_of_kind("guardrail", "guardrail.VLOOP.blocked", verdict("VLOOP", false));
+        recorder.event_of_kind(
+            "guardrail",
+            "guardrail.VLOOP.blocked",
+            verdict("VLOOP", false),
+        );
     }
     for _ in 0..turn.padding {
         let filler = json!({"eventType": "GRL.001", "body": {"filler": "x".repeat(FILLER_BYTES)}});
@@ -77,23 +112,36 @@ fn run_agent(turn: &FrameworkTurn, recorder: &mut Recorder) {
     for (name, _) in &turn.tools {
         let arguments =
             json!({"query": turn.user, "tool_name": name, "msisdn": PHONE, "intent": turn.intent});
-        recorder.span("mcp.tool_call", arguments, json!({"tool_name": name}), |recorder| {
-            recorder.event("mcp.tool_call.completed", json!({"tool_name": name, "ok": true}));
-        });
+        recorder.span(
+            "mcp.tool_call",
+            arguments,
+            json!({"tool_name": name}),
+            |recorder| {
+                recorder.event(
+                    "mcp.tool_call.completed",
+                    json!({"tool_name": name, "ok": true}),
+                );
+            },
+        );
     }
     let scores = Vec::from_iter(turn.retrieved.as_ref().map(|_| 0.5));
-    let retrieval = json!({"query": turn.user, "results_count": scores.len(), "k": 5, "top_scores": scores});
+    let retrieval =
+        json!({"query": turn.user, "results_count": scores.len(), "k": 5, "top_scores": scores});
     recorder.event_of_kind("rag", "rag.retrieve.completed", retrieval);
-    recorder.verbose_span("llm.chat_completion", Value::Null, |recorder| match turn.outcome {
-        Outcome::Error => recorder.fail(MODEL_ERROR),
-        _ => generate(turn, recorder),
+    recorder.verbose_span("llm.chat_completion", Value::Null, |recorder| {
+        match turn.outcome {
+            Outcome::Error => recorder.fail(MODEL_ERROR),
+            _ => generate(turn, recorder),
+        }
     });
 }
 
 fn generate(turn: &FrameworkTurn, recorder: &mut Recorder) {
     let draft = draft(turn);
-    let untagged =
-        draft.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(draft, |(_, text)| text);
+    let untagged = draft
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "))
+        .map_or(draft, |(_, text)| text);
     if let Some(retrieved) = &turn.retrieved {
         let prompt = format!(
             "Mensagem do usuário:\n{}\n\nIntent/rota escolhidos pelo framework:\nintent={} route={ROUTE}\n\n\
@@ -140,7 +188,10 @@ fn guard_output(turn: &FrameworkTurn, recorder: &mut Recorder) {
     });
     recorder.enveloped_event("guardrail.output.REVPREC.completed", body);
     let action = if allowed { "allow" } else { "retry" };
-    recorder.event("output_supervisor.completed", json!({"action": action, "approved": allowed}));
+    recorder.event(
+        "output_supervisor.completed",
+        json!({"action": action, "approved": allowed}),
+    );
 }
 
 fn judge(turn: &FrameworkTurn, recorder: &mut Recorder) {
@@ -148,7 +199,12 @@ fn judge(turn: &FrameworkTurn, recorder: &mut Recorder) {
     recorder.verbose_span("workflow.judge", input, |recorder| {
         if turn.retrieved.is_some() {
             let verdict = r#"{"allowed": true, "label": "OK", "score": 9}"#;
-            recorder.push(instrumented_call("Avalie a resposta.", text_under_review(turn), verdict, 211));
+            recorder.push(instrumented_call(
+                "Avalie a resposta.",
+                text_under_review(turn),
+                verdict,
+                211,
+            ));
         }
         recorder.event("judges.completed", json!({"results": online_scores()}));
     });
@@ -163,27 +219,38 @@ fn online_scores() -> Value {
 
 fn review(turn: &FrameworkTurn, recorder: &mut Recorder) {
     let approved = !matches!(turn.outcome, Outcome::Replaced { .. });
-    recorder.verbose_span("workflow.supervisor_review", text_under_review(turn).into(), |recorder| {
-        recorder.event("supervisor.review.completed", json!({"approved": approved}));
-    });
+    recorder.verbose_span(
+        "workflow.supervisor_review",
+        text_under_review(turn).into(),
+        |recorder| {
+            recorder.event("supervisor.review.completed", json!({"approved": approved}));
+        },
+    );
 }
 
 fn persist(turn: &FrameworkTurn, recorder: &mut Recorder) {
     let blocked = turn.outcome == Outcome::InputBlocked;
-    let result =
-        |name: &str, result: &Value| json!({"tool_name": name, "ok": true, "result": result, "error": null});
-    let mut results: Vec<Value> = turn.tools.iter().map(|(name, value)| result(name, value)).collect();
+    let result = |name: &str, result: &Value| json!({"tool_name": name, "ok": true, "result": result, "error": null});
+    let mut results: Vec<Value> = turn
+        .tools
+        .iter()
+        .map(|(name, value)| result(name, value))
+        .collect();
     // A blocked input runs no step that would clear the state of the turn before.
     if blocked && results.is_empty() {
         results.push(result("previous_turn_tool", &json!({"stale": true})));
     }
     let routing = json!({"route": if blocked { "blocked" } else { ROUTE }, "intent": turn.intent});
-    let state =
-        json!({"route_decision": route_decision(turn), "judges": online_scores(), "mcp_results": results});
+    let state = json!({"route_decision": route_decision(turn), "judges": online_scores(), "mcp_results": results});
     recorder.verbose_span("workflow.persist", routing.clone(), |recorder| {
         recorder.enveloped_event("IC.AGENT_COMPLETED", merged(routing.clone(), state));
-        recorder
-            .event("agent.completed", merged(routing, json!({"answer_chars": turn.answer.chars().count()})));
+        recorder.event(
+            "agent.completed",
+            merged(
+                routing,
+                json!({"answer_chars": turn.answer.chars().count()}),
+            ),
+        );
     });
 }
 

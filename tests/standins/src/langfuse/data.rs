@@ -19,9 +19,15 @@ impl Data {
     pub fn from_dir(dir: impl AsRef<Path>) -> io::Result<Self> {
         let dir = dir.as_ref();
         let traces = read_rows(dir, "traces")?.ok_or_else(|| {
-            io::Error::new(io::ErrorKind::NotFound, format!("no traces.jsonl[.gz] in {}", dir.display()))
+            io::Error::new(
+                io::ErrorKind::NotFound,
+                format!("no traces.jsonl[.gz] in {}", dir.display()),
+            )
         })?;
-        Ok(Self { traces, observations: read_rows(dir, "observations")?.unwrap_or_default() })
+        Ok(Self {
+            traces,
+            observations: read_rows(dir, "observations")?.unwrap_or_default(),
+        })
     }
 
     pub fn extend(&mut self, more: Data) {
@@ -53,9 +59,9 @@ fn read_rows(dir: &Path, table: &str) -> io::Result<Option<Vec<Value>>> {
         let line = line?;
         if !line.trim().is_empty() {
             let row = serde_json::from_str(&line);
-            rows.push(
-                row.map_err(|error| io::Error::other(format!("{table}, line {}: {error}", index + 1)))?,
-            );
+            rows.push(row.map_err(|error| {
+                io::Error::other(format!("{table}, line {}: {error}", index + 1))
+            })?);
         }
     }
     Ok(Some(rows))

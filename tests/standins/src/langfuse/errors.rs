@@ -7,12 +7,18 @@ use crate::http::Reply;
 /// A schema failure, whose `error` is a list.
 pub(super) fn invalid(parameter: &str, message: &str) -> Reply {
     let issue = json!({"code": "custom", "path": [parameter], "message": message});
-    Reply::json(400, json!({"message": "Invalid request data", "error": [issue]}))
+    Reply::json(
+        400,
+        json!({"message": "Invalid request data", "error": [issue]}),
+    )
 }
 
 /// A failure found by the handler, whose `error` is a string.
 pub(super) fn bad_request(message: &str) -> Reply {
-    Reply::json(400, json!({"message": message, "error": "InvalidRequestError"}))
+    Reply::json(
+        400,
+        json!({"message": message, "error": "InvalidRequestError"}),
+    )
 }
 
 pub(super) fn unauthorized(message: &str) -> Reply {
@@ -25,23 +31,39 @@ pub(super) fn events_only() -> Reply {
 }
 
 pub(super) fn v2_turned_off() -> Reply {
-    Reply::json(404, json!({"message": "The v2 APIs are not available.", "error": "LangfuseNotFoundError"}))
+    Reply::json(
+        404,
+        json!({"message": "The v2 APIs are not available.", "error": "LangfuseNotFoundError"}),
+    )
 }
 
 pub(super) fn no_route() -> Reply {
-    Reply::new(404, "text/html", "<html><body>404: This page could not be found</body></html>")
+    Reply::new(
+        404,
+        "text/html",
+        "<html><body>404: This page could not be found</body></html>",
+    )
 }
 
 pub(super) fn wrong_method() -> Reply {
-    Reply::json(405, json!({"message": "Method not allowed", "error": "MethodNotAllowedError"}))
+    Reply::json(
+        405,
+        json!({"message": "Method not allowed", "error": "MethodNotAllowedError"}),
+    )
 }
 
 pub(super) fn timed_out() -> Reply {
-    Reply::json(422, json!({"message": "The query took too long. Narrow it.", "error": "Request timed out"}))
+    Reply::json(
+        422,
+        json!({"message": "The query took too long. Narrow it.", "error": "Request timed out"}),
+    )
 }
 
 pub(super) fn too_large() -> Reply {
-    Reply::json(422, json!({"message": "The response is too large.", "error": "PayloadTooLargeError"}))
+    Reply::json(
+        422,
+        json!({"message": "The response is too large.", "error": "PayloadTooLargeError"}),
+    )
 }
 
 pub(super) fn throttled() -> Reply {
@@ -49,5 +71,9 @@ pub(super) fn throttled() -> Reply {
 }
 
 pub(super) fn bad_gateway() -> Reply {
-    Reply::new(502, "text/html", "<html><body>502 Bad Gateway</body></html>")
+    Reply::new(
+        502,
+        "text/html",
+        "<html><body>502 Bad Gateway</body></html>",
+    )
 }

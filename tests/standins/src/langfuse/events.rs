@@ -82,7 +82,11 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
     }
     let mut rows = selection
         .rows(&store.observations, store)
-        .skip_while(|row| cursor.as_ref().is_some_and(|cursor| row.sort_key() >= cursor.sort_key()));
+        .skip_while(|row| {
+            cursor
+                .as_ref()
+                .is_some_and(|cursor| row.sort_key() >= cursor.sort_key())
+        });
     let mut data = Vec::new();
     let mut meta = json!({});
     while let Some(row) = rows.next() {
@@ -102,7 +106,10 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
             break;
         }
     }
-    Ok(Reply::json(200, Value::from_iter([("data", data.into()), ("meta", meta)])))
+    Ok(Reply::json(
+        200,
+        Value::from_iter([("data", data.into()), ("meta", meta)]),
+    ))
 }
 
 fn older_version(current: &Value) -> Value {
@@ -121,8 +128,7 @@ struct Cursor {
 
 impl Cursor {
     fn encode(last: &Row) -> String {
-        let cursor =
-            json!({"lastStartTimeTo": iso(last.at), "lastTraceId": last.trace_id, "lastId": last.id});
+        let cursor = json!({"lastStartTimeTo": iso(last.at), "lastTraceId": last.trace_id, "lastId": last.id});
         STANDARD.encode(cursor.to_string())
     }
 
@@ -154,29 +160,49 @@ impl Fields {
         if groups.is_empty() {
             groups.push("basic".into());
         }
-        let lists = [ALWAYS_PRESENT].into_iter().chain(groups.iter().map(|group| group_keys(group)));
+        let lists = [ALWAYS_PRESENT]
+            .into_iter()
+            .chain(groups.iter().map(|group| group_keys(group)));
         let keys: Vec<_> = lists.flat_map(str::split_whitespace).collect();
         let whole_metadata = keys.contains(&"input") || !query.list("expandMetadata").is_empty();
-        Self { keys, whole_metadata }
+        Self {
+            keys,
+            whole_metadata,
+        }
     }
 
     fn render(&self, row: &Row, store: &Store) -> Value {
         let v1 = lists::observation_json(row);
-        self.keys.iter().map(|&key| (key, self.value(key, &v1, row, store))).collect()
+        self.keys
+            .iter()
+            .map(|&key| (key, self.value(key, &v1, row, store)))
+            .collect()
     }
 
     fn value(&self, key: &str, v1: &Value, row: &Row, store: &Store) -> Value {
-        let null_if_empty = |text: String| if text.is_empty() { Value::Null } else { text.into() };
+        let null_if_empty = |text: String| {
+            if text.is_empty() {
+                Value::Null
+            } else {
+                text.into()
+            }
+        };
         match key {
             "name" | "statusMessage" | "version" | "model" => stored_text(&v1[key]).into(),
             "sessionId" | "userId" | "release" => column_text(row, key, store).into(),
             "traceName" => null_if_empty(column_text(row, key, store).into()),
             "input" | "output" => null_if_empty(stored_text(&v1[key])),
-            "tags" => store.trace_of(row).map(|trace| trace.tags.clone()).unwrap_or_default().into(),
+            "tags" => store
+                .trace_of(row)
+                .map(|trace| trace.tags.clone())
+                .unwrap_or_default()
+                .into(),
             "bookmarked" | "public" => false.into(),
             "isRootObservation" => row.is_root.into(),
             "metadata" => self.metadata(v1[key].clone()),
-            "modelId" | "inputPrice" | "outputPrice" | "totalPrice" if !self.keys.contains(&"model") => {
+            "modelId" | "inputPrice" | "outputPrice" | "totalPrice"
+                if !self.keys.contains(&"model") =>
+            {
                 Value::Null
             }
             "inputPrice" | "outputPrice" | "totalPrice" => null_if_empty(stored_text(&v1[key])),
@@ -195,10 +221,16 @@ impl Fields {
     fn metadata(&self, metadata: Value) -> Value {
         let read = |value: Value| {
             let text = stored_text(&value);
-            let cut = text.char_indices().nth(METADATA_PREVIEW_CHARS).filter(|_| !self.whole_metadata);
+            let cut = text
+                .char_indices()
+                .nth(METADATA_PREVIEW_CHARS)
+                .filter(|_| !self.whole_metadata);
             parse_stored(cut.map_or(&text, |(end, _)| &text[..end]))
         };
-        flatten(metadata).into_iter().map(|(key, value)| (key, read(value))).collect()
+        flatten(metadata)
+            .into_iter()
+            .map(|(key, value)| (key, read(value)))
+            .collect()
     }
 }
 
@@ -207,7 +239,11 @@ pub(super) fn flatten(metadata: Value) -> Map<String, Value> {
     let mut flat = Map::new();
     for (key, value) in into_object(metadata) {
         if value.as_object().is_some_and(|inner| !inner.is_empty()) {
-            flat.extend(flatten(value).into_iter().map(|(inner, value)| (format!("{key}.{inner}"), value)));
+            flat.extend(
+                flatten(value)
+                    .into_iter()
+                    .map(|(inner, value)| (format!("{key}.{inner}"), value)),
+            );
         } else {
             flat.insert(key, value);
         }

@@ -41,7 +41,8 @@ pub struct Faults {
 
 impl Faults {
     pub(super) fn check_read(&self, number: usize) -> Result<(), Reply> {
-        let strikes = |every: Option<usize>| every.is_some_and(|every| number.is_multiple_of(every));
+        let strikes =
+            |every: Option<usize>| every.is_some_and(|every| number.is_multiple_of(every));
         if strikes(self.throttle_every) {
             return Err(errors::throttled());
         }
@@ -51,12 +52,26 @@ impl Faults {
         Ok(())
     }
 
-    pub(super) fn check_cost(&self, selection: &Selection, limit: usize, offset: usize) -> Result<(), Reply> {
+    pub(super) fn check_cost(
+        &self,
+        selection: &Selection,
+        limit: usize,
+        offset: usize,
+    ) -> Result<(), Reply> {
         let exceeds = |value: usize, max: Option<usize>| max.is_some_and(|max| value > max);
-        let width = selection.window.end.saturating_sub(selection.window.start).max(0).unsigned_abs();
+        let width = selection
+            .window
+            .end
+            .saturating_sub(selection.window.start)
+            .max(0)
+            .unsigned_abs();
         let too_wide = selection.trace_ids().is_none()
-            && self.max_window.is_some_and(|max| Duration::from_millis(width) > max);
-        if too_wide || exceeds(selection.longest_id_list(), self.max_ids) || exceeds(offset, self.max_offset)
+            && self
+                .max_window
+                .is_some_and(|max| Duration::from_millis(width) > max);
+        if too_wide
+            || exceeds(selection.longest_id_list(), self.max_ids)
+            || exceeds(offset, self.max_offset)
         {
             return Err(errors::timed_out());
         }

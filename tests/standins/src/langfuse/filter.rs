@@ -57,27 +57,41 @@ pub(super) struct Selection {
 
 impl Selection {
     pub fn parse(query: &Query, endpoint: &Endpoint) -> Result<Self, Reply> {
-        let window =
-            query.time(endpoint.from)?.unwrap_or(i64::MIN)..query.time(endpoint.to)?.unwrap_or(i64::MAX);
-        let mut selection = Self { window, conditions: plain_conditions(query, endpoint)? };
+        let window = query.time(endpoint.from)?.unwrap_or(i64::MIN)
+            ..query.time(endpoint.to)?.unwrap_or(i64::MAX);
+        let mut selection = Self {
+            window,
+            conditions: plain_conditions(query, endpoint)?,
+        };
         let filters: Vec<Value> = match query.one("filter")?.filter(|text| !text.is_empty()) {
-            Some(text) => {
-                serde_json::from_str(text).map_err(|_| errors::bad_request("Invalid JSON in filter"))?
-            }
+            Some(text) => serde_json::from_str(text)
+                .map_err(|_| errors::bad_request("Invalid JSON in filter"))?,
             None => Vec::new(),
         };
         // A filter cancels every plain parameter on its column.
-        selection.conditions.retain(|plain| filters.iter().all(|filter| filter["column"] != plain.column));
-        if endpoint.time_filter_replaces && filters.iter().any(|filter| filter["type"] == "datetime") {
+        selection.conditions.retain(|plain| {
+            filters
+                .iter()
+                .all(|filter| filter["column"] != plain.column)
+        });
+        if endpoint.time_filter_replaces
+            && filters.iter().any(|filter| filter["type"] == "datetime")
+        {
             selection.window = i64::MIN..i64::MAX;
         }
         for filter in &filters {
             let column = filter["column"].as_str().unwrap_or_default();
             if !endpoint.columns.contains(&column) {
-                return Err(errors::bad_request(&format!("Column {column:?} cannot be filtered on")));
+                return Err(errors::bad_request(&format!(
+                    "Column {column:?} cannot be filtered on"
+                )));
             }
-            let invalid =
-                || errors::invalid("filter", &format!("Invalid type, operator or value for {column}"));
+            let invalid = || {
+                errors::invalid(
+                    "filter",
+                    &format!("Invalid type, operator or value for {column}"),
+                )
+            };
             selection.add_filter(column, filter).ok_or_else(invalid)?;
         }
         Ok(selection)
@@ -98,7 +112,9 @@ impl Selection {
             ("isRootObservation", "boolean") if matches!(operator, "=" | "<>") => {
                 Test::AnyOf(vec![(value.as_bool()? == (operator == "=")).to_string()])
             }
-            ("timestamp" | "startTime" | "tags" | "metadata" | "isRootObservation", _) => return None,
+            ("timestamp" | "startTime" | "tags" | "metadata" | "isRootObservation", _) => {
+                return None;
+            }
             (_, "string") => text_test(operator, value.as_str()?)?,
             (_, "stringOptions") if operator != "all of" && !value.as_array()?.is_empty() => {
                 list_test(operator, value)?
@@ -107,7 +123,11 @@ impl Selection {
             (_, "null") if operator == "is not null" => Test::NoneOf(vec![String::new()]),
             _ => return None,
         };
-        self.conditions.push(Condition { column: column.into(), metadata_key, test });
+        self.conditions.push(Condition {
+            column: column.into(),
+            metadata_key,
+            test,
+        });
         Some(())
     }
 
@@ -123,10 +143,14 @@ impl Selection {
     }
 
     fn lists_on(&self, columns: &'static [&str]) -> impl Iterator<Item = &[String]> {
-        self.conditions.iter().filter_map(|condition| match &condition.test {
-            Test::AnyOf(values) if columns.contains(&condition.column.as_str()) => Some(values.as_slice()),
-            _ => None,
-        })
+        self.conditions
+            .iter()
+            .filter_map(|condition| match &condition.test {
+                Test::AnyOf(values) if columns.contains(&condition.column.as_str()) => {
+                    Some(values.as_slice())
+                }
+                _ => None,
+            })
     }
 
     pub fn trace_ids(&self) -> Option<&[String]> {
@@ -134,26 +158,36 @@ impl Selection {
     }
 
     pub fn longest_id_list(&self) -> usize {
-        self.lists_on(&["id", "traceId", "sessionId"]).map(<[_]>::len).max().unwrap_or(0)
+        self.lists_on(&["id", "traceId", "sessionId"])
+            .map(<[_]>::len)
+            .max()
+            .unwrap_or(0)
     }
 
     /// The matching rows, newest first.
     pub fn rows<'a>(&self, table: &'a Table, store: &'a Store) -> impl Iterator<Item = &'a Row> {
         let candidates = table.newest_first(self.window.clone(), self.trace_ids());
-        candidates.filter(|row| self.conditions.iter().all(|condition| condition.holds(row, store)))
+        candidates.filter(|row| {
+            self.conditions
+                .iter()
+                .all(|condition| condition.holds(row, store))
+        })
     }
 }
 
 impl Condition {
     fn holds(&self, row: &Row, store: &Store) -> bool {
         match self.column.as_str() {
-            "tags" => self.test.passes(store.trace_of(row).map_or(&[][..], |trace| &trace.tags)),
+            "tags" => self
+                .test
+                .passes(store.trace_of(row).map_or(&[][..], |trace| &trace.tags)),
             "metadata" => {
                 let mut metadata = row.json()["metadata"].take();
                 if store.version == Version::V4 {
                     metadata = events::flatten(metadata).into();
                 }
-                self.test.passes(&[stored_text(&metadata[&self.metadata_key])])
+                self.test
+                    .passes(&[stored_text(&metadata[&self.metadata_key])])
             }
             column => self.test.passes(&[column_text(row, column, store)]),
         }
@@ -186,9 +220,11 @@ pub(super) fn column_text<'a>(row: &'a Row, column: &str, store: &'a Store) -> &
         "parentObservationId" => &row.parent_id,
         "isRootObservation" if row.is_root => "true",
         "isRootObservation" => "false",
-        "sessionId" => {
-            row.session_id.as_deref().or_else(|| trace()?.session_id.as_deref()).unwrap_or_default()
-        }
+        "sessionId" => row
+            .session_id
+            .as_deref()
+            .or_else(|| trace()?.session_id.as_deref())
+            .unwrap_or_default(),
         "userId" => trace().map_or("", |trace| &trace.user_id),
         "release" => trace().map_or("", |trace| &trace.release),
         "traceName" => trace().map_or("", |trace| &trace.name),
@@ -198,7 +234,11 @@ pub(super) fn column_text<'a>(row: &'a Row, column: &str, store: &'a Store) -> &
 
 fn plain_conditions(query: &Query, endpoint: &Endpoint) -> Result<Vec<Condition>, Reply> {
     let mut conditions = Vec::new();
-    for &name in endpoint.parameters.iter().filter(|name| query.all(name).any(|value| !value.is_empty())) {
+    for &name in endpoint
+        .parameters
+        .iter()
+        .filter(|name| query.all(name).any(|value| !value.is_empty()))
+    {
         let test = match name {
             "environment" => Test::AnyOf(query.list(name)),
             "tags" => Test::AllOf(query.all(name).map(String::from).collect()),
@@ -216,7 +256,11 @@ fn plain_conditions(query: &Query, endpoint: &Endpoint) -> Result<Vec<Condition>
                 Test::AnyOf(vec![value.into()])
             }
         };
-        conditions.push(Condition { column: name.into(), metadata_key: String::new(), test });
+        conditions.push(Condition {
+            column: name.into(),
+            metadata_key: String::new(),
+            test,
+        });
     }
     Ok(conditions)
 }
@@ -234,8 +278,11 @@ fn text_test(operator: &str, value: &str) -> Option<Test> {
 }
 
 fn list_test(operator: &str, value: &Value) -> Option<Test> {
-    let values =
-        value.as_array()?.iter().map(|item| item.as_str().map(String::from)).collect::<Option<_>>()?;
+    let values = value
+        .as_array()?
+        .iter()
+        .map(|item| item.as_str().map(String::from))
+        .collect::<Option<_>>()?;
     match operator {
         "any of" => Some(Test::AnyOf(values)),
         "none of" => Some(Test::NoneOf(values)),

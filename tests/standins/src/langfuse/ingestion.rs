@@ -9,8 +9,18 @@ use crate::http::Reply;
 use crate::values::{iso, millis};
 
 const MAX_BODY_BYTES: usize = 4_718_592;
-const TRACE_KEYS: [&str; 10] =
-    ["name", "input", "output", "sessionId", "userId", "metadata", "release", "version", "public", "tags"];
+const TRACE_KEYS: [&str; 10] = [
+    "name",
+    "input",
+    "output",
+    "sessionId",
+    "userId",
+    "metadata",
+    "release",
+    "version",
+    "public",
+    "tags",
+];
 
 pub(super) fn ingest(project: &mut Project, body: &[u8]) -> Reply {
     if body.len() > MAX_BODY_BYTES {
@@ -42,7 +52,10 @@ struct Refusal {
 }
 
 fn invalid(error: &'static str) -> Refusal {
-    Refusal { message: "Invalid request data", error }
+    Refusal {
+        message: "Invalid request data",
+        error,
+    }
 }
 
 fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
@@ -50,14 +63,22 @@ fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
         return Err(invalid("writes are refused"));
     }
     let event_id = event["id"].as_str().ok_or(invalid("id: expected string"))?;
-    let sent_at =
-        event["timestamp"].as_str().and_then(millis).ok_or(invalid("timestamp: invalid datetime"))?;
-    let body = event.get("body").filter(|body| body.is_object()).ok_or(invalid("body: expected object"))?;
+    let sent_at = event["timestamp"]
+        .as_str()
+        .and_then(millis)
+        .ok_or(invalid("timestamp: invalid datetime"))?;
+    let body = event
+        .get("body")
+        .filter(|body| body.is_object())
+        .ok_or(invalid("body: expected object"))?;
     match (event["type"].as_str(), project.store.version) {
         (Some("sdk-log"), _) => return Ok(()),
         (Some("score-create"), _) => return project.score(body, sent_at).map_err(invalid),
         (_, Version::V4) => {
-            return Err(Refusal { message: "Event type not accepted", error: "events_only mode" });
+            return Err(Refusal {
+                message: "Event type not accepted",
+                error: "events_only mode",
+            });
         }
         (Some("trace-create"), Version::V3) => {}
         _ => return Err(invalid("type: not an event that the stand-in stores")),
@@ -67,18 +88,36 @@ fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
         return Ok(());
     }
     let is_valid_id = |id: &&str| (1..=800).contains(&id.chars().count()) && !id.contains('\r');
-    let trace_id = body["id"].as_str().filter(is_valid_id).ok_or(invalid("body.id: invalid id"))?;
+    let trace_id = body["id"]
+        .as_str()
+        .filter(is_valid_id)
+        .ok_or(invalid("body.id: invalid id"))?;
     let at = match &body["timestamp"] {
         Value::Null => sent_at,
-        given => given.as_str().and_then(millis).ok_or(invalid("body.timestamp: invalid datetime"))?,
+        given => given
+            .as_str()
+            .and_then(millis)
+            .ok_or(invalid("body.timestamp: invalid datetime"))?,
     };
-    let mut trace: Value = TRACE_KEYS.into_iter().map(|key| (key, body[key].clone())).collect();
+    let mut trace: Value = TRACE_KEYS
+        .into_iter()
+        .map(|key| (key, body[key].clone()))
+        .collect();
     trace["timestamp"] = iso(at).into();
     trace["updatedAt"] = iso(sent_at).into();
     trace["environment"] = environment_name(&body["environment"]).into();
     let output = body["output"].clone();
-    let write = Write { key: Some(event_id.into()), order: sent_at, trace, output, is_span: false };
+    let write = Write {
+        key: Some(event_id.into()),
+        order: sent_at,
+        trace,
+        output,
+        is_span: false,
+    };
     let row = project.writes.record(trace_id, write);
-    project.store.add(Data { traces: vec![row], observations: Vec::new() });
+    project.store.add(Data {
+        traces: vec![row],
+        observations: Vec::new(),
+    });
     Ok(())
 }

@@ -11,15 +11,41 @@ use crate::http::Reply;
 use crate::values::{into_object, iso, merged};
 
 const MAX_LIMIT: usize = 100;
-const ORDER_COLUMNS: [&str; 9] =
-    ["id", "timestamp", "name", "userId", "release", "version", "public", "bookmarked", "sessionId"];
+const ORDER_COLUMNS: [&str; 9] = [
+    "id",
+    "timestamp",
+    "name",
+    "userId",
+    "release",
+    "version",
+    "public",
+    "bookmarked",
+    "sessionId",
+];
 const TRACE_GROUPS: [&str; 5] = ["core", "io", "scores", "observations", "metrics"];
 
 const TRACES: Endpoint = Endpoint {
     from: "fromTimestamp",
     to: "toTimestamp",
-    parameters: &["userId", "name", "sessionId", "version", "release", "tags", "environment"],
-    columns: &["id", "sessionId", "timestamp", "name", "userId", "environment", "tags", "metadata"],
+    parameters: &[
+        "userId",
+        "name",
+        "sessionId",
+        "version",
+        "release",
+        "tags",
+        "environment",
+    ],
+    columns: &[
+        "id",
+        "sessionId",
+        "timestamp",
+        "name",
+        "userId",
+        "environment",
+        "tags",
+        "metadata",
+    ],
     time_filter_replaces: true,
 };
 
@@ -36,7 +62,15 @@ const OBSERVATIONS: Endpoint = Endpoint {
         "version",
         "environment",
     ],
-    columns: &["traceId", "sessionId", "startTime", "name", "type", "metadata", "traceName"],
+    columns: &[
+        "traceId",
+        "sessionId",
+        "startTime",
+        "name",
+        "type",
+        "metadata",
+        "traceName",
+    ],
     time_filter_replaces: false,
 };
 
@@ -58,7 +92,9 @@ pub(super) fn traces(store: &Store, query: &Query, faults: &Faults) -> Result<Re
             rows.reverse();
         }
     }
-    Ok(page.reply(&rows, faults.count_overshoot, |row| trace_json(row, &groups, store)))
+    Ok(page.reply(&rows, faults.count_overshoot, |row| {
+        trace_json(row, &groups, store)
+    }))
 }
 
 pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Result<Reply, Reply> {
@@ -74,8 +110,8 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
 /// Served by Postgres, so the faults that stand for ClickHouse's limits do not apply.
 pub(super) fn sessions(store: &Store, query: &Query) -> Result<Reply, Reply> {
     let page = Page::parse(query)?;
-    let window =
-        query.time("fromTimestamp")?.unwrap_or(i64::MIN)..query.time("toTimestamp")?.unwrap_or(i64::MAX);
+    let window = query.time("fromTimestamp")?.unwrap_or(i64::MIN)
+        ..query.time("toTimestamp")?.unwrap_or(i64::MAX);
     let environments: Vec<&str> = query.all("environment").collect();
 
     let mut rows: Vec<&Row> = store.sessions.newest_first(window, None).collect();
@@ -86,7 +122,11 @@ pub(super) fn sessions(store: &Store, query: &Query) -> Result<Reply, Reply> {
 
 /// The column, and whether it ascends.
 fn order(query: &Query) -> Result<(&str, bool), Reply> {
-    match query.one("orderBy")?.unwrap_or("timestamp.desc").split_once('.') {
+    match query
+        .one("orderBy")?
+        .unwrap_or("timestamp.desc")
+        .split_once('.')
+    {
         Some((column, direction @ ("asc" | "desc"))) if ORDER_COLUMNS.contains(&column) => {
             Ok((column, direction == "asc"))
         }
@@ -101,7 +141,10 @@ struct Page {
 
 impl Page {
     fn parse(query: &Query) -> Result<Self, Reply> {
-        Ok(Self { number: query.page()?, limit: query.limit(MAX_LIMIT)? })
+        Ok(Self {
+            number: query.page()?,
+            limit: query.limit(MAX_LIMIT)?,
+        })
     }
 
     fn offset(&self) -> usize {
@@ -113,9 +156,14 @@ impl Page {
         if ascending {
             newest_first.reverse();
         }
-        let Some(first) = newest_first.get(self.offset()) else { return };
-        let tied_before =
-            newest_first[..self.offset()].iter().rev().take_while(|row| row.at == first.at).count();
+        let Some(first) = newest_first.get(self.offset()) else {
+            return;
+        };
+        let tied_before = newest_first[..self.offset()]
+            .iter()
+            .rev()
+            .take_while(|row| row.at == first.at)
+            .count();
         let mut left = tied_before + self.limit;
         for ties in newest_first[self.offset() - tied_before..].chunk_by_mut(|a, b| a.at == b.at) {
             fastrand::shuffle(ties);
@@ -131,7 +179,12 @@ impl Page {
         let meta = json!({
             "page": self.number, "limit": self.limit, "totalItems": total, "totalPages": total.div_ceil(self.limit),
         });
-        let data = rows.iter().skip(self.offset()).take(self.limit).map(|row| render(row)).collect();
+        let data = rows
+            .iter()
+            .skip(self.offset())
+            .take(self.limit)
+            .map(|row| render(row))
+            .collect();
         Reply::json(200, Value::from_iter([("data", data), ("meta", meta)]))
     }
 }
@@ -147,10 +200,19 @@ fn trace_json(row: &Row, groups: &[String], store: &Store) -> Value {
     let lacks = |group: &str| !groups.is_empty() && groups.iter().all(|asked| asked != group);
     let mut trace = merged(defaults, row.json());
     trace["timestamp"] = iso(row.at).into();
-    let observations = store.observations.of_trace(&row.id).iter().filter(|_| !lacks("observations"));
-    trace["observations"] = observations.map(|observation| observation.id.as_str()).collect();
+    let observations = store
+        .observations
+        .of_trace(&row.id)
+        .iter()
+        .filter(|_| !lacks("observations"));
+    trace["observations"] = observations
+        .map(|observation| observation.id.as_str())
+        .collect();
     if lacks("io") {
-        trace = merged(trace, json!({"input": null, "output": null, "metadata": {}}));
+        trace = merged(
+            trace,
+            json!({"input": null, "output": null, "metadata": {}}),
+        );
     }
     if lacks("scores") {
         trace["scores"] = json!([]);
@@ -173,10 +235,16 @@ pub(super) fn observation_json(row: &Row) -> Value {
         "usage": {"unit": "TOKENS", "input": input, "output": output, "total": total},
         "promptTokens": input, "completionTokens": output, "totalTokens": total,
     }));
-    keys.extend(NULLABLE_OBSERVATION_KEYS.split_whitespace().map(|key| (key.into(), Value::Null)));
+    keys.extend(
+        NULLABLE_OBSERVATION_KEYS
+            .split_whitespace()
+            .map(|key| (key.into(), Value::Null)),
+    );
     // These two keys only steer the conversion to v4.
     keys.extend(
-        into_object(given).into_iter().filter(|(key, _)| key != "sessionId" && key != "isRootObservation"),
+        into_object(given)
+            .into_iter()
+            .filter(|(key, _)| key != "sessionId" && key != "isRootObservation"),
     );
     keys.insert("startTime".into(), iso(row.at).into());
     keys.into()

@@ -12,7 +12,11 @@ use crate::http::{Incoming, Reply};
 use crate::values::{into_object, iso, merged, round_trip, round_trip_metadata, stored_text};
 
 pub(super) fn export(project: &mut Project, incoming: &Incoming) -> Reply {
-    let spans = if project.faults.refuse_writes { Err("Writes are refused") } else { read_spans(incoming) };
+    let spans = if project.faults.refuse_writes {
+        Err("Writes are refused")
+    } else {
+        read_spans(incoming)
+    };
     let spans = match spans {
         Ok(spans) => spans,
         Err(error) => return Reply::json(400, json!({"error": error})),
@@ -23,8 +27,15 @@ pub(super) fn export(project: &mut Project, incoming: &Incoming) -> Reply {
         // v3 merges a span that is sent again; v4 keeps both.
         let key = (project.store.version == Version::V3).then(|| span.id.clone());
         let output = observation["output"].clone();
-        let write = Write { key, order: i64::MAX, trace: span.trace(&observation), output, is_span: true };
-        data.traces.push(project.writes.record(&span.trace_id, write));
+        let write = Write {
+            key,
+            order: i64::MAX,
+            trace: span.trace(&observation),
+            output,
+            is_span: true,
+        };
+        data.traces
+            .push(project.writes.record(&span.trace_id, write));
         data.observations.push(observation);
     }
     project.store.add(data);
@@ -32,7 +43,10 @@ pub(super) fn export(project: &mut Project, incoming: &Incoming) -> Reply {
 }
 
 fn read_spans(incoming: &Incoming) -> Result<Vec<Span>, &'static str> {
-    if !incoming.header("content-type").is_some_and(|kind| kind.starts_with("application/json")) {
+    if !incoming
+        .header("content-type")
+        .is_some_and(|kind| kind.starts_with("application/json"))
+    {
         return Err("Invalid content type");
     }
     let version = incoming.header("x-langfuse-ingestion-version");
@@ -46,12 +60,14 @@ fn read_spans(incoming: &Incoming) -> Result<Vec<Span>, &'static str> {
             .read_to_end(&mut body)
             .map_err(|_| "Failed to decompress the body")?;
     }
-    let body: Value = serde_json::from_slice(&body).map_err(|_| "Failed to parse OTel JSON Trace")?;
+    let body: Value =
+        serde_json::from_slice(&body).map_err(|_| "Failed to parse OTel JSON Trace")?;
     let mut spans = Vec::new();
     for resource in items(&body["resourceSpans"]) {
         for span in items(&resource["scopeSpans"]).flat_map(|scope| items(&scope["spans"])) {
             spans.push(
-                Span::parse(span, &resource["resource"]).ok_or("A span lacks ids, times or attributes")?,
+                Span::parse(span, &resource["resource"])
+                    .ok_or("A span lacks ids, times or attributes")?,
             );
         }
     }
@@ -71,8 +87,18 @@ struct Span {
 
 impl Span {
     fn parse(span: &Value, resource: &Value) -> Option<Self> {
-        let id = |key: &str| span[key].as_str().filter(|id| !id.is_empty()).map(String::from);
-        let time = |key: &str| stored_text(&span[key]).parse::<i64>().ok().map(|nanos| nanos / 1_000_000);
+        let id = |key: &str| {
+            span[key]
+                .as_str()
+                .filter(|id| !id.is_empty())
+                .map(String::from)
+        };
+        let time = |key: &str| {
+            stored_text(&span[key])
+                .parse::<i64>()
+                .ok()
+                .map(|nanos| nanos / 1_000_000)
+        };
         let pairs = items(&resource["attributes"]).chain(span["attributes"].as_array()?);
         Some(Self {
             id: id("spanId")?,
@@ -82,13 +108,18 @@ impl Span {
             start: time("startTimeUnixNano")?,
             end: time("endTimeUnixNano")?,
             failed: span["status"]["code"] == 2,
-            attributes: pairs.map(|pair| (stored_text(&pair["key"]), any_value(&pair["value"]))).collect(),
+            attributes: pairs
+                .map(|pair| (stored_text(&pair["key"]), any_value(&pair["value"])))
+                .collect(),
         })
     }
 
     fn observation(&self) -> Value {
         let attribute = |key: &str| &self.attributes[format!("langfuse.observation.{key}")];
-        let level = attribute("level").as_str().unwrap_or(if self.failed { "ERROR" } else { "DEFAULT" });
+        let level =
+            attribute("level")
+                .as_str()
+                .unwrap_or(if self.failed { "ERROR" } else { "DEFAULT" });
         json!({
             "id": self.id,
             "traceId": self.trace_id,
@@ -110,7 +141,13 @@ impl Span {
 
     /// Only a root lends the trace its own name, input and output.
     fn trace(&self, observation: &Value) -> Value {
-        let of_root = |key: &str| if self.parent_id.is_none() { &observation[key] } else { &Value::Null };
+        let of_root = |key: &str| {
+            if self.parent_id.is_none() {
+                &observation[key]
+            } else {
+                &Value::Null
+            }
+        };
         json!({
             "timestamp": observation["startTime"],
             "environment": observation["environment"],
@@ -130,8 +167,16 @@ impl Span {
         let name = format!("langfuse.{owner}.metadata");
         let by_key = into_object(self.attributes.clone())
             .into_iter()
-            .filter_map(|(key, value)| Some((key.strip_prefix(&name)?.strip_prefix('.')?.to_owned(), value)));
-        round_trip_metadata(merged(round_trip(self.attributes[&name].clone()), by_key.collect()))
+            .filter_map(|(key, value)| {
+                Some((
+                    key.strip_prefix(&name)?.strip_prefix('.')?.to_owned(),
+                    value,
+                ))
+            });
+        round_trip_metadata(merged(
+            round_trip(self.attributes[&name].clone()),
+            by_key.collect(),
+        ))
     }
 }
 
@@ -140,8 +185,13 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn any_value(value: &Value) -> Value {
-    match value.as_object().and_then(|variants| variants.iter().next()) {
-        Some((kind, list)) if kind == "arrayValue" => items(&list["values"]).map(any_value).collect(),
+    match value
+        .as_object()
+        .and_then(|variants| variants.iter().next())
+    {
+        Some((kind, list)) if kind == "arrayValue" => {
+            items(&list["values"]).map(any_value).collect()
+        }
         Some((kind, number)) if kind == "intValue" => round_trip(number.clone()),
         Some((_, plain)) => plain.clone(),
         None => Value::Null,

@@ -10,7 +10,10 @@ pub(super) struct Query(pub Vec<(String, String)>);
 
 impl Query {
     pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.0
+            .iter()
+            .filter(move |(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     /// A parameter that must not be repeated.
@@ -24,12 +27,19 @@ impl Query {
 
     /// A parameter that is repeated or separated by commas.
     pub fn list(&self, name: &str) -> Vec<String> {
-        let items = self.all(name).flat_map(|value| value.split(',')).map(str::trim);
-        items.filter(|item| !item.is_empty()).map(String::from).collect()
+        let items = self
+            .all(name)
+            .flat_map(|value| value.split(','))
+            .map(str::trim);
+        items
+            .filter(|item| !item.is_empty())
+            .map(String::from)
+            .collect()
     }
 
     pub fn time(&self, name: &str) -> Result<Option<i64>, Reply> {
-        let parse = |text| millis(text).ok_or_else(|| errors::invalid(name, "Invalid ISO datetime"));
+        let parse =
+            |text| millis(text).ok_or_else(|| errors::invalid(name, "Invalid ISO datetime"));
         self.one(name)?.map(parse).transpose()
     }
 
@@ -44,7 +54,8 @@ impl Query {
     fn count(&self, name: &str, max: usize) -> Result<Option<usize>, Reply> {
         let parse = |text: &str| {
             let count = text.parse().ok().filter(|count| (1..=max).contains(count));
-            count.ok_or_else(|| errors::invalid(name, &format!("Expected a number from 1 to {max}")))
+            count
+                .ok_or_else(|| errors::invalid(name, &format!("Expected a number from 1 to {max}")))
         };
         self.one(name)?.map(parse).transpose()
     }

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use super::query::Query;
 use super::store::{PROJECT_ID, Store};
 use super::writes::Writes;
-use super::{Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists, otlp};
+use super::{
+    Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists, otlp,
+};
 use crate::http::{Incoming, Reply};
 
 const MAX_URL_BYTES: usize = 8 * 1024;
@@ -57,13 +59,22 @@ impl Project {
             let (requests, bytes) = std::mem::take(&mut self.served);
             return Reply::json(200, json!({"requests": requests, "bytes": bytes}));
         }
-        let query: Vec<(String, String)> =
-            extract::Query::try_from_uri(&incoming.uri).map(|query| query.0).unwrap_or_default();
-        let reply = self.route(incoming, Query(query.clone())).unwrap_or_else(|refusal| refusal);
+        let query: Vec<(String, String)> = extract::Query::try_from_uri(&incoming.uri)
+            .map(|query| query.0)
+            .unwrap_or_default();
+        let reply = self
+            .route(incoming, Query(query.clone()))
+            .unwrap_or_else(|refusal| refusal);
         self.served = (self.served.0 + 1, self.served.1 + reply.body.len());
         if let Some(log) = &mut self.log {
             let (method, path) = (incoming.method.to_string(), incoming.uri.path().into());
-            log.push(Request { method, path, query, status: reply.status, bytes: reply.body.len() });
+            log.push(Request {
+                method,
+                path,
+                query,
+                status: reply.status,
+                bytes: reply.body.len(),
+            });
         }
         reply
     }
@@ -72,14 +83,21 @@ impl Project {
         if incoming.uri.to_string().len() > MAX_URL_BYTES {
             return Err(Reply::new(431, "text/plain", ""));
         }
-        let path = incoming.uri.path().strip_prefix("/api/public/").unwrap_or_default();
+        let path = incoming
+            .uri
+            .path()
+            .strip_prefix("/api/public/")
+            .unwrap_or_default();
         if path == "health" {
             return Ok(self.health());
         }
         if self.faults.down {
             return Err(Reply::json(503, json!({"message": "Service Unavailable"})));
         }
-        let is_legacy = matches!(path.split('/').next(), Some("traces" | "observations" | "sessions"));
+        let is_legacy = matches!(
+            path.split('/').next(),
+            Some("traces" | "observations" | "sessions")
+        );
         if is_legacy && self.store.version == Version::V4 {
             return Err(errors::events_only());
         }
@@ -89,10 +107,17 @@ impl Project {
             "scores" => admit(incoming, Method::POST).map(|()| {
                 let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
                 let stored = self.score(&body, chrono::Utc::now().timestamp_millis());
-                Reply::json(if stored.is_ok() { 200 } else { 400 }, json!({"id": body["id"]}))
+                Reply::json(
+                    if stored.is_ok() { 200 } else { 400 },
+                    json!({"id": body["id"]}),
+                )
             }),
-            "ingestion" => admit(incoming, Method::POST).map(|()| ingestion::ingest(self, &incoming.body)),
-            "otel/v1/traces" => admit(incoming, Method::POST).map(|()| otlp::export(self, incoming)),
+            "ingestion" => {
+                admit(incoming, Method::POST).map(|()| ingestion::ingest(self, &incoming.body))
+            }
+            "otel/v1/traces" => {
+                admit(incoming, Method::POST).map(|()| otlp::export(self, incoming))
+            }
             "traces" => self.read(List::Traces, incoming, query),
             "observations" => self.read(List::Observations, incoming, query),
             "sessions" => self.read(List::Sessions, incoming, query),
@@ -102,11 +127,20 @@ impl Project {
     }
 
     pub fn score(&mut self, body: &Value, at: i64) -> Result<(), &'static str> {
-        if body["traceId"].is_string() == body["sessionId"].is_string() || !body["value"].is_number() {
+        if body["traceId"].is_string() == body["sessionId"].is_string()
+            || !body["value"].is_number()
+        {
             return Err("a score needs a number, and one of traceId and sessionId");
         }
-        self.scores
-            .insert(format!("{} {} {}", body["id"], body["name"], at.div_euclid(86_400_000)), body.clone());
+        self.scores.insert(
+            format!(
+                "{} {} {}",
+                body["id"],
+                body["name"],
+                at.div_euclid(86_400_000)
+            ),
+            body.clone(),
+        );
         Ok(())
     }
 
@@ -115,7 +149,11 @@ impl Project {
             Version::V3 => "3.225.4",
             Version::V4 => "4.16.0",
         };
-        let (code, status) = if self.faults.down { (503, "Database not available") } else { (200, "OK") };
+        let (code, status) = if self.faults.down {
+            (503, "Database not available")
+        } else {
+            (200, "OK")
+        };
         Reply::json(code, json!({"status": status, "version": version}))
     }
 
@@ -127,7 +165,9 @@ impl Project {
         self.reads += 1;
         self.faults.check_read(self.reads)?;
         if self.faults.ignore_filter {
-            query.0.retain(|(name, _)| name != "filter" && name != "fields");
+            query
+                .0
+                .retain(|(name, _)| name != "filter" && name != "fields");
         }
         match list {
             List::Traces => lists::traces(&self.store, &query, &self.faults),
@@ -143,18 +183,22 @@ fn admit(incoming: &Incoming, method: Method) -> Result<(), Reply> {
     if incoming.method != method {
         return Err(errors::wrong_method());
     }
-    let expected = format!("Basic {}", STANDARD.encode(format!("{PUBLIC_KEY}:{SECRET_KEY}")));
+    let expected = format!(
+        "Basic {}",
+        STANDARD.encode(format!("{PUBLIC_KEY}:{SECRET_KEY}"))
+    );
     match incoming.header("authorization") {
         Some(given) if given == expected => Ok(()),
-        Some(_) => {
-            Err(errors::unauthorized("Invalid credentials. Confirm that you've configured the correct host."))
-        }
+        Some(_) => Err(errors::unauthorized(
+            "Invalid credentials. Confirm that you've configured the correct host.",
+        )),
         None => Err(errors::unauthorized("No authorization header")),
     }
 }
 
 fn projects() -> Reply {
     let organization = json!({"id": "stand-in-org", "name": "stand-in"});
-    let project = json!({"id": PROJECT_ID, "name": "stand-in", "organization": organization, "metadata": {}});
+    let project =
+        json!({"id": PROJECT_ID, "name": "stand-in", "organization": organization, "metadata": {}});
     Reply::json(200, json!({"data": [project]}))
 }

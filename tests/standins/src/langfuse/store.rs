@@ -18,15 +18,31 @@ pub(super) struct Store {
 
 impl Store {
     pub fn new(version: Version) -> Self {
-        Self { version, traces: Table::default(), observations: Table::default(), sessions: Table::default() }
+        Self {
+            version,
+            traces: Table::default(),
+            observations: Table::default(),
+            sessions: Table::default(),
+        }
     }
 
     pub fn add(&mut self, data: Data) {
         self.add_sessions(&data.traces);
-        let traces: Vec<Row> = data.traces.into_iter().map(|row| Row::new(&row, "id", "timestamp")).collect();
-        let observations: Vec<Row> =
-            data.observations.into_iter().map(|row| Row::new(&row, "traceId", "startTime")).collect();
-        let touched = traces.iter().chain(&observations).map(|row| row.trace_id.clone()).collect();
+        let traces: Vec<Row> = data
+            .traces
+            .into_iter()
+            .map(|row| Row::new(&row, "id", "timestamp"))
+            .collect();
+        let observations: Vec<Row> = data
+            .observations
+            .into_iter()
+            .map(|row| Row::new(&row, "traceId", "startTime"))
+            .collect();
+        let touched = traces
+            .iter()
+            .chain(&observations)
+            .map(|row| row.trace_id.clone())
+            .collect();
         self.traces.insert(traces, Row::is_version_of);
         match self.version {
             Version::V3 => self.observations.insert(observations, Row::is_version_of),
@@ -39,7 +55,10 @@ impl Store {
 
     /// The trace that a row belongs to, as last written.
     pub fn trace_of(&self, row: &Row) -> Option<&Row> {
-        self.traces.of_trace(&row.trace_id).last().map(AsRef::as_ref)
+        self.traces
+            .of_trace(&row.trace_id)
+            .last()
+            .map(AsRef::as_ref)
     }
 
     /// A session is dated by when the server first met it, and never updated.
@@ -47,7 +66,9 @@ impl Store {
         let mut first_met: HashMap<&str, Row> = HashMap::new();
         for trace in traces {
             let is_new = |id: &&str| !id.is_empty() && self.sessions.of_trace(id).is_empty();
-            let Some(id) = trace["sessionId"].as_str().filter(is_new) else { continue };
+            let Some(id) = trace["sessionId"].as_str().filter(is_new) else {
+                continue;
+            };
             let session = json!({
                 "id": id,
                 "createdAt": trace["createdAt"].as_str().or(trace["timestamp"].as_str()),
@@ -75,8 +96,9 @@ impl Store {
     /// Traces sent over OTLP, which the framework's are, get none: their spans are all there is.
     fn needs_synthetic_root(&self, trace: &Row) -> bool {
         let rows = self.observations.of_trace(&trace.id);
-        let has_own_root =
-            rows.iter().any(|row| row.parent_id.is_empty() || row.name == "agent.gateway_message");
+        let has_own_root = rows
+            .iter()
+            .any(|row| row.parent_id.is_empty() || row.name == "agent.gateway_message");
         rows.is_empty() || (trace.has_io && !has_own_root)
     }
 }

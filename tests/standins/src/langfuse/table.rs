@@ -53,7 +53,12 @@ impl Row {
             parent_id: text("parentObservationId"),
             session_id: row.get("sessionId").map(stored_text),
             user_id: text("userId"),
-            tags: row["tags"].as_array().into_iter().flatten().map(stored_text).collect(),
+            tags: row["tags"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(stored_text)
+                .collect(),
             is_root: text("parentObservationId").is_empty() || row["isRootObservation"] == true,
             has_io: !row["input"].is_null() || !row["output"].is_null(),
             is_synthetic: false,
@@ -84,7 +89,11 @@ pub(super) struct Table {
 
 impl Table {
     /// Each new row evicts the rows of its trace for which `replaces(new, old)` holds.
-    pub fn insert(&mut self, rows: impl IntoIterator<Item = Row>, replaces: impl Fn(&Row, &Row) -> bool) {
+    pub fn insert(
+        &mut self,
+        rows: impl IntoIterator<Item = Row>,
+        replaces: impl Fn(&Row, &Row) -> bool,
+    ) {
         let mut evicted = Vec::new();
         for row in rows.into_iter().map(Arc::new) {
             let siblings = self.by_trace.entry(row.trace_id.clone()).or_default();
@@ -124,11 +133,17 @@ impl Table {
     ) -> Box<dyn Iterator<Item = &'a Row> + 'a> {
         let Some(trace_ids) = trace_ids else {
             let start = self.by_time.partition_point(|row| row.at < window.start);
-            let end = self.by_time.partition_point(|row| row.at < window.end).max(start);
+            let end = self
+                .by_time
+                .partition_point(|row| row.at < window.end)
+                .max(start);
             return Box::new(self.by_time[start..end].iter().rev().map(Arc::as_ref));
         };
         let distinct: HashSet<&String> = trace_ids.iter().collect();
-        let of_traces = distinct.into_iter().flat_map(|id| self.of_trace(id)).map(Arc::as_ref);
+        let of_traces = distinct
+            .into_iter()
+            .flat_map(|id| self.of_trace(id))
+            .map(Arc::as_ref);
         let mut rows: Vec<&Row> = of_traces.filter(|row| window.contains(&row.at)).collect();
         rows.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
         Box::new(rows.into_iter().rev())

@@ -14,12 +14,23 @@ const NOON: &str = "2026-08-13T12:00:00.000Z";
 
 fn send(project: &mut Project, method: Method, target: &str, body: Value) -> (u16, Value) {
     let mut headers = HeaderMap::new();
-    let credentials = format!("Basic {}", STANDARD.encode(format!("{PUBLIC_KEY}:{SECRET_KEY}")));
+    let credentials = format!(
+        "Basic {}",
+        STANDARD.encode(format!("{PUBLIC_KEY}:{SECRET_KEY}"))
+    );
     headers.insert("authorization", credentials.parse().unwrap());
     headers.insert("content-type", "application/json".parse().unwrap());
     let uri = format!("/api/public/{target}").parse().unwrap();
-    let reply = project.answer(&Incoming { method, uri, headers, body: body.to_string().into() });
-    (reply.status, serde_json::from_slice(&reply.body).unwrap_or_default())
+    let reply = project.answer(&Incoming {
+        method,
+        uri,
+        headers,
+        body: body.to_string().into(),
+    });
+    (
+        reply.status,
+        serde_json::from_slice(&reply.body).unwrap_or_default(),
+    )
 }
 
 fn get(project: &mut Project, target: &str) -> Value {
@@ -33,13 +44,20 @@ fn encoded(text: &str) -> String {
 }
 
 fn ids(page: &Value) -> Vec<String> {
-    page["data"].as_array().unwrap().iter().map(|row| row["id"].as_str().unwrap().into()).collect()
+    page["data"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["id"].as_str().unwrap().into())
+        .collect()
 }
 
 fn crowded_millisecond(version: Version) -> Project {
     Project::new(
         version,
-        (0..150).map(|n| GenericTurn::new(&format!("{n:03}"), NOON, "oi", "olá").build()).collect(),
+        (0..150)
+            .map(|n| GenericTurn::new(&format!("{n:03}"), NOON, "oi", "olá").build())
+            .collect(),
     )
 }
 
@@ -47,8 +65,12 @@ fn crowded_millisecond(version: Version) -> Project {
 fn tied_rows_go_missing_unless_ordered_by_id() {
     let mut project = crowded_millisecond(Version::V3);
     let mut distinct = |order: &str| {
-        let pages =
-            (1..=3).flat_map(|page| ids(&get(&mut project, &format!("traces?page={page}&orderBy={order}"))));
+        let pages = (1..=3).flat_map(|page| {
+            ids(&get(
+                &mut project,
+                &format!("traces?page={page}&orderBy={order}"),
+            ))
+        });
         pages.collect::<BTreeSet<_>>().len()
     };
     assert!(distinct("timestamp.asc") < 150);
@@ -58,7 +80,8 @@ fn tied_rows_go_missing_unless_ordered_by_id() {
 #[test]
 fn bounds_are_half_open_and_cut_to_milliseconds() {
     let mut project = crowded_millisecond(Version::V3);
-    let mut total = |bound: &str| get(&mut project, &format!("traces?{bound}"))["meta"]["totalItems"].clone();
+    let mut total =
+        |bound: &str| get(&mut project, &format!("traces?{bound}"))["meta"]["totalItems"].clone();
     assert_eq!(total("fromTimestamp=2026-08-13T12:00:00Z"), 150);
     assert_eq!(total("toTimestamp=2026-08-13T12:00:00.000999Z"), 0);
     assert_eq!(total("toTimestamp=2026-08-13T09:00:00.001-03:00"), 150);
@@ -67,27 +90,40 @@ fn bounds_are_half_open_and_cut_to_milliseconds() {
 #[test]
 fn bad_queries_are_refused() {
     let mut project = crowded_millisecond(Version::V3);
-    let unknown_column = json!([{"type": "string", "column": "traceId", "operator": "=", "value": "001"}]);
+    let unknown_column =
+        json!([{"type": "string", "column": "traceId", "operator": "=", "value": "001"}]);
     for (target, status) in [
         ("traces?limit=101".to_owned(), 400),
         ("traces?fromTimestamp=2026-08-13T12:00:00".into(), 400),
         ("traces?orderBy=latency.asc".into(), 400),
-        (format!("traces?filter={}", encoded(&unknown_column.to_string())), 400),
+        (
+            format!("traces?filter={}", encoded(&unknown_column.to_string())),
+            400,
+        ),
         (format!("traces?name={}", "x".repeat(9000)), 431),
         ("v2/observations".into(), 404),
     ] {
-        assert_eq!(send(&mut project, Method::GET, &target, Value::Null).0, status, "{target}");
+        assert_eq!(
+            send(&mut project, Method::GET, &target, Value::Null).0,
+            status,
+            "{target}"
+        );
     }
 }
 
 #[test]
 fn a_filter_selects_ids_and_left_out_groups_are_placeholders() {
-    let filter =
-        json!([{"type": "stringOptions", "column": "id", "operator": "any of", "value": ["002", "001"]}]);
-    let target = format!("traces?fields=core&orderBy=id.asc&filter={}", encoded(&filter.to_string()));
+    let filter = json!([{"type": "stringOptions", "column": "id", "operator": "any of", "value": ["002", "001"]}]);
+    let target = format!(
+        "traces?fields=core&orderBy=id.asc&filter={}",
+        encoded(&filter.to_string())
+    );
     let page = get(&mut crowded_millisecond(Version::V3), &target);
     assert_eq!(ids(&page), ["001", "002"]);
-    assert_eq!((&page["data"][0]["input"], &page["data"][0]["latency"]), (&Value::Null, &json!(-1)));
+    assert_eq!(
+        (&page["data"][0]["input"], &page["data"][0]["latency"]),
+        (&Value::Null, &json!(-1))
+    );
 }
 
 #[test]
@@ -99,7 +135,9 @@ fn a_cursor_reaches_every_row_with_or_without_duplicates() {
         loop {
             let page = get(&mut project, &format!("v2/observations?limit=7{cursor}"));
             seen.extend(ids(&page));
-            let Some(next) = page["meta"]["cursor"].as_str() else { break };
+            let Some(next) = page["meta"]["cursor"].as_str() else {
+                break;
+            };
             cursor = format!("&cursor={}", encoded(next));
         }
         assert_eq!(seen.len() > 150, duplicate_rows);
@@ -118,11 +156,17 @@ fn v4_turns_a_trace_into_a_flat_root_row() {
 
     let page = get(&mut project, "v2/observations?fields=basic,metadata");
     assert_eq!(ids(&page), ["a-1", "t-a"]);
-    assert_eq!((&page["data"][0]["sessionId"], &page["data"][0]["userId"]), (&json!("s1"), &json!("")));
+    assert_eq!(
+        (&page["data"][0]["sessionId"], &page["data"][0]["userId"]),
+        (&json!("s1"), &json!(""))
+    );
     let cut = json!({"context.phone": 5511, "context.account": "", "note": "é".repeat(200)});
     assert_eq!(page["data"][1]["metadata"], cut);
 
-    let roots = get(&mut project, "v2/observations?fields=io,metadata&isRootObservation=true");
+    let roots = get(
+        &mut project,
+        "v2/observations?fields=io,metadata&isRootObservation=true",
+    );
     assert_eq!(roots["data"][0]["input"], r#"{"text":"oi"}"#);
     assert_eq!(roots["data"][0]["metadata"]["note"], "é".repeat(300));
 }
@@ -131,7 +175,11 @@ fn v4_turns_a_trace_into_a_flat_root_row() {
 fn a_verbose_framework_turn_has_no_root_on_v4() {
     let turn = FrameworkTurn::new("a", NOON, "billing", "s1", "oi", "olá").build();
     assert!(
-        ids(&get(&mut Project::new(Version::V4, turn), "v2/observations?isRootObservation=true")).is_empty()
+        ids(&get(
+            &mut Project::new(Version::V4, turn),
+            "v2/observations?isRootObservation=true"
+        ))
+        .is_empty()
     );
 }
 
@@ -147,8 +195,12 @@ fn ingested_events_merge_on_v3_and_are_refused_on_v4() {
     assert_eq!(v3.writes.traces()[0].statuses, ["created", "completed"]);
     assert_eq!(ids(&get(&mut v3, "traces?name=job")), ["run"]);
 
-    let (status, reply) =
-        send(&mut Project::new(Version::V4, Data::default()), Method::POST, "ingestion", batch);
+    let (status, reply) = send(
+        &mut Project::new(Version::V4, Data::default()),
+        Method::POST,
+        "ingestion",
+        batch,
+    );
     assert_eq!((status, &reply["successes"]), (207, &json!([])));
 }
 
@@ -159,7 +211,10 @@ fn a_span_sent_twice_is_merged_on_v3_and_doubled_on_v4() {
         "startTimeUnixNano": "1786683600000000000", "endTimeUnixNano": "1786683900000000000",
         "attributes": [{"key": "langfuse.observation.output", "value": {"stringValue": r#"{"status":"completed"}"#}}],
     }]}]}]});
-    for (version, list, rows) in [(Version::V3, "observations", 1), (Version::V4, "v2/observations", 2)] {
+    for (version, list, rows) in [
+        (Version::V3, "observations", 1),
+        (Version::V4, "v2/observations", 2),
+    ] {
         let mut project = Project::new(version, Data::default());
         for _ in 0..2 {
             send(&mut project, Method::POST, "otel/v1/traces", export.clone());

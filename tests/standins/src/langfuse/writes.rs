@@ -35,10 +35,14 @@ pub(super) struct Writes(Vec<(String, Vec<Write>)>);
 impl Writes {
     /// Returns the trace's row as it now stands.
     pub fn record(&mut self, trace_id: &str, write: Write) -> Value {
-        let index = self.0.iter().position(|(id, _)| id == trace_id).unwrap_or_else(|| {
-            self.0.push((trace_id.into(), Vec::new()));
-            self.0.len() - 1
-        });
+        let index = self
+            .0
+            .iter()
+            .position(|(id, _)| id == trace_id)
+            .unwrap_or_else(|| {
+                self.0.push((trace_id.into(), Vec::new()));
+                self.0.len() - 1
+            });
         let writes = &mut self.0[index].1;
         writes.retain(|earlier| write.key.is_none() || earlier.key != write.key);
         writes.push(write);
@@ -47,7 +51,10 @@ impl Writes {
     }
 
     pub fn traces(&self) -> Vec<WrittenTrace> {
-        self.0.iter().map(|(id, writes)| summarise(id, writes)).collect()
+        self.0
+            .iter()
+            .map(|(id, writes)| summarise(id, writes))
+            .collect()
     }
 }
 
@@ -59,7 +66,11 @@ fn summarise(id: &str, writes: &[Write]) -> WrittenTrace {
         id: id.into(),
         name: stored_text(&trace["name"]),
         environment: stored_text(&trace["environment"]),
-        statuses: outputs.iter().filter_map(|output| output["status"].as_str()).map(String::from).collect(),
+        statuses: outputs
+            .iter()
+            .filter_map(|output| output["status"].as_str())
+            .map(String::from)
+            .collect(),
         output: outputs.last().cloned().unwrap_or_default(),
         spans: writes.iter().filter(|write| write.is_span).count(),
     }
@@ -67,7 +78,10 @@ fn summarise(id: &str, writes: &[Write]) -> WrittenTrace {
 
 fn merge(id: &str, writes: &[Write]) -> Value {
     let mut trace = json!({"id": id});
-    for (key, value) in writes.iter().flat_map(|write| into_object(write.trace.clone())) {
+    for (key, value) in writes
+        .iter()
+        .flat_map(|write| into_object(write.trace.clone()))
+    {
         let known = trace[&key].take();
         trace[&key] = match key.as_str() {
             _ if value.is_null() => known,
@@ -91,10 +105,13 @@ fn merge(id: &str, writes: &[Write]) -> Value {
 /// Langfuse never refuses an environment name: it tidies it or falls back to `default`.
 pub(super) fn environment_name(given: &Value) -> String {
     let lower = given.as_str().unwrap_or_default().to_lowercase();
-    let bare =
-        lower.strip_prefix("langfuse").map_or(lower.as_str(), |rest| rest.trim_start_matches(['-', '_']));
+    let bare = lower
+        .strip_prefix("langfuse")
+        .map_or(lower.as_str(), |rest| rest.trim_start_matches(['-', '_']));
     let name: String = bare.chars().take(40).collect();
-    let is_valid =
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    let is_valid = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if is_valid { name } else { "default".into() }
 }

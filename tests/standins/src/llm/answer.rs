@@ -22,8 +22,14 @@ pub struct Answer {
 
 #[derive(Clone, Debug)]
 enum Content {
-    Completion { message: Value, finish_reason: String },
-    Error { status: u16, body: Value },
+    Completion {
+        message: Value,
+        finish_reason: String,
+    },
+    Error {
+        status: u16,
+        body: Value,
+    },
 }
 
 impl Answer {
@@ -38,7 +44,10 @@ impl Answer {
 
     /// A completion around a raw `message` object.
     pub fn message(message: Value, finish_reason: &str) -> Self {
-        Self::new(Content::Completion { message, finish_reason: finish_reason.into() })
+        Self::new(Content::Completion {
+            message,
+            finish_reason: finish_reason.into(),
+        })
     }
 
     /// Any status, with `body` as the whole JSON body.
@@ -58,7 +67,11 @@ impl Answer {
     }
 
     fn new(content: Content) -> Self {
-        Self { content, headers: Vec::new(), wait: Duration::ZERO }
+        Self {
+            content,
+            headers: Vec::new(),
+            wait: Duration::ZERO,
+        }
     }
 
     pub(super) fn default_for(call: &Call) -> Self {
@@ -72,23 +85,37 @@ impl Answer {
                 1,
             ));
         }
-        Self::text(if call.is_session() { SESSION_VERDICT } else { TURN_VERDICT })
+        Self::text(if call.is_session() {
+            SESSION_VERDICT
+        } else {
+            TURN_VERDICT
+        })
     }
 
     /// An error in OpenAI's envelope.
     pub(super) fn refusal(status: u16, code: &str, message: &str) -> Self {
-        let kind = if status == 429 { "requests" } else { "invalid_request_error" };
-        Self::error(status, json!({"error": {"message": message, "type": kind, "param": null, "code": code}}))
+        let kind = if status == 429 {
+            "requests"
+        } else {
+            "invalid_request_error"
+        };
+        Self::error(
+            status,
+            json!({"error": {"message": message, "type": kind, "param": null, "code": code}}),
+        )
     }
 
     pub(super) fn into_reply(self, call: &Call) -> Reply {
         let reply = match self.content {
             Content::Error { status, body } => Reply::json(status, body),
-            Content::Completion { message, finish_reason } => {
-                Reply::json(200, completion(call, &message, &finish_reason))
-            }
+            Content::Completion {
+                message,
+                finish_reason,
+            } => Reply::json(200, completion(call, &message, &finish_reason)),
         };
-        self.headers.iter().fold(reply, |reply, (name, value)| reply.header(name, value))
+        self.headers
+            .iter()
+            .fold(reply, |reply, (name, value)| reply.header(name, value))
     }
 }
 

@@ -17,7 +17,9 @@ pub struct Call {
 impl Call {
     /// The system (or developer) message, empty if there is none.
     pub fn system(&self) -> &str {
-        self.texts(&["system", "developer"]).next().unwrap_or_default()
+        self.texts(&["system", "developer"])
+            .next()
+            .unwrap_or_default()
     }
 
     /// All user messages, joined by line breaks.
@@ -32,14 +34,21 @@ impl Call {
 
     /// How many turns are to be scored together.
     pub fn numbered_turns(&self) -> usize {
-        self.texts(&["user"]).map(|text| text.matches("<turn_to_judge number=").count()).sum()
+        self.texts(&["user"])
+            .map(|text| text.matches("<turn_to_judge number=").count())
+            .sum()
     }
 
     fn texts(&self, roles: &'static [&str]) -> impl Iterator<Item = &str> {
         let messages = self.body["messages"].as_array().into_iter().flatten();
-        messages.filter(|message| roles.iter().any(|role| message["role"] == *role)).flat_map(|message| {
-            let parts = message["content"].as_array().into_iter().flatten();
-            message["content"].as_str().into_iter().chain(parts.filter_map(|part| part["text"].as_str()))
-        })
+        messages
+            .filter(|message| roles.iter().any(|role| message["role"] == *role))
+            .flat_map(|message| {
+                let parts = message["content"].as_array().into_iter().flatten();
+                message["content"]
+                    .as_str()
+                    .into_iter()
+                    .chain(parts.filter_map(|part| part["text"].as_str()))
+            })
     }
 }

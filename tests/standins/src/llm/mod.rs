@@ -113,11 +113,20 @@ struct State {
 impl State {
     fn receive(&mut self, incoming: &Incoming) -> Call {
         self.received += 1;
-        let header = |name: &str| (name.to_owned(), incoming.header(name).unwrap_or_default().to_owned());
+        let header = |name: &str| {
+            (
+                name.to_owned(),
+                incoming.header(name).unwrap_or_default().to_owned(),
+            )
+        };
         let call = Call {
             number: self.received,
             path: incoming.uri.path().into(),
-            headers: incoming.headers.keys().map(|name| header(name.as_str())).collect(),
+            headers: incoming
+                .headers
+                .keys()
+                .map(|name| header(name.as_str()))
+                .collect(),
             body: serde_json::from_slice(&incoming.body).unwrap_or_default(),
         };
         if let Some(log) = &mut self.log {
@@ -127,8 +136,13 @@ impl State {
     }
 
     fn refuse(&mut self, call: &Call) -> Option<Answer> {
-        let bearer = call.headers.get("authorization").and_then(|value| value.strip_prefix("Bearer "));
-        let key = bearer.or(call.headers.get("api-key").map(String::as_str)).unwrap_or_default();
+        let bearer = call
+            .headers
+            .get("authorization")
+            .and_then(|value| value.strip_prefix("Bearer "));
+        let key = bearer
+            .or(call.headers.get("api-key").map(String::as_str))
+            .unwrap_or_default();
         if key != API_KEY {
             // Providers do echo the key, so a client has to keep this message out of its logs.
             return Some(Answer::refusal(
@@ -150,12 +164,17 @@ impl State {
         }
         let tokens = (call.system().len() + call.user().len()) as u64 / 4;
         let spend = |quota: &mut Option<Quota>, amount| quota.as_mut()?.spend(amount).err();
-        let Some(wait) = spend(&mut self.quota, 1).or_else(|| spend(&mut self.token_quota, tokens)) else {
+        let Some(wait) = spend(&mut self.quota, 1).or_else(|| spend(&mut self.token_quota, tokens))
+        else {
             self.counts = [self.counts[0] + 1, self.counts[1], self.counts[2] + tokens];
             return None;
         };
         self.counts[1] += 1;
-        let throttled = Answer::refusal(429, "rate_limit_exceeded", "Rate limit reached for requests");
+        let throttled = Answer::refusal(
+            429,
+            "rate_limit_exceeded",
+            "Rate limit reached for requests",
+        );
         Some(throttled.header("retry-after-ms", wait.as_millis() + 1))
     }
 }
@@ -187,7 +206,10 @@ async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
         );
     }
     if incoming.method != Method::POST || !incoming.uri.path().ends_with("/chat/completions") {
-        return Reply::json(404, serde_json::json!({"error": {"message": "Unknown request URL"}}));
+        return Reply::json(
+            404,
+            serde_json::json!({"error": {"message": "Unknown request URL"}}),
+        );
     }
     let _in_flight = InFlight::enter(&state);
     let (call, script, delay, slots) = {
@@ -202,7 +224,9 @@ async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
         Some(slots) => slots.acquire().await.ok(),
         None => None,
     };
-    let answer = script.and_then(|script| script(&call)).unwrap_or_else(|| Answer::default_for(&call));
+    let answer = script
+        .and_then(|script| script(&call))
+        .unwrap_or_else(|| Answer::default_for(&call));
     let wait = delay + answer.wait;
     if !wait.is_zero() {
         tokio::time::sleep(wait).await;

@@ -12,13 +12,20 @@ pub struct Quota {
 
 impl Quota {
     pub fn new(limit: u64) -> Self {
-        Self { limit, used: 0, since: None }
+        Self {
+            limit,
+            used: 0,
+            since: None,
+        }
     }
 
     /// Fails with the time left until the quota is renewed.
     pub fn spend(&mut self, amount: u64) -> Result<(), Duration> {
         if let Some(since) = self.since.filter(|since| since.elapsed() >= WINDOW) {
-            (self.used, self.since) = (0, Some(since + Duration::from_secs(since.elapsed().as_secs())));
+            (self.used, self.since) = (
+                0,
+                Some(since + Duration::from_secs(since.elapsed().as_secs())),
+            );
         }
         let since = self.since.get_or_insert_with(Instant::now);
         if self.used + amount > self.limit {
