@@ -23,5 +23,6 @@ mod monitor;
 mod nightly;
 mod numbers;
 mod quota;
+mod released;
 mod reruns;
 mod world;

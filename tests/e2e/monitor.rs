@@ -12,14 +12,14 @@ use crate::world::*;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
-struct Page {
+pub struct Page {
     status: u16,
     next: Option<String>,
     policy: String,
-    text: String,
+    pub text: String,
 }
 
-fn serve(world: &World) -> Service {
+pub fn serve(world: &World) -> Service {
     Service::start(|port| world.command(&format!("monitor --port {port}")))
 }
 
@@ -54,7 +54,7 @@ fn ask(monitor: &Service, method: Method, path: &str, headers: &[(&str, &str)]) 
 }
 
 #[track_caller]
-fn get(monitor: &Service, path: &str, status: u16) -> Page {
+pub fn get(monitor: &Service, path: &str, status: u16) -> Page {
     let page = ask(monitor, Method::GET, path, &[]);
     assert_eq!(page.status, status, "{path}: {}", page.text);
     page

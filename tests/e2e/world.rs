@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::{self, Data, Langfuse, Version};
 use af_standins::llm::{self, Call, Llm};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const DAY: &str = "2026-08-13";
+pub const LEDGER: &str = ".af-evaluator/ledger.sqlite";
 pub const VERSIONS: [Version; 2] = [Version::V3, Version::V4];
 pub const HEADER: &str = "judgeScore,accuracyScore,alucinationScore,promptLength,loop,inferredCsiScore,resolution,\
                           conversationPrecision,uraCallId,channelId,sessionId,messageId";
@@ -352,6 +354,21 @@ pub fn text(value: &Value) -> &str {
     value
         .as_str()
         .unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+#[track_caller]
+pub fn array(value: &Value) -> &[Value] {
+    value
+        .as_array()
+        .unwrap_or_else(|| panic!("{value} is not an array"))
+}
+
+/// Parses JSON Lines.
+pub fn parse_lines<T: DeserializeOwned>(lines: &str) -> Vec<T> {
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[track_caller]

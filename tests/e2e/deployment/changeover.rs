@@ -24,7 +24,7 @@ fn an_existing_deployment_gets_its_file_from_the_new_program() {
         return;
     };
     let gcs = start_gcs(&mut world);
-    oracle.execute(super::oracle::OLD_TABLES);
+    oracle.execute(PYTHON_TABLES);
 
     let own = std::mem::take(&mut world.env);
     let given = |name: &str| {

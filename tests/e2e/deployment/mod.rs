@@ -11,9 +11,13 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use af_standins::gcs::Gcs;
+use oracledb::{BindParameters, ToDbValue};
 use serde_json::{Value, json};
 
 use crate::world::*;
+
+/// The Python evaluator's tables, with a day that it uploaded and one that it left unfinished.
+pub const PYTHON_TABLES: &str = include_str!("python-evaluator.sql");
 
 /// The test database, with tables that are the world's own and are dropped with it.
 pub struct Oracle {
@@ -54,6 +58,19 @@ impl Oracle {
                 .execute(&self.named(statement), &[])
                 .unwrap_or_else(|error| panic!("{statement}: {error}"));
         }
+        self.connection.commit().unwrap();
+    }
+
+    /// Executes one statement for each row of values, as one batch.
+    pub fn execute_for_each(&self, statement: &str, rows: &[Vec<Box<dyn ToDbValue>>]) {
+        let rows: Vec<Vec<&dyn ToDbValue>> = rows
+            .iter()
+            .map(|row| row.iter().map(Box::as_ref).collect())
+            .collect();
+        let rows: Vec<_> = rows.iter().map(Vec::as_slice).collect();
+        self.connection
+            .execute_batch(&self.named(statement), BindParameters::Slice(&rows))
+            .unwrap_or_else(|error| panic!("{statement}: {error}"));
         self.connection.commit().unwrap();
     }
 

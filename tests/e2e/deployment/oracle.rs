@@ -5,9 +5,6 @@ use af_standins::relay::Relay;
 
 use super::*;
 
-/// The Python evaluator's tables, with a day that it uploaded and one that it left unfinished.
-pub const OLD_TABLES: &str = include_str!("python-evaluator.sql");
-
 #[test]
 fn the_old_tables_are_adopted_and_their_published_day_stays_published() {
     let mut world = World::new(
@@ -23,7 +20,7 @@ fn the_old_tables_are_adopted_and_their_published_day_stays_published() {
         &world.run("run-agents").exits(2).stderr,
         &["ADB_TABLE_PREFIX", "init-db"],
     );
-    oracle.execute(OLD_TABLES);
+    oracle.execute(PYTHON_TABLES);
     assert_says(&world.run("runs").exits(2).stderr, &["init-db"]);
     for _ in 0..2 {
         world.run("init-db").exits(0);
@@ -61,7 +58,7 @@ fn the_old_tables_are_adopted_and_their_published_day_stays_published() {
 
     // Its rows are all there, and it can still write its own.
     oracle.execute(
-        &OLD_TABLES[OLD_TABLES.find("INSERT").unwrap()..]
+        &PYTHON_TABLES[PYTHON_TABLES.find("INSERT").unwrap()..]
             .replace("'old", "'again")
             .replace("'stuck", "'later"),
     );

@@ -1,0 +1,3 @@
+storage:
+  buckets:
+    prd: raw-prd

@@ -1,0 +1,2 @@
+generic:
+  intent: [intent, topic]
