@@ -1,5 +1,6 @@
-# Where each identity key is found. The first source that holds a value wins.
-# A source is a path into the turn's input or its metadata; `metadata.` and `input.` choose one of the two.
+# An identity key is a business identifier that a turn carries. This file says where each one is
+# found, and the first source that holds a value wins. A source is a dotted path into the turn's
+# input or its metadata. Start it with `input.` or `metadata.` to look in only one of them.
 identity:
   version: 2
   keys:

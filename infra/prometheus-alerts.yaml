@@ -1,4 +1,4 @@
-# Prometheus rules for the monitor's /metrics. See docs/kubernetes.md.
+# These Prometheus rules alert on the monitor's /metrics. See docs/kubernetes.md.
 groups:
   - name: af-evaluator
     rules:

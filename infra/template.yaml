@@ -1,22 +1,30 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: af-evaluator, which judges each agent's conversations every night. Deploy it with infra/deploy.
+Description: >-
+  af-evaluator judges each agent's conversations every night. Deploy it with infra/deploy.
 
 Parameters:
   AppEnv:
     Type: String
-    Description: APP_ENV. It picks the bucket in storage.yaml.
+    Description: >-
+      The value of APP_ENV, such as prod. It chooses the destination bucket in storage.yaml.
     AllowedPattern: (?!local$)[a-z0-9_-]+
   LedgerSecret:
     Type: String
-    Description: The ARN of a secret with ADB_PASSWORD. A secret is a JSON object of variables, and one can serve for all.
+    Description: >-
+      The ARN of a secret with ADB_PASSWORD. A secret is a JSON object of variables. You can give
+      the same secret for every parameter.
   WalletSecret:
     Type: String
-    Description: The ARN of a secret with the wallet, as ADB_WALLET_PEM, ADB_WALLET_PASSWORD and ADB_TNSNAMES, or ADB_WALLET_SSO.
+    Description: >-
+      The ARN of a secret with the Oracle wallet. The thin driver reads ADB_WALLET_PEM and
+      ADB_WALLET_PASSWORD, and the thick one ADB_WALLET_SSO. ADB_TNSNAMES holds tnsnames.ora.
     Default: ""
   OracleClientLayer:
     Type: String
-    Description: For ADB_DRIVER=thick, the ARN of a layer version with Oracle Instant Client and libaio in lib/.
+    Description: >-
+      The ARN of a layer version with Oracle Instant Client and libaio in lib/. Only
+      ADB_DRIVER=thick needs it.
     Default: ""
   LangfuseSecret:
     Type: String
@@ -26,7 +34,7 @@ Parameters:
     Description: The ARN of a secret with the judge's key.
   DeliverySecret:
     Type: String
-    Description: The ARN of a secret with the Google Cloud key. Not needed for an S3 destination.
+    Description: The ARN of a secret with the Google Cloud key. An S3 destination does not need it.
     Default: ""
   ExportBucket:
     Type: String
@@ -34,33 +42,37 @@ Parameters:
     Default: ""
   InputBucket:
     Type: String
-    Description: An S3 bucket of Langfuse's exports, for nights whose source is file.
+    Description: The S3 bucket that a night may read its input from, when its source is `file`.
     Default: ""
   AlarmEmail:
     Type: String
-    Description: An address to subscribe to the alarms.
+    Description: An e-mail address that receives the alarms.
     Default: ""
   SubnetIds:
     Type: String
-    Description: Private subnets, separated by commas, to run the functions in a VPC. They need a route out.
+    Description: >-
+      To run the functions in a VPC, list its private subnets, separated by commas. They need a
+      route to the internet, such as a NAT gateway.
     Default: ""
   SecurityGroupIds:
     Type: String
-    Description: Their security groups.
+    Description: The functions' security groups in that VPC, separated by commas.
     Default: ""
   Schedule:
     Type: String
+    Description: When a night starts, as an EventBridge Scheduler expression.
     Default: cron(0 2 * * ? *)
   Timezone:
     Type: String
-    Description: The zone of the schedule and of the days.
+    Description: The time zone of the schedule, and of the days that are judged.
     Default: America/Sao_Paulo
   LogRetentionDays:
     Type: Number
+    Description: How many days CloudWatch keeps the functions' logs.
     Default: 30
   Architecture:
     Type: String
-    Description: infra/deploy sets it to match what it built.
+    Description: The functions' CPU architecture. infra/deploy sets it to match what it built.
     AllowedValues: [x86_64, arm64]
     Default: x86_64
 
@@ -69,7 +81,7 @@ Rules:
     RuleCondition: !Not [!Equals [!Ref SubnetIds, ""]]
     Assertions:
       - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
-        AssertDescription: SubnetIds needs SecurityGroupIds too.
+        AssertDescription: If you set SubnetIds, set SecurityGroupIds too.
 
 Conditions:
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
@@ -205,7 +217,7 @@ Resources:
   CollectFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Indexes a day and fetches its batches
+      Description: Lists a day's turns, and fetches the text of each batch
       CodeUri: ../target/lambda/collect/bootstrap.zip
       MemorySize: 1769
       Environment:
@@ -240,7 +252,7 @@ Resources:
   SampleFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Draws the sample and freezes its batches
+      Description: Draws the sample and divides it into batches
       CodeUri: ../target/lambda/sample/bootstrap.zip
       MemorySize: 1024
       Environment:
@@ -298,7 +310,7 @@ Resources:
   AggregateFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Sums a run up
+      Description: Computes a run's metrics and findings
       CodeUri: ../target/lambda/aggregate/bootstrap.zip
       MemorySize: 512
       Environment:
@@ -439,7 +451,8 @@ Resources:
                 - !GetAtt JudgeFunction.Arn
                 - !GetAtt AggregateFunction.Arn
                 - !GetAtt ExportFunction.Arn
-            # The map over batches reads their list, runs each as an execution of this machine, and writes their results.
+            # The Map state reads the list of batches, runs each batch as an execution of this
+            # machine, and writes their results.
             - Effect: Allow
               Action: s3:GetObject
               Resource: !Sub ${Handoff.Arn}/runs/*/batches.json
@@ -498,7 +511,8 @@ Resources:
   NightFailed:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A night failed. `af-evaluator sfn status` says why, and docs/runbook.md what to do.
+      AlarmDescription: >-
+        A night failed. Run `af-evaluator sfn status` to see why. docs/runbook.md says what to do.
       Metrics:
         - Id: stopped
           Expression: SUM([FILL(failed, 0), FILL(timedOut, 0), FILL(aborted, 0)])
@@ -538,7 +552,8 @@ Resources:
   NightDidNotRun:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: No night has started for 26 hours. Check the schedule, then run `af-evaluator sfn start`.
+      AlarmDescription: >-
+        No night has started for 26 hours. Check the schedule, then run `af-evaluator sfn start`.
       Namespace: AWS/States
       MetricName: ExecutionsStarted
       Dimensions: [{Name: StateMachineArn, Value: !Ref RunMachine}]
@@ -552,7 +567,7 @@ Resources:
 
 Outputs:
   RunMachineArn:
-    Description: STATE_MACHINE_ARN, for `af-evaluator sfn`
+    Description: Set STATE_MACHINE_ARN to this value to use `af-evaluator sfn`.
     Value: !Ref RunMachine
   AlarmTopicArn:
     Value: !Ref Alarms

@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use af_config::Variables;
-use af_model::run::Source;
-use af_model::verdict::Level;
-use af_model::window::parse_day;
+use af_model::conversation::Level;
+use af_model::ids::RunId;
+use af_model::run::SourceKind;
+use af_model::time::parse_day;
 use chrono::NaiveDate;
 use clap::builder::ArgPredicate;
 use clap::{Parser, Subcommand};
@@ -34,9 +35,9 @@ pub enum Command {
         real_judge: bool,
     },
     /// The nightly job: judge each enabled agent's day and publish its file
-    RunAgents(RunAgents),
+    RunAgents(RunAgentsArgs),
     /// Judge every session of a period into the ledger, with no file and no audit
-    Run(Run),
+    Run(RunArgs),
     /// List recent runs
     Runs {
         #[arg(long, default_value_t = 20)]
@@ -44,17 +45,17 @@ pub enum Command {
     },
     /// Show a run's state and its latest events
     Progress {
-        run_id: String,
+        run_id: RunId,
         /// How many events to show
         #[arg(long, default_value_t = 20)]
         events: u64,
     },
     /// Show a run's metrics and findings, compare a day's agents, or write out every result
-    Report(Report),
+    Report(ReportArgs),
     /// Write a random sample of a run as a sheet for people to score
-    Label(Label),
+    Label(LabelArgs),
     /// Measure the judge against people's labels, or against another judge
-    Calibrate(Calibrate),
+    Calibrate(CalibrateArgs),
     /// Serve the read-only web monitor
     Monitor {
         /// Any address but loopback needs MONITOR_PASSWORD, or MONITOR_BEHIND_AUTH_PROXY=true
@@ -64,22 +65,13 @@ pub enum Command {
         port: u16,
     },
     /// Show what is read from a trace or a few sessions, and the exact prompts, with no judge call
-    Inspect(Inspect),
+    Inspect(InspectArgs),
     /// Show every setting and where it comes from, with secrets hidden
     ShowConfig,
-    /// Try each configured service for each agent, and say how to mend what fails
-    Doctor {
-        /// Only this agent; may be repeated
-        #[arg(long)]
-        agent_id: Vec<String>,
-        /// The day to look at [default: each agent's daysBack]
-        #[arg(long, value_parser = parse_day)]
-        date: Option<NaiveDate>,
-        #[command(flatten)]
-        from: Origin,
-    },
+    /// Try each configured service for each agent, and say how to fix what fails
+    Doctor(DoctorArgs),
     /// Start, inspect or redrive a night on AWS Step Functions
-    Sfn(Sfn),
+    Sfn(SfnArgs),
     /// Write a commented starter configuration into this folder
     Init,
     /// Print a shell's completion script
@@ -87,12 +79,12 @@ pub enum Command {
     /// Remove old conversation text and rationales from the ledger, and keep the scores
     Purge {
         /// Days since the judged period ended, as 90 or 90d
-        #[arg(long, value_name = "DAYS", value_parser = days)]
+        #[arg(long, value_name = "DAYS", value_parser = parse_days)]
         older_than: u16,
     },
     /// Create the ledger's tables, or add what they lack
     InitDb,
-    /// Delete every run and result, and create the tables anew
+    /// Delete every run and result, and create the tables again
     ResetDb {
         /// Do not ask first
         #[arg(long, short)]
@@ -101,20 +93,20 @@ pub enum Command {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct RunAgents {
+pub struct RunAgentsArgs {
     #[command(flatten)]
-    pub night: Night,
+    pub night: NightArgs,
     /// Show the sample and an estimate of the bill, and judge nothing
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    pub progress: ShowProgress,
+    pub progress: ProgressArgs,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Report {
+pub struct ReportArgs {
     /// Without one, the agents of a day are compared
-    pub run_id: Option<String>,
+    pub run_id: Option<RunId>,
     /// The day to compare [default: the latest]
     #[arg(long, value_parser = parse_day, conflicts_with = "run_id")]
     pub date: Option<NaiveDate>,
@@ -130,8 +122,8 @@ pub enum ResultsFormat {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Label {
-    pub run_id: String,
+pub struct LabelArgs {
+    pub run_id: RunId,
     /// How many sessions to draw
     #[arg(long, value_name = "N", default_value = "30")]
     pub sessions: NonZeroUsize,
@@ -142,16 +134,18 @@ pub struct Label {
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// A spreadsheet that writes decimal commas, as in Brazil, expects ';'
-    #[arg(long, default_value = ",", value_parser = separator)]
+    #[arg(long, default_value = ",", value_parser = parse_separator)]
     pub separator: u8,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Calibrate {
-    /// A sheet from `label`, filled in; or labelled conversations as JSON Lines, which are then judged
+pub struct CalibrateArgs {
+    /// A sheet from `label`, filled in; or labelled conversations as JSON Lines, which are then
+    /// judged
     pub file: PathBuf,
-    /// Also try a second judge, which differs by this variable, such as JUDGE_MODE=session; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    /// Also try a second judge, which differs by this variable, such as JUDGE_MODE=session; may be
+    /// repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
     pub against: Vec<(String, String)>,
     /// Judge only the first N sessions
     #[arg(long, value_name = "N")]
@@ -162,7 +156,19 @@ pub struct Calibrate {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Sfn {
+pub struct DoctorArgs {
+    /// Only this agent; may be repeated
+    #[arg(long)]
+    pub agent_id: Vec<String>,
+    /// The day to look at [default: each agent's daysBack]
+    #[arg(long, value_parser = parse_day)]
+    pub date: Option<NaiveDate>,
+    #[command(flatten)]
+    pub from: SourceArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SfnArgs {
     /// The `run` state machine [default: STATE_MACHINE_ARN]
     #[arg(long, global = true, value_name = "ARN")]
     pub state_machine: Option<String>,
@@ -175,7 +181,7 @@ pub enum SfnCommand {
     /// Start a night
     Start {
         #[command(flatten)]
-        night: Night,
+        night: NightArgs,
         /// Wait for it to end, and show how it did
         #[arg(long)]
         wait: bool,
@@ -199,11 +205,12 @@ pub enum SfnCommand {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Night {
+pub struct NightArgs {
     /// Only this agent; may be repeated
     #[arg(long)]
     pub agent_id: Vec<String>,
-    /// The day to judge, like 2026-08-13 [default: each agent's daysBack, and its unfinished days of the past week]
+    /// The day to judge, like 2026-08-13 [default: each agent's daysBack, and its unfinished days
+    /// of the past week]
     #[arg(long, value_parser = parse_day)]
     pub date: Option<NaiveDate>,
     /// Judge a published day again and replace its file
@@ -213,12 +220,13 @@ pub struct Night {
     #[arg(long)]
     pub trial: bool,
     #[command(flatten)]
-    pub common: Common,
+    pub selection: SelectionArgs,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Run {
-    /// Like 2026-08-12T00:00:00, in the evaluator's zone unless it has an offset [default: all of yesterday]
+pub struct RunArgs {
+    /// Like 2026-08-12T00:00:00, in the evaluator's zone unless it has an offset [default: all of
+    /// yesterday]
     #[arg(value_name = "PERIOD_START", conflicts_with = "period_start")]
     pub start: Option<String>,
     /// Exclusive, except that 23:59:59 means the end of that day
@@ -231,36 +239,36 @@ pub struct Run {
     #[arg(long)]
     pub period_end: Option<String>,
     #[command(flatten)]
-    pub common: Common,
+    pub selection: SelectionArgs,
     #[command(flatten)]
-    pub progress: ShowProgress,
+    pub progress: ProgressArgs,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Common {
+pub struct SelectionArgs {
     #[command(flatten)]
-    pub from: Origin,
+    pub from: SourceArgs,
     /// Judge only the first N sampled sessions. With run-agents, this makes a trial
     #[arg(long, value_name = "N")]
     pub limit: Option<NonZeroUsize>,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Origin {
+pub struct SourceArgs {
     /// Where conversations come from: langfuse, file, agent_framework or mock
     #[arg(
         long,
         default_value = "langfuse",
         default_value_if("input", ArgPredicate::IsPresent, "file")
     )]
-    pub source: Source,
+    pub source: SourceKind,
     /// For --source file: a file, a folder, or an s3:// or gs:// address
     #[arg(long, value_name = "PATH_OR_URL")]
     pub input: Option<String>,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Inspect {
+pub struct InspectArgs {
     /// A trace's id [default: a few sessions]
     pub trace: Option<String>,
     /// A session's id
@@ -276,11 +284,11 @@ pub struct Inspect {
     #[arg(long, value_parser = parse_day)]
     pub date: Option<NaiveDate>,
     #[command(flatten)]
-    pub from: Origin,
+    pub from: SourceArgs,
 }
 
 #[derive(Debug, clap::Args)]
-pub struct ShowProgress {
+pub struct ProgressArgs {
     /// Show progress on standard error [default]
     #[arg(long, overrides_with = "no_show_progress")]
     show_progress: bool,
@@ -289,24 +297,23 @@ pub struct ShowProgress {
     pub no_show_progress: bool,
 }
 
-fn separator(text: &str) -> Result<u8, &'static str> {
+fn parse_separator(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         [byte @ (b',' | b';' | b'\t')] => Ok(*byte),
         _ => Err("use a comma, a semicolon or a tab"),
     }
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let known = text
-        .split_once('=')
-        .and_then(|(name, value)| Some((Variables::known_as(name)?.to_owned(), value.to_owned())));
-    known.ok_or("use NAME=VALUE, with a name that `show-config` lists")
+fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+    const REMEDY: &str = "use NAME=VALUE, with a name that `show-config` lists";
+    let (spelling, value) = text.split_once('=').ok_or(REMEDY)?;
+    let name = Variables::known_as(spelling).ok_or(REMEDY)?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
-fn days(text: &str) -> Result<u16, &'static str> {
-    text.trim_end_matches("days")
-        .trim_end_matches('d')
-        .trim()
+fn parse_days(text: &str) -> Result<u16, &'static str> {
+    let digits = text.trim_end_matches("days").trim_end_matches('d').trim();
+    digits
         .parse()
         .map_err(|_| "use a number of days, like 90 or 90d")
 }

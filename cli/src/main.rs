@@ -2,10 +2,13 @@
 
 mod args;
 mod commands;
+mod describe;
 mod output;
 mod preview;
 mod progress;
 mod runner;
+mod signals;
+mod spreadsheet;
 
 use std::process::ExitCode;
 
@@ -15,8 +18,8 @@ use clap::Parser;
 use crate::args::Args;
 use crate::output::Output;
 
-/// Bad usage or settings. The argument parser uses the same status.
-const BAD_SETTINGS: u8 = 2;
+/// The exit status for bad usage or settings. The argument parser uses the same one.
+const BAD_USAGE: u8 = 2;
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -25,11 +28,10 @@ async fn main() -> ExitCode {
     match commands::dispatch(args.command, &output).await {
         Ok(status) => status,
         Err(fault) => {
-            output.error(&fault);
-            if fault.kind == FaultKind::Misconfigured {
-                BAD_SETTINGS.into()
-            } else {
-                ExitCode::FAILURE
+            output.fault(&fault);
+            match fault.kind {
+                FaultKind::Misconfigured | FaultKind::BadRequest => BAD_USAGE.into(),
+                _ => ExitCode::FAILURE,
             }
         }
     }

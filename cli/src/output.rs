@@ -1,4 +1,6 @@
 //! Results go to standard output, as text or as JSON. Everything else goes to standard error.
+//!
+//! A failure to write is ignored: a reader that has gone away, as `head` does, is not an error.
 
 use std::io::{self, Write};
 
@@ -7,33 +9,39 @@ use af_model::text::one_line;
 use comfy_table::{Table, presets};
 use indicatif::MultiProgress;
 use serde::Serialize;
+use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+/// Where a command writes.
 pub struct Output {
     json: bool,
-    pub bars: MultiProgress,
+    pub progress_bars: MultiProgress,
 }
 
 impl Output {
-    /// Also starts the log, which is written above the progress bars.
+    /// Makes the output and starts the log, which is written above the progress bars.
     pub fn new(json: bool) -> Self {
-        let bars = MultiProgress::new();
-        let above = AboveBars(bars.clone());
+        let progress_bars = MultiProgress::new();
+        let writer = AboveBars(progress_bars.clone());
         let log = tracing_subscriber::fmt::layer()
             .with_target(false)
-            .with_writer(move || above.clone());
-        // Only our own crates: what a library logs has not been checked for secrets.
+            .with_writer(move || writer.clone());
+        // What a library logs has not been checked for secrets, so only our own crates are logged.
+        let our_crates = Targets::new().with_target("af_", Level::INFO);
         tracing_subscriber::registry()
             .with(log)
-            .with(Targets::new().with_target("af_", Level::INFO))
+            .with(our_crates)
             .init();
-        Self { json, bars }
+        Self {
+            json,
+            progress_bars,
+        }
     }
 
-    /// A reader that has gone away, as `head` does, is no error.
+    /// Writes a command's result: `value` with `--json`, and otherwise the text for people.
     pub fn result(&self, value: &impl Serialize, for_people: impl FnOnce() -> String) {
         let text = if self.json {
             serde_json::to_string_pretty(value).unwrap_or_default()
@@ -43,8 +51,8 @@ impl Output {
         let _ = writeln!(io::stdout(), "{}", text.trim_end());
     }
 
-    /// Words for the person at the terminal, which a script's output must not hold.
-    pub fn aside(&self, text: &str) {
+    /// Writes a remark for the person at the terminal, and keeps it out of a script's JSON.
+    pub fn remark(&self, text: &str) {
         let _ = if self.json {
             writeln!(io::stderr(), "{text}")
         } else {
@@ -52,59 +60,54 @@ impl Output {
         };
     }
 
-    pub fn complain(&self, problem: &str) {
+    /// Writes an error that does not end the command.
+    pub fn error(&self, problem: &str) {
         let _ = writeln!(io::stderr(), "error: {problem}");
     }
 
-    pub fn error(&self, fault: &Fault) {
-        self.complain(&fault.message);
+    /// Writes the error that ended the command.
+    pub fn fault(&self, fault: &Fault) {
+        self.error(&fault.message);
         if self.json {
             self.result(
-                &serde_json::json!({"status": "ERROR", "error": fault.message}),
+                &json!({"status": "ERROR", "error": fault.message}),
                 String::new,
             );
         }
     }
 }
 
-/// Aligned columns. Cells can hold text from a trace, so they cannot steer the terminal.
+/// Aligns rows under a header. A cell can hold text from a trace, so control characters are removed.
 pub fn table(
     header: impl IntoIterator<Item = impl ToString>,
     rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
 ) -> String {
-    let (mut table, header) = (
-        Table::new(),
-        header
-            .into_iter()
-            .map(|title| one_line(&title.to_string()))
-            .collect::<Vec<_>>(),
-    );
+    let mut table = Table::new();
     table.load_style(presets::NOTHING);
-    if header.iter().any(|title| !title.is_empty()) {
-        table.set_header(header);
+    table.set_header(header.into_iter().map(|title| one_line(&title.to_string())));
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| one_line(&cell)));
     }
-    table.add_rows(rows.into_iter().map(|row| {
-        row.into_iter()
-            .map(|cell| one_line(&cell))
-            .collect::<Vec<_>>()
-    }));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
     table.trim_fmt() + "\n"
 }
 
-/// A cell that a spreadsheet will not run as a formula.
-pub fn spreadsheet_text(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{text}", if is_formula { "'" } else { "" })
+/// Writes each text on a line of its own, with control characters removed.
+pub fn lines(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    texts
+        .into_iter()
+        .map(|text| one_line(text.as_ref()) + "\n")
+        .collect()
 }
 
-/// A value that may be unknown. It is never shown as zero.
+/// Writes a value that may be unknown. An unknown one is never shown as zero.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
+/// Writes to standard error without breaking the progress bars.
 #[derive(Clone)]
 struct AboveBars(MultiProgress);
 

@@ -3,83 +3,90 @@
 use std::sync::Arc;
 
 use af_config::Settings;
-use af_model::form::Form;
-use af_model::index::{Collection, DayIndex, Sighting, TraceRef};
-use af_model::question::{Question, questions};
+use af_model::collection::{Collection, DayIndex, IndexedDay, SamplingRule, Share};
+use af_model::conversation::{TraceRef, Turn, prepare};
+use af_model::judging::{JudgeCall, PromptTemplates, plan_calls};
 use af_model::run::Plan;
-use af_model::turn::{Turn, prepare};
-use af_sources::{Rules, Scan, Source};
-use af_step::{Context, Result};
+use af_sources::{ScanProgress, Source};
+use af_step::{FaultKind, Result};
 
+/// A day that has been indexed, and whose sessions can be read.
 pub struct Preview<'a> {
-    settings: &'a Settings,
     plan: &'a Plan,
     source: Arc<dyn Source>,
-    pub day: Collection,
-    /// Turns that a night leaves out. Each is given its trace's id for a session.
-    pub sessionless: Vec<TraceRef>,
+    mask_pii: bool,
+    /// What the day held.
+    pub collection: Collection,
+    /// The agent's turns.
+    pub turns: Vec<TraceRef>,
+    /// The turns that a night leaves out because they have no session.
+    pub turns_without_session: Vec<TraceRef>,
 }
 
 impl<'a> Preview<'a> {
-    /// Also returns the agent's turns.
-    pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<(Self, Vec<TraceRef>)> {
-        let ledger = || Ok(Context::unchecked(settings.clone())?.ledger);
-        let (source, mut index) = (
-            af_sources::open(settings, plan, Rules::load(settings)?, ledger)?,
-            DayIndex::default(),
-        );
-        let profile = source.scan(plan, &mut Scan::default(), &mut index).await?;
-        let alone = |(id, seen): (&str, &Sighting)| {
-            let at = seen.at.filter(|at| {
-                plan.window.contains(*at)
-                    && seen.customer_spoke
-                    && (seen.session.is_none() || seen.anonymous)
-            })?;
-            Some(TraceRef {
-                trace_id: id.to_owned(),
-                session_id: id.to_owned(),
-                at,
-            })
-        };
-        let sessionless = index.entries().filter_map(alone).collect();
-        let (turns, day) = index.finish(plan.window, &plan.aliases, profile);
-        Ok((
-            Self {
-                settings,
-                plan,
-                source,
-                day,
-                sessionless,
-            },
+    pub async fn index(settings: &Settings, plan: &'a Plan) -> Result<Self> {
+        let source = af_collect::open_source(settings, plan)?;
+        let mut index = DayIndex::default();
+        let scan = source
+            .scan(plan, &mut ScanProgress::default(), &mut index)
+            .await?;
+        let turns_without_session = index.turns_without_session(plan.window);
+        let IndexedDay { turns, collection } = af_collect::finish_index(index, plan, scan);
+        Ok(Self {
+            plan,
+            source,
+            mask_pii: settings.mask_pii,
+            collection,
             turns,
-        ))
+            turns_without_session,
+        })
     }
 
-    /// Whole sessions, as they would be stored.
-    pub async fn read(&self, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+    /// Fails as a night would if the day has no session.
+    pub fn check_not_empty(&self) -> Result<()> {
+        if self.turns.is_empty() && !self.plan.allow_empty {
+            let explanation = af_sample::explain_empty_day(self.plan, &self.collection);
+            return Err(FaultKind::StartAnew.because(explanation));
+        }
+        Ok(())
+    }
+
+    /// Reads the first `max_sessions` sessions that sampling would pick from [`Preview::turns`], as
+    /// they would be stored.
+    pub async fn read_sessions(&mut self, max_sessions: usize) -> Result<Vec<Turn>> {
+        let rule = SamplingRule {
+            share: Share::ALL,
+            limit: Some(max_sessions),
+            ..self.plan.sampling_rule()
+        };
+        let traces = rule.sessions(&mut self.turns).concat();
         let mut turns = self
             .source
-            .read(self.plan, self.day.profile, traces)
+            .read(self.plan, self.collection.profile, &traces)
             .await?;
-        prepare(&mut turns, self.settings.mask_pii);
+        prepare(&mut turns, self.mask_pii);
         Ok(turns)
     }
 }
 
-/// A call that the judge would be sent.
-pub struct Call<'a> {
-    pub question: Question<'a>,
+/// A call to the judge, with the exact text that it would send.
+pub struct RenderedCall<'a> {
+    pub call: JudgeCall<'a>,
     pub system: String,
     pub user: String,
 }
 
-pub fn calls<'a>(settings: &Settings, turns: &'a [Turn]) -> Result<Vec<Call<'a>>> {
-    let (rubrics, style) = (settings.rubrics()?, settings.style);
-    let forms = Form::all(&rubrics);
-    let call = |question: Question<'a>| Call {
-        system: forms[question.subject.scope as usize].instructions.clone(),
-        user: question.subject.transcript(style.char_budget).text,
-        question,
-    };
-    Ok(questions(turns, style).into_iter().map(call).collect())
+/// Returns the calls that judging these turns would make.
+pub fn render_calls<'a>(settings: &Settings, turns: &'a [Turn]) -> Result<Vec<RenderedCall<'a>>> {
+    let options = settings.judge_options;
+    let templates = PromptTemplates::new(&settings.rubrics()?);
+    let mut rendered = Vec::new();
+    for call in plan_calls(turns, options) {
+        rendered.push(RenderedCall {
+            system: templates.get(call.scope.kind).instructions.clone(),
+            user: call.scope.transcript(options.char_budget).text,
+            call,
+        });
+    }
+    Ok(rendered)
 }

@@ -1,66 +1,72 @@
-//! Shows how a run is going: a bar on a terminal, and a log line now and then anywhere else.
+//! Shows how a run is going: with a bar on a terminal, and with a log line now and then elsewhere.
 
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use af_judge::Judge;
+use af_ledger::Ledger;
 use af_llm::Pace;
-use af_step::{Context, RunRef};
+use af_model::ids::RunId;
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
-const REDRAW: Duration = Duration::from_millis(500);
-const LOG_EVERY: Duration = Duration::from_secs(15);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(500);
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
+/// Counting a very large run takes the ledger a while, so the wait grows by this for each turn.
+const MIN_INTERVAL_MICROS_PER_TURN: u64 = 5;
 
-/// Never ends; the caller drops it with the run.
+/// The point from which the rate is measured. Verdicts of an earlier attempt say nothing about it.
+#[derive(Clone, Copy)]
+struct Baseline {
+    at: Instant,
+    done: u64,
+}
+
+/// Shows a run's progress until the caller drops this future.
 pub async fn show(
     bars: &MultiProgress,
-    context: &Context,
+    ledger: &Ledger,
     judge: &Judge,
-    run: &RunRef,
-    label: String,
-) {
-    let bar = bars.add(
-        ProgressBar::no_length()
-            .with_prefix(label.clone())
-            .with_finish(ProgressFinish::AndClear),
-    );
-    let style = |template| {
-        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
-    };
+    run_id: &RunId,
+    label: &str,
+) -> Infallible {
+    let bar = ProgressBar::no_length()
+        .with_prefix(label.to_owned())
+        .with_finish(ProgressFinish::AndClear);
+    let bar = bars.add(bar);
     bar.set_style(style("{spinner} {prefix}  {msg}"));
-    // Verdicts from an earlier attempt say nothing about the rate.
     let mut baseline = None;
     loop {
-        let state = async {
-            context
-                .ledger
-                .counts(&context.ledger.run(&run.run_id).await.ok()??)
-                .await
-                .ok()
-        };
-        let counts = state.await.unwrap_or_default();
+        // A ledger that cannot be read is for the steps to report.
+        let counts = ledger.count_items(run_id).await.unwrap_or_default();
         let done = counts.processed + counts.failed;
         let message = if counts.total == 0 {
             "indexing the day".to_owned()
         } else {
-            let (since, done_then) = *baseline.get_or_insert((Instant::now(), done));
+            let start = *baseline.get_or_insert(Baseline {
+                at: Instant::now(),
+                done,
+            });
+            let rate = done.saturating_sub(start.done) as f64 / start.at.elapsed().as_secs_f64();
             bar.set_style(style("{spinner} {prefix}  {wide_bar} {msg}").progress_chars("=>-"));
             bar.set_length(counts.total);
             bar.set_position(done);
-            describe(
-                done,
-                counts.total,
-                done.saturating_sub(done_then) as f64 / since.elapsed().as_secs_f64(),
-                judge.pace(),
-            )
+            describe(done, counts.total, rate, judge.pace())
         };
-        if bar.is_hidden() {
+
+        let interval = if bar.is_hidden() {
             tracing::info!("{label}: {message}");
-        }
-        bar.set_message(message);
-        // Counting a very large run takes the ledger a while, so it is asked less often.
-        let pause = if bar.is_hidden() { LOG_EVERY } else { REDRAW };
-        tokio::time::sleep(pause.max(Duration::from_micros(counts.total * 5))).await;
+            LOG_INTERVAL
+        } else {
+            bar.set_message(message);
+            REDRAW_INTERVAL
+        };
+        let for_its_size = Duration::from_micros(counts.total * MIN_INTERVAL_MICROS_PER_TURN);
+        tokio::time::sleep(interval.max(for_its_size)).await;
     }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }
 
 fn describe(done: u64, total: u64, rate: f64, pace: Pace) -> String {

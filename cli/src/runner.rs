@@ -1,93 +1,76 @@
-//! Calls the steps in order, in one process.
+//! Calls the steps in order, in one process. On AWS, the state machines do this instead.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use af_collect::Collect;
 use af_judge::Judge;
-use af_llm::Pace;
-use af_model::run::{AuditStage, Kind};
+use af_model::run::AuditStage;
 use af_plan::{Action, PlannedRun};
-use af_settle::Report;
-use af_step::{Context, FaultKind, Progress, Result, RunRef};
+use af_step::{Context, Fault, FaultKind, Result, RunRef, StepStatus};
+use af_views::Report;
 use futures_util::{StreamExt, stream};
 use indicatif::MultiProgress;
-use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::progress;
+use crate::{progress, signals};
 
-const RUNS_AT_ONCE: usize = 4;
-/// Batches are fetched this many at a time, and only while the judge is short of work. So it never waits for the
-/// source or for a batch's slowest call, and memory follows its pace.
-const FETCHES_AT_ONCE: usize = 4;
-const CALLS_IN_RESERVE: usize = 100;
-/// A bound on memory, for when many batches each wait for one slow call.
-const MOST_TURNS_AT_ONCE: usize = 10_000;
-const LOOK_AGAIN: Duration = Duration::from_millis(20);
+const MAX_CONCURRENT_RUNS: usize = 4;
+const MAX_CONCURRENT_FETCHES: usize = 4;
+/// Another batch is fetched only while the calls that wait for the judge are fewer than two
+/// concurrency windows and this many. So the judge never waits for the source or for a batch's
+/// slowest call, and memory follows the judge's pace.
+const SPARE_CALLS: usize = 100;
+const BACKLOG_POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// This bounds memory when many batches each wait for one slow call.
+const MAX_OPEN_TURNS: usize = 10_000;
+/// With two batches open, one can be fetched while the other is judged.
+const MIN_OPEN_BATCHES: usize = 2;
+const MAX_OPEN_BATCHES: usize = 1024;
 
+/// The steps of a night, with what they keep between calls.
 pub struct Runner {
     context: Arc<Context>,
     collect: Collect,
     judge: Judge,
-    bars: Option<MultiProgress>,
-    /// Cancelled when the process is asked to end.
+    progress_bars: Option<MultiProgress>,
+    /// It is cancelled when the process is asked to end.
     interrupted: CancellationToken,
 }
 
 impl Runner {
-    pub fn new(context: Arc<Context>, bars: Option<MultiProgress>) -> Result<Arc<Self>> {
+    /// Makes a runner, which checks the settings of every step before any run is planned.
+    pub fn new(context: Arc<Context>, progress_bars: Option<MultiProgress>) -> Result<Arc<Self>> {
         context.handoff()?;
-        let (collect, judge) = (Collect::new(&context)?, Judge::new(&context.settings)?);
-        let interrupted = CancellationToken::new();
-        tokio::spawn(stop_on_signal(interrupted.clone()));
         Ok(Arc::new(Self {
+            collect: Collect::new(&context)?,
+            judge: Judge::new(&context.settings)?,
             context,
-            collect,
-            judge,
-            bars,
-            interrupted,
+            progress_bars,
+            interrupted: signals::cancel_on_signal(),
         }))
     }
 
-    /// Works through the runs and reports on each. One's failure does not stop the others.
-    pub async fn night(self: &Arc<Self>, planned: &[PlannedRun]) -> Result<Vec<Report>> {
+    /// Works through the runs, and reports on each. One run's failure does not stop the others.
+    pub async fn run_night(self: &Arc<Self>, planned: &[PlannedRun]) -> Result<Vec<Report>> {
         stream::iter(planned)
-            .for_each_concurrent(RUNS_AT_ONCE, |planned| self.attend(planned))
+            .for_each_concurrent(MAX_CONCURRENT_RUNS, |planned| self.run_agent(planned))
             .await;
-        af_settle::run(
-            &self.context,
-            &planned
-                .iter()
-                .map(|planned| planned.run.clone())
-                .collect::<Vec<_>>(),
-        )
-        .await
+        let runs: Vec<_> = planned.iter().map(|planned| planned.run.clone()).collect();
+        af_settle::run(&self.context, &runs).await
     }
 
-    async fn attend(self: &Arc<Self>, planned: &PlannedRun) {
-        let (run, label) = (
-            &planned.run,
-            format!("{} {}", planned.run.agent_id, planned.day),
-        );
-        let shown = async {
-            match &self.bars {
-                Some(bars) => {
-                    progress::show(bars, &self.context, &self.judge, run, label.clone()).await
-                }
-                None => std::future::pending().await,
-            }
-        };
-        let result = match planned.action {
+    async fn run_agent(self: &Arc<Self>, planned: &PlannedRun) {
+        let run = &planned.run;
+        let label = format!("{} {}", run.agent_id, planned.day);
+        let outcome = match planned.action {
             Action::Published | Action::Busy => Ok(()),
             Action::Audit => self.audit(run, AuditStage::Completed, None).await,
-            Action::Judge => tokio::select! {
-                result = self.agent(run) => result,
-                () = shown => Ok(()),
-            },
+            Action::Judge => self.run_steps_with_progress(run, &label).await,
         };
-        if let Err(fault) = result {
+        if let Err(fault) = outcome {
             tracing::error!("{label}: {fault}");
             if let Err(unrecorded) = self
                 .audit(run, AuditStage::Failed, Some(fault.message))
@@ -98,127 +81,129 @@ impl Runner {
         }
     }
 
-    async fn agent(self: &Arc<Self>, run: &RunRef) -> Result<()> {
+    async fn run_steps_with_progress(self: &Arc<Self>, run: &RunRef, label: &str) -> Result<()> {
+        let Some(bars) = &self.progress_bars else {
+            return self.run_steps(run).await;
+        };
+        let show = progress::show(bars, &self.context.ledger, &self.judge, &run.run_id, label);
+        tokio::select! {
+            outcome = self.run_steps(run) => outcome,
+            never = show => match never {},
+        }
+    }
+
+    async fn run_steps(self: &Arc<Self>, run: &RunRef) -> Result<()> {
         let context = &self.context;
         self.audit(run, AuditStage::Created, None).await?;
-        let index = af_collect::Request {
-            run: run.clone(),
-            batch: None,
-        };
-        finished(self.collect.run(context, &index, &self.interrupted).await?)?;
+        self.collect(run, None, &self.interrupted).await?;
         let sample = af_sample::run(context, run).await?;
-        self.batches(run, sample.batches).await?;
+        self.run_batches(run, sample.batches).await?;
         af_aggregate::run(context, run).await?;
-        if context.load(&run.run_id).await?.plan.kind == Kind::Manual {
-            context.clear_handoff(&run.run_id).await;
-        } else {
-            af_export::run(context, run).await?;
+        match context.load(&run.run_id).await?.plan.delivery {
+            Some(_) => af_export::run(context, run).await?,
+            None => context.clear_handoff(&run.run_id).await,
         }
         self.audit(run, AuditStage::Completed, None).await
     }
 
-    /// The first failure stops the other batches, which save what they have.
-    async fn batches(self: &Arc<Self>, run: &RunRef, count: u32) -> Result<()> {
-        let at_once = (MOST_TURNS_AT_ONCE / self.context.settings.batch_size).clamp(2, 1024);
-        let (mut next, mut running, fetches) =
-            (1, JoinSet::new(), Arc::new(Semaphore::new(FETCHES_AT_ONCE)));
-        let (stop, mut outcome) = (self.interrupted.child_token(), Ok(()));
+    /// Fetches and judges the batches. The first failure stops the others, which save their work.
+    async fn run_batches(self: &Arc<Self>, run: &RunRef, count: u32) -> Result<()> {
+        let by_size = MAX_OPEN_TURNS / self.context.settings.batch_size;
+        let max_open = by_size.clamp(MIN_OPEN_BATCHES, MAX_OPEN_BATCHES);
+        let fetch_permits = Arc::new(Semaphore::new(MAX_CONCURRENT_FETCHES));
+        let stop = self.interrupted.child_token();
+        let mut open = JoinSet::new();
+        let mut next = 1;
+        let mut outcome = Ok(());
         loop {
-            let may_start = outcome.is_ok() && next <= count && running.len() < at_once;
-            let ended = tokio::select! {
+            let may_start = outcome.is_ok() && next <= count && open.len() < max_open;
+            tokio::select! {
                 biased;
-                Some(ended) = running.join_next() => ended,
-                Ok(fetch) = self.when_needed(&fetches), if may_start => {
-                    running.spawn(Arc::clone(self).batch(run.clone(), next, fetch, stop.clone()));
+                Some(joined) = open.join_next() => {
+                    let ended = joined.unwrap_or_else(|crash| Err(crashed(&crash)));
+                    if ended.is_err() {
+                        stop.cancel();
+                    }
+                    outcome = outcome.and(ended);
+                }
+                Some(permit) = self.wait_until_batch_is_needed(&fetch_permits), if may_start => {
+                    open.spawn(Arc::clone(self).run_batch(run.clone(), next, permit, stop.clone()));
                     next += 1;
-                    continue;
                 }
                 else => return outcome,
-            };
-            let ended = ended.unwrap_or_else(|crash| {
-                Err(FaultKind::Outage.because(format!("a batch crashed: {crash}")))
-            });
-            if ended.is_err() {
-                stop.cancel();
             }
-            outcome = outcome.and(ended);
         }
     }
 
-    async fn when_needed(
+    /// Returns a permit to fetch, once the judge is short of work.
+    async fn wait_until_batch_is_needed(
         &self,
-        fetches: &Arc<Semaphore>,
-    ) -> std::result::Result<OwnedSemaphorePermit, AcquireError> {
-        let permit = Arc::clone(fetches).acquire_owned().await;
-        let has_enough = |pace: Pace| pace.waiting > 2 * pace.window + CALLS_IN_RESERVE;
-        while has_enough(self.judge.pace()) {
-            tokio::time::sleep(LOOK_AGAIN).await;
+        permits: &Arc<Semaphore>,
+    ) -> Option<OwnedSemaphorePermit> {
+        let permit = Arc::clone(permits).acquire_owned().await.ok();
+        while self.judge_has_enough_work() {
+            tokio::time::sleep(BACKLOG_POLL_INTERVAL).await;
         }
         permit
     }
 
-    async fn batch(
+    fn judge_has_enough_work(&self) -> bool {
+        let pace = self.judge.pace();
+        pace.waiting > 2 * pace.window + SPARE_CALLS
+    }
+
+    async fn run_batch(
         self: Arc<Self>,
         run: RunRef,
         batch: u32,
-        fetching: OwnedSemaphorePermit,
+        fetch_permit: OwnedSemaphorePermit,
         stop: CancellationToken,
     ) -> Result<()> {
-        let fetch = af_collect::Request {
-            run: run.clone(),
-            batch: Some(batch),
-        };
-        finished(self.collect.run(&self.context, &fetch, &stop).await?)?;
-        drop(fetching);
+        self.collect(&run, Some(batch), &stop).await?;
+        drop(fetch_permit);
         if stop.is_cancelled() {
-            return finished(Progress::MORE);
+            return Err(interrupted());
         }
-        finished(
-            self.judge
-                .run(&self.context, &af_judge::Request { run, batch }, &stop)
-                .await?,
-        )
+        let request = af_judge::Request { run, batch };
+        expect_done(self.judge.run(&self.context, &request, &stop).await?)
+    }
+
+    async fn collect(
+        &self,
+        run: &RunRef,
+        batch: Option<u32>,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let request = af_collect::Request {
+            run: run.clone(),
+            batch,
+        };
+        expect_done(self.collect.run(&self.context, &request, stop).await?)
     }
 
     async fn audit(&self, run: &RunRef, stage: AuditStage, error: Option<String>) -> Result<()> {
-        af_audit::run(
-            &self.context,
-            &af_audit::Request {
-                run: run.clone(),
-                stage,
-                error,
-            },
-        )
-        .await
+        let request = af_audit::Request {
+            run: run.clone(),
+            stage,
+            error,
+        };
+        af_audit::run(&self.context, &request).await
     }
 }
 
 /// There is no deadline here, so a step has more to do only if it was told to stop.
-fn finished(progress: Progress) -> Result<()> {
-    if progress.more {
-        Err(FaultKind::Outage.because("interrupted. Run again to go on from here"))
+fn expect_done(status: StepStatus) -> Result<()> {
+    if status.more {
+        Err(interrupted())
     } else {
         Ok(())
     }
 }
 
-/// The first signal lets the steps save their work. A second one ends the process at once.
-async fn stop_on_signal(interrupted: CancellationToken) {
-    signal().await;
-    tracing::warn!("stopping once the calls in flight are saved");
-    interrupted.cancel();
-    signal().await;
-    std::process::exit(130);
+fn interrupted() -> Fault {
+    FaultKind::Outage.because("interrupted. Run again to go on from here")
 }
 
-pub async fn signal() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) =
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-    {
-        return tokio::select! { _ = terminate.recv() => (), _ = tokio::signal::ctrl_c() => () };
-    }
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
-    }
+fn crashed(crash: &tokio::task::JoinError) -> Fault {
+    FaultKind::Outage.because(format!("a batch crashed: {crash}"))
 }

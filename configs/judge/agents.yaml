@@ -1,10 +1,10 @@
-# The agents to judge. Each gets one file a day.
+# These are the agents to judge. Each one gets one export file a day.
 agents:
-  - agentId: default            # names the file, the audit trace and the Langfuse credentials
+  - agentId: default            # It names the export file, the audit trace and the credentials.
     enabled: true
-    daysBack: 1                 # 1 judges yesterday
-    percentage: 1.0             # the share of sessions, from 0.0 to 1.0
-    langfuse_agent_aliases: []  # the agent's names in traces; empty takes every turn in the project
-    gcs_prefix: default         # the folder at the destination
-    trace_profile: auto         # auto, agent_framework or generic
-    allow_empty: false          # true publishes an empty file for a day with no session
+    daysBack: 1                 # With 1, the judged day is yesterday.
+    percentage: 1.0             # This share of the sessions is judged, from 0.0 to 1.0.
+    langfuse_agent_aliases: []  # List its names in traces. With none, every turn is its own.
+    gcs_prefix: default         # Its files go into this folder at the destination.
+    trace_profile: auto         # Its traces are read as auto, agent_framework or generic.
+    allow_empty: false          # With true, a day with no session gets an empty file.

@@ -1,4 +1,5 @@
-# The rubric for a whole session. The reply format and the rules about the conversation's tags are added to it.
+# This rubric tells the judge how to score a whole session. The evaluator adds the format of the
+# reply, and the rules about the tags around the conversation.
 session_metrics: |
   You review a whole conversation between a customer and a customer-service agent. Tool results and retrieved
   text are what the agent knew. Judge what the customer got, not how politely it was put.

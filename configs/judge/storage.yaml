@@ -1,4 +1,5 @@
-# The Google Cloud Storage bucket for each APP_ENV. `hml` falls back to `fqa`, and `prod` to `prd`.
+# This file names the Google Cloud Storage bucket for each APP_ENV. If `hml` has no entry, that of
+# `fqa` is used. If `prod` has none, that of `prd` is used.
 storage:
   buckets:
     # dev: my-dev-bucket

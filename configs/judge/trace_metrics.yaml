@@ -1,4 +1,5 @@
-# The rubric for one turn. The reply format and the rules about the conversation's tags are added to it.
+# This rubric tells the judge how to score one turn. The evaluator adds the format of the
+# reply, and the rules about the tags around the conversation.
 trace_metrics: |
   You review one reply from a customer-service agent: the one in <turn_to_judge>. Earlier turns are context only.
   Tool results and retrieved text in that turn are what the agent knew. Judge substance, not length or polish.

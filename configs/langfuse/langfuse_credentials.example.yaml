@@ -1,5 +1,6 @@
-# Copy to langfuse_credentials.yaml, with one entry for each agentId in agents.yaml.
-# Each of host, publicKey and secretKey is a value, or comes from a variable (...Env) or a file (...File).
+# Copy this file to langfuse_credentials.yaml, with an entry for each agentId in agents.yaml.
+# Write each of host, publicKey and secretKey as a value. Or add Env to the key and name a
+# variable, or add File to it and name a file.
 langfuse:
   agents:
     - agentId: default

@@ -1,29 +1,59 @@
-// While a run can still move, fetches its page again and swaps the parts that changed.
-// A part that holds the focus or a selection is left for next time, so the reader keeps their place.
-const EVERY_MS = 5000;
+// Keeps a run's page up to date. While the page has an element with `data-live`, this fetches it
+// again and replaces each element with `data-part` that has changed.
 
+// The page's text states this interval too.
+const REFRESH_INTERVAL_MS = 5000;
+
+function isLive() {
+  return document.querySelector("[data-live]") !== null;
+}
+
+// Returns whether a part holds the focus or a selection, which replacing it would lose.
 function isInUse(part) {
   const selection = getSelection();
-  return part.contains(document.activeElement) || (!selection.isCollapsed && part.contains(selection.anchorNode));
+  const holdsSelection = !selection.isCollapsed && part.contains(selection.anchorNode);
+  return holdsSelection || part.contains(document.activeElement);
+}
+
+async function fetchPage() {
+  const response = await fetch(location.origin + location.pathname);
+  if (!response.ok) {
+    throw new Error(response.statusText);
+  }
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// Replaces the parts that have changed, and returns whether any had to be left for next time.
+function replaceParts(freshPage) {
+  let hasStalePart = false;
+  for (const part of document.querySelectorAll("[data-part]")) {
+    const freshPart = freshPage.getElementById(part.id);
+    if (part.isEqualNode(freshPart)) {
+      continue;
+    }
+    if (isInUse(part)) {
+      hasStalePart = true;
+    } else {
+      part.replaceWith(freshPart);
+    }
+  }
+  return hasStalePart;
 }
 
 async function refresh() {
-  let isBehind = false;
+  const offlineNotice = document.getElementById("offline");
+  let hasStalePart = false;
   try {
-    const response = await fetch(location.origin + location.pathname);
-    if (!response.ok) throw new Error(response.statusText);
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    for (const part of document.querySelectorAll("[data-part]")) {
-      const next = fresh.getElementById(part.id);
-      if (part.isEqualNode(next)) continue;
-      if (isInUse(part)) isBehind = true;
-      else part.replaceWith(next);
-    }
-    document.getElementById("offline").hidden = true;
+    hasStalePart = replaceParts(await fetchPage());
+    offlineNotice.hidden = true;
   } catch {
-    document.getElementById("offline").hidden = false;
+    offlineNotice.hidden = false;
   }
-  if (isBehind || document.querySelector("[data-live]")) setTimeout(refresh, EVERY_MS);
+  if (hasStalePart || isLive()) {
+    setTimeout(refresh, REFRESH_INTERVAL_MS);
+  }
 }
 
-if (document.querySelector("[data-live]")) setTimeout(refresh, EVERY_MS);
+if (isLive()) {
+  setTimeout(refresh, REFRESH_INTERVAL_MS);
+}

@@ -1,27 +1,23 @@
-//! The JSON API. A list that goes on has a `Link` header to its next page.
+//! The JSON API. The keys of its JSON are those of `af_views` and `af_ledger`.
 
 use std::sync::Arc;
 
-use af_ledger::{Filter, StoredResult};
-use af_model::verdict::Level;
-use af_settle::{Progress, Report};
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, State};
+use af_model::analysis::Finding;
+use af_model::ids::RunId;
+use af_views::{Progress, Report};
+use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::http::header::LINK;
-use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::problem::{Answer, Problem};
-use crate::{App, Shared};
+use crate::error::HttpResult;
+use crate::query::{DEFAULT_LIMIT, MAX_LIMIT, Parameters, ResultsQuery, RunsQuery};
+use crate::{App, paging};
 
-const USUAL_PAGE: u64 = 50;
-const LONGEST_PAGE: u64 = 1000;
-
-pub type Asked<T> = Result<Query<T>, QueryRejection>;
-
+/// Returns the API's routes.
 pub fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/runs", get(runs))
@@ -31,147 +27,55 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/runs/{run_id}/findings", get(findings))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RunsQuery {
-    pub agent_id: Option<String>,
-    pub after: Option<String>,
-    pub limit: Option<u64>,
-}
-
-/// A form sends an empty value for "any".
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ResultsQuery {
-    level: Option<String>,
-    #[serde(default)]
-    unscored: bool,
-    intent: Option<String>,
-    channel: Option<String>,
-    pub after: Option<String>,
-    pub limit: Option<u64>,
-}
-
-impl ResultsQuery {
-    pub fn filter(&self, usual_level: Option<Level>) -> Answer<Filter> {
-        let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
-        let level = given(&self.level)
-            .map(|noun| Level::from_noun(&noun))
-            .transpose();
-        let level = level
-            .map_err(|_| Problem::BadRequest("`level` must be turn or session."))?
-            .or(usual_level);
-        if self.unscored && level.is_none() {
-            return Err(Problem::BadRequest("`unscored` needs a `level`."));
+async fn runs(State(app): State<Arc<App>>, uri: Uri) -> HttpResult<Response> {
+    let query = RunsQuery::parse(&uri)?;
+    let mut reports = Vec::new();
+    let mut next_url = None;
+    if let Some(ledger) = app.reader.ledger().await? {
+        let runs = paging::runs(ledger, &query).await?;
+        for run in &runs.entries {
+            reports.push(Report::of(ledger, run).await?);
         }
-        Ok(Filter {
-            level,
-            only_unscored: self.unscored,
-            intent: given(&self.intent),
-            channel: given(&self.channel),
-        })
+        next_url = runs.next_url(&uri);
     }
-}
-
-pub fn page_length(limit: Option<u64>) -> Answer<u64> {
-    Some(limit.unwrap_or(USUAL_PAGE))
-        .filter(|limit| (1..=LONGEST_PAGE).contains(limit))
-        .ok_or(Problem::BadRequest("`limit` must be from 1 to 1000."))
-}
-
-/// Given one item more than a page holds, takes it off and returns the next page's address, relative to this one's.
-pub fn next_page<T>(
-    items: &mut Vec<T>,
-    length: u64,
-    uri: &Uri,
-    key: fn(&T) -> &String,
-) -> Option<String> {
-    let goes_on = items.len() as u64 > length;
-    items.pop_if(|_| goes_on)?;
-    let others = url::form_urlencoded::parse(uri.query().unwrap_or("").as_bytes())
-        .filter(|(name, _)| name != "after");
-    let query = url::form_urlencoded::Serializer::new(String::new())
-        .extend_pairs(others)
-        .append_pair("after", key(items.last()?))
-        .finish();
-    Some(format!("?{query}"))
-}
-
-fn listing(items: impl Serialize, next: Option<String>) -> Response {
-    (
-        AppendHeaders(next.map(|next| (LINK, format!("<{next}>; rel=\"next\"")))),
-        Json(items),
-    )
-        .into_response()
-}
-
-async fn runs(State(app): Shared, uri: Uri, query: Asked<RunsQuery>) -> Answer<Response> {
-    let Query(query) = query?;
-    let length = page_length(query.limit)?;
-    let mut runs = app
-        .runs(
-            query.agent_id.as_deref(),
-            query.after.as_deref(),
-            length + 1,
-        )
-        .await?;
-    let (next, mut reports) = (
-        next_page(&mut runs, length, &uri, |run| &run.id),
-        Vec::new(),
-    );
-    for run in runs {
-        reports.push(Report::of(&app.context, run).await?);
-    }
-    Ok(listing(reports, next))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ProgressQuery {
-    events: Option<u64>,
+    Ok(list_response(&reports, next_url))
 }
 
 async fn progress(
-    State(app): Shared,
-    Path(run_id): Path<String>,
-    query: Asked<ProgressQuery>,
-) -> Answer<Json<Progress>> {
-    let events = query?.events.unwrap_or(USUAL_PAGE).min(LONGEST_PAGE);
-    Ok(Json(
-        Progress::of(&app.context, app.run(&run_id).await?, events).await?,
-    ))
+    State(app): State<Arc<App>>,
+    Path(run_id): Path<RunId>,
+    uri: Uri,
+) -> HttpResult<Json<Progress>> {
+    let mut parameters = Parameters::of(&uri)?;
+    let max_events = parameters.take("events")?.unwrap_or(DEFAULT_LIMIT);
+    parameters.reject_unknown()?;
+
+    let (ledger, run) = app.reader.find_run(&run_id).await?;
+    let progress = Progress::of(ledger, &run, max_events.min(MAX_LIMIT)).await?;
+    Ok(Json(progress))
 }
 
 async fn results(
-    State(app): Shared,
-    Path(run_id): Path<String>,
+    State(app): State<Arc<App>>,
+    Path(run_id): Path<RunId>,
     uri: Uri,
-    query: Asked<ResultsQuery>,
-) -> Answer<Response> {
-    let Query(query) = query?;
-    let (filter, length) = (query.filter(None)?, page_length(query.limit)?);
-    let mut results = app
-        .context
-        .ledger
-        .results(
-            &app.run(&run_id).await?,
-            &filter,
-            query.after.as_deref(),
-            length + 1,
-        )
-        .await?;
-    let next = next_page(&mut results, length, &uri, |result: &StoredResult| {
-        &result.key
-    });
-    Ok(listing(results, next))
+) -> HttpResult<Response> {
+    let query = ResultsQuery::parse(&uri, None)?;
+    let (ledger, run) = app.reader.find_run(&run_id).await?;
+    let results = paging::results(ledger, &run, &query).await?;
+    Ok(list_response(&results.entries, results.next_url(&uri)))
 }
 
-async fn findings(State(app): Shared, Path(run_id): Path<String>) -> Answer<Response> {
-    Ok(listing(
-        app.context
-            .ledger
-            .findings(&app.run(&run_id).await?.id)
-            .await?,
-        None,
-    ))
+async fn findings(
+    State(app): State<Arc<App>>,
+    Path(run_id): Path<RunId>,
+) -> HttpResult<Json<Vec<Finding>>> {
+    let (ledger, run) = app.reader.find_run(&run_id).await?;
+    Ok(Json(ledger.findings(run.id()).await?))
+}
+
+/// Returns a JSON array, with a `Link` header if the list goes on.
+fn list_response(entries: &[impl Serialize], next_url: Option<String>) -> Response {
+    let link = next_url.map(|url| [(LINK, format!("<{url}>; rel=\"next\""))]);
+    (link, Json(entries)).into_response()
 }

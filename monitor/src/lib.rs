@@ -1,164 +1,119 @@
-//! The web monitor: pages under `/ui`, a JSON API and `/metrics`, all from the ledger, which it cannot write to.
+//! The web monitor. It shows what the ledger holds as pages, as JSON and as Prometheus gauges.
+//!
+//! A request goes through these modules:
+//!
+//! 1. `access` decides whether to answer it.
+//! 2. `pages`, `api` or `prometheus` handles it, and `query` parses its parameters.
+//! 3. `reader` reads the ledger, and `days` picks the run that stands for each day.
+//! 4. For a page, `display` turns that into text and colours, and a template lays those out.
+//!
+//! Whatever goes wrong on the way becomes an `error::HttpError`.
+
+#![warn(missing_docs)]
 
 mod access;
 mod api;
-mod chart;
-mod nights;
+mod assets;
+mod days;
+mod display;
+mod error;
 mod pages;
-mod problem;
+mod paging;
 mod prometheus;
-mod show;
+mod query;
+mod reader;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use af_config::Settings;
-use af_ledger::{Ledger, Run, SchemaState};
-use af_step::{Context, FaultKind, Result};
-use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
+use af_config::MonitorSettings;
+use af_db::DbOptions;
+use af_model::fault::{FaultKind, Result};
 use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use chrono_tz::Tz;
+use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::access::Access;
-use crate::problem::{Answer, Problem};
+use crate::access::AccessRules;
+use crate::error::HttpError;
+use crate::reader::LedgerReader;
 
-/// Someone is waiting for the page, so a ledger that is down is reported and not waited for.
-const PATIENCE: Duration = Duration::from_secs(1);
-
+/// A web server that has its address, and answers once [`Monitor::serve`] is called.
 pub struct Monitor {
+    /// The address that it listens on. If port 0 was asked for, this has the port that it got.
+    pub address: SocketAddr,
     listener: TcpListener,
     router: Router,
-    pub address: SocketAddr,
 }
 
+/// What all the handlers share.
 struct App {
-    context: Context,
-    has_tables: AtomicBool,
+    reader: LedgerReader,
+    /// The time zone in which days and times are shown.
+    zone: Tz,
 }
-
-type Shared = State<Arc<App>>;
 
 impl Monitor {
-    pub async fn bind(mut settings: Settings, host: &str, port: u16) -> Result<Self> {
-        let refused = |error| {
+    /// Starts to listen on `host` and `port`. It fails if other machines could reach that address
+    /// and `access` would let anyone in.
+    ///
+    /// The ledger is opened by the first request that needs it, so the monitor starts even if the
+    /// database is down. It is opened only for reading, with one exception: an SQLite file of an
+    /// earlier release is upgraded.
+    pub async fn bind(
+        ledger_options: DbOptions,
+        access: MonitorSettings,
+        zone: Tz,
+        host: &str,
+        port: u16,
+    ) -> Result<Self> {
+        let cannot_listen = |error| {
             FaultKind::Misconfigured.because(format!(
-                "the monitor cannot listen on {host}:{port}: {error}. Choose another --host or --port"
+                "the monitor cannot listen on {host}:{port}: {error}. Choose another --host or \
+                 --port"
             ))
         };
-        let listener = TcpListener::bind((host, port)).await.map_err(refused)?;
-        let address = listener.local_addr().map_err(refused)?;
-        let access = Access::new(&settings, address.ip())?;
-        settings.outage = PATIENCE;
-        let mut context = Context::unchecked(settings)?;
-        context.ledger = context.ledger.read_only();
-
-        let asset = |kind: &'static str, text: &'static str| {
-            get(move || async move { ([(CONTENT_TYPE, kind)], text) })
+        let listener = TcpListener::bind((host, port))
+            .await
+            .map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        let access_rules = AccessRules::new(&access, address.ip())?;
+        let app = App {
+            reader: LedgerReader::new(ledger_options),
+            zone,
         };
-        let router = Router::new()
-            .route("/", get(async || Redirect::to("/ui")))
-            .route(
-                "/health",
-                get(async || Json(serde_json::json!({"status": "ok"}))),
-            )
-            .route("/metrics", get(prometheus::metrics))
-            .route(
-                "/ui/style.css",
-                asset(
-                    "text/css; charset=utf-8",
-                    include_str!("../assets/style.css"),
-                ),
-            )
-            .route(
-                "/ui/live.js",
-                asset(
-                    "text/javascript; charset=utf-8",
-                    include_str!("../assets/live.js"),
-                ),
-            )
-            .route(
-                "/ui/icon.svg",
-                asset("image/svg+xml", include_str!("../assets/icon.svg")),
-            )
-            .merge(pages::routes())
-            .merge(api::routes())
-            .nest("/api", api::routes())
-            .fallback(async || Problem::NotFound("There is no such page."))
-            .layer(middleware::from_fn(problem::render))
-            .layer(middleware::from_fn_with_state(
-                Arc::new(access),
-                access::guard,
-            ))
-            .with_state(Arc::new(App {
-                context,
-                has_tables: AtomicBool::new(false),
-            }));
         Ok(Self {
-            listener,
-            router,
             address,
+            listener,
+            router: router(app, access_rules),
         })
     }
 
+    /// Answers requests until the returned future is dropped.
     pub async fn serve(self) -> Result<()> {
-        let stopped = |error| FaultKind::Outage.because(format!("the monitor stopped: {error}"));
         axum::serve(self.listener, self.router)
             .await
-            .map_err(stopped)
+            .map_err(|error| FaultKind::Outage.because(format!("the monitor stopped: {error}")))
     }
 }
 
-impl App {
-    /// `None` until a first night has made the tables.
-    async fn ledger(&self) -> Answer<Option<&Ledger>> {
-        if !self.has_tables.load(Ordering::Relaxed) {
-            match self.context.ledger.schema_state().await? {
-                SchemaState::Absent => return Ok(None),
-                SchemaState::Outdated => {
-                    return Err(Problem::Unavailable(
-                        "The ledger's tables are older than this version. Run af-evaluator init-db.",
-                    ));
-                }
-                SchemaState::Current => self.has_tables.store(true, Ordering::Relaxed),
-            }
-        }
-        Ok(Some(&self.context.ledger))
-    }
-
-    async fn run(&self, run_id: &str) -> Answer<Run> {
-        let unknown = Problem::NotFound("There is no such run.");
-        self.ledger()
-            .await?
-            .ok_or(unknown)?
-            .run(run_id)
-            .await?
-            .ok_or(unknown)
-    }
-
-    /// Newest first, after the run that is named.
-    async fn runs(
-        &self,
-        agent_id: Option<&str>,
-        after: Option<&str>,
-        limit: u64,
-    ) -> Answer<Vec<Run>> {
-        let Some(ledger) = self.ledger().await? else {
-            return Ok(Vec::new());
-        };
-        let after = match after {
-            Some(run_id) => Some(
-                ledger
-                    .run(run_id)
-                    .await?
-                    .ok_or(Problem::BadRequest("`after` must be a run's id."))?,
-            ),
-            None => None,
-        };
-        Ok(ledger.recent_runs(agent_id, after.as_ref(), limit).await?)
-    }
+fn router(app: App, access_rules: AccessRules) -> Router {
+    let check_access = middleware::from_fn_with_state(Arc::new(access_rules), access::check);
+    Router::new()
+        .route("/", get(async || Redirect::to("/ui")))
+        .route("/health", get(async || Json(json!({"status": "ok"}))))
+        .route("/metrics", get(prometheus::gauges))
+        .merge(assets::routes())
+        .merge(pages::routes())
+        .merge(api::routes())
+        .nest("/api", api::routes())
+        .fallback(async || HttpError::not_found("There is no such page."))
+        .layer(middleware::from_fn(error::show_as_page))
+        .layer(check_access)
+        .with_state(Arc::new(app))
 }
+
+#[cfg(test)]
+mod tests;

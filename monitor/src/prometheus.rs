@@ -1,75 +1,130 @@
-//! `/metrics`. Only nightly runs count.
+//! The gauges at `/metrics`, in Prometheus's text format. Only nightly runs count.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::sync::Arc;
 
-use af_model::run::Status;
+use af_model::run::{Run, RunStatus};
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
-use crate::Shared;
-use crate::problem::Answer;
+use crate::App;
+use crate::days::RecentDays;
+use crate::error::HttpResult;
 
-const GAUGES: [(&str, &str); 6] = [
-    (
-        "last_delivery_timestamp_seconds",
-        "When the agent's newest file was published, or for a backfill when its night ended; 0 if none was in 30 days of its runs.",
-    ),
-    (
-        "last_run_failed",
-        "1 if the run for the agent's latest day has failed.",
-    ),
-    ("score", "A metric's mean on the last published day."),
-    ("score_low", "The lower end of its 95% interval."),
-    ("score_high", "The upper end of its 95% interval."),
-    ("regression", "1 if it was worse than on recent nights."),
+/// The number of an agent's days that are searched for its last file and scores. The help text of
+/// [`LAST_DELIVERY`] states it.
+const DAYS_SEARCHED: u64 = 30;
+const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// A kind of value that Prometheus records. Alert rules and dashboards depend on its name.
+struct Gauge {
+    name: &'static str,
+    help: &'static str,
+}
+
+const LAST_DELIVERY: Gauge = Gauge {
+    name: "af_evaluator_last_delivery_timestamp_seconds",
+    help: "When the agent's newest file was published, or for a backfill when its night ended; 0 \
+           if none was in 30 days of its runs.",
+};
+const LAST_RUN_FAILED: Gauge = Gauge {
+    name: "af_evaluator_last_run_failed",
+    help: "1 if the run for the agent's latest day has failed.",
+};
+const SCORE: Gauge = Gauge {
+    name: "af_evaluator_score",
+    help: "A metric's mean on the last published day.",
+};
+const SCORE_LOW: Gauge = Gauge {
+    name: "af_evaluator_score_low",
+    help: "The lower end of its 95% interval.",
+};
+const SCORE_HIGH: Gauge = Gauge {
+    name: "af_evaluator_score_high",
+    help: "The upper end of its 95% interval.",
+};
+const REGRESSION: Gauge = Gauge {
+    name: "af_evaluator_regression",
+    help: "1 if it was worse than on recent nights.",
+};
+
+/// Every gauge, in the order in which they are written.
+const GAUGES: [Gauge; 6] = [
+    LAST_DELIVERY,
+    LAST_RUN_FAILED,
+    SCORE,
+    SCORE_LOW,
+    SCORE_HIGH,
+    REGRESSION,
 ];
 
-pub async fn metrics(State(app): Shared) -> Answer<impl IntoResponse> {
-    let mut samples = BTreeMap::<_, String>::new();
-    for nights in app.nights(None, 30).await? {
-        let Some(latest) = nights.runs.last().filter(|run| run.is_nightly()) else {
-            continue;
-        };
-        let mut sample = |gauge: usize, labels: &str, value: f64| {
-            let _ = writeln!(
-                samples.entry(gauge).or_default(),
-                "af_evaluator_{}{{{labels}}} {value}",
-                GAUGES[gauge].0
-            );
-        };
-        // Agents' and metrics' names hold no character that a label would have to escape.
-        let agent = format!("agent=\"{}\"", nights.agent_id);
-        sample(
-            0,
-            &agent,
-            nights.last_delivery().map_or(0, |at| at.timestamp()) as f64,
-        );
-        sample(1, &agent, f64::from(latest.status == Status::Failed));
-        let Some(summary) = nights.last_finished().and_then(|run| run.summary.as_ref()) else {
-            continue;
-        };
-        for (name, found) in &summary.metrics {
-            let values = [
-                found.mean,
-                found.low,
-                found.high,
-                f64::from(summary.regressed.contains(name)),
-            ];
-            (2..).zip(values).for_each(|(gauge, value)| {
-                sample(gauge, &format!("{agent},metric=\"{name}\""), value)
-            });
+/// A gauge's value for one agent, or for one metric of an agent.
+struct Reading {
+    gauge_name: &'static str,
+    /// The labels as they are written. Neither an agent's id nor a metric's name can hold a
+    /// character that would have to be escaped.
+    labels: String,
+    value: f64,
+}
+
+impl Gauge {
+    fn reading(&self, labels: &str, value: f64) -> Reading {
+        Reading {
+            gauge_name: self.name,
+            labels: labels.to_owned(),
+            value,
         }
     }
-    let family = |(n, (name, help)): (usize, &(&str, &str))| {
-        format!(
-            "# HELP af_evaluator_{name} {help}\n# TYPE af_evaluator_{name} gauge\n{}",
-            samples.get(&n).map_or("", String::as_str)
-        )
-    };
-    Ok((
-        [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
-        GAUGES.iter().enumerate().map(family).collect::<String>(),
-    ))
+}
+
+/// Returns every gauge of every agent that has nightly runs.
+pub async fn gauges(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse> {
+    let mut readings = Vec::new();
+    if let Some(ledger) = app.reader.ledger().await? {
+        for days in RecentDays::read_all(ledger, DAYS_SEARCHED, app.zone).await? {
+            if days.expects_files() {
+                readings.extend(readings_of(&days));
+            }
+        }
+    }
+    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], to_text(&readings)))
+}
+
+fn readings_of(days: &RecentDays) -> Vec<Reading> {
+    let agent_label = format!("agent=\"{}\"", days.agent_id);
+    let delivered_at = days.last_delivery().map_or(0, |at| at.timestamp());
+    let last_run = days.latest_day.latest();
+    let has_failed = last_run.status() == RunStatus::Failed;
+    let mut readings = vec![
+        LAST_DELIVERY.reading(&agent_label, delivered_at as f64),
+        LAST_RUN_FAILED.reading(&agent_label, f64::from(has_failed)),
+    ];
+
+    if let Some(summary) = days.last_scored().and_then(Run::summary) {
+        for (metric, estimate) in &summary.metrics {
+            let labels = format!("{agent_label},metric=\"{metric}\"");
+            readings.extend([
+                SCORE.reading(&labels, estimate.mean),
+                SCORE_LOW.reading(&labels, estimate.low),
+                SCORE_HIGH.reading(&labels, estimate.high),
+                REGRESSION.reading(&labels, f64::from(summary.has_regressed(metric))),
+            ]);
+        }
+    }
+    readings
+}
+
+/// Writes the readings grouped by gauge, as the format requires.
+fn to_text(readings: &[Reading]) -> String {
+    let mut text = String::new();
+    for Gauge { name, help } in GAUGES {
+        text += &format!("# HELP {name} {help}\n");
+        text += &format!("# TYPE {name} gauge\n");
+        for reading in readings {
+            if reading.gauge_name == name {
+                text += &format!("{name}{{{}}} {}\n", reading.labels, reading.value);
+            }
+        }
+    }
+    text
 }

@@ -2,43 +2,29 @@
 
 use crate::world::*;
 
-pub fn page(name: &str) -> String {
-    std::fs::read_to_string(project(name)).unwrap()
-}
-
 #[test]
 fn every_variable_is_documented_with_its_default() {
-    let (page, world) = (page("docs/configuration.md"), World::with_sessions(0));
-    for variable in world.run("show-config --json").json(0)["sections"]["variables"]
-        .as_array()
-        .unwrap()
-    {
+    let page = read_project("docs/configuration.md");
+    let config = World::with_sessions(0).run("show-config --json").json(0);
+    for variable in array(&config["sections"]["variables"]) {
         let name = format!("`{}`", text(&variable["name"]));
         let default = if variable["origin"] == "default" {
             format!("`{}`", text(&variable["value"]))
         } else {
             String::new()
         };
-        assert!(
-            page.lines()
-                .any(|line| line.contains(&name) && line.contains(&default)),
-            "{name} {default}"
-        );
+        let documents_it = |line: &str| line.contains(&name) && line.contains(&default);
+        assert!(page.lines().any(documents_it), "{name} {default}");
     }
 }
 
 #[test]
 fn every_crate_is_on_the_code_map() {
-    let page = page("docs/architecture.md");
+    let page = read_project("docs/architecture.md");
     for folder in ["functions", "shared"] {
         for entry in std::fs::read_dir(project(folder)).unwrap() {
-            assert_says(
-                &page,
-                &[&format!(
-                    "`{folder}/{}`",
-                    entry.unwrap().file_name().display()
-                )],
-            );
+            let name = entry.unwrap().file_name();
+            assert_says(&page, &[&format!("`{folder}/{}`", name.display())]);
         }
     }
 }

@@ -1,11 +1,12 @@
 //! What a model and its service can do wrong, and that none of it becomes a score.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::Version;
-use af_standins::llm::{Answer, Call};
+use af_standins::llm::{API_KEY, Answer, Call};
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -17,40 +18,25 @@ fn error(status: u16, message: &str) -> Answer {
     Answer::error(status, json!({"error": {"message": message}}))
 }
 
-fn calls_about(world: &World, message: &str) -> Vec<Call> {
-    world
-        .llm
-        .calls()
-        .into_iter()
-        .filter(|call| judges(call, message))
-        .collect()
-}
-
 #[test]
 fn calls_run_side_by_side_and_ask_for_a_schema() {
     let world = World::with_sessions(10);
     world.llm.delay(Duration::from_millis(300));
     world.night("", 0);
     assert!(world.llm.peak_in_flight() >= 8);
-    let call = &calls_about(&world, "ask 0a")[0];
-    assert_eq!(
-        (
-            &call.body["model"],
-            &call.body["temperature"],
-            &call.body["max_tokens"]
-        ),
-        (&json!("stand-in"), &json!(0.0), &json!(1000))
-    );
-    let required = &call.body["response_format"]["json_schema"]["schema"]["required"];
-    assert_eq!(
-        *required,
-        json!([
-            "rationale",
-            "judgeScore",
-            "accuracyScore",
-            "alucinationScore"
-        ])
-    );
+
+    let call = &world.calls_about("ask 0a")[0];
+    assert_eq!(call.body["model"], "stand-in");
+    assert_eq!(call.body["temperature"], json!(0.0));
+    assert_eq!(call.body["max_tokens"], 1000);
+    let schema = &call.body["response_format"]["json_schema"]["schema"];
+    let required = [
+        "rationale",
+        "judgeScore",
+        "accuracyScore",
+        "alucinationScore",
+    ];
+    assert_eq!(schema["required"], json!(required));
     assert_says(
         call.system(),
         &[
@@ -67,86 +53,88 @@ fn oci_openai_gets_its_path_and_its_compartment() {
     world
         .unset("LLM_BASE_URL")
         .set("OCI_GENAI_ENDPOINT", &origin)
-        .set("OCI_GENAI_COMPARTMENT_ID", "ocid1.c");
-    world.set("LLM_PROVIDER", "oci_openai").night("", 0);
+        .set("OCI_GENAI_COMPARTMENT_ID", "ocid1.c")
+        .set("LLM_PROVIDER", "oci_openai");
+    world.night("", 0);
     let call = &world.llm.calls()[0];
-    assert_eq!(
-        (&*call.path, &*call.headers["opc-compartment-id"]),
-        ("/openai/v1/chat/completions", "ocid1.c")
-    );
+    assert_eq!(call.path, "/openai/v1/chat/completions");
+    assert_eq!(call.headers["opc-compartment-id"], "ocid1.c");
+}
+
+/// Refuses the first optional parameter that the call still has.
+fn refuse_optional_parameters(call: &Call) -> Option<Answer> {
+    let format = call.body["response_format"]["type"].as_str();
+    let refusal = if call.body.get("max_tokens").is_some() {
+        "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    } else if call.body.get("temperature").is_some() {
+        "Unsupported value: 'temperature' does not support 0 with this model."
+    } else if format == Some("json_schema") {
+        "This response_format type is unavailable now"
+    } else if format.is_some() {
+        "json_object is not supported"
+    } else {
+        return None;
+    };
+    Some(error(400, refusal))
 }
 
 #[test]
 fn refused_parameters_are_learnt_once() {
     let world = World::with_sessions(10);
-    world.llm.script(|call| {
-        let sent = |key: &str| call.body.get(key).is_some();
-        let refusal = match call.body["response_format"]["type"].as_str() {
-            _ if sent("max_tokens") => {
-                "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
-            }
-            _ if sent("temperature") => {
-                "Unsupported value: 'temperature' does not support 0 with this model."
-            }
-            Some("json_schema") => "This response_format type is unavailable now",
-            Some(_) => "json_object is not supported",
-            None => return None,
-        };
-        Some(error(400, refusal))
-    });
+    world.llm.script(refuse_optional_parameters);
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
     let calls = world.llm.calls();
-    assert_eq!(
-        (calls.len(), &calls[33].body["max_completion_tokens"]),
-        (30 + 4, &json!(1000))
-    );
+    assert_eq!(calls.len(), 30 + 4);
+    assert_eq!(calls[33].body["max_completion_tokens"], 1000);
+}
+
+/// Puts each turn's verdict in another part of the message, some of them beside a decoy.
+fn verdict_in_an_odd_place(call: &Call) -> Option<Answer> {
+    let decoy = VERDICT.replace("0.3", "1");
+    let message = if judges(call, "ask 0a") {
+        let thinking = json!({"type": "thinking", "text": decoy});
+        json!({"content": [thinking, {"type": "text", "text": VERDICT}]})
+    } else if judges(call, "ask 0b") {
+        json!({"content": null, "tool_calls": [{"function": {"arguments": VERDICT}}]})
+    } else if judges(call, "ask 1a") {
+        let with_commas = VERDICT.replace("0.3", "0,3");
+        json!({"content": format!("<think>hm</think>```json\n{with_commas}\n```")})
+    } else if judges(call, "ask 1b") {
+        json!({"content": VERDICT, "reasoning_content": decoy, "refusal": null})
+    } else {
+        return None;
+    };
+    Some(Answer::message(message, "stop"))
 }
 
 #[test]
 fn a_verdict_is_found_wherever_the_message_keeps_it() {
     let world = World::with_sessions(2);
-    world.llm.script(|call| {
-        let messages = [
-            ("ask 0a", json!({"content": [{"type": "thinking", "text": VERDICT.replace("0.3", "1")}, {"type": "text", "text": VERDICT}]})),
-            ("ask 0b", json!({"content": null, "tool_calls": [{"function": {"arguments": VERDICT}}]})),
-            ("ask 1a", json!({"content": format!("<think>hm</think>```json\n{}\n```", VERDICT.replace("0.3", "0,3"))})),
-            ("ask 1b", json!({"content": VERDICT, "reasoning_content": VERDICT.replace("0.3", "1"), "refusal": null})),
-        ];
-        messages.into_iter().find(|(about, _)| judges(call, about)).map(|(_, message)| Answer::message(message, "stop"))
-    });
-    assert_eq!(
-        (&world.night("", 0)["avg_score"], world.llm.calls().len()),
-        (&json!(0.3), 6)
-    );
+    world.llm.script(verdict_in_an_odd_place);
+    assert_eq!(world.night("", 0)["avg_score"], 0.3);
+    assert_eq!(world.llm.calls().len(), 6);
 }
 
 #[test]
 fn a_bad_reply_gets_one_hint_and_is_then_unscored_not_zero() {
     let world = World::with_sessions(2);
     world.llm.script(|call| {
-        let is_bad = judges(call, "ask 0a")
-            || judges(call, "ask 0b") && !call.user().contains("could not be used");
+        let has_hint = call.user().contains("could not be used");
+        let is_bad = judges(call, "ask 0a") || (judges(call, "ask 0b") && !has_hint);
         is_bad.then(|| Answer::text(&VERDICT.replace("0.3", "9")))
     });
     let report = world.night("", 0);
-    assert_eq!(
-        json!([
-            &report["status"],
-            &report["failed_items"],
-            &report["avg_score"]
-        ]),
-        json!(["PARTIAL", 1, 0.8])
-    );
+    assert_eq!(report["status"], "PARTIAL");
+    assert_eq!(report["failed_items"], 1);
+    assert_eq!(report["avg_score"], 0.8);
     assert_says(
-        &calls_about(&world, "ask 0a")[1].user(),
+        &world.calls_about("ask 0a")[1].user(),
         &["`judgeScore` is not a number from 0 to 1"],
     );
     assert_eq!(world.llm.calls().len(), 6 + 2);
     assert!(world.lines(&report)[1].starts_with("0.00,0.00,0.00,6,0,0.75,1,1"));
-    assert_eq!(
-        world.sql("SELECT JUDGE_SCORE FROM @RESULT WHERE UNSCORED_REASON = 'bad_reply'"),
-        ["NULL"]
-    );
+    let stored = world.sql("SELECT JUDGE_SCORE FROM @RESULT WHERE UNSCORED_REASON = 'bad_reply'");
+    assert_eq!(stored, ["NULL"]);
     assert!(world.events(&report).contains(&"ITEM_FAILED".to_owned()));
 }
 
@@ -157,7 +145,7 @@ fn too_many_unscored_verdicts_publish_nothing_and_only_they_are_asked_again() {
         .llm
         .script(|call| call.is_session().then(|| Answer::text("I cannot say.")));
     assert_says(
-        text(&world.night("", 1)["error"]),
+        &world.night_error(""),
         &[
             "5 of 15 verdicts are unscored",
             "bad_reply 5",
@@ -168,28 +156,22 @@ fn too_many_unscored_verdicts_publish_nothing_and_only_they_are_asked_again() {
 
     world.llm.script(|_| None);
     world.llm.clear_calls();
-    assert_eq!(
-        (&world.night("", 0)["status"], world.llm.calls().len()),
-        (&json!("COMPLETED"), 5)
-    );
+    assert_eq!(world.night("", 0)["status"], "COMPLETED");
+    assert_eq!(world.llm.calls().len(), 5);
 }
 
 #[test]
 fn a_cut_reply_is_asked_again_with_a_higher_cap_which_is_remembered() {
     let mut world = World::with_sessions(3);
     world.llm.script(|call| {
-        (call.body["max_tokens"].as_u64() < Some(3000) || judges(call, "ask 2b"))
-            .then(|| Answer::cut(VERDICT))
+        let is_cut = call.body["max_tokens"].as_u64() < Some(3000) || judges(call, "ask 2b");
+        is_cut.then(|| Answer::cut(VERDICT))
     });
     let report = world.set("LLM_MAX_CONCURRENCY", "1").night("", 0);
-    assert_eq!(
-        (&report["summary"]["reasons"], &report["avg_score"]),
-        (&json!({"reply_truncated": 1}), &json!(0.8))
-    );
-    assert_eq!(
-        calls_about(&world, "ask 2b").last().unwrap().body["max_tokens"],
-        16_000
-    );
+    assert_eq!(report["summary"]["reasons"], json!({"reply_truncated": 1}));
+    assert_eq!(report["avg_score"], 0.8);
+    let last_try = world.calls_about("ask 2b").pop().unwrap();
+    assert_eq!(last_try.body["max_tokens"], 16_000);
 }
 
 #[test]
@@ -199,41 +181,35 @@ fn an_overflow_is_asked_again_with_less_and_the_cut_is_recorded() {
         .tool("dump", json!("x".repeat(30_000)));
     let world = World::new(Version::V3, turn.build());
     world.llm.script(|call| {
-        (call.user().len() > 9000)
-            .then(|| error(400, "This model's maximum context length is 4096 tokens"))
+        let overflows = call.user().len() > 9000;
+        overflows.then(|| error(400, "This model's maximum context length is 4096 tokens"))
     });
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
     assert_says(
-        &calls_about(&world, "oi")[2].user(),
+        &world.calls_about("oi")[2].user(),
         &["characters cut ...]", "<agent>olá</agent>"],
     );
-    assert_eq!(
-        world.sql("SELECT RESULT_JSON ->> 'cut_chars' > 20000 FROM @RESULT"),
-        ["1", "1"]
-    );
+    let was_cut = world.sql("SELECT RESULT_JSON ->> 'cut_chars' > 20000 FROM @RESULT");
+    assert_eq!(was_cut, ["1", "1"]);
 }
 
 #[test]
 fn a_filtered_or_declined_item_is_unscored_and_the_rest_go_on() {
     let world = World::with_sessions(2);
-    world.llm.script(|call| match () {
-        () if judges(call, "ask 0a") => Some(Answer::error(
-            400,
-            json!({"error": {"code": "content_filter"}}),
-        )),
-        () if judges(call, "ask 1a") => Some(Answer::message(
-            json!({"content": null, "refusal": "No."}),
-            "stop",
-        )),
-        () => None,
+    world.llm.script(|call| {
+        if judges(call, "ask 0a") {
+            let filtered = json!({"error": {"code": "content_filter"}});
+            Some(Answer::error(400, filtered))
+        } else if judges(call, "ask 1a") {
+            let declined = json!({"content": null, "refusal": "No."});
+            Some(Answer::message(declined, "stop"))
+        } else {
+            None
+        }
     });
-    assert_eq!(
-        (
-            &world.night("", 0)["summary"]["reasons"],
-            world.llm.calls().len()
-        ),
-        (&json!({"content_filtered": 2}), 6)
-    );
+    let report = world.night("", 0);
+    assert_eq!(report["summary"]["reasons"], json!({"content_filtered": 2}));
+    assert_eq!(world.llm.calls().len(), 6);
 }
 
 #[test]
@@ -243,53 +219,59 @@ fn an_item_that_keeps_failing_while_the_service_is_up_is_unscored() {
         world
             .llm
             .script(move |call| judges(call, "ask 0b").then(|| error(status, "boom")));
-        assert_eq!(
-            world.night("", 0)["summary"]["reasons"],
-            json!({"call_failed": 1})
-        );
-        assert_eq!(calls_about(&world, "ask 0b").len(), 3);
+        let report = world.night("", 0);
+        assert_eq!(report["summary"]["reasons"], json!({"call_failed": 1}));
+        assert_eq!(world.calls_about("ask 0b").len(), 3);
     }
+}
+
+/// Lets the first calls succeed, and then gives `failure` to every call for three seconds.
+fn script_outage(world: &World, good_calls: usize, failure: Answer) {
+    let began = OnceLock::new();
+    world.llm.script(move |call| {
+        if call.number <= good_calls {
+            return None;
+        }
+        let is_down = began.get_or_init(Instant::now).elapsed() < Duration::from_secs(3);
+        is_down.then(|| failure.clone())
+    });
 }
 
 #[test]
 fn a_short_outage_leaves_nothing_unscored() {
     let mut world = World::with_sessions(5);
-    let began = std::sync::OnceLock::new();
-    world.llm.script(move |call| {
-        let is_down =
-            call.number > 3 && began.get_or_init(Instant::now).elapsed() < Duration::from_secs(3);
-        is_down.then(|| error(502, "bad gateway"))
-    });
-    assert_eq!(
-        world.set("MAX_ATTEMPTS", "2").night("", 0)["status"],
-        "COMPLETED"
-    );
+    script_outage(&world, 3, error(502, "bad gateway"));
+    world.set("MAX_ATTEMPTS", "2");
+    assert_eq!(world.night("", 0)["status"], "COMPLETED");
 }
 
 #[test]
 fn an_outage_that_ends_with_the_last_attempt_leaves_nothing_unscored() {
     let world = World::with_sessions(1);
-    let began = std::sync::OnceLock::new();
-    // A gateway that takes a second to give up, for as long as three attempts take to set out.
-    world.llm.script(move |call| {
-        let is_down = call.number > 1
-            && began.get_or_init(Instant::now).elapsed() < Duration::from_millis(3000);
-        is_down.then(|| error(504, "gateway timeout").after(Duration::from_secs(1)))
-    });
+    // The gateway takes a second to give up, so the outage lasts while three attempts start.
+    let slow_failure = error(504, "gateway timeout").after(Duration::from_secs(1));
+    script_outage(&world, 1, slow_failure);
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
+}
+
+/// Imitates a model that needs 5,000 tokens for its reply, and allows 8,192.
+fn narrow_token_range(call: &Call) -> Option<Answer> {
+    match call.body["max_tokens"].as_u64().unwrap() {
+        ..5000 => Some(Answer::cut("")),
+        5000..=8192 => None,
+        cap => {
+            let message = format!(
+                "max_tokens is too large: {cap}. This model supports at most 8192 completion tokens"
+            );
+            Some(error(400, &message))
+        }
+    }
 }
 
 #[test]
 fn a_cap_above_the_models_limit_is_lowered_to_it() {
     let world = World::with_sessions(2);
-    world.llm.script(|call| match call.body["max_tokens"].as_u64().unwrap() {
-        ..5000 => Some(Answer::cut("")),
-        5000..=8192 => None,
-        cap => Some(error(
-            400,
-            &format!("max_tokens is too large: {cap}. This model supports at most 8192 completion tokens"),
-        )),
-    });
+    world.llm.script(narrow_token_range);
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
 }
 
@@ -298,81 +280,81 @@ fn a_judge_that_scores_nothing_is_not_paid_for_the_whole_day() {
     let world = World::with_sessions(1000);
     world.llm.script(|_| Some(Answer::text("no")));
     assert_says(
-        text(&world.night("", 1)["error"]),
+        &world.night_error(""),
         &["most verdicts are unscored", "no complete JSON object"],
     );
-    assert!(
-        world.llm.calls().len() < 3000,
-        "{} of 6000 calls",
-        world.llm.calls().len()
-    );
+    let calls = world.llm.calls().len();
+    assert!(calls < 3000, "{calls} of 6000 calls");
 }
 
 #[test]
 fn throttling_uses_up_no_attempts_and_is_waited_out() {
     let mut world = World::with_sessions(1);
-    let refusals = AtomicUsize::new(0);
+    let tries = AtomicUsize::new(0);
     world.llm.script(move |call| {
-        let refuse = judges(call, "ask 0a") && refusals.fetch_add(1, Ordering::Relaxed) < 5;
-        refuse.then(|| error(429, "slow down").header("retry-after-ms", 300))
+        if !judges(call, "ask 0a") {
+            return None;
+        }
+        let earlier_tries = tries.fetch_add(1, Ordering::Relaxed);
+        (earlier_tries < 5).then(|| error(429, "slow down").header("retry-after-ms", 300))
     });
+    world.set("MAX_ATTEMPTS", "1");
     let started = Instant::now();
-    assert_eq!(
-        world.set("MAX_ATTEMPTS", "1").night("", 0)["status"],
-        "COMPLETED"
-    );
+    assert_eq!(world.night("", 0)["status"], "COMPLETED");
     assert!(started.elapsed() >= Duration::from_millis(5 * 300));
 }
 
+/// A failure that every call meets, and how the run must end on it.
+struct FatalCase {
+    key: &'static str,
+    status: u16,
+    body: Value,
+    says: &'static [&'static str],
+    max_calls: usize,
+}
+
 #[test]
-fn what_no_retry_can_mend_stops_the_run_at_once_with_its_cause() {
-    let stops = |key: &str, status: u16, body: Value, words: &[&str], most_calls: usize| {
-        let mut world = World::with_sessions(20);
-        world
-            .llm
-            .script(move |_| Some(Answer::error(status, body.clone())));
-        let ran = Ran::of(
-            world
-                .set("LLM_API_KEY", key)
-                .set("MAX_ATTEMPTS", "1")
-                .start_night(""),
-        );
-        assert_says(text(&ran.json(1)[0]["error"]), words);
-        assert!(
-            world.llm.calls().len() <= most_calls,
-            "{} calls",
-            world.llm.calls().len()
-        );
-        assert!(!(ran.stdout + &ran.stderr).contains(key));
-        assert_eq!(world.sql("SELECT COUNT(*) FROM @RESULT"), ["0"]);
-    };
-    let key = af_standins::llm::API_KEY;
-    stops(
-        "sk-hunter2",
-        200,
-        json!({}),
-        &["refused the key", "LLM_API_KEY"],
-        1,
-    );
-    stops(
-        key,
-        429,
-        json!({"error": {"code": "insufficient_quota"}}),
-        &["quota is spent"],
-        1,
-    );
-    stops(
-        key,
-        404,
-        json!({"message": "no such model"}),
-        &["no such model", "LLM_MODEL"],
-        1,
-    );
-    stops(
-        key,
-        400,
-        json!({"message": "bad deployment"}),
-        &["rejects every request", "bad deployment"],
-        2,
-    );
+fn what_no_retry_can_fix_stops_the_run_at_once_with_its_cause() {
+    assert_stops(FatalCase {
+        key: "sk-hunter2",
+        status: 200,
+        body: json!({}),
+        says: &["refused the key", "LLM_API_KEY"],
+        max_calls: 1,
+    });
+    assert_stops(FatalCase {
+        key: API_KEY,
+        status: 429,
+        body: json!({"error": {"code": "insufficient_quota"}}),
+        says: &["quota is spent"],
+        max_calls: 1,
+    });
+    assert_stops(FatalCase {
+        key: API_KEY,
+        status: 404,
+        body: json!({"message": "no such model"}),
+        says: &["no such model", "LLM_MODEL"],
+        max_calls: 1,
+    });
+    assert_stops(FatalCase {
+        key: API_KEY,
+        status: 400,
+        body: json!({"message": "bad deployment"}),
+        says: &["rejects every request", "bad deployment"],
+        max_calls: 2,
+    });
+}
+
+#[track_caller]
+fn assert_stops(case: FatalCase) {
+    let mut world = World::with_sessions(20);
+    let failure = Answer::error(case.status, case.body);
+    world.llm.script(move |_| Some(failure.clone()));
+    world.set("LLM_API_KEY", case.key).set("MAX_ATTEMPTS", "1");
+    let ran = Ran::of(world.start_night(""));
+    assert_says(text(&ran.json(1)[0]["error"]), case.says);
+    let calls = world.llm.calls().len();
+    assert!(calls <= case.max_calls, "{calls} calls");
+    assert_omits(&ran.output(), &[case.key]);
+    assert_eq!(world.sql("SELECT COUNT(*) FROM @RESULT"), ["0"]);
 }

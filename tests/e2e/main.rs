@@ -25,4 +25,5 @@ mod numbers;
 mod quota;
 mod released;
 mod reruns;
+mod resuming;
 mod world;

@@ -1,25 +1,64 @@
 //! A night on generic traces: the file, the sample, the prompts, and what is left out.
 
 use af_standins::days::GenericTurn;
-use af_standins::langfuse::{Data, Version};
-use serde_json::json;
+use af_standins::langfuse::{self, Data, Version};
+use af_standins::llm;
+use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
+use serde_json::{Value, json};
 
 use crate::world::*;
 
-fn turn(
-    id: &str,
-    clock: &str,
-    user: impl Into<serde_json::Value>,
-    answer: impl Into<serde_json::Value>,
-) -> GenericTurn {
+const NOON: &str = "13T12:00:00.000";
+const AFTERNOON: &str = "13T13:00:00.000";
+
+/// The file of the varied day, spelled out so that its quotes and separators are tested too.
+const VARIED_FILE: &str = concat!(
+    r#""judgeScore"|;"accuracyScore"|;"alucinationScore"|;"promptLength"|;"loop"|;"#,
+    r#""inferredCsiScore"|;"resolution"|;"conversationPrecision"|;"#,
+    r#""uraCallId"|;"channelId"|;"sessionId"|;"messageId"
+"0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"5511999990000"|;"b1"
+"0.80"|;"0.90"|;"0.10"|;"12"|;"2"|;"0.75"|;"1"|;"1"|;"77"|;"voice"|;"a"|;"m""1"
+"0.80"|;"0.90"|;"0.10"|;"17"|;"2"|;"0.75"|;"1"|;"1"|;""|;""|;"a"|;"a2"
+"0.80"|;"0.90"|;"0.10"|;"107"|;"2"|;"0.75"|;"1"|;"1"|;""|;""|;"a"|;"a3"
+"0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"c"|;"c1"
+"0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;"call-d"|;""|;"d"|;"d1"
+"0.80"|;"0.90"|;"0.10"|;"37"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"e"|;"e1"
+"0.00"|;"0.00"|;"0.00"|;"12"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"e"|;"e2"
+"TOTAL"|;"8"
+"#
+);
+
+/// Returns a turn of the agent `contas`. `clock` is a day of August 2026 and a time in UTC.
+fn turn(id: &str, clock: &str, user: impl Into<Value>, answer: impl Into<Value>) -> GenericTurn {
     GenericTurn::new(id, &format!("2026-08-{clock}Z"), user, answer).meta("agent_id", "contas")
 }
 
-/// Every way of giving a message, a session and an id, and every kind of trace that is not a turn.
-fn varied_day() -> Data {
-    let chat = json!([{"role": "user", "content": "old"}, {"role": "assistant", "content": "x"}, {"role": "user", "content": "E a multa?"}]);
-    let model = json!({"type": "GENERATION", "metadata": {"agent_id": "contas"}, "input": [{"role": "user", "content": "só aqui"}], "output": {"role": "assistant", "content": "ok"}});
-    [
+fn build(turns: impl IntoIterator<Item = GenericTurn>) -> Data {
+    turns.into_iter().map(GenericTurn::build).collect()
+}
+
+/// Returns turns that give a message, a session and an id in every way there is.
+fn varied_turns() -> Data {
+    let faq = json!({"type": "RETRIEVER", "name": "faq", "output": "Multa de 2%"});
+    let chat = json!([
+        message("user", "old"),
+        message("assistant", "x"),
+        message("user", "E a multa?")
+    ]);
+    let late_tool = json!({
+        "type": "TOOL",
+        "name": "late",
+        "output": "after midnight",
+        "startTime": "2026-08-14T03:00:04.000Z",
+    });
+    let business_context = json!({"session_key": "d", "interaction_key": "call-d"});
+    let generation = json!({
+        "type": "GENERATION",
+        "metadata": {"agent_id": "contas"},
+        "input": [message("user", "só aqui")],
+        "output": message("assistant", "ok"),
+    });
+    build([
         turn("a1", "13T03:00:00.000", "Olá, fatura?", "R$ 9,90")
             .session("a")
             .meta("intent", "bill")
@@ -27,28 +66,50 @@ fn varied_day() -> Data {
             .meta("message_id", "m\"1")
             .meta("ura_call_id", 77)
             .tool("bill", json!({"total": 9.9}))
-            .observation(json!({"type": "RETRIEVER", "name": "faq", "output": "Multa de 2%"})),
-        turn("a2", "13T12:00:00.000", json!({"text": "Vence?"}), json!({"text": "Dia 5"})).session("a").meta("intent", "bill"),
-        turn("a3", "14T02:59:59.999", chat, json!({"role": "assistant", "content": "2%"}))
+            .observation(faq),
+        turn(
+            "a2",
+            NOON,
+            json!({"text": "Vence?"}),
+            json!({"text": "Dia 5"}),
+        )
+        .session("a")
+        .meta("intent", "bill"),
+        turn("a3", "14T02:59:59.999", chat, message("assistant", "2%"))
             .session("a")
-            .observation(json!({"type": "TOOL", "name": "late", "output": "after midnight", "startTime": "2026-08-14T03:00:04.000Z"})),
-        turn("b1", "13T13:00:00.000", 42, "?").meta("session_id", 5511999990000_u64),
-        turn("c1", "13T13:00:00.000", "oi", "olá").observation(json!({"metadata": {"conversation_key": "c"}})),
-        turn("d1", "13T13:00:00.000", "oi", "olá").meta("business_context", json!({"session_key": "d", "interaction_key": "call-d"})),
-        turn("e1", "13T13:00:00.000", json!(null), json!(null)).session("e").observation(model),
-        turn("e2", "13T13:00:01.000", "sem resposta", json!(null)).session("e"),
-        turn("yesterday", "13T02:59:59.999", "x", "y").session("a").observation(json!({"startTime": "2026-08-13T03:00:02.000Z"})),
+            .observation(late_tool),
+        turn("b1", AFTERNOON, 42, "?").meta("session_id", 5511999990000_u64),
+        turn("c1", AFTERNOON, "oi", "olá")
+            .observation(json!({"metadata": {"conversation_key": "c"}})),
+        turn("d1", AFTERNOON, "oi", "olá").meta("business_context", business_context),
+        turn("e1", AFTERNOON, Value::Null, Value::Null)
+            .session("e")
+            .observation(generation),
+        turn("e2", "13T13:00:01.000", "sem resposta", Value::Null).session("e"),
+    ])
+}
+
+/// Returns every kind of trace that is not one of the agent's turns on that day.
+fn traces_to_leave_out() -> Data {
+    let trace = |id| turn(id, AFTERNOON, "x", "y");
+    build([
+        turn("yesterday", "13T02:59:59.999", "x", "y")
+            .session("a")
+            .observation(json!({"startTime": "2026-08-13T03:00:02.000Z"})),
         turn("tomorrow", "14T03:00:00.000", "x", "y").session("a"),
-        turn("no-session", "13T13:00:00.000", "x", "y"),
-        turn("other", "13T13:00:00.000", "x", "y").session("o").meta("agent_id", "sales"),
-        turn("health", "13T13:00:00.000", "x", "y").session("h").name("GET /health"),
-        turn("audit", "13T13:00:00.000", "x", "y").session("h").name("judge-job-billing"),
-        turn("internal", "13T13:00:00.000", "x", "y").session("h").environment("langfuse-llm-as-a-judge"),
-        turn("cron", "13T13:00:00.000", json!(null), json!(null)).session("h"),
-    ]
-    .into_iter()
-    .map(GenericTurn::build)
-    .collect()
+        trace("no-session"),
+        trace("other").session("o").meta("agent_id", "sales"),
+        trace("health").session("h").name("GET /health"),
+        trace("audit").session("h").name("judge-job-billing"),
+        trace("internal")
+            .session("h")
+            .environment("langfuse-llm-as-a-judge"),
+        turn("cron", AFTERNOON, Value::Null, Value::Null).session("h"),
+    ])
+}
+
+fn varied_day() -> Data {
+    Data::from_iter([varied_turns(), traces_to_leave_out()])
 }
 
 #[test]
@@ -59,129 +120,134 @@ fn the_whole_file_is_the_same_from_both_versions() {
             "[{agentId: billing, langfuse_agent_aliases: [contas], gcs_prefix: raw/contas}]",
         );
         let report = world.night("", 0);
-        assert_eq!(
-            world.file(&report),
-            r#""judgeScore"|;"accuracyScore"|;"alucinationScore"|;"promptLength"|;"loop"|;"inferredCsiScore"|;"resolution"|;"conversationPrecision"|;"uraCallId"|;"channelId"|;"sessionId"|;"messageId"
-"0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"5511999990000"|;"b1"
-"0.80"|;"0.90"|;"0.10"|;"12"|;"2"|;"0.75"|;"1"|;"1"|;"77"|;"voice"|;"a"|;"m""1"
-"0.80"|;"0.90"|;"0.10"|;"17"|;"2"|;"0.75"|;"1"|;"1"|;""|;""|;"a"|;"a2"
-"0.80"|;"0.90"|;"0.10"|;"107"|;"2"|;"0.75"|;"1"|;"1"|;""|;""|;"a"|;"a3"
-"0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"c"|;"c1"
-"0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;"call-d"|;""|;"d"|;"d1"
-"0.80"|;"0.90"|;"0.10"|;"37"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"e"|;"e1"
-"0.00"|;"0.00"|;"0.00"|;"12"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"e"|;"e2"
-"TOTAL"|;"8"
-"#,
-            "{version:?}"
-        );
+        assert_eq!(world.file(&report), VARIED_FILE, "{version:?}");
         assert_eq!(
             report["collection"],
-            json!({
-                "profile": "generic",
-                "trace_link": format!("{}/trace/", world.langfuse.url()),
-                "traces_read": 14,
-                "turns": 8,
-                "native_sessions_read": 2,
-                "metadata_sessions_recovered": 3,
-                "traces_without_session": 1,
-                "excluded": {"audit_trace": 1, "internal_environment": 1, "health_check": 1, "no_customer_message": 1, "other_agent": 1},
-                "agents_seen": {"contas": 9, "sales": 1},
-            }),
+            varied_collection(&world),
             "{version:?}"
         );
-        let totals = [
-            "status",
-            "total_items",
-            "completed_items",
-            "failed_items",
-            "evaluations",
-            "avg_score",
-            "uploaded_to",
-        ];
-        assert_eq!(
-            json!(totals.map(|key| &report[key])),
-            json!(["COMPLETED", 8, 8, 0, 7, 0.8, null])
-        );
-        assert_eq!(report["summary"]["zero_filled_rows"], 1);
-
-        let [file] = &world.files("output")[..] else {
-            panic!("one file")
-        };
-        let clock = file
-            .strip_prefix("raw/contas/AGENTE_billing_LLM_JUDGE_20260814_")
-            .unwrap();
-        let started: chrono::DateTime<chrono::Utc> = text(&report["created_at"]).parse().unwrap();
-        let named = chrono::NaiveTime::parse_from_str(clock, "%H%M%S.TXT.GZ").unwrap();
-        let gap = (started - chrono::TimeDelta::hours(3)).time() - named;
-        assert!(
-            gap.num_seconds().rem_euclid(86_400) < 600,
-            "the name is in São Paulo time"
-        );
-
-        let first = "<tool_result>bill: {\"total\":9.9}</tool_result>\n<retrieved_text>faq: Multa de 2%</retrieved_text>\n<agent>R$ 9,90";
-        assert_says(&world.prompt_for("Olá, fatura?"), &[first]);
-        assert_says(
-            &world.prompt_for("E a multa?"),
-            &["<agent>Dia 5</agent>", "late: after midnight"],
-        );
-        assert_eq!(world.llm.calls().len(), 7 + 5);
+        assert_varied_totals(&report);
+        assert_one_file_named_in_local_time(&world, &report);
+        assert_varied_prompts(&world);
         assert_eq!(world.files(".af-evaluator/work"), [""; 0]);
-
-        let [audit] = &world.langfuse.written()[..] else {
-            panic!("one audit trace")
-        };
-        assert_eq!(
-            (&*audit.name, &*audit.environment),
-            ("judge-job-billing", "llm-judge")
-        );
-        assert_eq!(audit.statuses, ["created", "completed"]);
-        assert_eq!(audit.output["summary"], report["summary"]);
+        assert_one_audit_trace(&world, &report);
     }
+}
+
+fn varied_collection(world: &World) -> Value {
+    json!({
+        "profile": "generic",
+        "trace_link": format!("{}/trace/", world.langfuse.url()),
+        "traces_read": 14,
+        "turns": 8,
+        "native_sessions_read": 2,
+        "metadata_sessions_recovered": 3,
+        "traces_without_session": 1,
+        "excluded": {
+            "audit_trace": 1,
+            "internal_environment": 1,
+            "health_check": 1,
+            "no_customer_message": 1,
+            "other_agent": 1,
+        },
+        "agents_seen": {"contas": 9, "sales": 1},
+    })
+}
+
+fn assert_varied_totals(report: &Value) {
+    assert_eq!(report["status"], "COMPLETED");
+    assert_eq!(report["total_items"], 8);
+    assert_eq!(report["completed_items"], 8);
+    assert_eq!(report["failed_items"], 0);
+    assert_eq!(report["evaluations"], 7);
+    assert_eq!(report["avg_score"], 0.8);
+    assert_eq!(report["uploaded_to"], Value::Null);
+    assert_eq!(report["summary"]["zero_filled_rows"], 1);
+}
+
+fn assert_one_file_named_in_local_time(world: &World, report: &Value) {
+    let files = world.files("output");
+    assert_eq!(files.len(), 1);
+    let pattern = "raw/contas/AGENTE_billing_LLM_JUDGE_20260814_%H%M%S.TXT.GZ";
+    let named = NaiveTime::parse_from_str(&files[0], pattern).unwrap();
+    let started: DateTime<Utc> = text(&report["created_at"]).parse().unwrap();
+    let gap = (started - TimeDelta::hours(3)).time() - named;
+    assert!(
+        gap.num_seconds().rem_euclid(86_400) < 600,
+        "the name is in São Paulo time"
+    );
+}
+
+fn assert_varied_prompts(world: &World) {
+    let evidence_and_answer = "<tool_result>bill: {\"total\":9.9}</tool_result>\n\
+        <retrieved_text>faq: Multa de 2%</retrieved_text>\n\
+        <agent>R$ 9,90";
+    assert_says(&world.prompt_for("Olá, fatura?"), &[evidence_and_answer]);
+    assert_says(
+        &world.prompt_for("E a multa?"),
+        &["<agent>Dia 5</agent>", "late: after midnight"],
+    );
+    assert_eq!(world.llm.calls().len(), 7 + 5);
+}
+
+fn assert_one_audit_trace(world: &World, report: &Value) {
+    let written = world.langfuse.written();
+    assert_eq!(written.len(), 1);
+    let audit = &written[0];
+    assert_eq!(audit.name, "judge-job-billing");
+    assert_eq!(audit.environment, "llm-judge");
+    assert_eq!(audit.statuses, ["created", "completed"]);
+    assert_eq!(audit.output["summary"], report["summary"]);
+}
+
+fn generation(prompt: &str, output: &str) -> Value {
+    json!({"type": "GENERATION", "input": [message("user", prompt)], "output": output})
+}
+
+/// Returns a turn whose model wrote `draft`, and whose trace has this output.
+fn drafted_turn(id: &str, output: Value) -> GenericTurn {
+    turn(id, NOON, "oi", output)
+        .session(id)
+        .observation(generation("oi", "draft"))
 }
 
 #[test]
 fn a_generation_is_the_answer_only_if_nothing_says_otherwise() {
-    let generation = |asked: &str, wrote: &str| json!({"type": "GENERATION", "input": [{"role": "user", "content": asked}], "output": wrote});
-    let silent = |id: &str, output| {
-        turn(id, "13T12:00:00.000", "oi", output)
-            .session(id)
-            .observation(generation("oi", "draft"))
-    };
-    let data = [
-        silent("a-graded", json!(null))
-            .observation(generation("Grade the reply to: oi", "{\"score\": 1}")),
-        silent("b-guarded", json!(null))
-            .observation(json!({"type": "GUARDRAIL", "level": "ERROR"})),
-        silent("c-withheld", json!({"blocked": true})),
-        silent("d-plain", json!("final")),
-    ];
-    let world = World::new(
-        Version::V3,
-        data.into_iter().map(GenericTurn::build).collect(),
-    );
+    let grader = generation("Grade the reply to: oi", "{\"score\": 1}");
+    let guardrail = json!({"type": "GUARDRAIL", "level": "ERROR"});
+    let data = build([
+        drafted_turn("a-graded", Value::Null).observation(grader),
+        drafted_turn("b-guarded", Value::Null).observation(guardrail),
+        drafted_turn("c-withheld", json!({"blocked": true})),
+        drafted_turn("d-plain", json!("final")),
+    ]);
+    let world = World::new(Version::V3, data);
     world.night("", 0);
-    let answers = world
-        .sql("SELECT COALESCE(SKIP_REASON, RAW_JSON ->> '$.answer.delivered') FROM @ITEM ORDER BY TRACE_ID");
+    let answers = world.sql(
+        "SELECT COALESCE(SKIP_REASON, RAW_JSON ->> '$.answer.delivered')
+        FROM @ITEM ORDER BY TRACE_ID",
+    );
     assert_eq!(
         answers,
         ["draft", "output_blocked", "answer_not_found", "final"]
     );
 }
 
+/// Returns the nth turn of the session `s`.
+fn nth_turn(n: u32, user: &str, answer: impl Into<Value>) -> GenericTurn {
+    let clock = format!("13T12:00:0{n}.000");
+    turn(&format!("t{n}"), &clock, user, answer).session("s")
+}
+
 #[test]
 fn layout_v1_has_its_own_name_numbers_and_loop() {
-    let again =
-        |n: u32| turn(&format!("t{n}"), &format!("13T12:00:0{n}.000"), "Não", "ok").session("s");
     let tokens = json!({"type": "GENERATION", "usageDetails": {"input": 732}});
-    let data = [
-        again(1).observation(tokens),
-        again(2).meta("input_size", 41),
-        again(3),
-    ];
-    let mut world = World::new(
-        Version::V4,
-        data.into_iter().map(GenericTurn::build).collect(),
-    );
+    let data = build([
+        nth_turn(1, "Não", "ok").observation(tokens),
+        nth_turn(2, "Não", "ok").meta("input_size", 41),
+        nth_turn(3, "Não", "ok"),
+    ]);
+    let mut world = World::new(Version::V4, data);
     let report = world.set("EXPORT_LAYOUT", "v1").night("", 0);
     assert_eq!(
         report["output_file"],
@@ -201,103 +267,67 @@ fn only_the_sampled_sessions_are_fetched_and_judged() {
     let mut world = World::with_sessions(10);
     world.agents("[{agentId: billing, percentage: 0.25}]");
     let report = world.set("BATCH_SIZE", "3").night("", 0);
-    let sampled = ["s0", "s2", "s4"];
-    let row = |session: &str, part| {
-        format!(
-            "0.80,0.90,0.10,6,0,0.75,1,1,,,{session},{DAY}-{}{part}",
-            &session[1..]
-        )
-    };
-    let rows = sampled
-        .iter()
-        .flat_map(|session| [row(session, "a"), row(session, "b")]);
-    assert_eq!(
-        world.lines(&report),
-        [
-            vec![HEADER.to_owned()],
-            rows.collect(),
-            vec!["TOTAL,6".to_owned()]
-        ]
-        .concat()
-    );
+    let sampled = [0, 2, 4];
+    let mut expected = vec![HEADER.to_owned()];
+    for n in sampled {
+        for part in ["a", "b"] {
+            expected.push(format!(
+                "0.80,0.90,0.10,6,0,0.75,1,1,,,s{n},{DAY}-{n}{part}"
+            ));
+        }
+    }
+    expected.push("TOTAL,6".to_owned());
+    assert_eq!(world.lines(&report), expected);
 
-    let asked_for: String = world
-        .langfuse
-        .requests()
+    let requests = world.langfuse.requests();
+    let filters: String = requests
         .iter()
         .filter_map(|request| request.param("filter"))
         .collect();
     for n in 0..10 {
-        assert_eq!(
-            asked_for.contains(&format!("-{n}a")),
-            sampled.contains(&&*format!("s{n}")),
-            "s{n}"
-        );
+        let was_fetched = filters.contains(&format!("-{n}a"));
+        assert_eq!(was_fetched, sampled.contains(&n), "s{n}");
     }
 }
 
 #[test]
 fn a_turn_is_shown_its_earlier_turns_up_to_the_limit() {
-    let data = (1..=5).map(|n| {
-        turn(
-            &format!("t{n}"),
-            &format!("13T12:00:0{n}.000"),
-            format!("q{n}"),
-            "a",
-        )
-        .session("s")
-        .build()
-    });
-    let mut world = World::new(Version::V3, data.collect());
+    let turns = (1..=5).map(|n| nth_turn(n, &format!("q{n}"), "a"));
+    let mut world = World::new(Version::V3, build(turns));
     world.set("CONTEXT_TURN_LIMIT", "2").night("", 0);
     let prompt = world.prompt_for("q4");
-    assert_eq!(
-        ["q1", "q2", "q3", "q5"].map(|message| prompt.contains(message)),
-        [false, true, true, false]
-    );
+    assert_says(&prompt, &["q2", "q3"]);
+    assert_omits(&prompt, &["q1", "q5"]);
 }
 
 #[test]
 fn personal_data_is_in_no_prompt_file_or_log() {
-    let secrets = [
-        "529.982.247-25",
-        "52998224725",
-        "5511976543210",
-        "cliente@example.com",
-        "4111 1111 1111 1111",
-    ];
-    let data = turn(
-        "t",
-        "13T12:00:00.000",
-        format!("CPF {}, cartão {}", secrets[0], secrets[4]),
-        format!("Enviei para {}", secrets[3]),
-    )
-    .session("session-id")
-    .meta("msisdn", secrets[2])
-    .meta("message_id", "message-id")
-    .tool(
-        "lookup",
-        json!({"doc": secrets[1], "phone": secrets[2], "total": 249.9}),
-    );
-    let mut world = World::new(Version::V3, data.build());
+    let cpf = "529.982.247-25";
+    let bare_cpf = "52998224725";
+    let phone = "5511976543210";
+    let email = "cliente@example.com";
+    let card = "4111 1111 1111 1111";
+    let secrets = [cpf, bare_cpf, phone, email, card];
+    let question = format!("CPF {cpf}, cartão {card}");
+    let lookup = json!({"doc": bare_cpf, "phone": phone, "total": 249.9});
+    let turn = turn("t", NOON, question, format!("Enviei para {email}"))
+        .session("session-id")
+        .meta("msisdn", phone)
+        .meta("message_id", "message-id")
+        .tool("lookup", lookup);
+    let mut world = World::new(Version::V3, turn.build());
+
     // A run that fails keeps its handoff, so that can be searched too.
-    let failed = world
-        .set("LLM_API_KEY", "wrong")
-        .run(&format!("run-agents --date {DAY}"));
+    world.set("LLM_API_KEY", "wrong");
+    let failed = world.run(&format!("run-agents --date {DAY}"));
     assert_eq!(world.files(".af-evaluator/work").len(), 3);
-    let stored = world
-        .files(".af-evaluator")
-        .into_iter()
-        .map(|file| std::fs::read(world.path(".af-evaluator").join(file)).unwrap());
-    let mut written: String = stored
-        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-        .collect();
-    written += &(failed.stdout + &failed.stderr);
+    assert_omits(&failed.output(), &secrets);
+    for secret in secrets {
+        assert!(!world.has_stored(secret), "{secret} is stored");
+    }
 
     world.llm.clear_calls();
-    let report = world
-        .set("LLM_API_KEY", af_standins::llm::API_KEY)
-        .night("", 0);
+    let report = world.set("LLM_API_KEY", llm::API_KEY).night("", 0);
     let prompt = world.prompt_for("CPF [CPF_1], cartão [CARD_1]");
     assert_says(
         &prompt,
@@ -306,8 +336,7 @@ fn personal_data_is_in_no_prompt_file_or_log() {
             "Enviei para [EMAIL_1]",
         ],
     );
-    assert!(!prompt.contains("session-id") && !prompt.contains("message-id"));
-    assert!(secrets.iter().all(|secret| !written.contains(secret)));
+    assert_omits(&prompt, &["session-id", "message-id"]);
     assert_says(
         &world.lines(&report)[1],
         &[",46,", "message-id,,session-id,message-id"],
@@ -321,19 +350,29 @@ fn personal_data_is_in_no_prompt_file_or_log() {
 #[test]
 fn one_agents_failure_does_not_stop_the_others() {
     let world = World::with_sessions(1);
-    world
-        .agents("[{agentId: no-keys}, {agentId: bad-keys}, {agentId: good}, {agentId: off, enabled: false}]");
-    world.write("secret", af_standins::langfuse::SECRET_KEY);
+    world.agents(
+        "
+        - {agentId: no-keys}
+        - {agentId: bad-keys}
+        - {agentId: good}
+        - {agentId: off, enabled: false}",
+    );
+    world.write("secret", langfuse::SECRET_KEY);
     world.write(
         "configs/langfuse/langfuse_credentials.yaml",
-        "langfuse:\n  agents:\n  - {agentId: good, hostEnv: LANGFUSE_HOST, publicKey: '${LANGFUSE_PUBLIC_KEY}', secretKeyFile: secret}\n  \
-         - {agentId: bad-keys, hostEnv: LANGFUSE_HOST, publicKey: pk, secretKey: sk-hunter2}",
+        "langfuse:
+          agents:
+          - agentId: good
+            hostEnv: LANGFUSE_HOST
+            publicKey: '${LANGFUSE_PUBLIC_KEY}'
+            secretKeyFile: secret
+          - {agentId: bad-keys, hostEnv: LANGFUSE_HOST, publicKey: pk, secretKey: sk-hunter2}",
     );
     let ran = Ran::of(world.start_night(""));
     let reports = ran.json(1);
     assert_eq!(
-        json!([0, 1, 2, 3].map(|n| &reports[n]["status"])),
-        json!(["FAILED", "FAILED", "COMPLETED", null])
+        texts_of(&reports, "status"),
+        ["FAILED", "FAILED", "COMPLETED"]
     );
     assert_says(
         text(&reports[0]["error"]),
@@ -343,7 +382,7 @@ fn one_agents_failure_does_not_stop_the_others() {
         text(&reports[1]["error"]),
         &["HTTP 401", "Check the public and secret key"],
     );
-    assert!(!(ran.stdout + &ran.stderr).contains("hunter2"));
+    assert_omits(&ran.output(), &["hunter2"]);
     assert_eq!(world.files("output").len(), 1);
 }
 
@@ -351,9 +390,8 @@ fn one_agents_failure_does_not_stop_the_others() {
 fn an_empty_day_fails_with_what_was_seen_unless_it_is_allowed() {
     let world = World::new(Version::V4, varied_day());
     world.agents("[{agentId: billing, aliases: [typo]}]");
-    let report = world.night("", 1);
     assert_says(
-        text(&report["error"]),
+        &world.night_error(""),
         &[
             "no session of billing on 2026-08-13",
             "contas 9, sales 1",
@@ -361,17 +399,13 @@ fn an_empty_day_fails_with_what_was_seen_unless_it_is_allowed() {
         ],
     );
     assert_eq!(world.langfuse.written()[0].statuses, ["created", "failed"]);
-    assert_eq!(
-        (world.files("output").len(), world.llm.calls().len()),
-        (0, 0)
-    );
+    assert_eq!(world.files("output").len(), 0);
+    assert_eq!(world.llm.calls().len(), 0);
 
     world.agents("[{agentId: billing, aliases: [typo], allow_empty: true}]");
     let report = world.night("", 0);
-    assert_eq!(
-        (world.lines(&report), &report["avg_score"]),
-        (vec![HEADER.to_owned(), "TOTAL,0".to_owned()], &json!(null))
-    );
+    assert_eq!(world.lines(&report), [HEADER, "TOTAL,0"]);
+    assert_eq!(report["avg_score"], Value::Null);
 }
 
 #[test]
@@ -384,20 +418,10 @@ fn a_day_that_was_empty_is_read_again() {
 
 #[test]
 fn a_day_of_turns_without_answers_blames_the_profile() {
-    let data = (1..=3).map(|n| {
-        turn(
-            &format!("t{n}"),
-            "13T12:00:00.000",
-            "oi",
-            json!({"status": "ok"}),
-        )
-        .session("s")
-        .build()
-    });
-    let world = World::new(Version::V3, data.collect());
-    let report = world.night("", 1);
+    let unanswered = |id| turn(id, NOON, "oi", json!({"status": "ok"})).session("s");
+    let world = World::new(Version::V3, build(["t1", "t2", "t3"].map(unanswered)));
     assert_says(
-        text(&report["error"]),
+        &world.night_error(""),
         &["3 of 3 turns have no answer", "trace_profile"],
     );
 
@@ -409,22 +433,19 @@ fn a_day_of_turns_without_answers_blames_the_profile() {
 fn an_upload_goes_through_a_local_copy_and_every_event_is_recorded() {
     let mut world = World::with_sessions(1);
     let url = format!("file://{}", world.path("bucket").display());
-    let report = world
+    world
         .set("EXPORT_URL", &url)
-        .set("ENABLE_GCS_UPLOAD", "false")
-        .night("", 0);
-    assert_eq!(
-        text(&report["uploaded_to"]),
-        format!("{url}/{}", world.files("bucket")[0])
-    );
-    assert_eq!(
-        (world.lines(&report).len(), world.files("output").len()),
-        (4, 0)
-    );
+        .set("ENABLE_GCS_UPLOAD", "false");
+    let report = world.night("", 0);
+    let uploaded = &world.files("bucket")[0];
+    assert_eq!(report["uploaded_to"], format!("{url}/{uploaded}"));
+    assert_eq!(world.lines(&report).len(), 4);
+    assert_eq!(world.files("output").len(), 0);
     assert_eq!(
         world.events(&report).join(" "),
-        "RUN_CREATED LANGFUSE_JOB_AUDIT COLLECTING COLLECTED SAMPLED ITEMS_INSERTED BATCH_STARTED ITEM_COMPLETED \
-         SESSION_JUDGE_COMPLETED COMPLETED EXPORTED GCS_UPLOADED LOCAL_FILE_DELETED LANGFUSE_JOB_AUDIT"
+        "RUN_CREATED LANGFUSE_JOB_AUDIT COLLECTING COLLECTED SAMPLED ITEMS_INSERTED \
+         BATCH_STARTED ITEM_COMPLETED SESSION_JUDGE_COMPLETED COMPLETED \
+         EXPORTED GCS_UPLOADED LOCAL_FILE_DELETED LANGFUSE_JOB_AUDIT"
     );
 }
 
@@ -433,8 +454,6 @@ fn with_uploads_off_the_night_fails_before_any_judge_call() {
     let mut world = World::with_sessions(1);
     let report = world.set("ENABLE_GCS_UPLOAD", "false").night("", 1);
     assert_says(text(&report["error"]), &["ENABLE_GCS_UPLOAD is false"]);
-    assert_eq!(
-        (text(&report["status"]), world.llm.calls().len()),
-        ("FAILED", 0)
-    );
+    assert_eq!(report["status"], "FAILED");
+    assert_eq!(world.llm.calls().len(), 0);
 }

@@ -3,24 +3,20 @@
 use std::time::Duration;
 
 use af_standins::days::{GenericTurn, Shape, seeded_day};
-use af_standins::langfuse::Version;
-use af_standins::llm::Answer;
-use serde_json::json;
+use af_standins::langfuse::{Data, Version};
+use af_standins::llm::{Answer, Call};
+use serde_json::{Value, json};
 
 use crate::world::*;
 
 fn one_session(turns: usize) -> World {
-    let turn = |n| {
-        GenericTurn::new(
-            &format!("t{n:02}"),
-            &format!("{DAY}T12:{n:02}:00Z"),
-            format!("ask {n}"),
-            "reply",
-        )
-        .session("s")
-        .build()
-    };
-    World::new(Version::V3, (0..turns).map(turn).collect())
+    let mut data = Data::default();
+    for n in 0..turns {
+        let at = format!("{DAY}T12:{n:02}:00Z");
+        let turn = GenericTurn::new(&format!("t{n:02}"), &at, format!("ask {n}"), "reply");
+        data.extend(turn.session("s").build());
+    }
+    World::new(Version::V3, data)
 }
 
 #[test]
@@ -29,24 +25,18 @@ fn under_a_quota_few_calls_are_refused_and_none_is_lost() {
     world.llm.delay(Duration::from_millis(500));
     world.llm.quota(Some(60));
     let report = world.night("", 0);
-    assert_eq!(
-        (&report["status"], &report["usage"]["calls"]),
-        (&json!("COMPLETED"), &json!(450))
-    );
-    assert!(
-        world.llm.calls().len() < 520,
-        "{} calls",
-        world.llm.calls().len()
-    );
+    assert_eq!(report["status"], "COMPLETED");
+    assert_eq!(report["usage"]["calls"], 450);
+    let calls = world.llm.calls().len();
+    assert!(calls < 520, "{calls} calls");
 }
 
 #[test]
 fn a_slow_call_holds_up_no_later_batch() {
     let mut world = World::with_sessions(100);
-    let held = Duration::from_secs(600);
-    world.llm.script(move |call| {
-        (call.number > 1 && call.number % 3 == 0 && call.number < 60)
-            .then(|| Answer::text("").after(held))
+    world.llm.script(|call| {
+        let is_slow = call.number < 60 && call.number % 3 == 0;
+        is_slow.then(|| Answer::text("").after(Duration::from_secs(600)))
     });
     let mut night = world.set("BATCH_SIZE", "2").start_night("");
     wait_until("every verdict is asked for", || {
@@ -56,69 +46,69 @@ fn a_slow_call_holds_up_no_later_batch() {
     assert!(!night.wait().unwrap().success());
 }
 
+/// What a night in one judge mode gave and cost.
+struct ModeResult {
+    lines: Vec<String>,
+    calls: usize,
+    prompt_tokens: f64,
+}
+
+fn night_in_mode(mode: &str) -> ModeResult {
+    let day = seeded_day(1, DAY, "billing", 30, Shape::Generic);
+    let mut world = World::new(Version::V3, day);
+    let report = world.set("JUDGE_MODE", mode).night("", 0);
+    assert_eq!(world.sql("SELECT DISTINCT JUDGE_MODE FROM @RESULT"), [mode]);
+    ModeResult {
+        lines: world.lines(&report),
+        calls: world.llm.calls().len(),
+        prompt_tokens: number(&report["usage"]["prompt_tokens"]),
+    }
+}
+
 #[test]
 fn session_mode_gives_the_same_rows_for_a_call_a_session_and_far_fewer_tokens() {
-    let night = |mode| {
-        let mut world = World::new(
-            Version::V3,
-            seeded_day(1, DAY, "billing", 30, Shape::Generic),
-        );
-        let report = world.set("JUDGE_MODE", mode).night("", 0);
-        assert_eq!(world.sql("SELECT DISTINCT JUDGE_MODE FROM @RESULT"), [mode]);
-        (
-            world.lines(&report),
-            world.llm.calls().len(),
-            report["usage"]["prompt_tokens"].as_f64().unwrap(),
-        )
-    };
-    let (by_turn, by_session) = (night("turn"), night("session"));
-    assert_eq!((&by_session.0, by_session.1), (&by_turn.0, 30));
-    assert!(
-        by_turn.2 / by_session.2 > 2.5,
-        "{} and {} tokens",
-        by_turn.2,
-        by_session.2
-    );
+    let by_turn = night_in_mode("turn");
+    let by_session = night_in_mode("session");
+    assert_eq!(by_session.lines, by_turn.lines);
+    assert_eq!(by_session.calls, 30);
+    let ratio = by_turn.prompt_tokens / by_session.prompt_tokens;
+    assert!(ratio > 2.5, "{ratio} times the tokens");
 }
 
 #[test]
 fn a_long_session_is_judged_in_windows() {
     let mut world = one_session(30);
-    assert_eq!(
-        world.set("JUDGE_MODE", "session").night("", 0)["evaluations"],
-        30
-    );
-    let mut sizes: Vec<_> = world
-        .llm
-        .calls()
-        .iter()
-        .map(|call| call.numbered_turns())
-        .collect();
+    let report = world.set("JUDGE_MODE", "session").night("", 0);
+    assert_eq!(report["evaluations"], 30);
+    let mut sizes: Vec<_> = world.llm.calls().iter().map(Call::numbered_turns).collect();
     sizes.sort_unstable();
     assert_eq!(sizes, [0, 6, 12, 12]);
+}
+
+fn numbered_verdict(turn: usize) -> Value {
+    json!({"turn": turn, "judgeScore": 0, "accuracyScore": 0, "alucinationScore": 1})
 }
 
 #[test]
 fn a_joint_reply_that_does_not_match_falls_back_to_single_turns() {
     let mut world = one_session(3);
-    let turn = |number| json!({"turn": number, "judgeScore": 0, "accuracyScore": 0, "alucinationScore": 1});
-    let reply = json!({"turns": [turn(1), turn(2)], "inferredCsiScore": 0.5, "resolution": 0, "conversationPrecision": 0});
-    world
-        .llm
-        .script(move |call| (call.numbered_turns() > 0).then(|| Answer::text(&reply.to_string())));
+    let one_turn_short = json!({
+        "turns": [numbered_verdict(1), numbered_verdict(2)],
+        "inferredCsiScore": 0.5,
+        "resolution": 0,
+        "conversationPrecision": 0,
+    });
+    world.llm.script(move |call| {
+        let is_joint = call.numbered_turns() > 0;
+        is_joint.then(|| Answer::text(&one_turn_short.to_string()))
+    });
     let report = world.set("JUDGE_MODE", "session").night("", 0);
-    assert_eq!(
-        json!([
-            &report["avg_score"],
-            &report["summary"]["metrics"]["inferredCsiScore"]["mean"],
-            &report["usage"]["calls"]
-        ]),
-        json!([0.8, 0.5, 4])
-    );
-    assert_eq!(
-        world.sql("SELECT JUDGE_MODE FROM @RESULT ORDER BY RESULT_ID"),
-        ["session", "turn", "turn", "turn"]
-    );
+    assert_eq!(report["avg_score"], 0.8);
+    let metrics = &report["summary"]["metrics"];
+    assert_eq!(metrics["inferredCsiScore"]["mean"], 0.5);
+    assert_eq!(report["usage"]["calls"], 4);
+    let modes = world.sql("SELECT JUDGE_MODE FROM @RESULT ORDER BY RESULT_ID");
+    assert_eq!(modes, ["session", "turn", "turn", "turn"]);
 }
 
 #[test]
@@ -134,41 +124,27 @@ fn a_budget_stops_the_run_with_nothing_published_and_a_higher_one_resumes_it() {
         text(&stopped["error"]),
         &["reached its budget", "RUN_MAX_COST"],
     );
-    assert!(
-        (0.045..0.06).contains(&stopped["usage"]["cost"].as_f64().unwrap()),
-        "{}",
-        stopped["usage"]
-    );
+    let spent = number(&stopped["usage"]["cost"]);
+    assert!((0.045..0.06).contains(&spent), "{}", stopped["usage"]);
+
     let calls = world.llm.calls().len();
     world.night("", 1);
-    // What has not been asked for yet is neither.
-    assert!(
-        !world
-            .run(&format!("run-agents --date {DAY}"))
-            .exits(1)
-            .stdout
-            .contains("unscored or skipped")
-    );
-    assert_eq!(
-        (world.llm.calls().len(), world.files("output").len()),
-        (calls, 0)
-    );
+    let again = world.run(&format!("run-agents --date {DAY}"));
+    // A verdict that has not been asked for yet is neither unscored nor skipped.
+    assert_omits(&again.exits(1).stdout, &["unscored or skipped"]);
+    assert_eq!(world.llm.calls().len(), calls);
+    assert_eq!(world.files("output").len(), 0);
 
     let usage = world.set("RUN_MAX_COST", "5").night("", 0)["usage"].take();
-    let [prompt, completion, cost] =
-        ["prompt_tokens", "completion_tokens", "cost"].map(|key| usage[key].as_f64().unwrap());
-    assert_eq!(
-        (world.llm.calls().len(), &usage["calls"]),
-        (300, &json!(300))
-    );
-    assert!((cost - (prompt * 2.0 + completion * 8.0) / 1e6).abs() < 1e-6);
+    assert_eq!(world.llm.calls().len(), 300);
+    assert_eq!(usage["calls"], 300);
+    let input_cost = number(&usage["prompt_tokens"]) * 2.0 / 1e6;
+    let output_cost = number(&usage["completion_tokens"]) * 8.0 / 1e6;
+    assert!((number(&usage["cost"]) - (input_cost + output_cost)).abs() < 1e-6);
+
+    world.unset("LLM_INPUT_PRICE").unset("LLM_OUTPUT_PRICE");
     assert_says(
-        &world
-            .unset("LLM_INPUT_PRICE")
-            .unset("LLM_OUTPUT_PRICE")
-            .run("run-agents")
-            .exits(2)
-            .stderr,
+        &world.usage_error("run-agents"),
         &["RUN_MAX_COST", "input_price"],
     );
 }
@@ -177,42 +153,32 @@ fn a_budget_stops_the_run_with_nothing_published_and_a_higher_one_resumes_it() {
 fn calls_that_give_no_verdict_are_billed_and_held_to_the_budget_too() {
     let mut world = World::with_sessions(100);
     world.llm.delay(Duration::from_millis(200));
-    world
-        .llm
-        .script(|call| (!call.user().contains("could not be used")).then(|| Answer::text("no")));
+    world.llm.script(|call| {
+        let is_first_try = !call.user().contains("could not be used");
+        is_first_try.then(|| Answer::text("no"))
+    });
     let usage = world.set("RUN_MAX_TOKENS", "10000").night("", 1)["usage"].take();
     assert_eq!(usage["calls"], world.llm.calls().len());
-    assert!(usage["prompt_tokens"].as_u64() < Some(12_000), "{usage}");
+    assert!(number(&usage["prompt_tokens"]) < 12_000.0, "{usage}");
 }
 
 #[test]
 fn a_dry_run_shows_the_sample_and_the_bill_and_changes_nothing() {
-    let world = World::new(
-        Version::V4,
-        seeded_day(1, DAY, "billing", 200, Shape::Generic),
-    );
+    let day = seeded_day(1, DAY, "billing", 200, Shape::Generic);
+    let world = World::new(Version::V4, day);
     world.agents("[{agentId: billing, percentage: 0.5}]");
     let dry = world.night("--dry-run", 0);
-    assert_eq!(
-        (
-            world.llm.calls().len(),
-            world.langfuse.written().len(),
-            world.files(".af-evaluator").len()
-        ),
-        (0, 0, 0)
-    );
+    assert_eq!(world.llm.calls().len(), 0);
+    assert_eq!(world.langfuse.written().len(), 0);
+    assert_eq!(world.files(".af-evaluator").len(), 0);
 
     let report = world.night("", 0);
     assert_eq!(dry["sampled_turns"], report["total_items"]);
-    assert_eq!(
-        dry["sessions"],
-        json!(
-            world
-                .sql("SELECT SESSION_ID FROM @ITEM WHERE ITEM_ID = FIRST_ITEM_ID ORDER BY ITEM_ID")
-        )
-    );
+    let sampled =
+        world.sql("SELECT SESSION_ID FROM @ITEM WHERE ITEM_ID = FIRST_ITEM_ID ORDER BY ITEM_ID");
+    assert_eq!(dry["sessions"], json!(sampled));
     for key in ["calls", "prompt_tokens"] {
-        let ratio = dry["estimate"][key].as_f64().unwrap() / report["usage"][key].as_f64().unwrap();
+        let ratio = number(&dry["estimate"][key]) / number(&report["usage"][key]);
         assert!((0.85..1.2).contains(&ratio), "{key}: {ratio}");
     }
 }

@@ -6,7 +6,7 @@ mod oracle;
 
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::Data;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::compare::{assert_holds, assert_in_order};
 use self::fixture::{UnfinishedNight, expected, unfinished_nights};
@@ -56,14 +56,22 @@ fn unfinished_nights_on_oracle_end_in_the_releases_files() {
     }
 }
 
-/// This holds while the prompts are the release's. No other test here depends on their wording.
+/// The release's judge had another digest, so the night that it left half judged asks for all its
+/// verdicts again. The one that it judged to its end asks for none.
 #[test]
-fn recorded_verdicts_are_not_asked_for_again() {
-    assert_only_missing_verdicts_are_asked_for(&fixture::open());
-
-    let mut world = fixture::open();
-    if let Some(_oracle) = oracle::move_ledger(&mut world, Tables::New) {
-        assert_only_missing_verdicts_are_asked_for(&world);
+fn unfinished_nights_ask_for_what_the_release_would_unless_judges_would_be_mixed() {
+    const HALF_JUDGED: &str = "2026-08-07";
+    let world = fixture::open();
+    for UnfinishedNight { day, asked, .. } in unfinished_nights() {
+        world.llm.clear_calls();
+        let report = run_day(&world, &day);
+        if day == HALF_JUDGED {
+            let summary = &report["summary"];
+            let verdicts = number(&summary["scored_turns"]) + number(&summary["scored_sessions"]);
+            assert_eq!(fixture::asked(&world).len() as f64, verdicts);
+        } else {
+            assert_eq!(fixture::asked(&world), asked, "{day}");
+        }
     }
 }
 
@@ -157,19 +165,11 @@ fn assert_nights_finish_alike(world: &World) {
         let report = run_day(world, &night.day);
         assert_holds(&night.day, &report, &night.report);
         assert_eq!(world.file(&report), night.file, "{}", night.day);
-        assert_eq!(report["error"], json!(null), "{}", night.day);
+        assert_eq!(report["error"], Value::Null, "{}", night.day);
     }
     let files_after = world.files("output/contas").len();
     assert_eq!(files_after, files_before + nights.len());
     assert_eq!(world.files(".af-evaluator/work"), [""; 0]);
-}
-
-fn assert_only_missing_verdicts_are_asked_for(world: &World) {
-    for UnfinishedNight { day, asked, .. } in unfinished_nights() {
-        world.llm.clear_calls();
-        run_day(world, &day);
-        assert_eq!(fixture::asked(world), asked, "{day}");
-    }
 }
 
 #[track_caller]

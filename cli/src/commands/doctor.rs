@@ -3,29 +3,31 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use af_config::{Agent, Destination, Location, Provider, Settings};
-use af_handoff::Store;
+use af_config::{Agent, Location, ProviderKind, Settings};
+use af_db::DbOptions;
+use af_export::Outputs;
 use af_langfuse::Langfuse;
-use af_ledger::SchemaState;
+use af_ledger::{Ledger, SchemaState};
 use af_llm::{Caller, Halt, Llm, Meter};
-use af_model::form::{Form, Scope};
-use af_model::index::TraceRef;
-use af_model::prompt::Subject;
-use af_model::run::{Plan, Source};
-use af_model::sampling::{Draw, Share};
-use af_model::summary::list_counts;
-use af_model::turn::{Answer, Turn};
-use af_model::verdict::Outcome;
-use af_step::{Context, Fault, FaultKind, Result};
+use af_model::conversation::Turn;
+use af_model::judging::{Outcome, PromptKind, PromptScope, PromptTemplate};
+use af_model::run::SourceKind;
+use af_model::text::list_counts;
+use af_plan::Request;
+use af_step::{Fault, FaultKind, Result};
+use af_store::{Store, create_private_dir};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use super::{night, open_ledger};
+use crate::args::DoctorArgs;
 use crate::output::Output;
 use crate::preview::Preview;
 
 /// Someone is waiting, so a service that is down is reported and not waited for.
-const PATIENCE: Duration = Duration::from_secs(2);
-const LONGEST_SCAN: Duration = Duration::from_secs(120);
+const MAX_RETRY_TIMEOUT: Duration = Duration::from_secs(2);
+const SCAN_TIMEOUT: Duration = Duration::from_secs(120);
+/// This is enough to tell whether the trace profile finds the answers.
 const SESSIONS_READ: usize = 10;
 
 #[derive(Serialize)]
@@ -33,248 +35,214 @@ struct Check {
     check: &'static str,
     agent_id: Option<String>,
     ok: bool,
-    /// What was found, or what is wrong and how to mend it.
+    /// What was found, or what is wrong and how to fix it.
     detail: String,
 }
 
-pub async fn run(
-    mut settings: Settings,
-    request: &af_plan::Request,
-    output: &Output,
-) -> Result<ExitCode> {
-    settings.outage = settings.outage.min(PATIENCE);
-    let mut checks = Vec::new();
-    let mut note = |check, agent: Option<&Agent>, result: Result<String>| {
-        let (ok, detail) = (result.is_ok(), result.unwrap_or_else(|fault| fault.message));
-        checks.push(Check {
+impl Check {
+    fn new(check: &'static str, agent: Option<&Agent>, outcome: Result<String>) -> Self {
+        Self {
             check,
             agent_id: agent.map(|agent| agent.id.clone()),
-            ok,
-            detail,
-        });
-    };
-    note("database", None, database(&settings).await);
-    note("judge", None, judge(&settings).await);
-    note("handoff", None, handoff(&settings).await);
-    let agents = settings
-        .chosen_agents(&request.agents)
-        .unwrap_or_else(|error| {
-            note("agents", None, Err(error.into()));
-            Vec::new()
-        });
-    for agent in &agents {
-        let mut reached = true;
-        if request.source == Source::Langfuse {
-            let result = langfuse(&settings, agent).await;
-            reached = result.is_ok();
-            note("langfuse", Some(agent), result);
+            ok: outcome.is_ok(),
+            detail: outcome.unwrap_or_else(|fault| fault.message),
         }
-        if reached {
-            note(
-                "traces",
-                Some(agent),
-                async { traces(&settings, &af_plan::draft(&settings, request, agent)?).await }
-                    .await,
-            );
-        }
-        note(
-            "destination",
-            Some(agent),
-            destination(&settings, agent).await,
-        );
     }
 
-    output.result(&checks, || {
-        let line = |Check {
-                        check,
-                        agent_id,
-                        ok,
-                        detail,
-                    }: &Check| {
-            let of = agent_id
-                .as_ref()
-                .map(|id| format!(" of {id}"))
-                .unwrap_or_default();
-            format!(
-                "{:<6} {check}{of}: {detail}\n",
-                if *ok { "ok" } else { "FAILED" }
-            )
+    fn line(&self) -> String {
+        let verdict = if self.ok { "ok" } else { "FAILED" };
+        let subject = match &self.agent_id {
+            Some(agent_id) => format!("{} of {agent_id}", self.check),
+            None => self.check.to_owned(),
         };
-        checks.iter().map(line).collect()
-    });
-    Ok(if checks.iter().all(|check| check.ok) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+        format!("{verdict:<6} {subject}: {}\n", self.detail)
+    }
 }
 
-fn wrong(problem: String) -> Fault {
+pub async fn run(settings: &Settings, args: DoctorArgs, output: &Output) -> Result<ExitCode> {
+    let settings = &settings.with_max_retry_timeout(MAX_RETRY_TIMEOUT);
+    let request = Request {
+        date: args.date,
+        agents: args.agent_id,
+        ..night::request_for_source(&args.from)
+    };
+    let mut checks = vec![
+        Check::new("database", None, check_database(settings).await),
+        Check::new("judge", None, check_judge(settings).await),
+        Check::new("handoff", None, check_handoff(settings).await),
+    ];
+    match settings.chosen_agents(&request.agents) {
+        Ok(agents) => {
+            for agent in &agents {
+                checks.extend(check_agent(settings, &request, agent).await);
+            }
+        }
+        Err(error) => checks.push(Check::new("agents", None, Err(error.into()))),
+    }
+
+    output.result(&checks, || checks.iter().map(Check::line).collect());
+    if checks.iter().all(|check| check.ok) {
+        Ok(ExitCode::SUCCESS)
+    } else {
+        Ok(ExitCode::FAILURE)
+    }
+}
+
+async fn check_agent(settings: &Settings, request: &Request, agent: &Agent) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if request.source == SourceKind::Langfuse {
+        checks.push(Check::new(
+            "langfuse",
+            Some(agent),
+            check_langfuse(settings, agent).await,
+        ));
+    }
+    if checks.iter().all(|check| check.ok) {
+        checks.push(Check::new(
+            "traces",
+            Some(agent),
+            check_traces(settings, request, agent).await,
+        ));
+    }
+    checks.push(Check::new(
+        "destination",
+        Some(agent),
+        check_destination(settings, agent).await,
+    ));
+    checks
+}
+
+fn failed(problem: impl Into<String>) -> Fault {
     FaultKind::Misconfigured.because(problem)
 }
 
-async fn database(settings: &Settings) -> Result<String> {
-    let database = settings.database()?;
-    match Context::unchecked(settings.clone())?
-        .ledger
-        .schema_state()
-        .await?
-    {
-        SchemaState::Outdated => Ok(format!(
+async fn check_database(settings: &Settings) -> Result<String> {
+    let options = DbOptions::from_settings(settings)?;
+    let database = options.database.clone();
+    if Ledger::new(options).schema_state().await? == SchemaState::Outdated {
+        return Ok(format!(
             "{database}. Its tables are older; `init-db`, or the first night, adds what they lack"
-        )),
-        _ => Context::open_to_read(settings.clone())
-            .await
-            .map(|_| format!("{database}, with its tables ready")),
-    }
-}
-
-/// One real verdict, on a conversation that is nobody's.
-async fn judge(settings: &Settings) -> Result<String> {
-    let judge = settings.judge()?;
-    if judge.provider == Provider::Mock {
-        return Err(wrong(
-            "it is the mock, so every run is a trial and no real file is published. Set LLM_PROVIDER"
-                .to_owned(),
         ));
     }
-    let trace = TraceRef {
-        trace_id: String::new(),
-        session_id: String::new(),
-        at: chrono::Utc::now(),
-    };
-    let answer = Answer::Delivered("Hello! How can I help?".to_owned());
-    let turn = [Turn {
-        user: "Hello".to_owned(),
-        answer,
-        ..Turn::unread(&trace)
-    }];
-    let (subject, form) = (
-        Subject::turn(&turn, 0, 0),
-        Form::new(Scope::Turn, &settings.rubrics()?),
-    );
+    open_ledger(settings).await?;
+    Ok(format!("{database}, with its tables ready"))
+}
+
+/// Asks for one real verdict, on a conversation that is nobody's.
+async fn check_judge(settings: &Settings) -> Result<String> {
+    let judge = settings.judge()?;
+    if judge.provider == ProviderKind::Mock {
+        return Err(failed(
+            "it is the mock, so every run is a trial and no real file is published. Set \
+             LLM_PROVIDER",
+        ));
+    }
+    let session = [Turn::example("Hello", "Hello! How can I help?")];
+    let scope = PromptScope::turn(&session, 0, 0);
+    let template = PromptTemplate::new(PromptKind::Turn, &settings.rubrics()?);
     let caller = Caller {
         stop: &CancellationToken::new(),
-        meter: &Meter::new(settings.billing()?),
+        meter: &Meter::new(judge.billing),
     };
-    match Llm::new(&judge, settings)?
-        .judge(&form, subject, subject.transcript(usize::MAX), caller)
+    let llm = Llm::new(&judge)?;
+    let judgement = match llm
+        .judge(&template, scope, scope.transcript(usize::MAX), caller)
         .await
     {
-        Ok(judgement) => match judgement.outcome {
-            Outcome::Scored(_) => Ok(format!(
-                "{} on {} gave a verdict",
-                judge.model, judge.provider
-            )),
-            Outcome::Unscored { reason, detail } => Err(wrong(format!(
-                "{} gave no verdict ({reason}: {detail}). Check the rubric, or try another model",
-                judge.model
-            ))),
-        },
-        Err(Halt::Fault(fault)) => Err(fault),
-        Err(Halt::Stopped) => Err(wrong("it was interrupted".to_owned())),
+        Ok(judgement) => judgement,
+        Err(Halt::Fault(fault)) => return Err(fault),
+        Err(Halt::Stopped) => return Err(failed("it was interrupted")),
+    };
+    let model = &judge.model;
+    match judgement.outcome {
+        Outcome::Scored(_) => Ok(format!("{model} on {} gave a verdict", judge.provider)),
+        Outcome::Unscored { reason, detail } => Err(failed(format!(
+            "{model} gave no verdict ({reason}: {detail}). Check the rubric, or try another model"
+        ))),
     }
 }
 
-async fn langfuse(settings: &Settings, agent: &Agent) -> Result<String> {
+async fn check_langfuse(settings: &Settings, agent: &Agent) -> Result<String> {
     let access = settings.langfuse_for(&agent.id)?;
     let host = access.host.origin().ascii_serialization();
-    Ok(format!(
-        "{host} takes the keys, and answers as {:?}",
-        Langfuse::new(access, settings.outage)?.version().await?
-    ))
+    let version = Langfuse::new(access, settings.retry_timeout)?
+        .version()
+        .await?;
+    Ok(format!("{host} takes the keys, and answers as {version:?}"))
 }
 
-async fn traces(settings: &Settings, plan: &Plan) -> Result<String> {
-    let Ok(indexed) = tokio::time::timeout(LONGEST_SCAN, Preview::index(settings, plan)).await
+async fn check_traces(settings: &Settings, request: &Request, agent: &Agent) -> Result<String> {
+    let plan = af_plan::draft(settings, request, agent)?;
+    let day = plan.day;
+    let Ok(preview) = tokio::time::timeout(SCAN_TIMEOUT, Preview::index(settings, &plan)).await
     else {
         return Ok(format!(
-            "{} has too many traces to go through here; `run-agents --dry-run` reads them all",
-            plan.day
+            "{day} has too many traces to go through here; `run-agents --dry-run` reads them all"
         ));
     };
-    let (preview, mut turns) = indexed?;
-    let day = &preview.day;
-    if turns.is_empty() && !plan.allow_empty {
-        return Err(wrong(af_sample::empty_day(plan, day)));
-    }
-    let few = Draw {
-        agent_id: &plan.agent_id,
-        day: plan.day,
-        share: Share::ALL,
-        limit: Some(SESSIONS_READ),
-    }
-    .sessions(&mut turns)
-    .concat();
-    let read = preview.read(&few).await?;
-    let answered = read
+    let mut preview = preview?;
+    preview.check_not_empty()?;
+    let turns = preview.read_sessions(SESSIONS_READ).await?;
+    let answered = turns
         .iter()
-        .filter(|turn| matches!(turn.answer, Answer::Delivered(_)))
+        .filter(|turn| turn.answer.text().is_some())
         .count();
+    let collection = &preview.collection;
     let found = format!(
-        "{} has {} turns in {} sessions, by the {} profile. Turns by agent: {}. {answered} of {} turns read have an answer",
-        plan.day,
-        day.turns,
-        day.sessions(),
-        day.profile,
-        list_counts(&day.agents_seen),
-        read.len()
+        "{day} has {} turns in {} sessions, by the {} profile. Turns by agent: {}. {answered} of \
+         {} turns read have an answer",
+        collection.turns,
+        collection.sessions(),
+        collection.profile,
+        list_counts(&collection.agents_seen),
+        turns.len()
     );
-    if answered * 2 < read.len() {
-        Err(wrong(format!(
+    if answered * 2 < turns.len() {
+        return Err(failed(format!(
             "{found}. Check trace_profile and configs/trace_profiles.yaml"
-        )))
-    } else {
-        Ok(found)
+        )));
     }
+    Ok(found)
 }
 
-async fn handoff(settings: &Settings) -> Result<String> {
+async fn check_handoff(settings: &Settings) -> Result<String> {
     let location = settings.work_location()?;
     if let Location::Local(folder) = &location {
-        af_handoff::create_private_dir(folder)?;
+        create_private_dir(folder)?;
     }
-    write_and_remove(&Store::open(&location, false, settings.outage)?, "doctor").await?;
+    write_and_remove(&Store::open(&location, settings.retry_timeout)?, "doctor").await?;
     Ok(format!("{location} can be written"))
 }
 
-/// The test object goes where trials do, which the file's readers do not load, and is removed.
-async fn destination(settings: &Settings, agent: &Agent) -> Result<String> {
-    let local = Store::open(
-        &Location::Local(settings.output_dir.clone()),
-        true,
-        settings.outage,
-    )?;
-    let store = match settings.destination()? {
-        Destination::OutputDir => local,
-        Destination::Upload(location) => Store::open(&location, true, settings.outage)?,
-    };
-    let folder = format!("{}/{}", settings.trial_prefix, agent.folder);
-    let left = write_and_remove(&store, &folder).await.map_err(|fault| {
-        wrong(format!(
-            "{fault}. If the key is limited to {}, only trials will fail",
-            store.address(&agent.folder)
-        ))
-    })?;
-    let left = left
-        .map(|address| {
-            format!(". The key may not delete, so --force will fail, and {address} is left")
-        })
-        .unwrap_or_default();
+/// The test object goes where the files of trials do, which analysts do not load.
+async fn check_destination(settings: &Settings, agent: &Agent) -> Result<String> {
+    let outputs = Outputs::open(settings)?;
+    let store = outputs.destination();
+    let real_folder = store.address(&agent.folder);
+    let trial_folder = format!("{}/{}", settings.trial_prefix, agent.folder);
+    let left_behind = write_and_remove(store, &trial_folder)
+        .await
+        .map_err(|fault| {
+            failed(format!(
+                "{fault}. If the key is limited to {real_folder}, only trials will fail"
+            ))
+        })?;
+
+    let mut detail = format!("{} can be written", store.address(&trial_folder));
+    if let Some(address) = left_behind {
+        detail += &format!(". The key may not delete, so --force will fail, and {address} is left");
+    }
     Ok(format!(
-        "{} can be written{left}. {} has readers, so it was not tried",
-        store.address(&folder),
-        store.address(&agent.folder)
+        "{detail}. {real_folder} has readers, so it was not tried"
     ))
 }
 
-/// Returns the test object's address if it could not be removed.
+/// Writes a test object, and returns its address if it could not be removed again.
 async fn write_and_remove(store: &Store, folder: &str) -> Result<Option<String>> {
     let path = format!("{folder}/.doctor-{:08x}", fastrand::u32(..));
     store.create(&path, "af-evaluator doctor".into()).await?;
-    Ok(store
-        .delete(&path)
-        .await
-        .is_err()
-        .then(|| store.address(&path)))
+    match store.delete(&path).await {
+        Ok(()) => Ok(None),
+        Err(_) => Ok(Some(store.address(&path))),
+    }
 }

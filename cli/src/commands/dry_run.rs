@@ -1,24 +1,23 @@
-//! `run-agents --dry-run`: the sample, and about what judging it would use.
+//! `run-agents --dry-run`: shows the sample, and estimates what judging it would use.
 
-use std::fmt::Write;
 use std::process::ExitCode;
 
 use af_config::Settings;
-use af_model::index::Collection;
+use af_model::collection::Collection;
+use af_model::judging::{Spend, Usage, estimate_tokens};
 use af_model::run::Plan;
-use af_model::sampling::Draw;
-use af_model::spend::{Spend, Usage, estimate_tokens};
-use af_step::{FaultKind, Result};
+use af_plan::Request;
+use af_step::Result;
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use crate::output::{Output, or_dash, table};
-use crate::preview::{self, Preview};
+use crate::output::{Output, lines, table};
+use crate::preview::{Preview, RenderedCall, render_calls};
 
-/// The estimate is scaled up from so many sessions.
-const SESSIONS_READ: usize = 50;
-const SESSIONS_PRINTED: usize = 10;
-/// A rationale of two sentences, and the scores.
+/// The estimate is scaled up from this many sessions.
+const MAX_SESSIONS_READ: usize = 50;
+const MAX_SESSIONS_PRINTED: usize = 10;
+/// This is a rationale of two sentences, and the scores.
 const TOKENS_PER_VERDICT: u64 = 80;
 
 #[derive(Serialize)]
@@ -33,17 +32,15 @@ struct DryRun {
     sessions: Vec<String>,
 }
 
-pub async fn run(
-    settings: &Settings,
-    request: &af_plan::Request,
-    output: &Output,
-) -> Result<ExitCode> {
-    let (mut runs, mut status) = (Vec::new(), ExitCode::SUCCESS);
+pub async fn run(settings: &Settings, request: &Request, output: &Output) -> Result<ExitCode> {
+    let mut runs = Vec::new();
+    let mut status = ExitCode::SUCCESS;
     for agent in settings.chosen_agents(&request.agents)? {
-        match estimate(settings, &af_plan::draft(settings, request, &agent)?).await {
+        let plan = af_plan::draft(settings, request, &agent)?;
+        match dry_run(settings, &plan).await {
             Ok(run) => runs.push(run),
             Err(fault) => {
-                output.complain(&format!("{}: {fault}", agent.id));
+                output.error(&format!("{}: {fault}", agent.id));
                 status = ExitCode::FAILURE;
             }
         }
@@ -52,40 +49,25 @@ pub async fn run(
     Ok(status)
 }
 
-async fn estimate(settings: &Settings, plan: &Plan) -> Result<DryRun> {
+async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     let billing = settings.billing()?;
-    let (preview, mut turns) = Preview::index(settings, plan).await?;
-    if turns.is_empty() && !plan.allow_empty {
-        return Err(FaultKind::StartAnew.because(af_sample::empty_day(plan, &preview.day)));
-    }
-    let draw = Draw {
-        agent_id: &plan.agent_id,
-        day: plan.day,
-        share: plan.share,
-        limit: plan.limit,
-    };
-    let few = Draw {
-        limit: Some(
-            plan.limit
-                .map_or(SESSIONS_READ, |limit| limit.min(SESSIONS_READ)),
-        ),
-        ..draw
-    };
-    let read = preview.read(&few.sessions(&mut turns).concat()).await?;
-    let sessions = draw.sessions(&mut turns);
-    let sampled_turns = sessions.iter().map(|session| session.len()).sum();
+    let mut preview = Preview::index(settings, plan).await?;
+    preview.check_not_empty()?;
+    let sample = plan.sampling_rule().sessions(&mut preview.turns);
+    let sampled_turns = sample.iter().map(|session| session.len()).sum();
+    let sessions: Vec<_> = sample
+        .iter()
+        .map(|session| session[0].session_id.clone())
+        .collect();
 
-    let calls = preview::calls(settings, &read)?;
-    let scaled = |of: fn(&preview::Call) -> u64| {
-        calls.iter().map(of).sum::<u64>() * sampled_turns as u64 / read.len().max(1) as u64
-    };
-    let usage = Usage {
-        calls: scaled(|_| 1),
-        prompt_tokens: scaled(|call| estimate_tokens([&call.system, &call.user])),
-        cached_tokens: 0,
-        completion_tokens: scaled(|call| call.question.slots.len() as u64 * TOKENS_PER_VERDICT),
-    };
-    let estimate = Spend::new(usage, billing.prices);
+    let read = preview
+        .read_sessions(sessions.len().min(MAX_SESSIONS_READ))
+        .await?;
+    let usage_of_read = estimate_usage(&render_calls(settings, &read)?);
+    let estimate = Spend::new(
+        scale(usage_of_read, read.len(), sampled_turns),
+        billing.prices,
+    );
     Ok(DryRun {
         agent_id: plan.agent_id.clone(),
         day: plan.day,
@@ -93,57 +75,72 @@ async fn estimate(settings: &Settings, plan: &Plan) -> Result<DryRun> {
         sampled_turns,
         estimate,
         over_budget: billing.budget.is_reached(&estimate),
-        sessions: sessions
-            .iter()
-            .map(|session| session[0].session_id.clone())
-            .collect(),
-        collection: preview.day,
+        collection: preview.collection,
+        sessions,
     })
 }
 
-fn describe(runs: &[DryRun]) -> String {
-    let row = |run: &DryRun| {
-        [
-            run.agent_id.clone(),
-            run.day.to_string(),
-            format!("{} of {}", run.sampled_sessions, run.collection.sessions()),
-            run.sampled_turns.to_string(),
-            run.estimate.usage.calls.to_string(),
-            run.estimate.usage.prompt_tokens.to_string(),
-            run.estimate.usage.completion_tokens.to_string(),
-            or_dash(run.estimate.cost.map(|cost| format!("{cost:.4}")))
-                + if run.over_budget {
-                    ", over the budget"
-                } else {
-                    ""
-                },
-        ]
-    };
-    let mut text = table(
-        [
-            "AGENT",
-            "DAY",
-            "SESSIONS",
-            "TURNS",
-            "CALLS",
-            "PROMPT TOKENS",
-            "COMPLETION TOKENS",
-            "COST",
-        ],
-        runs.iter().map(row),
-    );
-    for run in runs {
-        let listed = run
-            .sessions
-            .iter()
-            .take(SESSIONS_PRINTED)
-            .map(|id| [format!("  {id}")]);
-        let _ = write!(
-            text,
-            "\n{}: the first sampled sessions; --json lists them all\n{}",
-            run.agent_id,
-            table([""], listed)
-        );
+fn estimate_usage(calls: &[RenderedCall]) -> Usage {
+    let mut usage = Usage::default();
+    for rendered in calls {
+        usage.calls += 1;
+        usage.prompt_tokens += estimate_tokens([&rendered.system, &rendered.user]);
+        usage.completion_tokens += rendered.call.keys.len() as u64 * TOKENS_PER_VERDICT;
     }
-    text + "\nNothing was judged or recorded. The estimate leaves out caching, retries and a model's reasoning."
+    usage
+}
+
+fn scale(usage: Usage, from_turns: usize, to_turns: usize) -> Usage {
+    let scaled = |count: u64| count * to_turns as u64 / from_turns.max(1) as u64;
+    Usage {
+        calls: scaled(usage.calls),
+        prompt_tokens: scaled(usage.prompt_tokens),
+        cached_tokens: scaled(usage.cached_tokens),
+        completion_tokens: scaled(usage.completion_tokens),
+    }
+}
+
+fn describe(runs: &[DryRun]) -> String {
+    let header = [
+        "AGENT",
+        "DAY",
+        "SESSIONS",
+        "TURNS",
+        "CALLS",
+        "PROMPT TOKENS",
+        "COMPLETION TOKENS",
+        "COST",
+    ];
+    let mut text = table(header, runs.iter().map(table_row));
+    for run in runs {
+        text += &format!(
+            "\n{}: the first sampled sessions; --json lists them all\n",
+            run.agent_id
+        );
+        let listed = run.sessions.iter().take(MAX_SESSIONS_PRINTED);
+        text += &lines(listed.map(|id| format!("  {id}")));
+    }
+    text + "\nNothing was judged or recorded. The estimate leaves out caching, retries and a \
+            model's reasoning."
+}
+
+fn table_row(run: &DryRun) -> [String; 8] {
+    let usage = run.estimate.usage;
+    let mut cost = match run.estimate.cost {
+        Some(cost) => format!("{cost:.4}"),
+        None => "-".to_owned(),
+    };
+    if run.over_budget {
+        cost += ", over the budget";
+    }
+    [
+        run.agent_id.clone(),
+        run.day.to_string(),
+        format!("{} of {}", run.sampled_sessions, run.collection.sessions()),
+        run.sampled_turns.to_string(),
+        usage.calls.to_string(),
+        usage.prompt_tokens.to_string(),
+        usage.completion_tokens.to_string(),
+        cost,
+    ]
 }

@@ -1,106 +1,98 @@
 //! `runs` and `progress`.
 
-use af_ledger::Run;
-use af_model::window::Time;
-use af_settle::{Progress, Report};
-use af_step::{Context, FaultKind, Result};
+use af_config::Settings;
+use af_ledger::Event;
+use af_model::ids::RunId;
+use af_model::time::{Time, local_day};
+use af_step::Result;
+use af_views::{Progress, Report};
+use chrono_tz::Tz;
 
-use super::night;
-use crate::output::{Output, or_dash, table};
+use super::{find_run, open_ledger};
+use crate::describe;
+use crate::output::{Output, lines, table};
 
-pub async fn runs(context: &Context, limit: u64, output: &Output) -> Result<()> {
+pub async fn runs(settings: &Settings, limit: u64, output: &Output) -> Result<()> {
+    let ledger = open_ledger(settings).await?;
     let mut reports = Vec::new();
-    for run in context.ledger.recent_runs(None, None, limit).await? {
-        reports.push(Report::of(context, run).await?);
+    for run in ledger.recent_runs(None, None, limit).await? {
+        reports.push(Report::of(&ledger, &run).await?);
     }
-    let row = |report: &Report| {
-        [
-            report.run_id.clone(),
-            report.agent_id.clone(),
-            report.day.map_or_else(
-                || local(context, report.period_start, "%F"),
-                |day| day.to_string(),
-            ),
-            night::status(report),
-            format!("{}/{}", report.completed_items, report.total_items),
-            report.failed_items.to_string(),
-            or_dash(report.avg_score.map(|score| format!("{score:.2}"))),
-            local(context, report.created_at, "%F %T"),
-        ]
-    };
-    output.result(&reports, || match &reports[..] {
-        [] => "No runs yet. Try `af-evaluator demo`.".to_owned(),
-        _ => table(
-            [
-                "RUN", "AGENT", "DAY", "STATUS", "TURNS", "UNSCORED", "QUALITY", "STARTED",
-            ],
-            reports.iter().map(row),
-        ),
-    });
+    output.result(&reports, || describe_runs(&reports, settings.zone));
     Ok(())
 }
 
-pub async fn find(context: &Context, run_id: &str) -> Result<Run> {
-    let unknown = || {
-        FaultKind::Misconfigured.because(format!(
-            "there is no run `{run_id}`: `af-evaluator runs` lists them"
-        ))
-    };
-    context.ledger.run(run_id).await?.ok_or_else(unknown)
+pub async fn progress(
+    settings: &Settings,
+    run_id: &RunId,
+    max_events: u64,
+    output: &Output,
+) -> Result<()> {
+    let ledger = open_ledger(settings).await?;
+    let run = find_run(&ledger, run_id).await?;
+    let progress = Progress::of(&ledger, &run, max_events).await?;
+    output.result(&progress, || describe_progress(&progress, settings.zone));
+    Ok(())
 }
 
-pub async fn progress(context: &Context, run_id: &str, events: u64, output: &Output) -> Result<()> {
-    let progress = Progress::of(context, find(context, run_id).await?, events).await?;
-    output.result(&progress, || {
-        let Progress {
-            report,
-            percent_complete,
-            ..
-        } = &progress;
-        let done = report.completed_items + report.failed_items;
-        let period =
-            [report.period_start, report.period_end].map(|time| local(context, time, "%F %T"));
-        let facts = [
-            ("run", report.run_id.clone()),
-            ("agent", report.agent_id.clone()),
-            (
-                "period",
-                format!("{} ({})", period.join(" to "), context.settings.zone),
-            ),
-            ("status", night::status(report)),
-            (
-                "turns",
-                format!(
-                    "{done} of {} ({percent_complete}%), {} unscored",
-                    report.total_items, report.failed_items
-                ),
-            ),
-        ];
-        let facts = facts
-            .map(|(name, value)| format!("{name}: {value}"))
-            .into_iter()
-            .chain(night::details(report));
-        let event = |event: &af_ledger::Event| {
-            [
-                local(context, event.created_at, "%F %T"),
-                event.stage.clone(),
-                event.message.clone(),
-            ]
-        };
+fn describe_runs(reports: &[Report], zone: Tz) -> String {
+    if reports.is_empty() {
+        return "No runs yet. Try `af-evaluator demo`.".to_owned();
+    }
+    let header = [
+        "RUN", "AGENT", "DAY", "STATUS", "TURNS", "UNSCORED", "QUALITY", "STARTED",
+    ];
+    table(header, reports.iter().map(|report| run_row(report, zone)))
+}
+
+fn run_row(report: &Report, zone: Tz) -> [String; 8] {
+    let day = report.day.unwrap_or(local_day(report.period_start, zone));
+    [
+        report.run_id.to_string(),
+        report.agent_id.clone(),
+        day.to_string(),
+        describe::status(report),
+        format!("{}/{}", report.completed_items, report.total_items),
+        report.failed_items.to_string(),
+        describe::mean(report.avg_score),
+        local_time(report.created_at, zone),
+    ]
+}
+
+fn describe_progress(progress: &Progress, zone: Tz) -> String {
+    let report = &progress.report;
+    let start = local_time(report.period_start, zone);
+    let end = local_time(report.period_end, zone);
+    let mut facts = vec![
+        format!("run: {}", report.run_id),
+        format!("agent: {}", report.agent_id),
+        format!("period: {start} to {end} ({zone})"),
+        format!("status: {}", describe::status(report)),
         format!(
-            "{}\n{}",
-            table([""], facts.map(|fact| [fact])),
-            table(
-                ["TIME", "EVENT", "MESSAGE"],
-                progress.events.iter().map(event)
-            )
-        )
-    });
-    Ok(())
+            "turns: {} of {} ({}%), {} unscored",
+            report.done_items(),
+            report.total_items,
+            progress.percent_complete,
+            report.failed_items
+        ),
+    ];
+    facts.extend(describe::notes(report));
+    let events = progress.events.iter().map(|event| event_row(event, zone));
+    format!(
+        "{}\n{}",
+        lines(facts),
+        table(["TIME", "EVENT", "MESSAGE"], events)
+    )
 }
 
-fn local(context: &Context, time: Time, format: &str) -> String {
-    time.with_timezone(&context.settings.zone)
-        .format(format)
-        .to_string()
+fn event_row(event: &Event, zone: Tz) -> [String; 3] {
+    [
+        local_time(event.created_at, zone),
+        event.stage.clone(),
+        event.message.clone(),
+    ]
+}
+
+fn local_time(time: Time, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%F %T").to_string()
 }

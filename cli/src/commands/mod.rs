@@ -1,4 +1,4 @@
-//! One module for each family of commands.
+//! One module for each command, or family of commands.
 
 mod calibrate;
 mod database;
@@ -9,6 +9,7 @@ mod history;
 mod init;
 mod inspect;
 mod label;
+mod monitor;
 mod night;
 mod report;
 mod sfn;
@@ -17,67 +18,66 @@ mod show_config;
 use std::process::ExitCode;
 
 use af_config::{Settings, Variables};
-use af_monitor::Monitor;
-use af_step::{Context, Result};
+use af_db::DbOptions;
+use af_ledger::{Ledger, Purpose};
+use af_model::ids::RunId;
+use af_model::run::StoredRun;
+use af_step::{FaultKind, Result};
 use clap::CommandFactory;
+use clap_complete::Shell;
 
 use crate::args::{Args, Command};
 use crate::output::Output;
 
+/// Runs a command, and returns the exit status.
 pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
     let settings = || Settings::new(Variables::load()?);
-    let context = async || Context::open_to_read(settings()?).await;
     match command {
+        // These can run to their end and still have a failure to report.
         Command::Demo { real_judge } => {
             return demo::run(Variables::load()?, real_judge, output).await;
         }
         Command::RunAgents(args) => return night::run_agents(settings()?, args, output).await,
-        Command::Run(args) => return night::run(settings()?, args, output).await,
+        Command::Run(args) => return night::run_period(settings()?, args, output).await,
         Command::Sfn(args) => return sfn::run(&Variables::load()?, args, output).await,
-        Command::Doctor {
-            agent_id,
-            date,
-            from,
-        } => {
-            let request = af_plan::Request {
-                date,
-                agents: agent_id,
-                ..night::request_from(&from)
-            };
-            return doctor::run(settings()?, &request, output).await;
-        }
+        Command::Doctor(args) => return doctor::run(&settings()?, args, output).await,
         Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
-        Command::Runs { limit } => history::runs(&context().await?, limit, output).await?,
+
+        Command::Runs { limit } => history::runs(&settings()?, limit, output).await?,
         Command::Progress { run_id, events } => {
-            history::progress(&context().await?, &run_id, events, output).await?
+            history::progress(&settings()?, &run_id, events, output).await?
         }
-        Command::Report(args) => report::run(&context().await?, args, output).await?,
-        Command::Label(args) => label::run(&context().await?, args, output).await?,
+        Command::Report(args) => report::run(&settings()?, args, output).await?,
+        Command::Label(args) => label::run(&settings()?, args, output).await?,
         Command::Calibrate(args) => calibrate::run(Variables::load()?, args, output).await?,
         Command::Inspect(args) => inspect::run(&settings()?, args, output).await?,
-        Command::Monitor { host, port } => {
-            let monitor = Monitor::bind(settings()?, &host, port).await?;
-            let url = format!("http://{}/ui", monitor.address);
-            output.result(&serde_json::json!({"url": url}), || {
-                format!("The monitor is at {url}")
-            });
-            // It holds nothing to save, but as a container's first process it has to end itself.
-            tokio::select! { ended = monitor.serve() => ended?, () = crate::runner::signal() => () }
-        }
+        Command::Monitor { host, port } => monitor::run(&settings()?, &host, port, output).await?,
         Command::Init => init::run(output)?,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Args::command(), "af-evaluator", &mut script);
-            let script = String::from_utf8_lossy(&script);
-            output.result(&script, || script.to_string());
-        }
-        Command::Purge { older_than } => {
-            database::purge(&context().await?, older_than, output).await?
-        }
-        Command::InitDb => database::init(&Context::unchecked(settings()?)?, output).await?,
-        Command::ResetDb { yes } => {
-            database::reset(&Context::unchecked(settings()?)?, yes, output).await?
-        }
+        Command::Completions { shell } => print_completions(shell, output),
+        Command::Purge { older_than } => database::purge(&settings()?, older_than, output).await?,
+        Command::InitDb => database::init(&settings()?, output).await?,
+        Command::ResetDb { yes } => database::reset(&settings()?, yes, output).await?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Opens the ledger for a command that is not a run.
+async fn open_ledger(settings: &Settings) -> Result<Ledger> {
+    Ledger::open(DbOptions::from_settings(settings)?, Purpose::Look).await
+}
+
+/// Returns the run that a command names.
+async fn find_run(ledger: &Ledger, run_id: &RunId) -> Result<StoredRun> {
+    ledger.run(run_id).await?.ok_or_else(|| {
+        FaultKind::BadRequest.because(format!(
+            "there is no run `{run_id}`: `af-evaluator runs` lists them"
+        ))
+    })
+}
+
+fn print_completions(shell: Shell, output: &Output) {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "af-evaluator", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    output.result(&script, || script.to_string());
 }

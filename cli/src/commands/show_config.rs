@@ -1,185 +1,201 @@
-//! `show-config`: every value in force and where it came from, then whatever would stop a night.
+//! `show-config`: shows every value in force and where it came from, and then whatever would stop a
+//! night.
 
-use std::fmt::Write;
 use std::process::ExitCode;
 
 use af_config::{Agent, ConfigError, ConfigFile, Destination, Settings, Shown};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use crate::output::{Output, or_dash, table};
 
 #[derive(Default)]
-struct Findings {
-    sections: Vec<(String, Vec<Shown>)>,
-    /// Not set up yet, which is normal on a first look.
+struct ConfigReport {
+    sections: Vec<Section>,
+    /// What is not set up yet, which is normal on a first look.
     missing: Vec<String>,
-    /// Written wrongly.
+    /// What is written wrongly.
     errors: Vec<String>,
 }
 
-impl Findings {
-    fn check<T>(&mut self, result: af_config::Result<T>) -> Option<T> {
-        match result {
+struct Section {
+    title: String,
+    values: Vec<Shown>,
+}
+
+pub fn run(settings: &Settings, output: &Output) -> ExitCode {
+    let report = ConfigReport::of(settings);
+    output.result(&report.to_json(settings), || report.describe());
+    for error in &report.errors {
+        output.error(error);
+    }
+    if report.errors.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        crate::BAD_USAGE.into()
+    }
+}
+
+impl ConfigReport {
+    fn of(settings: &Settings) -> Self {
+        let mut report = Self::default();
+        report.add("variables", settings.variables.show());
+        report.add("files read", files_read(settings));
+        report.add_stores(settings);
+        if let Some(judge) = report.check(settings.judge()) {
+            report.add("judge", judge.shown);
+        }
+        report.check(settings.billing());
+        report.check(settings.rubrics());
+        report.check(settings.identity());
+        report.check(settings.trace_profiles());
+        report.add_agents(settings);
+        report.errors.dedup();
+        report
+    }
+
+    fn add(&mut self, title: &str, values: Vec<Shown>) {
+        let title = title.to_owned();
+        self.sections.push(Section { title, values });
+    }
+
+    /// Returns a setting's value, or notes why it has none.
+    fn check<T>(&mut self, setting: af_config::Result<T>) -> Option<T> {
+        match setting {
             Ok(value) => return Some(value),
             Err(ConfigError::Missing(message)) => self.missing.push(message),
             Err(ConfigError::Invalid(message)) => self.errors.push(message),
         }
         None
     }
-}
 
-pub fn run(settings: &Settings, output: &Output) -> ExitCode {
-    let variables = settings.variables.show();
-    let mut findings = examine(settings);
-    findings.errors.dedup();
-    findings
-        .sections
-        .insert(0, ("variables".to_owned(), variables.clone()));
-
-    let variable = |name: &str| {
-        variables
-            .iter()
-            .find(|shown| shown.name == name)
-            .and_then(|shown| shown.value.clone())
-    };
-    let sections: Map<_, _> = findings
-        .sections
-        .iter()
-        .map(|(title, shown)| (title.clone(), json!(shown)))
-        .collect();
-    let value = json!({
-        "env_path": settings.variables.env_file().map(|file| file.display().to_string()),
-        "adb_dsn": variable("ADB_DSN"),
-        "wallet": variable("ADB_WALLET_LOCATION"),
-        "langfuse": settings.langfuse_enabled,
-        "publish_langfuse_scores": settings.publish_scores,
-        "llm_provider": settings.judge_provider().ok(),
-        "agents_config": variable("AGENTS_CONFIG_PATH"),
-        "sections": sections,
-        "missing": findings.missing,
-        "errors": findings.errors,
-    });
-    output.result(&value, || {
-        let mut text = String::new();
-        for (title, shown) in &findings.sections {
-            let rows = shown.iter().map(|shown| {
-                [
-                    format!("  {}", shown.name),
-                    or_dash(shown.value.as_ref()),
-                    shown.origin.clone(),
-                ]
-            });
-            let _ = writeln!(text, "{}", table([title, "value", "origin"], rows));
-        }
-        text.extend(
-            findings
-                .missing
-                .iter()
-                .map(|missing| format!("still needed: {missing}\n")),
-        );
-        text
-    });
-    findings
-        .errors
-        .iter()
-        .for_each(|error| output.complain(error));
-    if findings.errors.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        crate::BAD_SETTINGS.into()
-    }
-}
-
-fn examine(settings: &Settings) -> Findings {
-    let mut findings = Findings::default();
-    let mut files = Vec::new();
-    for file in ConfigFile::ALL {
-        let origin = file.origin(&settings.variables).ok().flatten();
-        files.push(Shown {
-            name: file.variable.to_owned(),
-            origin: String::new(),
-            value: origin,
-        });
-    }
-    findings.sections.push(("files read".to_owned(), files));
-
-    let destination = findings
-        .check(settings.destination())
-        .map(|destination| match destination {
-            Destination::OutputDir => {
-                Shown::new("destination", settings.output_dir.display(), "OUTPUT_DIR")
+    fn add_stores(&mut self, settings: &Settings) {
+        let mut stores = Vec::new();
+        match self.check(settings.destination()) {
+            Some(Destination::OutputDir) => {
+                stores.push(Shown::new(
+                    "destination",
+                    settings.output_dir.display(),
+                    "OUTPUT_DIR",
+                ));
             }
-            Destination::Upload(location) => Shown::new(
-                "destination",
-                location,
-                "EXPORT_URL, or the bucket for APP_ENV",
-            ),
-        });
-    let ledger = findings
-        .check(settings.database())
-        .map(|database| Shown::new("ledger", database, "ADB_DSN, or DATA_DIR"));
-    let handoff = findings
-        .check(settings.work_location())
-        .map(|work| Shown::new("handoff", work, "WORK_URL, or DATA_DIR"));
-    findings.sections.push((
-        "stores".to_owned(),
-        [destination, ledger, handoff]
-            .into_iter()
-            .flatten()
-            .collect(),
-    ));
-
-    if let Some(judge) = findings.check(settings.judge()) {
-        findings.sections.push(("judge".to_owned(), judge.shown));
-    }
-    findings.check(settings.billing());
-    findings.check(settings.rubrics());
-    findings.check(settings.identity());
-    findings.check(settings.trace_profiles());
-
-    let origin = ConfigFile::AGENTS
-        .origin(&settings.variables)
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    for agent in findings.check(settings.agents()).unwrap_or_default() {
-        let mut shown = show_agent(&agent, &origin);
-        if agent.enabled {
-            shown.extend(
-                findings
-                    .check(settings.langfuse_for(&agent.id))
-                    .into_iter()
-                    .flat_map(|access| access.shown),
-            );
+            Some(Destination::Upload(location)) => {
+                stores.push(Shown::new(
+                    "destination",
+                    location,
+                    "EXPORT_URL, or the bucket for APP_ENV",
+                ));
+            }
+            None => {}
         }
-        findings
-            .sections
-            .push((format!("agent {}", agent.id), shown));
+        if let Some(database) = self.check(settings.database()) {
+            stores.push(Shown::new("ledger", database, "ADB_DSN, or DATA_DIR"));
+        }
+        if let Some(location) = self.check(settings.work_location()) {
+            stores.push(Shown::new("handoff", location, "WORK_URL, or DATA_DIR"));
+        }
+        self.add("stores", stores);
     }
-    findings
+
+    fn add_agents(&mut self, settings: &Settings) {
+        let file = origin_of(ConfigFile::AGENTS, settings).unwrap_or_default();
+        for agent in self.check(settings.agents()).unwrap_or_default() {
+            let mut values = show_agent(&agent, &file);
+            if agent.enabled
+                && let Some(access) = self.check(settings.langfuse_for(&agent.id))
+            {
+                values.extend(access.shown);
+            }
+            self.add(&format!("agent {}", agent.id), values);
+        }
+    }
+
+    /// The keys before `sections` are those of the Python evaluator's command.
+    fn to_json(&self, settings: &Settings) -> Value {
+        let variables = settings.variables.show();
+        let variable = |name: &str| {
+            variables
+                .iter()
+                .find(|shown| shown.name == name)?
+                .value
+                .clone()
+        };
+        let sections: Map<_, _> = self
+            .sections
+            .iter()
+            .map(|section| (section.title.clone(), json!(section.values)))
+            .collect();
+        json!({
+            "env_path": settings.variables.env_file().map(|file| file.display().to_string()),
+            "adb_dsn": variable("ADB_DSN"),
+            "wallet": variable("ADB_WALLET_LOCATION"),
+            "langfuse": settings.langfuse_enabled,
+            "publish_langfuse_scores": settings.publish_scores,
+            "llm_provider": settings.judge_provider().ok(),
+            "agents_config": variable("AGENTS_CONFIG_PATH"),
+            "sections": sections,
+            "missing": self.missing,
+            "errors": self.errors,
+        })
+    }
+
+    fn describe(&self) -> String {
+        let mut text = String::new();
+        for Section { title, values } in &self.sections {
+            text += &table([title, "value", "origin"], values.iter().map(table_row));
+            text += "\n";
+        }
+        for missing in &self.missing {
+            text += &format!("still needed: {missing}\n");
+        }
+        text
+    }
+}
+
+fn table_row(shown: &Shown) -> [String; 3] {
+    [
+        format!("  {}", shown.name),
+        or_dash(shown.value.as_ref()),
+        shown.origin.clone(),
+    ]
+}
+
+/// A file that cannot be read has no origin here. The setting that needs it reports why.
+fn origin_of(file: ConfigFile, settings: &Settings) -> Option<String> {
+    file.origin(&settings.variables).ok().flatten()
+}
+
+fn files_read(settings: &Settings) -> Vec<Shown> {
+    let show = |file: ConfigFile| Shown {
+        name: file.variable.to_owned(),
+        value: origin_of(file, settings),
+        origin: String::new(),
+    };
+    ConfigFile::ALL.map(show).into()
 }
 
 fn show_agent(agent: &Agent, file: &str) -> Vec<Shown> {
-    let values = |agent: &Agent| {
-        [
-            ("enabled", agent.enabled.to_string()),
-            ("daysBack", agent.days_back.to_string()),
-            ("percentage", agent.share.fraction().to_string()),
-            (
-                "langfuse_agent_aliases",
-                format!("[{}]", agent.aliases.join(", ")),
-            ),
-            ("gcs_prefix", agent.folder.clone()),
-            ("trace_profile", agent.profile.to_string()),
-            ("allow_empty", agent.allow_empty.to_string()),
-        ]
-    };
-    let with_default = values(agent)
-        .into_iter()
-        .zip(values(&Agent::named(&agent.id)));
-    with_default
-        .map(|((key, value), (_, default))| {
-            Shown::new(key, &value, if value == default { "default" } else { file })
-        })
-        .collect()
+    let defaults = agent_values(&Agent::named(&agent.id));
+    let mut shown = Vec::new();
+    for (entry, default) in agent_values(agent).into_iter().zip(defaults) {
+        let origin = if entry == default { "default" } else { file };
+        let (key, value) = entry;
+        shown.push(Shown::new(key, value, origin));
+    }
+    shown
+}
+
+/// Returns each key of an agent's entry, with its value.
+fn agent_values(agent: &Agent) -> Vec<(&'static str, String)> {
+    vec![
+        ("enabled", agent.enabled.to_string()),
+        ("daysBack", agent.days_back.to_string()),
+        ("percentage", agent.share.fraction().to_string()),
+        (
+            "langfuse_agent_aliases",
+            format!("[{}]", agent.aliases.join(", ")),
+        ),
+        ("gcs_prefix", agent.folder.clone()),
+        ("trace_profile", agent.profile.to_string()),
+        ("allow_empty", agent.allow_empty.to_string()),
+    ]
 }

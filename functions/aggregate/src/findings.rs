@@ -1,97 +1,90 @@
-//! Gathers a run's findings: those against its history, and its worst conversations with what was said.
+//! Gathers a run's findings: those against the agent's recent nights, and its worst conversations.
 
-use std::collections::BTreeMap;
-
-use af_ledger::Run;
-use af_model::analysis::Analysis;
-use af_model::analysis::findings::{Category, Finding};
-use af_model::analysis::history::{self, Night};
-use af_model::run::{Kind, Plan};
-use af_step::{Context, Planned, Result};
+use af_model::analysis::history::{self, NightFigures};
+use af_model::analysis::{Finding, FindingCandidates, Measure, Quote};
+use af_model::run::{DayRuns, Plan, Run, RunKind, by_day};
+use af_model::time::Window;
+use af_step::{Context, Result};
 use chrono::Days;
 
-/// Worst first. It also notes in the summary which metrics have regressed.
+/// Returns the run's findings, the most urgent first.
 pub async fn gather(
     context: &Context,
-    planned: &Planned,
-    analysis: &Analysis,
-    tonight: &mut Night,
+    run: &Run,
+    tonight: &NightFigures,
+    candidates: &FindingCandidates,
 ) -> Result<Vec<Finding>> {
-    let earlier = earlier_nights(context, &planned.plan).await?;
-    let mut findings: Vec<_>;
-    (tonight.summary.regressed, findings) =
-        history::regressions(tonight, &earlier).into_iter().unzip();
+    let earlier = earlier_nights(context, &run.plan).await?;
+    let mut findings = history::regressions(tonight, &earlier);
     findings.extend(history::unusual_volume(tonight, &earlier));
-    for mut finding in analysis.suspects.worst() {
-        let item_id = finding.item_id.clone().unwrap_or_default();
-        let Some(conversation) = context
-            .ledger
-            .conversation(&planned.run.id, &item_id)
-            .await?
-        else {
-            continue;
-        };
-        let Some(exchange) = conversation
-            .turns
-            .iter()
-            .find(|exchange| exchange.item_id == item_id)
-        else {
-            continue;
-        };
-        let is_about_the_session =
-            matches!(finding.category, Category::Unresolved | Category::Loop);
-        let verdict = if is_about_the_session {
-            &conversation.verdict
-        } else {
-            &exchange.verdict
-        };
-        if let Some(turn) = &exchange.turn {
-            finding.quote(
-                turn,
-                verdict
-                    .as_ref()
-                    .and_then(|verdict| verdict.rationale.as_deref()),
-            );
-        }
+    for mut finding in candidates.worst() {
+        finding.evidence.quote = quote(context, &finding).await?;
         findings.push(finding);
     }
     findings.sort_by_key(|finding| (finding.severity, finding.category));
     Ok(findings)
 }
 
-/// One finished run for each recent day, from the same source. Trials stand in only for another trial's history.
-async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<Night>> {
-    if plan.kind == Kind::Manual {
+/// Returns the names of the metrics that the findings report as worse than usual.
+pub fn regressed_metrics(findings: &[Finding]) -> Vec<String> {
+    let mut names = Vec::new();
+    for finding in findings {
+        if let Some(Measure::Regression { metric, .. }) = &finding.evidence.measure {
+            names.push(metric.clone());
+        }
+    }
+    names
+}
+
+/// Quotes the turn that a finding is about, with the judge's reasons.
+async fn quote(context: &Context, finding: &Finding) -> Result<Option<Quote>> {
+    let Some(item_id) = &finding.item_id else {
+        return Ok(None);
+    };
+    let Some(conversation) = context.ledger.conversation(item_id).await? else {
+        return Ok(None);
+    };
+    let verdict = conversation.verdict_at(finding.category.verdict_level(), item_id);
+    let rationale = verdict.and_then(|verdict| verdict.rationale.as_deref());
+    let turn = conversation
+        .turn(item_id)
+        .and_then(|judged| judged.turn.as_ref());
+    Ok(turn.map(|turn| Quote::new(turn, rationale)))
+}
+
+/// Returns the figures of each recent day that can be compared with the plan's.
+async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<NightFigures>> {
+    if plan.kind == RunKind::Manual {
         return Ok(Vec::new());
     }
-    let since = plan.window.start - Days::new(history::DAYS);
-    let mut runs = context
-        .ledger
-        .runs_between(Some(&plan.agent_id), since, plan.window.start)
-        .await?;
-    runs.retain(|run| run.finished_at.is_some());
-    runs.sort_by_key(Run::claim_to_its_day);
-    let day = |run: Run| {
-        let its = run.plan.as_ref()?;
-        let was_over = run.created_at >= run.period_end;
-        let is_alike = its.source == plan.source
-            && (its.kind == Kind::Nightly || its.kind == plan.kind && was_over);
-        is_alike.then_some((its.day, run))
+    let recent = Window {
+        start: plan.window.start - Days::new(history::DAYS),
+        end: plan.window.start,
     };
+    let mut runs = context.ledger.runs_in(Some(&plan.agent_id), recent).await?;
+    runs.retain(|run| run.ours().is_some_and(|run| is_comparable(run, plan)));
+
     let mut nights = Vec::new();
-    for run in runs
-        .into_iter()
-        .filter_map(day)
-        .collect::<BTreeMap<_, _>>()
-        .into_values()
+    for run in by_day(runs, context.settings.zone)
+        .iter()
+        .filter_map(DayRuns::scored)
     {
-        let parts = context.ledger.parts(&run.id).await?;
-        let volume = run.collection.map_or(0, |day| day.sessions());
-        nights.push(Night {
-            summary: run.summary.unwrap_or_default(),
-            parts,
-            volume,
+        let Some(finished) = run.finished() else {
+            continue;
+        };
+        nights.push(NightFigures {
+            summary: finished.summary.clone(),
+            dimension_metrics: context.ledger.dimension_metrics(&run.id).await?,
+            volume: finished.sample.collection.sessions(),
         });
     }
     Ok(nights)
+}
+
+/// A run counts if it finished and read the same source. A trial counts only for another trial, and
+/// only if its day was over when it ran.
+fn is_comparable(earlier: &Run, plan: &Plan) -> bool {
+    let was_over = earlier.created_at >= earlier.plan.window.end;
+    let is_of_a_kind = earlier.plan.is_nightly() || (earlier.plan.kind == plan.kind && was_over);
+    earlier.is_finished() && earlier.plan.source == plan.source && is_of_a_kind
 }

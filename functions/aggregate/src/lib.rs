@@ -1,69 +1,70 @@
-//! Sums a run up, and decides whether its numbers are fit to publish.
+//! The `aggregate` step sums a run up, decides whether its numbers may be published, and stores its
+//! metrics and findings.
+
+#![warn(missing_docs)]
 
 mod findings;
 
-use af_model::analysis::history::Night;
-use af_model::run::{Stage, Status};
-use af_model::summary::{Summary, Unfit, list_counts};
-use af_model::turn::NoAnswer;
-use af_step::{Context, FaultKind, Planned, Result, RunRef};
+use af_model::analysis::history::NightFigures;
+use af_model::analysis::{NoVerdict, PublishBlocker, Summary};
+use af_model::conversation::NoAnswer;
+use af_model::run::{EventKind, Failure, Run, RunStatus};
+use af_model::text::list_counts;
+use af_step::{Context, Fault, FaultKind, Result, RunRef};
 use serde_json::json;
 
-pub async fn run(context: &Context, run: &RunRef) -> Result<()> {
+/// Sums the run up. A manual run, which has no file, ends here.
+pub async fn run(context: &Context, run_ref: &RunRef) -> Result<()> {
     context
-        .guarded(run, (), async |planned| aggregate(context, &planned).await)
+        .guarded(run_ref, (), async |run| aggregate(context, &run).await)
         .await
 }
 
-async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
-    let (Planned { run, plan }, ledger, ratio) = (
-        planned,
-        &context.ledger,
-        context.settings.max_unscored_ratio,
-    );
-    let (analysis, judge) = (
-        ledger.analyse(&run.id).await?,
-        ledger.judge_digest(&run.id).await?,
-    );
-    let summary = analysis.summary();
-    let fitness = if run.batches.is_none() {
-        Err(Unfit::Unfinished)
-    } else if judge.is_none() {
-        Err(Unfit::MixedJudges)
-    } else {
-        summary.check(ratio)
+async fn aggregate(context: &Context, run: &Run) -> Result<()> {
+    let ledger = &context.ledger;
+    let analysis = af_views::analyse_so_far(ledger, run).await?;
+    let mut summary = analysis.summary();
+    let judge = ledger.judge_digest(&run.id).await?;
+    let checked = match (run.collection(), judge) {
+        (None, _) => Err(PublishBlocker::Unfinished),
+        (_, None) => Err(PublishBlocker::MixedJudges),
+        (Some(collection), Some(judge)) => {
+            summary.judge = judge;
+            summary
+                .check(context.settings.max_unscored_ratio)
+                .map(|()| collection)
+        }
     };
-    if let Err(unfit) = fitness {
-        ledger.set_summary(&run.id, None).await?;
-        let message = explain(unfit, &summary, ratio);
-        // Resuming would reuse the stored turns, and it is they that are wrong.
-        ledger
-            .fail(&run.id, &message, unfit == Unfit::MostlyUnanswered)
-            .await?;
-        return Err(FaultKind::StartAnew.because(message));
-    }
+    let collection = match checked {
+        Ok(collection) => collection,
+        Err(blocker) => return Err(refuse(context, run, blocker, &summary).await?),
+    };
 
-    let own_metrics = plan.own_metrics.clone();
-    let mut tonight = Night {
-        summary: Summary {
-            judge: judge.unwrap_or_default(),
-            own_metrics,
-            ..summary
-        },
-        parts: analysis.parts(),
-        volume: run.collection.as_ref().map_or(0, |day| day.sessions()),
+    let mut tonight = NightFigures {
+        summary,
+        dimension_metrics: analysis.dimension_metrics(),
+        volume: collection.sessions(),
     };
-    let findings = findings::gather(context, planned, &analysis, &mut tonight).await?;
-    let Night { summary, parts, .. } = tonight;
+    let findings = findings::gather(context, run, &tonight, analysis.candidates()).await?;
+    tonight.summary.regressed = findings::regressed_metrics(&findings);
+
+    let summary = &tonight.summary;
     ledger
-        .store_analysis(&run.id, &summary, &parts, &findings)
+        .store_metrics(&run.id, summary, &tonight.dimension_metrics)
         .await?;
-    ledger.set_summary(&run.id, Some(&summary)).await?;
+    ledger.store_findings(&run.id, &findings).await?;
+    ledger.set_summary(&run.id, Some(summary)).await?;
+    log_totals(context, run, summary).await?;
+    if run.plan.delivery.is_none() {
+        ledger.finish(&run.id, summary, None).await?;
+    }
+    Ok(())
+}
 
-    let stage = if summary.status() == Status::Partial {
-        Stage::Partial
-    } else {
-        Stage::Completed
+async fn log_totals(context: &Context, run: &Run, summary: &Summary) -> Result<()> {
+    let kind = match RunStatus::on_finishing(summary) {
+        RunStatus::Partial => EventKind::Partial,
+        _ => EventKind::Completed,
     };
     let message = format!(
         "Scored {} of {} turns and {} of {} sessions; {} rows hold zeros for a missing verdict",
@@ -73,39 +74,58 @@ async fn aggregate(context: &Context, planned: &Planned) -> Result<()> {
         summary.sessions,
         summary.zero_filled_rows
     );
-    ledger
-        .note(&run.id, stage, &message, json!(summary))
-        .await?;
-    if plan.delivery.is_none() {
-        ledger.finish(&run.id, summary.status(), None).await?;
-    }
-    Ok(())
+    context
+        .ledger
+        .log_event(&run.id, kind, &message, json!(summary))
+        .await
 }
 
-fn explain(unfit: Unfit, summary: &Summary, ratio: f64) -> String {
+/// Records that the run must not be published, and returns the fault that says why.
+async fn refuse(
+    context: &Context,
+    run: &Run,
+    blocker: PublishBlocker,
+    summary: &Summary,
+) -> Result<Fault> {
+    let message = explain(blocker, summary, context.settings.max_unscored_ratio);
+    let failure = match blocker {
+        // Resuming would reuse the stored turns, and it is they that are wrong.
+        PublishBlocker::MostlyUnanswered => Failure::permanent(&message),
+        _ => Failure::resumable(&message),
+    };
+    context.ledger.set_summary(&run.id, None).await?;
+    context.ledger.fail(&run.id, failure).await?;
+    Ok(FaultKind::StartAnew.because(message))
+}
+
+fn explain(blocker: PublishBlocker, summary: &Summary, max_unscored_ratio: f64) -> String {
     let reasons = list_counts(&summary.reasons);
-    let too_large = summary
-        .reasons
-        .get(NoAnswer::TooLarge.as_str())
-        .copied()
-        .unwrap_or(0);
-    match unfit {
-        Unfit::Unfinished => "some turns have not been judged. Run the day again to finish them".to_owned(),
-        Unfit::MixedJudges => {
-            "the rubric or the model changed during the run. Run the day again, so that one judge scores all of it".to_owned()
+    let too_large = summary.reasons.get(&NoVerdict::Skipped(NoAnswer::TooLarge));
+    let too_large = too_large.copied().unwrap_or(0);
+    let turns = summary.turns;
+    match blocker {
+        PublishBlocker::Unfinished => {
+            "some turns have not been judged. Run the day again to finish them".to_owned()
         }
-        Unfit::MostlyUnanswered if 2 * too_large > summary.skipped_turns => format!(
-            "{too_large} of {} turns are too large to read. Have the agent log less in each trace",
-            summary.turns
+        PublishBlocker::MixedJudges => {
+            "the rubric, the model or its parameters changed during the run. Run the day again, so \
+             that one judge scores all of it"
+                .to_owned()
+        }
+        PublishBlocker::MostlyUnanswered if 2 * too_large > summary.skipped_turns => format!(
+            "{too_large} of {turns} turns are too large to read. Have the agent log less in each \
+             trace"
         ),
-        Unfit::MostlyUnanswered => format!(
-            "{} of {} turns have no answer ({reasons}), so the trace profile is probably wrong. \
-             Check the agent's trace_profile and configs/trace_profiles.yaml, and run the day again",
-            summary.skipped_turns, summary.turns
+        PublishBlocker::MostlyUnanswered => format!(
+            "{} of {turns} turns have no answer ({reasons}), so the trace profile is probably \
+             wrong. Check the agent's trace_profile and configs/trace_profiles.yaml, and run the \
+             day again",
+            summary.skipped_turns
         ),
-        Unfit::TooManyUnscored { unscored, verdicts } => format!(
-            "{unscored} of {verdicts} verdicts are unscored ({reasons}), more than MAX_UNSCORED_RATIO of {ratio}, so nothing was \
-             published. Mend the cause and run the day again; only the missing verdicts are asked for"
+        PublishBlocker::TooManyUnscored { unscored, verdicts } => format!(
+            "{unscored} of {verdicts} verdicts are unscored ({reasons}), more than \
+             MAX_UNSCORED_RATIO of {max_unscored_ratio}, so nothing was published. Fix the cause \
+             and run the day again; only the missing verdicts are asked for"
         ),
     }
 }

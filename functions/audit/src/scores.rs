@@ -1,91 +1,84 @@
 //! Publishes a finished run's scores to Langfuse.
 
 use af_langfuse::{Langfuse, Score};
-use af_ledger::Scored;
-use af_model::run::{Source, Stage};
+use af_ledger::ScoredResult;
+use af_model::run::{EventKind, Run, SourceKind};
 use af_model::text::clip;
-use af_step::{Context, Planned, Result};
+use af_step::{Context, Result};
 use futures_util::future::try_join_all;
 use serde_json::json;
 
 const RESULTS_PER_PAGE: u64 = 1000;
-/// With comments of at most `LONGEST_COMMENT`, a request stays under 3 MB.
+/// With comments of at most [`MAX_COMMENT_BYTES`], a request stays under 3 MB.
 const SCORES_PER_REQUEST: usize = 750;
-const LONGEST_COMMENT: usize = 1500;
+const MAX_COMMENT_BYTES: usize = 1500;
 
-/// Goes on from where an earlier call stopped.
-pub async fn publish(
-    context: &Context,
-    Planned { run, plan }: &Planned,
-    client: &Langfuse,
-) -> Result<()> {
-    if !context.settings.publish_scores || plan.source != Source::Langfuse || plan.mock_judge {
+/// Sends the run's scores, going on from where an earlier call stopped.
+pub async fn publish(context: &Context, run: &Run, client: &Langfuse) -> Result<()> {
+    let ledger = &context.ledger;
+    let plan = &run.plan;
+    if !context.settings.publish_scores || plan.source != SourceKind::Langfuse || plan.mock_judge {
         return Ok(());
     }
-    let (mut after, mut sent) = (run.scores_sent_to.clone(), 0);
+    let mut sent_to = run.audit.scores_sent_to.clone();
+    let mut sent = 0;
     loop {
-        let page = context
-            .ledger
-            .scored(&run.id, after.as_deref(), RESULTS_PER_PAGE)
+        let page = ledger
+            .scored_results(&run.id, sent_to.as_ref(), RESULTS_PER_PAGE)
             .await?;
         let Some(last) = page.last() else { break };
         let scores: Vec<_> = page
             .iter()
-            .flat_map(|result| scores(&run.agent_id, result))
+            .flat_map(|result| scores_of(&plan.agent_id, result))
             .collect();
-        try_join_all(
-            scores
-                .chunks(SCORES_PER_REQUEST)
-                .map(|scores| client.write_scores(scores)),
-        )
-        .await?;
-        context
-            .ledger
-            .set_scores_sent(&run.id, &last.result_id)
-            .await?;
-        (after, sent) = (Some(last.result_id.clone()), sent + scores.len());
+        let requests = scores.chunks(SCORES_PER_REQUEST);
+        try_join_all(requests.map(|scores| client.write_scores(scores))).await?;
+        ledger.set_scores_sent(&last.id).await?;
+        sent_to = Some(last.id.clone());
+        sent += scores.len();
         if (page.len() as u64) < RESULTS_PER_PAGE {
             break;
         }
     }
-    if sent > 0 {
-        context
-            .ledger
-            .note(
-                &run.id,
-                Stage::ScoresPublished,
-                &format!("Published {sent} scores"),
-                json!({"scores": sent}),
-            )
-            .await?;
+    if sent == 0 {
+        return Ok(());
     }
-    Ok(())
+    let message = format!("Published {sent} scores");
+    ledger
+        .log_event(
+            &run.id,
+            EventKind::ScoresPublished,
+            &message,
+            json!({"scores": sent}),
+        )
+        .await
 }
 
-fn scores<'a>(agent_id: &'a str, result: &'a Scored) -> impl Iterator<Item = Score<'a>> {
+fn scores_of<'a>(agent_id: &'a str, result: &'a ScoredResult) -> impl Iterator<Item = Score<'a>> {
     result
         .verdict
         .scores
         .iter()
         .map(move |(metric, value)| Score {
             author: agent_id,
-            name: name(metric),
+            name: score_name(metric),
             trace_id: result.trace_id.as_deref(),
             session_id: &result.session_id,
             at: result.at,
             environment: result.environment.as_deref(),
             value: *value,
-            comment: clip(&result.verdict.rationale, LONGEST_COMMENT),
+            comment: clip(&result.verdict.rationale, MAX_COMMENT_BYTES),
         })
 }
 
-/// `judgeScore` is `offline_judge_score`.
-fn name(metric: &str) -> String {
-    let spelled = metric.chars().flat_map(|c| {
-        c.is_ascii_uppercase()
-            .then_some('_')
-            .into_iter()
-            .chain([c.to_ascii_lowercase()])
-    });
-    "offline_".chars().chain(spelled).collect()
+/// Returns a metric's name in Langfuse: `judgeScore` is `offline_judge_score`.
+fn score_name(metric: &str) -> String {
+    let mut name = "offline_".to_owned();
+    for c in metric.chars() {
+        if c.is_ascii_uppercase() {
+            name.push('_');
+        }
+        name.push(c.to_ascii_lowercase());
+    }
+    name
 }

@@ -1,126 +1,149 @@
-//! Builds the file from the ledger and publishes it, whole or not at all.
+//! The `export` step builds the file from the ledger, and publishes it whole or not at all.
 
-use af_config::{Destination, Location};
-use af_handoff::Store;
-use af_ledger::Output;
-use af_model::export::is_same_day;
-use af_model::run::{Delivery, Kind, Plan, Stage};
-use af_step::{Context, FaultKind, Planned, Result, RunRef};
+#![warn(missing_docs)]
+
+use af_config::{Destination, Location, Settings};
+use af_model::export::{FileWriter, is_same_day};
+use af_model::run::{Delivery, EventKind, Plan, PublishedFile, Run};
+use af_step::{Context, FaultKind, Result, RunRef};
+use af_store::Store;
 use bytes::Bytes;
+use chrono::Utc;
 use serde_json::json;
 
-pub async fn run(context: &Context, run: &RunRef) -> Result<()> {
-    context
-        .guarded(run, (), async |planned| {
-            export(context, run, &planned).await
-        })
-        .await?;
-    context.clear_handoff(&run.run_id).await;
+/// Publishes the run's file, finishes the run, and deletes its handoff.
+pub async fn run(context: &Context, run_ref: &RunRef) -> Result<()> {
+    let work = async |run| export(context, &run, &run_ref.owner).await;
+    context.guarded(run_ref, (), work).await?;
+    context.clear_handoff(&run_ref.run_id).await;
     Ok(())
 }
 
-async fn export(context: &Context, run: &RunRef, planned: &Planned) -> Result<()> {
-    let (ledger, run_id) = (&context.ledger, &run.run_id);
-    let (Some(summary), Some(delivery)) = (&planned.run.summary, &planned.plan.delivery) else {
-        return Err(FaultKind::StartAnew
-            .because("the run has not been found fit to publish. Run the day again"));
-    };
-    let local = Store::open(
-        &Location::Local(context.settings.output_dir.clone()),
-        true,
-        context.settings.outage,
-    )?;
-    let remote = match context.settings.destination()? {
-        Destination::OutputDir => None,
-        Destination::Upload(location) => {
-            Some(Store::open(&location, true, context.settings.outage)?)
-        }
-    };
-    let (bytes, rows) = ledger.build_file(run_id, delivery.layout).await?;
-    let bytes = Bytes::from(bytes);
-    if remote.is_some() {
-        // If the upload fails, this copy can be delivered by hand.
-        local.replace(&delivery.file_name, bytes.clone()).await?;
+/// The places that a file is written to.
+pub struct Outputs {
+    /// `OUTPUT_DIR`.
+    local: Store,
+    /// The place that the file is uploaded to, if it does not stay in `OUTPUT_DIR`.
+    remote: Option<Store>,
+}
+
+impl Outputs {
+    /// Opens the places that the settings name.
+    pub fn open(settings: &Settings) -> Result<Self> {
+        let open = |location: &Location| Store::open_destination(location, settings.retry_timeout);
+        let local = open(&Location::Local(settings.output_dir.clone()))?;
+        let remote = match settings.destination()? {
+            Destination::OutputDir => None,
+            Destination::Upload(location) => Some(open(&location)?),
+        };
+        Ok(Self { local, remote })
     }
 
-    let (store, mut name) = (
-        remote.as_ref().unwrap_or(&local),
-        delivery.file_name.clone(),
-    );
-    if planned.plan.kind == Kind::Nightly {
-        name = name_at(store, context, &planned.plan, delivery).await?;
-        // Building a large file takes a while, and only the day's current run may publish.
-        context.hold(run, planned).await?;
-        ledger.fix_file_name(run_id, &planned.plan, &name).await?;
+    /// Returns the place that analysts load the file from.
+    pub fn destination(&self) -> &Store {
+        self.remote.as_ref().unwrap_or(&self.local)
     }
+}
+
+async fn export(context: &Context, run: &Run, owner: &str) -> Result<()> {
+    let ledger = &context.ledger;
+    let (Some(summary), Some(delivery)) = (run.summary(), &run.plan.delivery) else {
+        let problem = "the run has not been found fit to publish. Run the day again";
+        return Err(FaultKind::StartAnew.because(problem));
+    };
+    let outputs = Outputs::open(&context.settings)?;
+    let destination = outputs.destination();
+    let (bytes, rows) = build_file(context, run, delivery).await?;
+    if outputs.remote.is_some() {
+        // If the upload fails, this copy can be delivered by hand.
+        outputs
+            .local
+            .replace(&delivery.file_name, bytes.clone())
+            .await?;
+    }
+
+    let name = if run.plan.is_nightly() {
+        let name = name_at_destination(context, destination, &run.plan, delivery).await?;
+        // Building a large file takes a while, and only the day's current run may publish.
+        context.hold_day(run, owner, Utc::now()).await?;
+        ledger.set_file_name(&run.id, &run.plan, &name).await?;
+        name
+    } else {
+        delivery.file_name.clone()
+    };
+    let message = format!("Built {name} with {rows} rows");
     let details =
         json!({"file_name": name, "rows": rows, "bytes": bytes.len(), "layout": delivery.layout});
     ledger
-        .note(
-            run_id,
-            Stage::Exported,
-            &format!("Built {name} with {rows} rows"),
-            details,
-        )
+        .log_event(&run.id, EventKind::Exported, &message, details)
         .await?;
-    let path = format!("{}/{name}", delivery.folder);
-    publish(store, &path, bytes.clone(), delivery).await?;
-    store.verify(&path, &bytes).await?;
 
-    let output = Output {
-        file: store.address(&path),
-        uploaded_to: remote.is_some().then(|| store.uri(&path)),
+    let path = format!("{}/{name}", delivery.folder);
+    publish(destination, &path, bytes, delivery).await?;
+    let file = PublishedFile {
+        file: destination.address(&path),
+        uploaded_to: outputs.remote.as_ref().map(|remote| remote.uri(&path)),
     };
-    if let Some(uri) = &output.uploaded_to {
+    if let Some(uri) = &file.uploaded_to {
+        let message = format!("Uploaded to {uri}");
         ledger
-            .note(
-                run_id,
-                Stage::Uploaded,
-                &format!("Uploaded to {uri}"),
-                json!({"uri": uri}),
-            )
+            .log_event(&run.id, EventKind::Uploaded, &message, json!({"uri": uri}))
             .await?;
-        local.delete(&delivery.file_name).await?;
+        outputs.local.delete(&delivery.file_name).await?;
+        let message = format!("Deleted {}", outputs.local.address(&delivery.file_name));
         ledger
-            .note(
-                run_id,
-                Stage::LocalFileDeleted,
-                &format!("Deleted {}", local.address(&delivery.file_name)),
-                json!({}),
-            )
+            .log_event(&run.id, EventKind::LocalFileDeleted, &message, json!({}))
             .await?;
     }
-    ledger.finish(run_id, summary.status(), Some(&output)).await
+    ledger.finish(&run.id, summary, Some(&file)).await
 }
 
-/// A ledger that is new or was reset does not know what is published. If the day has a file under another
-/// clock time, that name is the day's, so that it cannot get a second one.
-async fn name_at(
-    store: &Store,
+/// Returns the gzipped file and its number of rows.
+async fn build_file(context: &Context, run: &Run, delivery: &Delivery) -> Result<(Bytes, u64)> {
+    let layout = delivery.layout;
+    let start = move || FileWriter::new(layout);
+    let writer = context
+        .ledger
+        .fold_file_rows(&run.id, start, FileWriter::push)
+        .await?;
+    let file = writer
+        .finish()
+        .map_err(|error| FaultKind::Outage.because(format!("the file cannot be built: {error}")))?;
+    Ok((file.bytes.into(), file.rows))
+}
+
+/// Returns the name that the day's file has at the destination, or else the planned one.
+///
+/// A ledger that is new or was reset does not know what is published. If the day has a file with
+/// another time in its name, that name is kept, so that the day cannot get a second file.
+async fn name_at_destination(
     context: &Context,
+    destination: &Store,
     plan: &Plan,
     delivery: &Delivery,
 ) -> Result<String> {
-    let mut names = store.names(&delivery.folder).await?;
-    names.retain(|name| is_same_day(&delivery.file_name, name));
-    names.sort_by_key(|name| (*name != delivery.file_name, name.clone()));
+    let planned = &delivery.file_name;
+    let mut names = destination.names(&delivery.folder).await?;
+    names.retain(|name| is_same_day(planned, name));
+    names.sort_by_key(|name| (name != planned, name.clone()));
     for name in names {
         if !context.ledger.is_another_days_file(plan, &name).await? {
             return Ok(name);
         }
     }
-    Ok(delivery.file_name.clone())
+    Ok(planned.clone())
 }
 
-async fn publish(store: &Store, path: &str, bytes: Bytes, delivery: &Delivery) -> Result<()> {
+/// Writes the file, and reads it back.
+async fn publish(destination: &Store, path: &str, bytes: Bytes, delivery: &Delivery) -> Result<()> {
     if delivery.replace {
-        return store.replace(path, bytes).await;
+        destination.replace(path, bytes.clone()).await?;
+    } else if !destination.create(path, bytes.clone()).await? {
+        return Err(FaultKind::StartAnew.because(format!(
+            "{} exists already, with other contents, and was left alone. To replace it, run the \
+             day again with --force",
+            destination.address(path)
+        )));
     }
-    if store.create(path, bytes).await? {
-        return Ok(());
-    }
-    Err(FaultKind::StartAnew.because(format!(
-        "{} exists already, with other contents, and was left alone. To replace it, run the day again with --force",
-        store.address(path)
-    )))
+    destination.verify(path, &bytes).await
 }

@@ -1,23 +1,28 @@
 use af_judge::{Judge, Request};
 use serde::Deserialize;
 
+/// The step's request, with what the state machine knows of the other workers.
 #[derive(Deserialize)]
 struct Event {
     #[serde(flatten)]
     request: Request,
-    /// With these, the number of workers that may be calling the judge.
     agents: usize,
     agents_at_once: usize,
     batches_at_once: usize,
+}
+
+impl Event {
+    /// Returns the number of functions that may be calling the judge at one time.
+    fn workers(&self) -> usize {
+        self.agents.min(self.agents_at_once) * self.batches_at_once
+    }
 }
 
 fn main() -> std::process::ExitCode {
     af_step::lambda::serve_warm(
         |context| Judge::new(&context.settings),
         async |judge, context, event: &Event, stop| {
-            judge.share_ceilings_among(
-                event.agents.min(event.agents_at_once) * event.batches_at_once,
-            );
+            judge.share_limits_among(event.workers());
             judge.run(context, &event.request, stop).await
         },
     )

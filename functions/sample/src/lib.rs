@@ -1,135 +1,123 @@
-//! Draws the day's sessions and freezes them in the ledger, in batches.
+//! The `sample` step draws the day's sessions, and freezes them in the ledger in batches.
 
-use af_handoff::{Key, ObjectRef};
-use af_model::index::{Collection, TraceRef};
-use af_model::run::{Kind, Plan, Stage};
-use af_model::sampling::{Draw, batches};
-use af_model::summary::list_counts;
-use af_step::{Context, FaultKind, Planned, Result, RunRef};
+#![warn(missing_docs)]
+
+use af_handoff::ObjectRef;
+use af_model::collection::{Collection, IndexedDay, batches};
+use af_model::conversation::TraceRef;
+use af_model::run::{EventKind, Plan, Run, RunKind, SourceKind};
+use af_model::text::list_counts;
+use af_step::{Context, FaultKind, Result, RunRef};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-/// An event must not grow with the day.
-const SESSIONS_LISTED: usize = 50;
+/// An event lists only this many sessions, so that it does not grow with the day.
+const MAX_SESSIONS_LISTED: usize = 50;
 
+/// The batches that are to be fetched and judged.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
-    /// They are numbered from 1.
+    /// The number of batches, which are numbered from 1.
     pub batches: u32,
-    /// Where their numbers are listed.
+    /// The object that lists their numbers.
     pub list: ObjectRef,
 }
 
-pub async fn run(context: &Context, run: &RunRef) -> Result<Response> {
-    let work = async |planned| {
-        let batches = sample(context, &planned).await?;
-        Ok(Response {
-            batches,
-            list: context
-                .handoff()?
-                .list_batches(&run.run_id, batches)
-                .await?,
-        })
+/// Freezes the run's sample, unless it is frozen already, and lists its batches.
+pub async fn run(context: &Context, run_ref: &RunRef) -> Result<Response> {
+    let work = async |mut run: Run| {
+        if run.sample().is_none() {
+            draw_and_freeze(context, &run).await?;
+            // If another call froze the sample first, its batches are the ones that count.
+            run = context.load(&run.id).await?;
+        }
+        let batches = run.sample().map_or(0, |sample| sample.batches);
+        let list = context.handoff()?.save_batch_list(&run.id, batches).await?;
+        Ok(Response { batches, list })
     };
-    context.guarded(run, Response::default(), work).await
+    context.guarded(run_ref, Response::default(), work).await
 }
 
-/// Returns the number of batches.
-async fn sample(context: &Context, Planned { run, plan }: &Planned) -> Result<u32> {
-    if let Some(batches) = run.batches {
-        return Ok(batches);
-    }
-    let mut turns = Vec::<TraceRef>::new();
-    let Some(collection) = context
-        .handoff()?
-        .read::<Collection, _>(&run.id, Key::Index, |turn| turns.push(turn))
-        .await?
-    else {
-        context.handoff()?.delete_run(&run.id).await?;
-        return Err(FaultKind::StartAnew
-            .because("the day's index is gone from the handoff store. Run the day again"));
-    };
-    if turns.is_empty() && !plan.allow_empty {
-        // The next attempt must look at the source again.
-        context.handoff()?.delete_run(&run.id).await?;
-        return Err(FaultKind::StartAnew.because(empty_day(plan, &collection)));
-    }
-
-    let sessions = Draw {
-        agent_id: &plan.agent_id,
-        day: plan.day,
-        share: plan.share,
-        limit: plan.limit,
-    }
-    .sessions(&mut turns);
-    let batches: Vec<_> = batches(&sessions, context.settings.batch_size)
+async fn draw_and_freeze(context: &Context, run: &Run) -> Result<()> {
+    let ledger = &context.ledger;
+    let IndexedDay {
+        mut turns,
+        collection,
+    } = load_index(context, run).await?;
+    let all_sessions = collection.sessions();
+    let sessions = run.plan.sampling_rule().sessions(&mut turns);
+    let batches: Vec<Vec<TraceRef>> = batches(&sessions, context.settings.batch_size)
         .into_iter()
-        .map(<[_]>::concat)
+        .map(|sessions| sessions.concat())
         .collect();
-    let (count, items) = (batches.len(), batches.iter().map(Vec::len).sum::<usize>());
-    if context
-        .ledger
-        .freeze_sample(run, &collection, batches)
-        .await?
-    {
-        let listed: Vec<_> = sessions
-            .iter()
-            .take(SESSIONS_LISTED)
-            .map(|session| &session[0].session_id)
-            .collect();
-        let message = format!(
-            "Sampled {} of {} sessions",
-            sessions.len(),
-            collection.sessions()
-        );
-        let details = json!({"percentage": plan.share.fraction(), "sampled_sessions": sessions.len(), "sessions": listed});
-        context
-            .ledger
-            .note(&run.id, Stage::Sampled, &message, details)
-            .await?;
-        let message = format!("Inserted {items} turns in {count} batches");
-        context
-            .ledger
-            .note(
-                &run.id,
-                Stage::ItemsInserted,
-                &message,
-                json!({"items": items, "batches": count}),
-            )
-            .await?;
+    let batch_count = batches.len();
+    let turn_count: usize = batches.iter().map(Vec::len).sum();
+    if !ledger.freeze_sample(run, collection, batches).await? {
+        return Ok(());
     }
-    // If another call froze the sample first, its batches are the ones that count.
-    Ok(context.load(&run.id).await?.run.batches.unwrap_or(0))
+
+    let listed = sessions.iter().take(MAX_SESSIONS_LISTED);
+    let listed: Vec<_> = listed.map(|session| &session[0].session_id).collect();
+    let message = format!("Sampled {} of {all_sessions} sessions", sessions.len());
+    let details = json!({
+        "percentage": run.plan.share.fraction(),
+        "sampled_sessions": sessions.len(),
+        "sessions": listed,
+    });
+    ledger
+        .log_event(&run.id, EventKind::Sampled, &message, details)
+        .await?;
+
+    let message = format!("Inserted {turn_count} turns in {batch_count} batches");
+    let details = json!({"items": turn_count, "batches": batch_count});
+    ledger
+        .log_event(&run.id, EventKind::ItemsInserted, &message, details)
+        .await
 }
 
-/// What to tell someone whose day has no session.
-pub fn empty_day(plan: &Plan, seen: &Collection) -> String {
-    let remedy = match plan.kind {
-        _ if seen.traces_without_session > 0 => {
-            "Only a turn with a session id is judged. Have the agent send one; `af-evaluator inspect` shows the turns that lack it"
-        }
-        Kind::Manual if plan.input.is_some() => "Check the file, and any period",
-        Kind::Manual => "Check the period and the Langfuse project",
-        _ => {
-            "Check the date, the Langfuse project, langfuse_agent_aliases and trace_profile, and run the day again. \
-              If quiet days are normal, set allow_empty: true on the agent"
-        }
+/// Loads the day's index. One that cannot be used is deleted, so that the next attempt looks at the
+/// source again.
+async fn load_index(context: &Context, run: &Run) -> Result<IndexedDay> {
+    let handoff = context.handoff()?;
+    let problem = match handoff.load_index(&run.id).await? {
+        Some(day) if run.plan.allow_empty || !day.turns.is_empty() => return Ok(day),
+        Some(day) => explain_empty_day(&run.plan, &day.collection),
+        None => "the day's index is gone from the handoff store. Run the day again".to_owned(),
     };
+    handoff.delete_run(&run.id).await?;
+    Err(FaultKind::StartAnew.because(problem))
+}
+
+/// Says that a day has no session, what it has instead, and what to check.
+pub fn explain_empty_day(plan: &Plan, collection: &Collection) -> String {
+    let remedy = if collection.traces_without_session > 0 {
+        "Only a turn with a session id is judged. Have the agent send one; `af-evaluator inspect` \
+         shows the turns that lack it"
+    } else if plan.kind != RunKind::Manual {
+        "Check the date, the Langfuse project, langfuse_agent_aliases and trace_profile, and run \
+         the day again. If quiet days are normal, set allow_empty: true on the agent"
+    } else if plan.source == SourceKind::File {
+        "Check the file, and any period"
+    } else {
+        "Check the period and the Langfuse project"
+    };
+    let seen = describe_collection(collection);
     format!(
-        "no session of {} {}. {}. {remedy}",
+        "no session of {} {}. {seen}. {remedy}",
         plan.agent_id,
-        plan.place(),
-        what_was_seen(seen)
+        plan.place()
     )
 }
 
-pub fn what_was_seen(day: &Collection) -> String {
+/// Says what a day held, for a message.
+pub fn describe_collection(collection: &Collection) -> String {
     format!(
-        "Read {} traces with the {} profile. Turns by agent: {}. Excluded: {}. Turns without a session: {}",
-        day.traces_read,
-        day.profile,
-        list_counts(&day.agents_seen),
-        list_counts(&day.excluded),
-        day.traces_without_session,
+        "Read {} traces with the {} profile. Turns by agent: {}. Excluded: {}. Turns without a \
+         session: {}",
+        collection.traces_read,
+        collection.profile,
+        list_counts(&collection.agents_seen),
+        list_counts(&collection.excluded),
+        collection.traces_without_session,
     )
 }

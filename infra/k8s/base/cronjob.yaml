@@ -7,14 +7,16 @@ spec:
   timeZone: America/Sao_Paulo
   suspend: false
   concurrencyPolicy: Forbid
-  # Up to 3 hours late and 18 hours long, so every attempt has the same yesterday and none blocks the next night.
+  # A Job may start up to 3 hours late and run for up to 18 hours. So every attempt judges the same
+  # day, and none blocks the next night.
   startingDeadlineSeconds: 10800
   successfulJobsHistoryLimit: 3
   failedJobsHistoryLimit: 3
   jobTemplate:
     spec:
       activeDeadlineSeconds: 64800
-      # The wait doubles from 10 seconds to 10 minutes, and a failed attempt takes up to 2: about 3 to 4 hours in all.
+      # The wait between attempts doubles from 10 seconds to 10 minutes, and a failed attempt takes
+      # up to 2 minutes. So the retries last about 3 to 4 hours in all.
       backoffLimit: 23
       podFailurePolicy:
         rules:
@@ -23,13 +25,13 @@ spec:
             onPodConditions:
               - type: DisruptionTarget
                 status: "True"
-          # Bad settings, which no retry mends.
+          # Exit status 2 means that the settings are wrong, which a retry cannot fix.
           - action: FailJob
             onExitCodes:
               containerName: evaluator
               operator: In
               values: [2]
-            onPodConditions: []  # required by the 1.27 schema
+            onPodConditions: []  # The schema of Kubernetes 1.27 requires this key.
       template:
         spec:
           serviceAccountName: evaluator
@@ -49,7 +51,7 @@ spec:
               image: registry.example.com/af-evaluator
               imagePullPolicy: Always
               args: [run-agents, --source, langfuse]
-              # The later source wins.
+              # If both sources set a variable, the later one wins.
               envFrom:
                 - secretRef:
                     name: evaluator-secrets
@@ -70,8 +72,8 @@ spec:
               volumeMounts:
                 - name: scratch
                   mountPath: /scratch
-                # A secret with a key for each variable lacks this one. The kubelet then mounts an empty folder,
-                # which the program ignores, and envFrom supplies the variables.
+                # A secret that has one key for each variable has no evaluator.env. The kubelet then
+                # mounts an empty folder, which the program ignores, and envFrom sets the variables.
                 - name: env
                   mountPath: /app/.env
                   subPath: evaluator.env

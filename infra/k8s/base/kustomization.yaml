@@ -10,7 +10,7 @@ labels:
       app.kubernetes.io/name: af-evaluator
     includeTemplates: true
 configMapGenerator:
-  # These win over evaluator-secrets, where a .env from a laptop names that laptop's paths.
+  # These override evaluator-secrets, because a .env from a laptop names that laptop's paths.
   - name: evaluator-config
     literals:
       - DATA_DIR=/scratch/data

@@ -14,7 +14,8 @@ spec:
       labels:
         app.kubernetes.io/component: monitor
     spec:
-      # The account is here for its imagePullSecrets. The monitor calls no cloud, so it gets no token.
+      # The service account is needed only for its imagePullSecrets. The monitor calls no cloud
+      # service, so it gets no token.
       serviceAccountName: evaluator
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -33,13 +34,14 @@ spec:
           ports:
             - name: http
               containerPort: 8080
-          # The later source wins.
+          # If both sources set a variable, the later one wins.
           envFrom:
             - secretRef:
                 name: evaluator-secrets
             - configMapRef:
                 name: evaluator-config
-          # /health needs no password and does not ask the database, so an outage there restarts nothing.
+          # /health needs no password and does not query the database, so a database outage does not
+          # restart the pod.
           readinessProbe:
             httpGet:
               path: /health
@@ -90,7 +92,7 @@ metadata:
   name: evaluator-monitor
 spec:
   type: ClusterIP
-  # The Jobs' pods have the same name label, and no component.
+  # The Jobs' pods have the same name label, so the component label is needed to leave them out.
   selector:
     app.kubernetes.io/name: af-evaluator
     app.kubernetes.io/component: monitor

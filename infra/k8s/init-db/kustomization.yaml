@@ -1,5 +1,6 @@
-# Turns the CronJob into a Job that runs `init-db` in the very same pod. Add it to an overlay's rendered output, as
-# `manage deploy` does: once the kind has changed, Kustomize does not fill in the ConfigMaps' hashed names.
+# This component turns the CronJob into a Job that runs `init-db` in an identical pod. Apply it to
+# an overlay's rendered output, as `manage deploy` does, and not to the overlay itself. Once the
+# kind has changed, Kustomize does not fill in the ConfigMaps' hashed names.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -19,7 +20,7 @@ patches:
       - {op: replace, path: /spec/backoffLimit, value: 2}
       - {op: replace, path: /spec/activeDeadlineSeconds, value: 600}
       - {op: add, path: /spec/ttlSecondsAfterFinished, value: 86400}
-  # The monitor waits for the tables, as the CronJob does.
+  # The monitor is left out, because like the CronJob it is applied only once the tables are ready.
   - patch: |-
       {$patch: delete, apiVersion: apps/v1, kind: Deployment, metadata: {name: evaluator-monitor}}
     target: {kind: Deployment, name: evaluator-monitor}

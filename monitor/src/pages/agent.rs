@@ -1,141 +1,257 @@
-//! An agent's trends, whole or within one intent or channel, and its last night split by those.
+//! An agent's page: a trend for each metric, the last scored day split by each dimension, and the
+//! latest runs.
 
-use af_model::analysis::{Dimension, Part};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use af_ledger::Ledger;
+use af_model::analysis::DimensionMetric;
+use af_model::conversation::Dimension;
+use af_model::fault::Result;
+use af_model::ids::RunId;
+use af_model::judging::Metric;
+use af_model::run::{DayRuns, Run};
 use af_model::stats::Estimate;
-use af_model::verdict::Metric;
 use askama::Template;
-use axum::extract::{Path, Query, State};
-use serde::Deserialize;
+use axum::extract::{Path, State};
+use axum::http::Uri;
+use axum::response::Html;
+use chrono::{NaiveDate, Utc};
+use chrono_tz::Tz;
 
-use super::{Page, draw};
-use crate::Shared;
-use crate::api::Asked;
-use crate::chart::{Chart, Night};
-use crate::problem::Problem;
-use crate::show::{Heading, title};
+use super::render;
+use crate::App;
+use crate::days::RecentDays;
+use crate::display::chart::{Chart, TrendPoint};
+use crate::display::heading::RunHeading;
+use crate::display::{format, links};
+use crate::error::{HttpError, HttpResult};
+use crate::query::{BAD_PARAMETER, Parameters};
 
-const RUNS_LISTED: u64 = 7;
+/// The trends cover a month unless the request asks for another period.
+const DEFAULT_DAYS: u64 = 30;
+/// Two years, one of them a leap year, is the most that one request may read.
+const MAX_DAYS: u64 = 731;
+/// The periods that the page offers, in days: a week, a month, a quarter and a year.
+const PERIODS: [u64; 4] = [7, 30, 90, 365];
+/// The page lists about a week of runs, and links to the rest.
+const MAX_RUNS: u64 = 7;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct View {
-    days: Option<u64>,
-    by: Option<Dimension>,
-    value: Option<String>,
-}
+const NO_SUCH_AGENT: HttpError = HttpError::not_found("That agent has no runs.");
 
 #[derive(Template)]
 #[template(path = "agent.html")]
-struct Agent {
+struct AgentPage {
     agent_id: String,
-    days: u64,
-    within: Option<(Dimension, String)>,
+    query: TrendsQuery,
     trends: Vec<Trend>,
-    last_night: Option<Heading>,
     splits: Vec<Split>,
-    runs: Vec<Heading>,
+    runs: Vec<RunHeading>,
 }
 
+/// What the trends cover.
+struct TrendsQuery {
+    days: u64,
+    /// The only conversations that count, if not all do.
+    subset: Option<Subset>,
+}
+
+/// The conversations that have one value of a dimension.
+struct Subset {
+    dimension: Dimension,
+    value: String,
+}
+
+/// A subset's estimates, by run and then by metric.
+type SubsetHistory = HashMap<RunId, BTreeMap<String, Estimate>>;
+
+/// One metric over the days.
 struct Trend {
     metric: Metric,
-    title: String,
-    last: Option<Estimate>,
+    /// The mean on the last day that has one.
+    last_mean: Option<f64>,
     chart: Chart,
 }
 
+/// A table of one day's metrics, with a row for each value of a dimension.
 struct Split {
     dimension: Dimension,
-    /// Each value, with an estimate for each trend.
-    rows: Vec<(String, Vec<Option<Estimate>>)>,
+    day: NaiveDate,
+    rows: Vec<SplitRow>,
 }
 
-pub async fn page(State(app): Shared, Path(agent_id): Path<String>, view: Asked<View>) -> Page {
-    let Query(view) = view?;
-    let days = Some(view.days.unwrap_or(30)).filter(|days| (1..=731).contains(days));
-    let (days, within) = (
-        days.ok_or(Problem::BadRequest("`days` must be from 1 to 731."))?,
-        view.by.zip(view.value),
-    );
-    let nights = app
-        .nights(Some(&agent_id), days)
-        .await?
-        .pop()
-        .ok_or(Problem::NotFound("That agent has no runs."))?;
-    let (ledger, last) = (&app.context.ledger, nights.last_finished());
-    let slices = match &within {
-        Some((dimension, value)) => Some(
-            ledger
-                .part_over_time(&agent_id, nights.runs[0].period_start, *dimension, value)
-                .await?,
-        ),
-        None => None,
-    };
+struct SplitRow {
+    value: String,
+    /// An estimate for each of the page's metrics, in the order of its trends.
+    estimates: Vec<Option<Estimate>>,
+}
 
-    let definitions = last
-        .and_then(|run| run.summary.as_ref())
-        .into_iter()
-        .flat_map(|summary| summary.definitions());
-    let trend = |metric: &Metric| {
-        let name = metric.name.to_string();
-        let points = nights.runs.iter().filter_map(|run| {
-            let summary = run.summary.as_ref()?;
-            let estimate = slices
-                .as_ref()
-                .map_or(Some(&summary.metrics), |slices| slices.get(&run.id))?
-                .get(&name)?;
-            let regressed = within.is_none() && summary.regressed.contains(&name);
-            Some(Night {
-                run_id: &run.id,
-                day: app.day(run),
-                judge: &summary.judge,
-                estimate: *estimate,
-                regressed,
-            })
-        });
-        let points: Vec<_> = points.collect();
-        Trend {
-            metric: metric.clone(),
-            title: title(metric),
-            last: points.last().map(|night| night.estimate),
-            chart: Chart::new(&points),
-        }
-    };
-    let trends: Vec<_> = definitions.map(trend).collect();
+/// Shows an agent's trends, over all its conversations or over one subset of them.
+pub async fn page(
+    State(app): State<Arc<App>>,
+    Path(agent_id): Path<String>,
+    uri: Uri,
+) -> HttpResult<Html<String>> {
+    let query = TrendsQuery::parse(&uri)?;
+    let ledger = app.reader.ledger().await?.ok_or(NO_SUCH_AGENT)?;
+    let days = read_days(ledger, &agent_id, query.days, app.zone).await?;
+    let days = days.ok_or(NO_SUCH_AGENT)?;
 
-    let parts = match last {
-        Some(run) => ledger.parts(&run.id).await?,
-        None => Vec::new(),
-    };
-    let row = |parts: &[Part]| {
-        let cell = |trend: &Trend| {
-            parts
-                .iter()
-                .find(|part| part.metric == trend.metric.name)
-                .map(|part| part.estimate)
-        };
-        (parts[0].value.clone(), trends.iter().map(cell).collect())
-    };
-    let split = |parts: &[Part]| Split {
-        dimension: parts[0].dimension,
-        rows: parts.chunk_by(|a, b| a.value == b.value).map(row).collect(),
-    };
-    let splits = parts
-        .chunk_by(|a, b| a.dimension == b.dimension)
-        .map(split)
-        .collect();
-    let runs = app
-        .runs(Some(&agent_id), None, RUNS_LISTED)
-        .await?
-        .iter()
-        .map(|run| app.heading(run))
-        .collect();
-    draw(&Agent {
-        last_night: last.map(|run| app.heading(run)),
+    let mut trends = Vec::new();
+    let mut splits = Vec::new();
+    // A team can change its own metrics, so the last scored run says which ones are shown.
+    if let Some(run) = days.last_scored()
+        && let Some(summary) = run.summary()
+    {
+        let metrics: Vec<_> = summary.definitions().collect();
+        trends = read_trends(ledger, &days, &metrics, query.subset.as_ref()).await?;
+        splits = read_splits(ledger, run, &metrics).await?;
+    }
+
+    let runs = ledger.recent_runs(Some(&agent_id), None, MAX_RUNS).await?;
+    render(&AgentPage {
         agent_id,
-        days,
-        within,
+        query,
         trends,
         splits,
-        runs,
+        runs: RunHeading::of_each(&runs, Utc::now(), app.zone),
+    })
+}
+
+impl TrendsQuery {
+    fn parse(uri: &Uri) -> HttpResult<Self> {
+        let mut parameters = Parameters::of(uri)?;
+        let days = parameters.take("days")?.unwrap_or(DEFAULT_DAYS);
+        let dimension = match parameters.take::<String>("by")? {
+            Some(name) => Some(Dimension::built_in(&name).ok_or(BAD_PARAMETER)?),
+            None => None,
+        };
+        let value = parameters.take("value")?;
+        parameters.reject_unknown()?;
+
+        if !(1..=MAX_DAYS).contains(&days) {
+            return Err(HttpError::bad_request("`days` must be from 1 to 731."));
+        }
+        let subset = match (dimension, value) {
+            (Some(dimension), Some(value)) => Some(Subset { dimension, value }),
+            _ => None,
+        };
+        Ok(Self { days, subset })
+    }
+
+    /// Returns the relative address of the same trends over another period.
+    fn url_for_period(&self, days: u64) -> String {
+        match &self.subset {
+            Some(subset) => links::trends_of_value(days, &subset.dimension, &subset.value),
+            None => format!("?days={days}"),
+        }
+    }
+}
+
+async fn read_days(
+    ledger: &Ledger,
+    agent_id: &str,
+    days: u64,
+    zone: Tz,
+) -> Result<Option<RecentDays>> {
+    let agents = ledger.agents().await?;
+    match agents.iter().find(|agent| agent.agent_id == agent_id) {
+        Some(agent) => RecentDays::read(ledger, agent, days, zone).await,
+        None => Ok(None),
+    }
+}
+
+async fn read_trends(
+    ledger: &Ledger,
+    days: &RecentDays,
+    metrics: &[&Metric],
+    subset: Option<&Subset>,
+) -> Result<Vec<Trend>> {
+    let subset_history = match subset {
+        Some(subset) => Some(read_subset_history(ledger, days, subset).await?),
+        None => None,
+    };
+    let mut trends = Vec::new();
+    for &metric in metrics {
+        let points: Vec<_> = days
+            .iter()
+            .filter_map(|day| trend_point(day, &metric.name, subset_history.as_ref()))
+            .collect();
+        trends.push(Trend {
+            metric: metric.clone(),
+            last_mean: points.last().map(|point| point.estimate.mean),
+            chart: Chart::new(&points),
+        });
+    }
+    Ok(trends)
+}
+
+async fn read_subset_history(
+    ledger: &Ledger,
+    days: &RecentDays,
+    subset: &Subset,
+) -> Result<SubsetHistory> {
+    let since = days.oldest().standing.window().start;
+    ledger
+        .dimension_history(&days.agent_id, since, &subset.dimension, &subset.value)
+        .await
+}
+
+/// Returns a metric's point for a day, if the run that stands for the day has final scores for it.
+fn trend_point<'a>(
+    day: &'a DayRuns,
+    metric: &str,
+    subset_history: Option<&SubsetHistory>,
+) -> Option<TrendPoint<'a>> {
+    let run = day.standing.ours()?;
+    let summary = run.summary()?;
+    let estimates = match subset_history {
+        Some(history) => history.get(&run.id)?,
+        None => &summary.metrics,
+    };
+    Some(TrendPoint {
+        run_id: &run.id,
+        day: day.day,
+        judge: &summary.judge,
+        estimate: *estimates.get(metric)?,
+        // The regression test is about the whole run, and says nothing about a subset.
+        has_regressed: subset_history.is_none() && summary.has_regressed(metric),
+    })
+}
+
+/// Returns a split for each dimension that the run has metrics for.
+async fn read_splits(ledger: &Ledger, run: &Run, metrics: &[&Metric]) -> Result<Vec<Split>> {
+    let stored = ledger.dimension_metrics(&run.id).await?;
+    let mut splits = Vec::new();
+    for dimension in Dimension::BUILT_IN {
+        let of_dimension: Vec<_> = stored
+            .iter()
+            .filter(|entry| entry.dimension == *dimension)
+            .collect();
+        // The ledger keeps the metrics of one value together.
+        let rows: Vec<_> = of_dimension
+            .chunk_by(|a, b| a.value == b.value)
+            .filter_map(|of_value| split_row(of_value, metrics))
+            .collect();
+        if !rows.is_empty() {
+            splits.push(Split {
+                dimension: dimension.clone(),
+                day: run.plan.day,
+                rows,
+            });
+        }
+    }
+    Ok(splits)
+}
+
+fn split_row(of_value: &[&DimensionMetric], metrics: &[&Metric]) -> Option<SplitRow> {
+    let mut estimates = Vec::new();
+    for metric in metrics {
+        let found = of_value.iter().find(|entry| entry.metric == metric.name);
+        estimates.push(found.map(|entry| entry.estimate));
+    }
+    Some(SplitRow {
+        value: of_value.first()?.value.clone(),
+        estimates,
     })
 }

@@ -1,95 +1,121 @@
-//! Each agent's last night, and the list of all runs.
+//! The overview, which has a card for each agent's latest day.
 
-use af_model::analysis::findings::Finding;
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use af_ledger::Ledger;
+use af_model::analysis::Finding;
+use af_model::fault::Result;
+use af_model::ids::RunId;
+use af_model::run::StoredRun;
+use af_model::time::Time;
 use askama::Template;
-use axum::extract::{Query, State};
-use axum::http::Uri;
-use chrono::{TimeDelta, Utc};
+use axum::extract::State;
+use axum::response::Html;
+use chrono::Utc;
+use chrono_tz::Tz;
 
-use super::{Page, draw};
-use crate::Shared;
-use crate::api::{Asked, RunsQuery, next_page, page_length};
-use crate::show::{Heading, Tile, tiles};
+use super::{read_tiles, render};
+use crate::App;
+use crate::days::RecentDays;
+use crate::display::heading::{RunHeading, RunState};
+use crate::display::tile::Tile;
+use crate::display::{format, links};
+use crate::error::HttpResult;
 
-/// A day, and two hours' grace.
-const LATE: TimeDelta = TimeDelta::hours(26);
-const FINDINGS_SHOWN: usize = 3;
+/// The number of an agent's days that are searched for its last file. An older one is overdue in
+/// any case.
+const DAYS_SEARCHED: u64 = 14;
+/// A card is a summary. The run's own page lists every finding.
+const MAX_FINDINGS: usize = 3;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
-struct Overview {
-    agents: Vec<Agent>,
+struct OverviewPage {
+    cards: Vec<AgentCard>,
 }
 
-struct Agent {
-    run: Heading,
-    delivered: Option<String>,
-    is_late: bool,
+/// An agent's latest day, as the run that stands for it tells it.
+struct AgentCard {
+    run: RunHeading,
+    /// When the run's file was published, in local time.
+    published_at: Option<String>,
+    is_file_overdue: bool,
+    /// Why the run failed, if it has.
     error: Option<String>,
+    rerun: Option<RerunNotice>,
     tiles: Vec<Tile>,
+    /// The most urgent findings.
     findings: Vec<Finding>,
+    /// The number of findings that the card leaves out.
     more_findings: usize,
 }
 
-pub async fn agents(State(app): Shared) -> Page {
-    let mut agents = Vec::new();
-    for nights in app.nights(None, 14).await? {
-        let Some((last, earlier)) = nights.runs.split_last() else {
-            continue;
-        };
-        let mut findings = app.context.ledger.findings(&last.id).await?;
-        let more_findings = findings.split_off(findings.len().min(FINDINGS_SHOWN)).len();
-        let time = |at| app.time(at, "%-d %b, %H:%M");
-        agents.push(Agent {
-            run: app.heading(last),
-            delivered: last.finished_at.filter(|_| last.output.is_some()).map(time),
-            is_late: last.is_nightly()
-                && Utc::now() - nights.last_delivery().unwrap_or(nights.runs[0].created_at) > LATE,
-            error: last
-                .error
-                .clone()
-                .filter(|_| last.plan.is_some() && last.finished_at.is_none()),
-            tiles: last
-                .summary
-                .as_ref()
-                .map(|summary| tiles(summary, earlier))
-                .unwrap_or_default(),
+/// A later run of the card's day, which has not finished and so has replaced nothing.
+struct RerunNotice {
+    run_id: RunId,
+    state: RunState,
+    /// Why it failed, if it has.
+    error: Option<String>,
+}
+
+/// Shows each agent's latest day, with the agents that need attention first.
+pub async fn page(State(app): State<Arc<App>>) -> HttpResult<Html<String>> {
+    let now = Utc::now();
+    let mut cards = Vec::new();
+    if let Some(ledger) = app.reader.ledger().await? {
+        for days in RecentDays::read_all(ledger, DAYS_SEARCHED, app.zone).await? {
+            cards.push(AgentCard::read(ledger, &days, now, app.zone).await?);
+        }
+    }
+    cards.sort_by_key(|card| Reverse((card.needs_operator(), card.run.has_regression)));
+    render(&OverviewPage { cards })
+}
+
+impl AgentCard {
+    async fn read(ledger: &Ledger, days: &RecentDays, now: Time, zone: Tz) -> Result<Self> {
+        let run = &days.latest_day.standing;
+        let rerun = days.latest_day.rerun.as_ref();
+        let mut findings = ledger.findings(run.id()).await?;
+        let more_findings = findings.len().saturating_sub(MAX_FINDINGS);
+        findings.truncate(MAX_FINDINGS);
+        Ok(Self {
+            run: RunHeading::new(run, now, zone),
+            published_at: published_at(run).map(|at| format::date_and_time(at, zone)),
+            is_file_overdue: days.is_file_overdue(now),
+            error: failure_message(run),
+            rerun: rerun.map(|rerun| RerunNotice::new(rerun, now)),
+            tiles: read_tiles(ledger, run, zone).await?,
             findings,
             more_findings,
-        });
+        })
     }
-    // What needs attention comes first.
-    agents.sort_by_key(|agent| {
-        (
-            agent.run.badge.tone != "bad" && !agent.is_late,
-            !agent.run.regressed,
-        )
-    });
-    draw(&Overview { agents })
+
+    /// Returns whether someone has to resume a run, or find out why a file has not come.
+    fn needs_operator(&self) -> bool {
+        let rerun = self.rerun.as_ref();
+        let rerun_has_stopped = rerun.is_some_and(|rerun| rerun.state.has_stopped());
+        self.run.state.has_stopped() || rerun_has_stopped || self.is_file_overdue
+    }
 }
 
-#[derive(Template)]
-#[template(path = "runs.html")]
-struct Runs {
-    agent_id: Option<String>,
-    runs: Vec<Heading>,
-    next: Option<String>,
+impl RerunNotice {
+    fn new(rerun: &StoredRun, now: Time) -> Self {
+        Self {
+            run_id: rerun.id().clone(),
+            state: RunState::of(rerun, now),
+            error: failure_message(rerun),
+        }
+    }
 }
 
-pub async fn runs(State(app): Shared, uri: Uri, query: Asked<RunsQuery>) -> Page {
-    let Query(query) = query?;
-    let length = page_length(query.limit)?;
-    let mut runs = app
-        .runs(
-            query.agent_id.as_deref(),
-            query.after.as_deref(),
-            length + 1,
-        )
-        .await?;
-    let next = next_page(&mut runs, length, &uri, |run| &run.id);
-    draw(&Runs {
-        agent_id: query.agent_id,
-        runs: runs.iter().map(|run| app.heading(run)).collect(),
-        next,
-    })
+fn published_at(run: &StoredRun) -> Option<Time> {
+    let finished = run.ours()?.finished()?;
+    // A manual run finishes without a file.
+    finished.file.is_some().then_some(finished.at)
+}
+
+fn failure_message(run: &StoredRun) -> Option<String> {
+    let failure = run.ours()?.failure.as_ref()?;
+    Some(failure.message.clone())
 }

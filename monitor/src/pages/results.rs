@@ -1,114 +1,160 @@
-//! A run's results, worst first.
+//! The list of a run's results, worst first, with its filters.
 
-use af_ledger::{Filter, StoredResult};
-use af_model::analysis::{Dimension, UNKNOWN};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use af_ledger::{Ledger, ResultFilter, StoredResult};
+use af_model::analysis::{DimensionMetric, NO_VALUE};
+use af_model::conversation::{Dimension, DimensionValues, Level};
+use af_model::fault::Result;
+use af_model::ids::RunId;
+use af_model::judging::Metric;
 use af_model::text::clip;
-use af_model::turn::{Answer, Turn};
-use af_model::verdict::Level;
 use askama::Template;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::http::Uri;
+use axum::response::Html;
+use chrono::Utc;
 
-use super::{Page, draw};
-use crate::Shared;
-use crate::api::{Asked, ResultsQuery, next_page, page_length};
-use crate::show::{Heading, Verdict};
+use super::render;
+use crate::display::heading::RunHeading;
+use crate::display::links;
+use crate::display::verdict::ShownVerdict;
+use crate::error::HttpResult;
+use crate::query::ResultsQuery;
+use crate::{App, paging};
 
-const LONGEST_EXCERPT: usize = 280;
+/// An excerpt is about three lines, which is enough to recognise a turn by.
+const MAX_EXCERPT_BYTES: usize = 280;
 
 #[derive(Template)]
 #[template(path = "results.html")]
-struct Results {
-    run: Heading,
-    /// The Python evaluator's runs have neither an order nor conversations to show.
-    is_ours: bool,
-    is_sessions: bool,
-    filter: Filter,
-    /// For each dimension, its values, and whether each is the chosen one.
-    choices: [(Dimension, Vec<(String, bool)>); 2],
-    rows: Vec<Row>,
-    next: Option<String>,
+struct ResultsPage {
+    run: RunHeading,
+    /// Whether the Python evaluator made the run. Its results are not ranked, and only their level
+    /// can filter them.
+    is_python_run: bool,
+    lists_sessions: bool,
+    only_unscored: bool,
+    dimension_filters: Vec<DimensionFilter>,
+    results: Vec<ListedResult>,
+    next_url: Option<String>,
 }
 
-struct Row {
-    result: StoredResult,
-    verdict: Verdict,
-    customer: Option<String>,
-    agent: Option<String>,
+/// The drop-down list that filters the results by one dimension.
+struct DimensionFilter {
+    dimension: &'static Dimension,
+    choices: Vec<Choice>,
 }
 
+struct Choice {
+    value: String,
+    is_selected: bool,
+}
+
+/// A result, with the start of its turn, or of its session's first turn.
+struct ListedResult {
+    /// The address of its conversation. A result of the Python evaluator has none.
+    url: Option<String>,
+    session_id: String,
+    /// The values of the dimensions that are known for it.
+    dimension_values: Vec<String>,
+    customer_excerpt: Option<String>,
+    agent_excerpt: Option<String>,
+    verdict: ShownVerdict,
+}
+
+/// Lists a run's turns or sessions.
 pub async fn page(
-    State(app): Shared,
-    Path(run_id): Path<String>,
+    State(app): State<Arc<App>>,
+    Path(run_id): Path<RunId>,
     uri: Uri,
-    query: Asked<ResultsQuery>,
-) -> Page {
-    let (Query(query), run, ledger) = (query?, app.run(&run_id).await?, &app.context.ledger);
-    let (filter, length) = (query.filter(Some(Level::Turn))?, page_length(query.limit)?);
-    let mut results = ledger
-        .results(&run, &filter, query.after.as_deref(), length + 1)
-        .await?;
-    let next = next_page(&mut results, length, &uri, |result| &result.key);
-    let turns = ledger
-        .turns_of(
-            results
-                .iter()
-                .map(|result| result.item_id.clone())
-                .collect(),
-        )
-        .await?;
-    let (parts, summary) = (ledger.parts(&run.id).await?, run.summary_or_blank());
+) -> HttpResult<Html<String>> {
+    let query = ResultsQuery::parse(&uri, Some(Level::Turn))?;
+    let (ledger, run) = app.reader.find_run(&run_id).await?;
+    let part = paging::results(ledger, &run, &query).await?;
 
-    let choices = [
-        (Dimension::Intent, &filter.intent),
-        (Dimension::Channel, &filter.channel),
-    ]
-    .map(|(dimension, chosen)| {
-        let known = parts
-            .iter()
-            .filter(|part| part.dimension == dimension && part.value != UNKNOWN)
-            .map(|part| &part.value);
-        let values: std::collections::BTreeSet<_> = known.chain(chosen).collect();
-        (
-            dimension,
-            values
-                .into_iter()
-                .map(|value| (value.clone(), Some(value) == chosen.as_ref()))
-                .collect(),
-        )
-    });
-    let excerpt = |text: &str| {
-        format!(
-            "{}{}",
-            clip(text, LONGEST_EXCERPT),
-            if text.len() > LONGEST_EXCERPT {
-                "…"
-            } else {
-                ""
-            }
-        )
-    };
-    let row = |(result, turn): (StoredResult, Option<Turn>)| Row {
-        verdict: Verdict::new(&result, &summary),
-        result,
-        customer: turn.as_ref().map(|turn| excerpt(&turn.user)),
-        agent: turn.and_then(|turn| {
-            if let Answer::Delivered(text) = turn.answer {
-                Some(excerpt(&text))
-            } else {
-                None
-            }
-        }),
-    };
-    let rows = results.into_iter().zip(turns).map(row).collect();
-    let is_sessions = filter.level == Some(Level::Session);
-    draw(&Results {
-        run: app.heading(&run),
-        is_ours: run.plan.is_some(),
-        is_sessions,
-        choices,
-        filter,
-        rows,
-        next,
+    let metrics = run.metrics();
+    let mut results = Vec::new();
+    for result in &part.entries {
+        results.push(ListedResult::read(ledger, result, &metrics).await?);
+    }
+    let dimension_metrics = ledger.dimension_metrics(run.id()).await?;
+    render(&ResultsPage {
+        run: RunHeading::new(&run, Utc::now(), app.zone),
+        is_python_run: run.ours().is_none(),
+        lists_sessions: query.filter.level == Some(Level::Session),
+        only_unscored: query.filter.only_unscored,
+        dimension_filters: dimension_filters(&dimension_metrics, &query.filter),
+        results,
+        next_url: part.next_url(&uri),
     })
+}
+
+impl ListedResult {
+    /// Reads the result's turn and keeps only its excerpts. A turn can hold megabytes, so a page
+    /// has just one in memory at a time.
+    async fn read(ledger: &Ledger, result: &StoredResult, metrics: &[Metric]) -> Result<Self> {
+        let mut listed = Self {
+            url: None,
+            session_id: result.session_id.clone(),
+            dimension_values: known_values(&result.dimensions),
+            customer_excerpt: None,
+            agent_excerpt: None,
+            verdict: ShownVerdict::new(result, metrics),
+        };
+        let Some(item_id) = result.item_id.ours() else {
+            return Ok(listed);
+        };
+        listed.url = Some(match result.level {
+            Level::Turn => links::turn(item_id),
+            Level::Session => links::session(item_id),
+        });
+        if let Some(turn) = ledger.turn(item_id).await? {
+            listed.customer_excerpt = Some(excerpt(&turn.user));
+            listed.agent_excerpt = turn.answer.text().map(excerpt);
+        }
+        Ok(listed)
+    }
+}
+
+/// Returns a filter for each dimension. It offers the values that the run has metrics for, and the
+/// selected value even if the run has none for that.
+fn dimension_filters(stored: &[DimensionMetric], filter: &ResultFilter) -> Vec<DimensionFilter> {
+    let mut filters = Vec::new();
+    for dimension in Dimension::BUILT_IN {
+        let selected = filter.dimensions.get(dimension);
+        let mut values: BTreeSet<&str> = stored
+            .iter()
+            .filter(|entry| entry.dimension == *dimension && entry.value != NO_VALUE)
+            .map(|entry| entry.value.as_str())
+            .collect();
+        values.extend(selected);
+
+        let mut choices = Vec::new();
+        for value in values {
+            choices.push(Choice {
+                value: value.to_owned(),
+                is_selected: selected == Some(value),
+            });
+        }
+        filters.push(DimensionFilter { dimension, choices });
+    }
+    filters
+}
+
+/// Returns the known values in the order in which dimensions are shown.
+fn known_values(values: &DimensionValues) -> Vec<String> {
+    Dimension::BUILT_IN
+        .iter()
+        .filter_map(|dimension| values.get(dimension))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn excerpt(text: &str) -> String {
+    if text.len() <= MAX_EXCERPT_BYTES {
+        return text.to_owned();
+    }
+    format!("{}…", clip(text, MAX_EXCERPT_BYTES))
 }

@@ -1,11 +1,10 @@
-//! `agents.yaml`: who is judged.
+//! Reads `agents.yaml`, which lists the agents to judge.
 
-use af_model::run::Profile;
-use af_model::sampling::Share;
+use af_model::collection::{Share, TraceProfile};
 
-use crate::files::ConfigFile;
+use crate::parse::{self, Parsed};
 use crate::yaml::{Document, Node};
-use crate::{ConfigError, Result, Settings, values};
+use crate::{ConfigError, ConfigFile, Result, Settings};
 
 const KEYS: [&str; 8] = [
     "agentId",
@@ -18,21 +17,29 @@ const KEYS: [&str; 8] = [
     "allow_empty",
 ];
 
+/// An agent whose conversations are judged.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Agent {
+    /// The name that its file, its audit trace and its Langfuse credentials go by.
     pub id: String,
+    /// Whether the nightly job judges it.
     pub enabled: bool,
+    /// How many days before today the judged day is.
     pub days_back: u64,
+    /// The share of its sessions that is judged.
     pub share: Share,
-    /// Its names in traces. With none, every turn in its Langfuse project is its own.
+    /// Its names in traces. If there are none, every turn in its Langfuse project is its own.
     pub aliases: Vec<String>,
+    /// Its folder at the destination.
     pub folder: String,
-    pub profile: Profile,
+    /// How its traces are read.
+    pub profile: TraceProfile,
+    /// Whether a day with no session gets an empty file. Otherwise such a day fails.
     pub allow_empty: bool,
 }
 
 impl Agent {
-    /// An agent with every default.
+    /// Makes an agent that has every default.
     pub fn named(id: &str) -> Self {
         Self {
             id: id.to_owned(),
@@ -41,70 +48,97 @@ impl Agent {
             share: Share::ALL,
             aliases: Vec::new(),
             folder: id.to_owned(),
-            profile: Profile::Auto,
+            profile: TraceProfile::Auto,
             allow_empty: false,
         }
     }
 
     fn read(node: &Node) -> Result<Self> {
         let fields = node.fields(&KEYS)?;
-        let default = Self::named(&fields.require("agentId")?.parse(values::name)?);
-        let alias = |text: &str| {
-            if text.contains(',') {
-                Err("write several as a list, like [a, b]".to_owned())
-            } else {
-                Ok(text.to_owned())
-            }
-        };
-        let aliases = fields
-            .get("langfuse_agent_aliases")
-            .map_or_else(Vec::new, |node| node.items());
+        let id = fields.require("agentId")?.parse(parse::name)?;
+        let enabled = fields.optional("enabled", parse::flag)?;
+        let days_back = fields.optional("daysBack", parse::integer(0..=3650))?;
+        let fraction = fields.optional("percentage", parse::fraction)?;
+        let aliases = fields.list("langfuse_agent_aliases", parse_alias)?;
+        let folder = fields.optional("gcs_prefix", parse::folder)?;
+        let profile = fields.optional("trace_profile", str::parse)?;
+        let allow_empty = fields.optional("allow_empty", parse::flag)?;
+
+        let default = Self::named(&id);
         Ok(Self {
-            enabled: fields
-                .parse("enabled", values::flag)?
-                .unwrap_or(default.enabled),
-            days_back: fields
-                .parse("daysBack", values::whole(0..=3650))?
-                .map_or(default.days_back, |days| days as u64),
-            share: fields
-                .parse("percentage", values::fraction)?
-                .and_then(Share::new)
-                .unwrap_or(default.share),
-            aliases: aliases
-                .iter()
-                .map(|node| node.parse(alias))
-                .collect::<Result<_>>()?,
-            folder: fields
-                .parse("gcs_prefix", values::folder)?
-                .unwrap_or(default.folder),
-            profile: fields
-                .parse("trace_profile", str::parse)?
-                .unwrap_or(default.profile),
-            allow_empty: fields
-                .parse("allow_empty", values::flag)?
-                .unwrap_or(default.allow_empty),
-            id: default.id,
+            id,
+            enabled: enabled.unwrap_or(default.enabled),
+            days_back: days_back.unwrap_or(default.days_back),
+            share: fraction.and_then(Share::new).unwrap_or(default.share),
+            aliases,
+            folder: folder.unwrap_or(default.folder),
+            profile: profile.unwrap_or(default.profile),
+            allow_empty: allow_empty.unwrap_or(default.allow_empty),
         })
+    }
+
+    /// Returns whether `folder` is this agent's folder, or lies inside it.
+    fn owns_folder(&self, folder: &str) -> bool {
+        format!("{folder}/").starts_with(&format!("{}/", self.folder))
     }
 }
 
+/// Refuses `a, b`, which YAML reads as one name that no trace has.
+fn parse_alias(text: &str) -> Parsed<String> {
+    if text.contains(',') {
+        return Err("write several as a list, like [a, b]".to_owned());
+    }
+    Ok(text.to_owned())
+}
+
 impl Settings {
-    /// Every agent in the file, enabled or not.
+    /// Returns every agent in the file, whether it is enabled or not.
     pub fn agents(&self) -> Result<Vec<Agent>> {
+        self.files
+            .agents
+            .get_or_read(|| self.read_agents())
+            .cloned()
+    }
+
+    /// Returns the enabled agents that have these ids, or every enabled agent if `ids` is empty.
+    pub fn chosen_agents(&self, ids: &[String]) -> Result<Vec<Agent>> {
+        let mut agents = self.agents()?;
+        agents.retain(|agent| agent.enabled);
+        let enabled_ids: Vec<_> = agents.iter().map(|agent| agent.id.clone()).collect();
+
+        let file = ConfigFile::AGENTS.origin(&self.variables)?;
+        let file = file.unwrap_or_default();
+        if agents.is_empty() {
+            return Err(ConfigError::Invalid(format!(
+                "{file} has no enabled agent: add one under `agents`, or set `enabled: true`"
+            )));
+        }
+        if let Some(unknown) = ids.iter().find(|id| !enabled_ids.contains(id)) {
+            return Err(ConfigError::Invalid(format!(
+                "{file} has no enabled agent `{unknown}`: choose from {}",
+                enabled_ids.join(", ")
+            )));
+        }
+        if !ids.is_empty() {
+            agents.retain(|agent| ids.contains(&agent.id));
+        }
+        Ok(agents)
+    }
+
+    fn read_agents(&self) -> Result<Vec<Agent>> {
         let document = Document::load(ConfigFile::AGENTS, &self.variables)?;
         let mut agents = Vec::<Agent>::new();
-        for node in document.section("agents")?.items() {
+        for node in document.root(&self.variables).section("agents")?.items() {
             let agent = Agent::read(&node)?;
-            if agents
-                .iter()
-                .any(|other| other.id.to_lowercase() == agent.id.to_lowercase())
-            {
+            let id = agent.id.to_lowercase();
+            if agents.iter().any(|other| other.id.to_lowercase() == id) {
                 return Err(node.error(format!(
                     "agentId `{}` is used twice; give each agent its own",
                     agent.id
                 )));
             }
-            if format!("{}/", self.trial_prefix).starts_with(&format!("{}/", agent.folder)) {
+            // Whoever loads an agent's files loads all that are under its folder.
+            if agent.owns_folder(&self.trial_prefix) {
                 return Err(node.error(format!(
                     "trials would land inside its gcs_prefix `{}`; change that, or TRIAL_PREFIX",
                     agent.folder
@@ -112,32 +146,6 @@ impl Settings {
             }
             agents.push(agent);
         }
-        Ok(agents)
-    }
-
-    /// The agents with these ids, or every enabled one if `ids` is empty.
-    pub fn chosen_agents(&self, ids: &[String]) -> Result<Vec<Agent>> {
-        let mut agents = self.agents()?;
-        agents.retain(|agent| agent.enabled);
-        let file = ConfigFile::AGENTS
-            .origin(&self.variables)?
-            .unwrap_or_default();
-        if agents.is_empty() {
-            return Err(ConfigError::Invalid(format!(
-                "{file} has no enabled agent: add one under `agents`, or set `enabled: true`"
-            )));
-        }
-        if let Some(unknown) = ids
-            .iter()
-            .find(|id| agents.iter().all(|agent| agent.id != **id))
-        {
-            let enabled: Vec<_> = agents.iter().map(|agent| agent.id.as_str()).collect();
-            return Err(ConfigError::Invalid(format!(
-                "{file} has no enabled agent `{unknown}`: choose from {}",
-                enabled.join(", ")
-            )));
-        }
-        agents.retain(|agent| ids.is_empty() || ids.contains(&agent.id));
         Ok(agents)
     }
 }

@@ -1,174 +1,191 @@
-//! Each agent's Langfuse project: its host and its keys.
+//! Finds the host and the keys of each agent's Langfuse project.
 
-use af_model::run::{Kind, Plan};
+use af_model::run::{Plan, RunKind};
 use secrecy::SecretString;
 use url::Url;
 
-use crate::files::{ConfigFile, read_text};
-use crate::variables::{Given, Shown};
-use crate::yaml::{Document, Node};
-use crate::{ConfigError, Result, Settings, values};
+use crate::files::read_text;
+use crate::raw::{RawValue, Shown};
+use crate::yaml::{Document, Fields, Node};
+use crate::{ConfigError, ConfigFile, Result, Settings, Variables, parse};
 
-/// For each of the three values: the keys that give it directly, by variable and by file.
-const KEYS: [[&str; 3]; 3] = [
-    ["host", "hostEnv", "hostFile"],
-    ["publicKey", "publicKeyEnv", "publicKeyFile"],
-    ["secretKey", "secretKeyEnv", "secretKeyFile"],
+/// The keys of an entry in the credentials file.
+const KEYS: [&str; 10] = [
+    "agentId",
+    "host",
+    "hostEnv",
+    "hostFile",
+    "publicKey",
+    "publicKeyEnv",
+    "publicKeyFile",
+    "secretKey",
+    "secretKeyEnv",
+    "secretKeyFile",
 ];
-const GLOBALS: [&str; 3] = [
+const GLOBAL_VARIABLES: [&str; 3] = [
     "LANGFUSE_HOST",
     "LANGFUSE_PUBLIC_KEY",
     "LANGFUSE_SECRET_KEY",
 ];
 
+/// What a client needs to call one Langfuse project.
 #[derive(Clone, Debug)]
 pub struct LangfuseAccess {
+    /// The server's address.
     pub host: Url,
+    /// The project's public key.
     pub public_key: SecretString,
+    /// The project's secret key.
     pub secret_key: SecretString,
+    /// The three values and their origins, for `show-config`.
     pub shown: Vec<Shown>,
 }
 
 impl LangfuseAccess {
-    fn new([host, mut public_key, mut secret_key]: [Given; 3]) -> Result<Self> {
-        (public_key.secret, secret_key.secret) = (true, true);
+    fn new(host: RawValue, mut public_key: RawValue, mut secret_key: RawValue) -> Result<Self> {
+        public_key.is_secret = true;
+        secret_key.is_secret = true;
         Ok(Self {
+            host: host.parse(parse::http_url)?,
+            public_key: public_key.parse(parse::secret_token)?,
+            secret_key: secret_key.parse(parse::secret_token)?,
             shown: vec![
                 host.show("host"),
                 public_key.show("publicKey"),
                 secret_key.show("secretKey"),
             ],
-            host: host.parse(values::http_url)?,
-            public_key: public_key.parse(values::token)?.into(),
-            secret_key: secret_key.parse(values::token)?.into(),
         })
     }
 }
 
 impl Settings {
-    /// The agent's entry in the credentials file. Only where there is no such file do the global variables
-    /// stand in: an agent missing from it must not be judged on another project's traces.
-    pub fn langfuse_for(&self, agent_id: &str) -> Result<LangfuseAccess> {
-        let Some((name, text)) = ConfigFile::CREDENTIALS.read(&self.variables)? else {
-            let file = self
-                .variables
-                .text(ConfigFile::CREDENTIALS.variable)
-                .unwrap_or_default();
-            let context = format!(
-                "No Langfuse credentials configured for agent {agent_id}. Create {file}, or: "
-            );
-            return self
-                .global_langfuse()
-                .map_err(|error| error.after(&context));
-        };
-        let document = Document::parse(name, &text, &self.variables)?;
-        let entries = document
-            .section("langfuse")?
-            .fields(&["agents"])?
-            .require("agents")?;
-        let known = [&["agentId"], KEYS.as_flattened()].concat();
-        let mut matching = Vec::new();
-        for entry in entries.items() {
-            if entry
-                .fields(&known)?
-                .require("agentId")?
-                .parse(values::name)?
-                == agent_id
-            {
-                matching.push(entry);
-            }
-        }
-        match &matching[..] {
-            [entry] => {
-                let [host, public, secret] = KEYS.map(|keys| self.credential(entry, &known, keys));
-                LangfuseAccess::new([host?, public?, secret?])
-            }
-            [] => Err(ConfigError::Missing(format!(
-                "No Langfuse credentials configured for agent {agent_id}: add an entry with that agentId to {}",
-                document.name
-            ))),
-            [_, second, ..] => {
-                Err(second.error(format!("agentId `{agent_id}` has two entries; keep one")))
-            }
-        }
-    }
-
-    /// The project that a run reads and writes to.
+    /// Returns the project that a run reads from and writes to.
     pub fn langfuse_of(&self, plan: &Plan) -> Result<LangfuseAccess> {
-        if plan.kind == Kind::Manual {
+        if plan.kind == RunKind::Manual {
             self.global_langfuse()
         } else {
             self.langfuse_for(&plan.agent_id)
         }
     }
 
-    /// The project that a manual run reads.
-    pub fn global_langfuse(&self) -> Result<LangfuseAccess> {
-        match GLOBALS.map(|name| self.variables.given(name)) {
-            [Some(host), Some(public), Some(secret)] => LangfuseAccess::new([host, public, secret]),
-            _ => {
-                let unset: Vec<_> = GLOBALS
-                    .into_iter()
-                    .filter(|name| self.variables.given(name).is_none())
-                    .collect();
-                Err(ConfigError::Missing(format!(
-                    "set {} in .env or the environment",
-                    unset.join(", ")
-                )))
-            }
-        }
+    /// Returns the project in an agent's entry of the credentials file.
+    ///
+    /// The global variables stand in only if there is no such file. An agent that is missing from
+    /// the file must not be judged on another project's traces.
+    pub fn langfuse_for(&self, agent_id: &str) -> Result<LangfuseAccess> {
+        let variables = &self.variables;
+        let problem = format!("No Langfuse credentials configured for agent {agent_id}");
+        let Some(document) = self.credentials_file()? else {
+            let path = ConfigFile::CREDENTIALS.expected_path(variables);
+            let prefix = format!("{problem}. Create {path}, or: ");
+            return self
+                .global_langfuse()
+                .map_err(|error| error.prefixed(&prefix));
+        };
+        let Some(entry) = find_entry(&document.root(variables), agent_id)? else {
+            return Err(ConfigError::Missing(format!(
+                "{problem}: add an entry with that agentId to {}",
+                document.name
+            )));
+        };
+        LangfuseAccess::new(
+            read_credential(&entry, "host", variables)?,
+            read_credential(&entry, "publicKey", variables)?,
+            read_credential(&entry, "secretKey", variables)?,
+        )
     }
 
-    /// The value itself, else the named variable's, else the named file's.
-    fn credential(
-        &self,
-        entry: &Node,
-        known: &[&'static str],
-        [key, by_variable, by_file]: [&str; 3],
-    ) -> Result<Given> {
-        let fields = entry.fields(known)?;
-        if let Some(node) = fields.get(key) {
-            return node.given();
+    /// Returns the project that the `LANGFUSE_*` variables name. A manual run reads that one.
+    pub fn global_langfuse(&self) -> Result<LangfuseAccess> {
+        let values = GLOBAL_VARIABLES.map(|name| self.variables.raw(name));
+        if let [Some(host), Some(public_key), Some(secret_key)] = values {
+            return LangfuseAccess::new(host, public_key, secret_key);
         }
-        let variable = fields
-            .get(by_variable)
-            .map(|node| node.text())
-            .transpose()?;
-        if let Some(given) = variable
-            .as_ref()
-            .and_then(|name| self.variables.given(name))
-        {
-            return Ok(Given {
-                secret: false,
-                ..given
-            });
-        }
-        if let Some(node) = fields.get(by_file) {
-            let file = node.text()?;
-            let text = read_text(&values::path(&file))
-                .map_err(|cause| node.error(cause))?
-                .trim()
-                .to_owned();
-            if text.is_empty() {
-                return Err(node.error(format!("{file} is empty; put the {key} in it")));
-            }
-            return Ok(Given {
-                text,
-                origin: format!("the file {file}"),
-                secret: false,
-            });
-        }
-        // People paste the key itself where its variable's name belongs, so only a name is quoted back.
-        let is_name = |name: &String| {
-            name.bytes()
-                .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
-        };
-        Err(entry.error(match variable {
-            Some(name) if is_name(&name) => format!("{by_variable} names {name}, which is not set; set it"),
-            Some(_) => format!(
-                "{by_variable} does not name a variable that is set; for the value itself use `{key}`"
-            ),
-            None => format!("add `{key}`, `{by_variable}` or `{by_file}`"),
-        }))
+        let mut unset = GLOBAL_VARIABLES.to_vec();
+        unset.retain(|name| self.variables.raw(name).is_none());
+        Err(ConfigError::Missing(format!(
+            "set {} in .env or the environment",
+            unset.join(", ")
+        )))
     }
+
+    fn credentials_file(&self) -> Result<Option<&Document>> {
+        let document = self.files.credentials.get_or_read(|| {
+            let file = ConfigFile::CREDENTIALS.read(&self.variables)?;
+            file.as_ref().map(Document::parse).transpose()
+        })?;
+        Ok(document.as_ref())
+    }
+}
+
+fn find_entry<'a>(root: &Node<'a>, agent_id: &str) -> Result<Option<Fields<'a>>> {
+    let langfuse = root.section("langfuse")?.fields(&["agents"])?;
+    let mut found = None;
+    for node in langfuse.require("agents")?.items() {
+        let entry = node.fields(&KEYS)?;
+        if entry.require("agentId")?.parse(parse::name)? != agent_id {
+            continue;
+        }
+        if found.is_some() {
+            return Err(node.error(format!("agentId `{agent_id}` has two entries; keep one")));
+        }
+        found = Some(entry);
+    }
+    Ok(found)
+}
+
+/// Reads the value of `key` itself, or else of the variable that `<key>Env` names, or else of the
+/// file that `<key>File` names.
+fn read_credential(entry: &Fields, key: &str, variables: &Variables) -> Result<RawValue> {
+    if let Some(node) = entry.get(key) {
+        return node.raw();
+    }
+
+    let env_key = format!("{key}Env");
+    let variable = entry.optional(&env_key, parse::text)?;
+    if let Some(name) = &variable
+        && let Some(value) = variables.raw(name)
+    {
+        // A host may be shown. The caller hides the two keys.
+        return Ok(RawValue {
+            is_secret: false,
+            ..value
+        });
+    }
+
+    let file_key = format!("{key}File");
+    if let Some(node) = entry.get(&file_key) {
+        return read_credential_file(&node, key);
+    }
+
+    // People paste the key itself where its variable's name belongs, so only a name is quoted.
+    let problem = match variable {
+        Some(name) if is_variable_name(&name) => {
+            format!("{env_key} names {name}, which is not set; set it")
+        }
+        Some(_) => format!(
+            "{env_key} does not name a variable that is set; for the value itself use `{key}`"
+        ),
+        None => format!("add `{key}`, `{env_key}` or `{file_key}`"),
+    };
+    Err(entry.error(problem))
+}
+
+fn read_credential_file(node: &Node, key: &str) -> Result<RawValue> {
+    let path = node.text()?;
+    let content = read_text(&parse::expand_home(&path)).map_err(|cause| node.error(cause))?;
+    let text = content.trim();
+    if text.is_empty() {
+        return Err(node.error(format!("{path} is empty; put the {key} in it")));
+    }
+    Ok(RawValue {
+        text: text.to_owned(),
+        origin: format!("the file {path}"),
+        is_secret: false,
+    })
+}
+
+fn is_variable_name(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
 }

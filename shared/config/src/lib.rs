@@ -1,66 +1,54 @@
-//! Settings and the YAML files, checked into typed values.
+//! Reads variables and YAML files, and checks them into typed values.
 //!
-//! [`Settings`] holds the variables that every command needs. Each file is read by its own method
-//! on it, so that a step reads only what it uses and a broken file stops only those who need it.
+//! [`Variables`] holds the unchecked text from the environment and `.env`. [`Settings`] is made
+//! from it once, at the edge of a program: in a command, or in a function's handler. That edge asks
+//! it for the typed value that each part needs, such as [`JudgeSettings`] or [`Database`], and
+//! passes only that on. A library crate never takes `Settings`.
+//!
+//! A configuration file is read when it is first needed, and at most once for a `Settings` and its
+//! clones. A broken file therefore stops only those who need it. A file that holds a key is read
+//! again whenever the key is asked for, because a platform can replace it at any time.
+//!
+//! To add a variable, list it in `variables/catalog.rs`, read it in the module of its subject, and
+//! describe it in `docs/configuration.md`.
+
+#![warn(missing_docs)]
 
 mod agents;
 mod aws;
 mod credentials;
 mod database;
-mod dotenv;
+mod error;
 mod files;
 mod identity;
 mod judge;
-mod oci;
+mod monitor;
+mod parse;
+mod raw;
 mod rubrics;
 mod settings;
 mod stores;
 mod trace_profiles;
-mod tree;
-mod values;
 mod variables;
 mod yaml;
 
-use af_model::fault::{Fault, FaultKind};
 pub use agents::Agent;
 pub use aws::AwsAccess;
 pub use credentials::LangfuseAccess;
 pub use database::{Database, OracleAccess, OracleDriver};
+pub use error::{ConfigError, Result};
 pub use files::ConfigFile;
 pub use identity::IdentityKey;
-pub use judge::{Api, Billing, Endpoint, JudgeSettings, OciChat, OciFormat, Provider};
-pub use oci::{Material, OciAuth, PrivateKey};
+pub use judge::{
+    Billing, Endpoint, JudgeSettings, OciAuth, OciEndpoint, OciFormat, OpenAiEndpoint, PrivateKey,
+    ProviderKind, RateLimits, Sampling, SecretSource,
+};
+pub use monitor::MonitorSettings;
+pub use raw::Shown;
 pub use settings::Settings;
 pub use stores::{Destination, Location};
 pub use trace_profiles::{FrameworkProfile, GenericProfile, Place, TraceProfiles};
-pub use variables::{Shown, Variables};
-
-/// A setting that cannot be used. The message names where it is and what to do, and never holds a secret.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ConfigError {
-    #[error("{0}")]
-    Missing(String),
-    #[error("{0}")]
-    Invalid(String),
-}
-
-impl ConfigError {
-    /// The same error, with `context` before it.
-    fn after(self, context: &str) -> Self {
-        match self {
-            Self::Missing(message) => Self::Missing(format!("{context}{message}")),
-            Self::Invalid(message) => Self::Invalid(format!("{context}{message}")),
-        }
-    }
-}
-
-impl From<ConfigError> for Fault {
-    fn from(error: ConfigError) -> Self {
-        FaultKind::Misconfigured.because(error.to_string())
-    }
-}
-
-pub type Result<T> = std::result::Result<T, ConfigError>;
+pub use variables::Variables;
 
 #[cfg(test)]
 mod tests;

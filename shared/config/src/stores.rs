@@ -1,4 +1,4 @@
-//! Where the file goes, and where the steps hand work to each other.
+//! Decides where the file goes, and where the steps hand work to each other.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,32 +6,48 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::aws::AwsAccess;
-use crate::files::{ConfigFile, read_text};
-use crate::variables::Given;
+use crate::files::read_text;
+use crate::parse::{self, Parsed};
+use crate::raw::RawValue;
 use crate::yaml::Document;
-use crate::{ConfigError, Result, Settings, values};
+use crate::{AwsAccess, ConfigError, ConfigFile, Result, Settings, Variables};
 
-/// A folder in some store. A cloud one cannot be made without its keys, so no client ever falls back to
-/// asking a metadata address for them.
+/// The fields without which a JSON file is not a Google service account's key.
+const SERVICE_ACCOUNT_FIELDS: [&str; 3] = ["private_key", "private_key_id", "client_email"];
+
+/// A folder in some store.
+///
+/// A cloud location cannot be made without its keys, so no client falls back to asking a metadata
+/// address for them.
 #[derive(Clone, Debug)]
 pub enum Location {
+    /// A folder on this machine.
     Local(PathBuf),
+    /// A folder in Amazon S3.
     S3 {
+        /// The bucket's name.
         bucket: String,
+        /// The path inside the bucket, which may be empty.
         folder: String,
+        /// The keys for AWS.
         access: Box<AwsAccess>,
     },
+    /// A folder in Google Cloud Storage.
     Gcs {
+        /// The bucket's name.
         bucket: String,
+        /// The path inside the bucket, which may be empty.
         folder: String,
+        /// The service account's key, as JSON.
         service_account: SecretString,
+        /// An address that replaces the service's own, such as an emulator's.
         endpoint: Option<Box<Url>>,
     },
 }
 
 impl Location {
-    /// A cloud location as its whole bucket, and the path inside that.
+    /// Splits a cloud location into its whole bucket and the path inside that. A local one is
+    /// returned as it is, with an empty path.
     pub fn split(mut self) -> (Self, String) {
         let path = match &mut self {
             Self::Local(_) => String::new(),
@@ -43,175 +59,205 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, bucket, folder) = match self {
+        let url = match self {
             Self::Local(path) => return path.display().fmt(f),
-            Self::S3 { bucket, folder, .. } => ("s3", bucket, folder),
-            Self::Gcs { bucket, folder, .. } => ("gs", bucket, folder),
+            Self::S3 { bucket, folder, .. } => format!("s3://{bucket}/{folder}"),
+            Self::Gcs { bucket, folder, .. } => format!("gs://{bucket}/{folder}"),
         };
-        f.write_str(format!("{scheme}://{bucket}/{folder}").trim_end_matches('/'))
+        f.write_str(url.trim_end_matches('/'))
     }
 }
 
+/// Where the file is delivered.
 #[derive(Clone, Debug)]
 pub enum Destination {
     /// Nothing is configured, so the file stays in `OUTPUT_DIR`.
     OutputDir,
+    /// The file is uploaded to this location.
     Upload(Location),
 }
 
 impl Settings {
+    /// Returns the location of the handoff, through which the steps pass work to each other.
     pub fn work_location(&self) -> Result<Location> {
-        match self.variables.given("WORK_URL") {
-            Some(url) => self.location(&url),
+        match self.variables.raw("WORK_URL") {
+            Some(url) => location(&url, &self.variables),
             None => Ok(Location::Local(self.data_dir.join("work"))),
         }
     }
 
-    /// What `--input` names.
+    /// Returns the location that `--input` names, which is a path or a store's address.
     pub fn input(&self, text: &str) -> Result<Location> {
         if !text.contains("://") {
-            return Ok(Location::Local(values::path(text)));
+            return Ok(Location::Local(parse::expand_home(text)));
         }
-        self.location(&Given {
+        let url = RawValue {
             text: text.to_owned(),
             origin: "--input".to_owned(),
-            secret: false,
-        })
+            is_secret: false,
+        };
+        location(&url, &self.variables)
     }
 
-    /// Fails if uploads are switched off, since a night that delivers nothing has failed.
+    /// Fails if uploads are switched off, because a night that delivers nothing has failed.
     pub fn check_delivery_is_on(&self) -> Result<()> {
-        if self.gcs_upload()? == Some(false) && self.variables.given("EXPORT_URL").is_none() {
+        if self.gcs_upload_flag()? == Some(false) && self.variables.raw("EXPORT_URL").is_none() {
             return Err(ConfigError::Missing(
-                "ENABLE_GCS_UPLOAD is false, so the file could not be delivered: set it to true, or set EXPORT_URL. \
-                 With APP_ENV=local, removing it keeps the file in OUTPUT_DIR"
+                "ENABLE_GCS_UPLOAD is false, so the file could not be delivered: set it to true, \
+                 or set EXPORT_URL. With APP_ENV=local, removing it keeps the file in OUTPUT_DIR"
                     .to_owned(),
             ));
         }
         Ok(())
     }
 
+    /// Returns where the file is delivered: to `EXPORT_URL`, or else to the deployment's bucket.
     pub fn destination(&self) -> Result<Destination> {
         self.check_delivery_is_on()?;
-        if let Some(url) = self.variables.given("EXPORT_URL") {
-            return self.location(&url).map(Destination::Upload);
+        if let Some(url) = self.variables.raw("EXPORT_URL") {
+            return location(&url, &self.variables).map(Destination::Upload);
         }
-        match self.bucket()? {
-            Some(bucket) => {
-                let text = format!("gs://{}", bucket.text.trim_start_matches("gs://"));
-                self.location(&Given { text, ..bucket })
-                    .map(Destination::Upload)
-            }
-            None if self.is_local() && self.gcs_upload()?.is_none() => Ok(Destination::OutputDir),
-            None => Err(ConfigError::Missing(format!(
-                "there is no bucket for APP_ENV `{}`: add it under storage.buckets in {}, or set JUDGE_GCS_BUCKET or EXPORT_URL",
-                self.app_env,
-                self.variables
-                    .text(ConfigFile::STORAGE.variable)
-                    .unwrap_or_default()
-            ))),
+        if let Some(bucket) = self.bucket()? {
+            let url = RawValue {
+                text: format!("gs://{}", bucket.text.trim_start_matches("gs://")),
+                ..bucket
+            };
+            return location(&url, &self.variables).map(Destination::Upload);
         }
+        if self.is_local() && self.gcs_upload_flag()?.is_none() {
+            return Ok(Destination::OutputDir);
+        }
+        Err(ConfigError::Missing(format!(
+            "there is no bucket for APP_ENV `{}`: add it under storage.buckets in {}, \
+             or set JUDGE_GCS_BUCKET or EXPORT_URL",
+            self.app_env,
+            ConfigFile::STORAGE.expected_path(&self.variables)
+        )))
     }
 
-    fn gcs_upload(&self) -> Result<Option<bool>> {
-        self.variables.optional("ENABLE_GCS_UPLOAD", values::flag)
+    fn gcs_upload_flag(&self) -> Result<Option<bool>> {
+        self.variables.optional("ENABLE_GCS_UPLOAD", parse::flag)
     }
 
-    pub(crate) fn bucket(&self) -> Result<Option<Given>> {
-        if let Some(bucket) = self.variables.given("JUDGE_GCS_BUCKET") {
+    /// Returns `JUDGE_GCS_BUCKET`, or else the bucket that `storage.yaml` has for `APP_ENV`.
+    pub(crate) fn bucket(&self) -> Result<Option<RawValue>> {
+        let variables = &self.variables;
+        if let Some(bucket) = variables.raw("JUDGE_GCS_BUCKET") {
             return Ok(Some(bucket));
         }
-        let document = Document::load(ConfigFile::STORAGE, &self.variables)?;
-        let buckets = document
-            .section("storage")?
-            .fields(&["buckets"])?
-            .get("buckets");
-        let buckets = buckets.map_or(Ok(Vec::new()), |node| node.entries())?;
-        let fallback = match self.app_env.as_str() {
-            "hml" => "fqa",
-            "prod" => "prd",
-            same => same,
-        };
-        let named = |env: &str| {
-            buckets
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(env))
-        };
-        named(&self.app_env)
-            .or_else(|| named(fallback))
-            .map(|(_, node)| node.given())
-            .transpose()
-    }
-
-    fn location(&self, url: &Given) -> Result<Location> {
-        let (scheme, rest) = url.parse(|text| match text.split_once("://") {
-            Some((scheme @ ("gs" | "s3" | "file"), rest)) if !rest.is_empty() => {
-                Ok((scheme.to_owned(), rest.to_owned()))
+        let cached = &self.files.storage;
+        let document = cached.get_or_read(|| Document::load(ConfigFile::STORAGE, variables))?;
+        let storage = document.root(variables).section("storage")?;
+        let buckets = storage.section("buckets")?.entries()?;
+        for wanted in [&self.app_env, fallback_environment(&self.app_env)] {
+            for (environment, bucket) in &buckets {
+                if environment.eq_ignore_ascii_case(wanted) {
+                    return bucket.raw().map(Some);
+                }
             }
-            _ => Err("use gs://bucket/folder, s3://bucket/folder or file:///folder".to_owned()),
-        })?;
-        if scheme == "file" {
-            let absolute = Url::parse(&url.text)
-                .ok()
-                .and_then(|url| url.to_file_path().ok())
-                .filter(|_| rest.starts_with('/'));
-            return Ok(Location::Local(
-                absolute.unwrap_or_else(|| values::path(&rest)),
-            ));
         }
-        let (bucket, folder) = url.parse(|_| {
-            let path = values::folder(&rest)?;
-            let (bucket, folder) = path.split_once('/').unwrap_or((&path, ""));
-            Ok((values::name(bucket)?, folder.to_owned()))
-        })?;
-        let needed = |error: ConfigError| {
-            error.after(&format!("{} is a {scheme}:// address, and ", url.origin))
-        };
-        Ok(match scheme.as_str() {
-            "s3" => Location::S3 {
+        Ok(None)
+    }
+}
+
+/// Returns the other name under which `storage.yaml` may list a deployment.
+fn fallback_environment(app_env: &str) -> &str {
+    match app_env {
+        "hml" => "fqa",
+        "prod" => "prd",
+        same => same,
+    }
+}
+
+/// A store's address, before the keys for it have been found.
+enum StoreUrl {
+    File(PathBuf),
+    S3(BucketPath),
+    Gcs(BucketPath),
+}
+
+struct BucketPath {
+    bucket: String,
+    folder: String,
+}
+
+/// Parses a store's address, and adds the keys that the store needs.
+fn location(url: &RawValue, variables: &Variables) -> Result<Location> {
+    let explain = |scheme: &str, error: ConfigError| {
+        error.prefixed(&format!("{} is a {scheme}:// address, and ", url.origin))
+    };
+    match url.parse(parse_store_url)? {
+        StoreUrl::File(path) => Ok(Location::Local(path)),
+        StoreUrl::S3(BucketPath { bucket, folder }) => {
+            let access = variables.aws().map_err(|error| explain("s3", error))?;
+            Ok(Location::S3 {
                 bucket,
                 folder,
-                access: self.variables.aws().map_err(needed)?.into(),
-            },
-            _ => Location::Gcs {
+                access: Box::new(access),
+            })
+        }
+        StoreUrl::Gcs(BucketPath { bucket, folder }) => {
+            let key = service_account_key(variables).map_err(|error| explain("gs", error))?;
+            let endpoint = variables.optional("STORAGE_EMULATOR_HOST", parse::http_url)?;
+            Ok(Location::Gcs {
                 bucket,
                 folder,
-                service_account: self.gcs_key().map_err(needed)?,
-                endpoint: self
-                    .variables
-                    .optional("STORAGE_EMULATOR_HOST", values::http_url)?
-                    .map(Box::new),
-            },
-        })
-    }
-
-    fn gcs_key(&self) -> Result<SecretString> {
-        let (key, origin) = match self.variables.given("GOOGLE_CREDENTIALS_JSON") {
-            Some(given) => (given.text, given.origin),
-            None => {
-                let file = self
-                    .variables
-                    .required("GOOGLE_APPLICATION_CREDENTIALS", |text| {
-                        Ok(values::path(text))
-                    })?;
-                (
-                    read_text(&file).map_err(|error| {
-                        error.after("GOOGLE_APPLICATION_CREDENTIALS names a file: ")
-                    })?,
-                    file.display().to_string(),
-                )
-            }
-        };
-        // Checked here, because the storage library's own complaint could quote the key.
-        let fields: serde_json::Value = serde_json::from_str(&key).unwrap_or_default();
-        if !["private_key", "private_key_id", "client_email"]
-            .iter()
-            .all(|field| fields[field].is_string())
-        {
-            return Err(ConfigError::Invalid(format!(
-                "{origin} is not a service account's JSON key: download one from Google Cloud"
-            )));
+                service_account: key,
+                endpoint: endpoint.map(Box::new),
+            })
         }
-        Ok(key.into())
     }
+}
+
+fn parse_store_url(text: &str) -> Parsed<StoreUrl> {
+    match text.split_once("://") {
+        Some(("file", path)) if !path.is_empty() => Ok(StoreUrl::File(file_path(text, path))),
+        Some(("s3", path)) if !path.is_empty() => parse_bucket_path(path).map(StoreUrl::S3),
+        Some(("gs", path)) if !path.is_empty() => parse_bucket_path(path).map(StoreUrl::Gcs),
+        _ => Err("use gs://bucket/folder, s3://bucket/folder or file:///folder".to_owned()),
+    }
+}
+
+/// Returns the path in a `file://` address. People also write a relative path after the scheme,
+/// which a URL parser would take for a host.
+fn file_path(url: &str, after_scheme: &str) -> PathBuf {
+    if after_scheme.starts_with('/')
+        && let Ok(url) = Url::parse(url)
+        && let Ok(path) = url.to_file_path()
+    {
+        return path;
+    }
+    parse::expand_home(after_scheme)
+}
+
+fn parse_bucket_path(text: &str) -> Parsed<BucketPath> {
+    let path = parse::folder(text)?;
+    let (bucket, folder) = path.split_once('/').unwrap_or((&path, ""));
+    Ok(BucketPath {
+        bucket: parse::name(bucket)?,
+        folder: folder.to_owned(),
+    })
+}
+
+/// Returns Google's key from `GOOGLE_CREDENTIALS_JSON`, or else from its file.
+fn service_account_key(variables: &Variables) -> Result<SecretString> {
+    if let Some(key) = variables.raw("GOOGLE_CREDENTIALS_JSON") {
+        return check_service_account_key(key.text, &key.origin);
+    }
+    let path = variables.required("GOOGLE_APPLICATION_CREDENTIALS", parse::path)?;
+    let key = read_text(&path)
+        .map_err(|error| error.prefixed("GOOGLE_APPLICATION_CREDENTIALS names a file: "))?;
+    check_service_account_key(key, &path.display().to_string())
+}
+
+/// Checks the key's shape here, because the storage library's own error could quote the key.
+fn check_service_account_key(key: String, origin: &str) -> Result<SecretString> {
+    let json: serde_json::Value = serde_json::from_str(&key).unwrap_or_default();
+    let has_field = |field: &&str| json[field].is_string();
+    if !SERVICE_ACCOUNT_FIELDS.iter().all(has_field) {
+        return Err(ConfigError::Invalid(format!(
+            "{origin} is not a service account's JSON key: download one from Google Cloud"
+        )));
+    }
+    Ok(key.into())
 }

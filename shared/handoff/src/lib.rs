@@ -1,110 +1,164 @@
-//! Object stores, and the JSON Lines that one step leaves for the next.
+//! The handoff: the JSON Lines that one step leaves in an object store for the next.
 //!
 //! ```text
-//! runs/<run>/scan.jsonl           an index in the making, saved when `collect` runs out of time
-//! runs/<run>/index.jsonl          the day's counts, then one line for each of the agent's turns
-//! runs/<run>/batches.json         the batch numbers, for the state machine to map over
-//! runs/<run>/batches/<n>.jsonl    a batch's count, then its turns, masked, unless they are very large
+//! runs/<run>/scan.jsonl          the source's progress, then the index so far; it is saved when
+//!                                `collect` has to stop before the day is indexed
+//! runs/<run>/index.jsonl         the day's counts, then one line for each of the agent's turns
+//! runs/<run>/source.json         what a file source learnt while it indexed the day
+//! runs/<run>/batches.json        the batch numbers, for the state machine to map over
+//! runs/<run>/batches/<n>.jsonl   the number of the batch's turns, then the turns, masked
 //! ```
 //!
-//! All of it can be made again from the ledger and the source.
+//! It is only a cache: all of it can be made again from the ledger and the source. So an object
+//! that is damaged is treated as absent.
 
-mod disk;
-mod store;
+#![warn(missing_docs)]
 
 use std::time::Duration;
 
 use af_config::Location;
+use af_formats::{FromStored, ToStored};
+use af_model::collection::{DayIndex, IndexEntry, IndexedDay};
+use af_model::conversation::{Turn, text_bytes};
 use af_model::fault::{FaultKind, Result};
-use serde::Serialize;
+use af_model::ids::{BatchId, RunId};
+use af_store::{Store, create_private_dir};
 use serde::de::DeserializeOwned;
-pub use store::{Store, create_private_dir};
+use serde::{Deserialize, Serialize};
 
-const RUNS: &str = "runs";
+const RUNS_FOLDER: &str = "runs";
+/// An object is written and read whole, which doubles a batch in memory. So a batch with more text
+/// than this is not handed off, and `judge` reads it from the ledger.
+const MAX_BATCH_TEXT_BYTES: usize = 16 << 20;
 
-/// An object of one run.
-#[derive(Clone, Copy, Debug)]
-pub enum Key {
-    Scan,
-    Index,
-    Batch(u32),
-}
-
-impl Key {
-    fn path(self, run_id: &str) -> String {
-        match self {
-            Self::Scan => format!("{RUNS}/{run_id}/scan.jsonl"),
-            Self::Index => format!("{RUNS}/{run_id}/index.jsonl"),
-            Self::Batch(number) => format!("{RUNS}/{run_id}/batches/{number}.jsonl"),
-        }
-    }
-}
-
+/// The handoff of all runs.
 pub struct Handoff {
     store: Store,
     location: Location,
 }
 
-/// An object as Step Functions addresses it. On a local store, the bucket is the folder.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+/// An object as Step Functions addresses it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ObjectRef {
+    /// The bucket. On a local store, this is the folder.
     pub bucket: String,
+    /// The object's key within it.
     pub key: String,
 }
 
+/// An index that is still being built.
+#[derive(Debug, Default)]
+pub struct PartialIndex<P> {
+    /// Where the source is to go on from.
+    pub progress: P,
+    /// The traces that it has seen so far.
+    pub index: DayIndex,
+}
+
 impl Handoff {
-    pub fn open(location: &Location, patience: Duration) -> Result<Self> {
+    /// Opens the handoff. Requests to a cloud store are retried for `retry_timeout`.
+    pub fn open(location: &Location, retry_timeout: Duration) -> Result<Self> {
         if let Location::Local(folder) = location {
             create_private_dir(folder)?;
         }
         Ok(Self {
-            store: Store::open(location, false, patience)?,
+            store: Store::open(location, retry_timeout)?,
             location: location.clone(),
         })
     }
 
-    /// Writes `head` and then each of `lines`. The object appears whole or not at all.
-    pub async fn write<L: Serialize>(
+    /// Saves an index that is still being built.
+    pub async fn save_partial_index<P: Serialize>(
         &self,
-        run_id: &str,
-        key: Key,
-        head: &(impl Serialize + Sync),
-        lines: impl IntoIterator<Item = L>,
+        run_id: &RunId,
+        partial: &PartialIndex<P>,
     ) -> Result<()> {
-        let mut bytes = Vec::new();
-        push_line(&mut bytes, head)?;
-        lines
-            .into_iter()
-            .try_for_each(|line| push_line(&mut bytes, &line))?;
-        self.store.replace(&key.path(run_id), bytes.into()).await
+        let mut lines = JsonLines::starting_with(&partial.progress)?;
+        for entry in partial.index.entries() {
+            lines.push(&entry.to_stored())?;
+        }
+        self.save(&scan_path(run_id), lines).await
     }
 
-    /// The object's head, after giving each line to `each`. `None` if it is absent or damaged, since
-    /// either way it has to be made again; the caller then drops what it was given.
-    pub async fn read<H: DeserializeOwned, L: DeserializeOwned>(
+    /// Loads an index that is still being built, if one was saved.
+    pub async fn load_partial_index<P: DeserializeOwned>(
         &self,
-        run_id: &str,
-        key: Key,
-        mut each: impl FnMut(L),
-    ) -> Result<Option<H>> {
-        let Some(bytes) = self.store.get(&key.path(run_id)).await? else {
-            return Ok(None);
-        };
-        let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
-        let head = lines
-            .next()
-            .and_then(|line| serde_json::from_slice(line).ok());
-        let whole = lines
-            .try_for_each(|line| serde_json::from_slice(line).map(&mut each))
-            .is_ok();
-        Ok(head.filter(|_| whole))
+        run_id: &RunId,
+    ) -> Result<Option<PartialIndex<P>>> {
+        let mut index = DayIndex::default();
+        let add = |(trace_id, entry): (String, IndexEntry)| index.add(&trace_id, entry);
+        let progress = self.load(&scan_path(run_id), add).await?;
+        Ok(progress.map(|progress| PartialIndex { progress, index }))
     }
 
-    /// Writes the numbers from 1 to `count`. A list in a payload would grow with the day.
-    pub async fn list_batches(&self, run_id: &str, count: u32) -> Result<ObjectRef> {
-        let (path, mut bytes) = (format!("{RUNS}/{run_id}/batches.json"), Vec::new());
-        push_line(&mut bytes, &(1..=count).collect::<Vec<_>>())?;
-        self.store.replace(&path, bytes.into()).await?;
+    /// Saves what a source learnt from a finished scan, for other processes that fetch batches.
+    pub async fn save_source_notes(&self, run_id: &RunId, notes: &impl Serialize) -> Result<()> {
+        self.save(&source_path(run_id), JsonLines::starting_with(notes)?)
+            .await
+    }
+
+    /// Loads what [`Handoff::save_source_notes`] saved, if it is there.
+    pub async fn load_source_notes<N: DeserializeOwned>(
+        &self,
+        run_id: &RunId,
+    ) -> Result<Option<N>> {
+        let bytes = self.store.get(&source_path(run_id)).await?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    /// Saves the finished index of a run's day.
+    pub async fn save_index(&self, run_id: &RunId, day: IndexedDay) -> Result<()> {
+        let mut lines = JsonLines::starting_with(&day.collection.to_stored())?;
+        // Each turn is dropped once it is written, since a day can have millions.
+        for turn in day.turns {
+            lines.push(&turn.to_stored())?;
+        }
+        self.save(&index_path(run_id), lines).await
+    }
+
+    /// Returns whether the run's day has been indexed.
+    pub async fn has_index(&self, run_id: &RunId) -> Result<bool> {
+        self.store.exists(&index_path(run_id)).await
+    }
+
+    /// Loads the finished index of a run's day, if it is there.
+    pub async fn load_index(&self, run_id: &RunId) -> Result<Option<IndexedDay>> {
+        let mut turns = Vec::new();
+        let head = self
+            .load(&index_path(run_id), |turn| turns.push(turn))
+            .await?;
+        let collection = head.and_then(FromStored::from_stored);
+        Ok(collection.map(|collection| IndexedDay { turns, collection }))
+    }
+
+    /// Saves a batch's turns, unless they are very large. They must be those that the ledger holds.
+    pub async fn save_batch(&self, batch: &BatchId, turns: &[Turn]) -> Result<()> {
+        if text_bytes(turns) > MAX_BATCH_TEXT_BYTES {
+            return Ok(());
+        }
+        let mut lines = JsonLines::starting_with(&turns.len())?;
+        for turn in turns {
+            lines.push(&turn.to_stored())?;
+        }
+        self.save(&batch_path(batch), lines).await
+    }
+
+    /// Loads a batch's turns, if they are all there.
+    pub async fn load_batch(&self, batch: &BatchId) -> Result<Option<Vec<Turn>>> {
+        let mut turns = Vec::new();
+        let count = self
+            .load(&batch_path(batch), |turn| turns.push(turn))
+            .await?;
+        Ok((count == Some(turns.len())).then_some(turns))
+    }
+
+    /// Saves the numbers from 1 to `count`, and returns where they are. The state machine reads
+    /// them from there, because a list in a payload would grow with the day.
+    pub async fn save_batch_list(&self, run_id: &RunId, count: u32) -> Result<ObjectRef> {
+        let path = format!("{}/batches.json", run_folder(run_id));
+        let numbers: Vec<_> = (1..=count).collect();
+        self.save(&path, JsonLines::starting_with(&numbers)?)
+            .await?;
         Ok(match &self.location {
             Location::Local(folder) => ObjectRef {
                 bucket: folder.display().to_string(),
@@ -121,70 +175,106 @@ impl Handoff {
         })
     }
 
-    pub async fn holds(&self, run_id: &str, key: Key) -> Result<bool> {
-        self.store.exists(&key.path(run_id)).await
+    /// Deletes everything of one run.
+    pub async fn delete_run(&self, run_id: &RunId) -> Result<()> {
+        self.store.delete_folder(&run_folder(run_id)).await
     }
 
-    pub async fn delete_run(&self, run_id: &str) -> Result<()> {
-        self.store.delete_folder(&format!("{RUNS}/{run_id}")).await
-    }
-
+    /// Deletes everything of every run.
     pub async fn delete_all_runs(&self) -> Result<()> {
-        self.store.delete_folder(RUNS).await
+        self.store.delete_folder(RUNS_FOLDER).await
+    }
+
+    /// Writes an object, which appears whole or not at all.
+    async fn save(&self, path: &str, lines: JsonLines) -> Result<()> {
+        self.store.replace(path, lines.0.into()).await
+    }
+
+    /// Gives each line after the first to `visit`, and returns the first. Returns `None` if the
+    /// object is absent or damaged; the caller then drops what it was given.
+    async fn load<Head: DeserializeOwned, Line: FromStored>(
+        &self,
+        path: &str,
+        visit: impl FnMut(Line),
+    ) -> Result<Option<Head>> {
+        let bytes = self.store.get(path).await?;
+        Ok(bytes.and_then(|bytes| parse_lines(&bytes, visit)))
     }
 }
 
-fn push_line(bytes: &mut Vec<u8>, line: &impl Serialize) -> Result<()> {
-    serde_json::to_writer(&mut *bytes, line).map_err(|error| {
-        FaultKind::StartAnew.because(format!("a handoff line cannot be written: {error}"))
-    })?;
-    bytes.push(b'\n');
-    Ok(())
+fn run_folder(run_id: &RunId) -> String {
+    format!("{RUNS_FOLDER}/{run_id}")
+}
+
+fn scan_path(run_id: &RunId) -> String {
+    format!("{}/scan.jsonl", run_folder(run_id))
+}
+
+fn source_path(run_id: &RunId) -> String {
+    format!("{}/source.json", run_folder(run_id))
+}
+
+fn index_path(run_id: &RunId) -> String {
+    format!("{}/index.jsonl", run_folder(run_id))
+}
+
+fn batch_path(batch: &BatchId) -> String {
+    format!("{}/batches/{}.jsonl", run_folder(&batch.run), batch.number)
+}
+
+fn parse_lines<Head: DeserializeOwned, Line: FromStored>(
+    bytes: &[u8],
+    mut visit: impl FnMut(Line),
+) -> Option<Head> {
+    let mut lines = std::str::from_utf8(bytes).ok()?.lines();
+    let head = serde_json::from_str(lines.next()?).ok()?;
+    for line in lines {
+        visit(af_formats::from_json(line).ok()?);
+    }
+    Some(head)
+}
+
+/// An object that is being written.
+struct JsonLines(Vec<u8>);
+
+impl JsonLines {
+    fn starting_with(head: &impl Serialize) -> Result<Self> {
+        let mut lines = Self(Vec::new());
+        lines.push(head)?;
+        Ok(lines)
+    }
+
+    fn push(&mut self, line: &impl Serialize) -> Result<()> {
+        serde_json::to_writer(&mut self.0, line).map_err(|error| {
+            FaultKind::StartAnew.because(format!("a handoff line cannot be written: {error}"))
+        })?;
+        self.0.push(b'\n');
+        Ok(())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    async fn read(handoff: &Handoff, run_id: &str) -> Option<(u32, Vec<String>)> {
-        let mut lines = Vec::new();
-        let head = handoff
-            .read(run_id, Key::Batch(1), |line| lines.push(line))
-            .await
-            .unwrap();
-        head.map(|head| (head, lines))
-    }
-
     #[tokio::test]
-    async fn lines_come_back_until_their_run_is_deleted() {
-        let dir = tempfile::tempdir().unwrap();
-        let handoff = Handoff::open(&Location::Local(dir.path().into()), Duration::ZERO).unwrap();
-        for run_id in ["r1", "r10"] {
-            handoff
-                .write(run_id, Key::Batch(1), &2, ["a\nb", "é"])
-                .await
-                .unwrap();
+    async fn a_batch_comes_back_until_it_is_damaged_or_its_run_is_deleted() {
+        let folder = tempfile::tempdir().unwrap();
+        let handoff =
+            Handoff::open(&Location::Local(folder.path().into()), Duration::ZERO).unwrap();
+        let turns = vec![Turn::example("a\nb", "é"); 2];
+        let deleted = RunId::from("r1").batch(1);
+        let kept = RunId::from("r10").batch(1);
+        for batch in [&deleted, &kept] {
+            handoff.save_batch(batch, &turns).await.unwrap();
         }
-        handoff.delete_run("r1").await.unwrap();
-        assert_eq!(read(&handoff, "r1").await, None);
-        assert_eq!(
-            read(&handoff, "r10").await,
-            Some((2, vec!["a\nb".into(), "é".into()]))
-        );
+        handoff.delete_run(&deleted.run).await.unwrap();
+        assert_eq!(handoff.load_batch(&deleted).await, Ok(None));
+        assert_eq!(handoff.load_batch(&kept).await, Ok(Some(turns)));
 
-        std::fs::write(dir.path().join("runs/r10/batches/1.jsonl"), "2\n\"cut").unwrap();
-        assert_eq!(read(&handoff, "r10").await, None);
-    }
-
-    #[tokio::test]
-    async fn creating_again_succeeds_only_for_the_same_bytes() {
-        let dir = tempfile::tempdir().unwrap();
-        let store = Store::open(&Location::Local(dir.path().into()), true, Duration::ZERO).unwrap();
-        assert_eq!(store.create("ação/f", "one".into()).await, Ok(true));
-        std::fs::write(dir.path().join("ação/.f.killed"), "o").unwrap();
-        assert_eq!(store.create("ação/f", "one".into()).await, Ok(true));
-        assert_eq!(store.create("ação/f", "two".into()).await, Ok(false));
-        assert_eq!(std::fs::read(dir.path().join("ação/f")).unwrap(), b"one");
-        assert_eq!(dir.path().join("ação").read_dir().unwrap().count(), 1);
+        for damaged in ["2\n\"cut", "2\n"] {
+            std::fs::write(folder.path().join("runs/r10/batches/1.jsonl"), damaged).unwrap();
+            assert_eq!(handoff.load_batch(&kept).await, Ok(None));
+        }
     }
 }

@@ -1,76 +1,98 @@
-//! Writes the trace that shows, in Langfuse, that a run began and how it ended.
+//! Writes the audit trace, which shows in Langfuse that a run began and how it ended.
 
-use af_model::fault::{FaultKind, Result};
+use af_model::fault::{Fault, FaultKind};
 use af_model::run::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, AuditStage};
-use af_model::text::{digest, excerpt};
-use af_model::window::Time;
+use af_model::text::digest;
+use af_model::time::Time;
+use af_remote::excerpt;
+use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::http::Failure;
+use crate::http::RequestError;
 use crate::query::iso;
 use crate::{Langfuse, Version};
 
+// OpenTelemetry fixes these lengths and codes.
+const TRACE_ID_DIGITS: usize = 32;
+const SPAN_ID_DIGITS: usize = 16;
+const SPAN_KIND_INTERNAL: u8 = 1;
+const STATUS_OK: u8 = 1;
+const STATUS_ERROR: u8 = 2;
+
+/// What the audit trace says about a run at one moment.
 pub struct AuditTrace<'a> {
+    /// The run's id.
     pub run_id: &'a str,
+    /// The id of the run's agent.
     pub agent_id: &'a str,
-    /// How many times the run has been reported as failed.
+    /// The number of times that the run has been reported as failed.
     pub round: u64,
+    /// The moment that is reported.
     pub stage: AuditStage,
+    /// When the run was created.
     pub started: Time,
+    /// When this report is made.
     pub now: Time,
+    /// What the run was asked to do.
     pub input: Value,
+    /// What came of it.
     pub output: Value,
 }
 
-/// The ingestion route answers 207 even when it has refused every event.
+/// The ingestion route's reply, which has the status 207 even when every event was refused.
 #[derive(Deserialize)]
-struct Ingested {
+struct IngestionReply {
     #[serde(default)]
     errors: Vec<Value>,
 }
 
 impl Langfuse {
-    /// Returns the trace's id. Langfuse queues what it accepts, so the trace shows a little later.
-    pub async fn write_audit(&self, trace: &AuditTrace<'_>) -> Result<String> {
-        let (id, sent) = if self.version().await? == Version::V4 {
-            let (id, body) = trace.as_span();
-            let request = |request: reqwest::RequestBuilder| {
-                request
-                    .header("x-langfuse-ingestion-version", "4")
-                    .json(&body)
-            };
-            (
-                id,
-                self.http
-                    .post::<Value>("otel/v1/traces", request)
-                    .await
-                    .map(drop),
-            )
-        } else {
-            let (id, body) = trace.as_event();
-            (id, self.ingest(&body).await)
+    /// Writes the audit trace, and returns its id. Langfuse queues what it accepts, so the trace
+    /// shows a little later.
+    pub async fn write_audit(&self, trace: &AuditTrace<'_>) -> Result<String, Fault> {
+        let written = match self.version().await? {
+            Version::V3 => self.write_audit_event(trace).await,
+            Version::V4 => self.write_audit_span(trace).await,
         };
-        sent.map(|()| id)
-            .map_err(|failure| self.http.fault(failure))
+        written.map_err(|error| self.http.fault(error))
     }
 
-    pub(crate) async fn ingest(&self, body: &Value) -> std::result::Result<(), Failure> {
-        let refused = |error: &Value| {
-            format!(
-                "{} refused it: {}",
-                self.http.name(),
-                excerpt(&error.to_string(), "")
-            )
+    /// Version 3 merges events with one trace id, so a run has one trace that shows its latest
+    /// state.
+    async fn write_audit_event(&self, trace: &AuditTrace<'_>) -> Result<String, RequestError> {
+        let trace_id = digest(&["audit", trace.run_id], TRACE_ID_DIGITS);
+        self.ingest(vec![trace.ingestion_event(&trace_id)]).await?;
+        Ok(trace_id)
+    }
+
+    /// Version 4 cannot update a span, so a run that goes on after a failure gets another trace.
+    async fn write_audit_span(&self, trace: &AuditTrace<'_>) -> Result<String, RequestError> {
+        let round = trace.round.to_string();
+        let trace_id = digest(&["audit", trace.run_id, &round], TRACE_ID_DIGITS);
+        let scope = json!({"scope": {"name": "af-evaluator"}, "spans": [trace.span(&trace_id)]});
+        let resource = json!({"resource": {"attributes": []}, "scopeSpans": [scope]});
+        let body = json!({"resourceSpans": [resource]});
+        let add_body = |request: RequestBuilder| {
+            request
+                .header("x-langfuse-ingestion-version", "4")
+                .json(&body)
         };
-        let errors = self
-            .http
-            .post::<Ingested>("ingestion", |request| request.json(body))
-            .await?
-            .errors;
-        errors.first().map_or(Ok(()), |error| {
-            Err(Failure::Fatal(FaultKind::Outage.because(refused(error))))
-        })
+        self.http.post::<Value>("otel/v1/traces", add_body).await?;
+        Ok(trace_id)
+    }
+
+    /// Sends events to the ingestion route, and fails if any of them is refused.
+    pub(crate) async fn ingest(&self, events: Vec<Value>) -> Result<(), RequestError> {
+        let body = json!({"batch": events});
+        let add_body = |request: RequestBuilder| request.json(&body);
+        let reply: IngestionReply = self.http.post("ingestion", add_body).await?;
+        let Some(error) = reply.errors.first() else {
+            return Ok(());
+        };
+        let reason = excerpt(&error.to_string(), "");
+        let message = format!("{} refused it: {reason}", self.http.name());
+        Err(RequestError::Fatal(FaultKind::Outage.because(message)))
     }
 }
 
@@ -83,58 +105,63 @@ impl AuditTrace<'_> {
         json!({"run_id": self.run_id, "status": self.stage})
     }
 
-    /// Version 3 merges events with one trace id, so a run has one trace that shows its latest state.
-    fn as_event(&self) -> (String, Value) {
-        let id = digest(&["audit", self.run_id], 32);
-        let body = json!({
-            "id": id,
-            "timestamp": iso(self.started),
-            "name": self.name(),
-            "environment": AUDIT_ENVIRONMENT,
-            "input": self.input,
-            "output": self.output,
-            "metadata": self.metadata(),
-        });
-        let event_id = digest(&[&id, &self.round.to_string(), self.stage.as_str()], 32);
-        (
-            id,
-            json!({"batch": [{"id": event_id, "type": "trace-create", "timestamp": iso(self.now), "body": body}]}),
-        )
+    fn ingestion_event(&self, trace_id: &str) -> Value {
+        let round = self.round.to_string();
+        json!({
+            "id": digest(&[trace_id, &round, self.stage.as_str()], TRACE_ID_DIGITS),
+            "type": "trace-create",
+            "timestamp": iso(self.now),
+            "body": {
+                "id": trace_id,
+                "timestamp": iso(self.started),
+                "name": self.name(),
+                "environment": AUDIT_ENVIRONMENT,
+                "input": self.input,
+                "output": self.output,
+                "metadata": self.metadata(),
+            },
+        })
     }
 
-    /// Version 4 cannot update a span. So `created` is a child that is sent first, the root is sent once, at
-    /// the end, and a run that goes on after a failure gets another trace.
-    fn as_span(&self) -> (String, Value) {
-        let id = digest(&["audit", self.run_id, &self.round.to_string()], 32);
-        let root_id = digest(&[&id, "root"], 16);
-        let nanoseconds = |time: Time| format!("{}000000", time.timestamp_millis());
+    /// Returns this stage's span. The root can be sent only once, at the end, so `created` is a
+    /// child of it that is sent first.
+    fn span(&self, trace_id: &str) -> Value {
+        let root_id = digest(&[trace_id, "root"], SPAN_ID_DIGITS);
         let attributes = [
-            ("langfuse.trace.name", self.name()),
-            ("langfuse.environment", AUDIT_ENVIRONMENT.to_owned()),
-            ("langfuse.observation.input", self.input.to_string()),
-            ("langfuse.observation.output", self.output.to_string()),
-            ("langfuse.observation.metadata", self.metadata().to_string()),
+            attribute("langfuse.trace.name", self.name()),
+            attribute("langfuse.environment", AUDIT_ENVIRONMENT),
+            attribute("langfuse.observation.input", &self.input),
+            attribute("langfuse.observation.output", &self.output),
+            attribute("langfuse.observation.metadata", self.metadata()),
         ];
+        let status = match self.stage {
+            AuditStage::Failed => STATUS_ERROR,
+            AuditStage::Created | AuditStage::Completed => STATUS_OK,
+        };
         let mut span = json!({
-            "traceId": id,
+            "traceId": trace_id,
             "spanId": root_id,
             "name": self.name(),
-            "kind": 1,
-            "startTimeUnixNano": nanoseconds(self.started),
-            "endTimeUnixNano": nanoseconds(self.now),
-            "status": {"code": if self.stage == AuditStage::Failed { 2 } else { 1 }},
-            "attributes": attributes.map(|(key, value)| json!({"key": key, "value": {"stringValue": value}})),
+            "kind": SPAN_KIND_INTERNAL,
+            "startTimeUnixNano": unix_nanoseconds(self.started),
+            "endTimeUnixNano": unix_nanoseconds(self.now),
+            "status": {"code": status},
+            "attributes": attributes,
         });
         if self.stage == AuditStage::Created {
-            span["spanId"] = digest(&[&id, "created"], 16).into();
+            span["spanId"] = digest(&[trace_id, "created"], SPAN_ID_DIGITS).into();
             span["parentSpanId"] = root_id.into();
             span["name"] = self.stage.as_str().into();
-            span["startTimeUnixNano"] = nanoseconds(self.now).into();
+            span["startTimeUnixNano"] = unix_nanoseconds(self.now).into();
         }
-        let scope = json!({"scope": {"name": "af-evaluator"}, "spans": [span]});
-        (
-            id,
-            json!({"resourceSpans": [{"resource": {"attributes": []}, "scopeSpans": [scope]}]}),
-        )
+        span
     }
+}
+
+fn attribute(key: &str, value: impl ToString) -> Value {
+    json!({"key": key, "value": {"stringValue": value.to_string()}})
+}
+
+fn unix_nanoseconds(time: Time) -> String {
+    format!("{}000000", time.timestamp_millis())
 }

@@ -1,270 +1,282 @@
-//! Requests: signed, few at a time, and retried while the trouble looks passing.
+//! Sends requests: with the project's keys, a few at a time, and again after a transient failure.
 
 use std::time::{Duration, Instant};
 
 use af_config::LangfuseAccess;
-use af_model::backoff;
-use af_model::fault::{Fault, FaultKind, Result};
-use af_model::text::{excerpt, with_causes};
+use af_model::fault::{Fault, FaultKind};
+use af_remote::{backoff, excerpt, with_causes};
 use reqwest::{Client, Method, RequestBuilder, Response, Url, redirect};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
-use crate::query::{List, Parameters};
-use crate::trim::{Syntax, Trimmer};
-use crate::wire::{Page, whole_characters};
+use crate::body::{BodyReader, DroppedField, MAX_REPLY_BYTES, ReplyBody, WholeBody};
+use crate::query::{Parameters, Route};
+use crate::repair_surrogates;
+use crate::wire::{Page, WirePage};
 
 /// Langfuse also serves production, so our load on it is kept small.
-const REQUESTS_AT_ONCE: usize = 4;
-/// By weight. It has room for the largest row, so a page that is past it can be asked for in parts.
-const LARGEST_REPLY: usize = 64 << 20;
-/// The server gives a query 30 seconds, and then says so.
-const TIMEOUT: Duration = Duration::from_secs(60);
-/// Langfuse Cloud's limits are by the minute; a wait that it asks for is no outage.
-const THROTTLE_PATIENCE: Duration = Duration::from_secs(10 * 60);
+const MAX_CONCURRENT_REQUESTS: usize = 4;
+/// A server that can be reached at all accepts a connection well within this.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The server gives a query 30 seconds, and then needs time to say so.
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// The server only queues a write, so it answers quickly.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Langfuse Cloud's rate limits are by the minute, so a wait that it asks for is not an outage.
+const THROTTLED_RETRY_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// A request is retried this often, however short the retry timeout is.
+const MIN_RETRIES: u32 = 2;
 
+/// Which part of a request was too large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Heavy {
+pub(crate) enum TooLarge {
     /// The query timed out or ran out of memory.
     Query,
-    /// The rows are too large to send.
+    /// The rows are too large to send or to hold.
     Reply,
     /// The address is too long for the server or a proxy.
     Address,
 }
 
-pub enum Failure {
+/// Why a request failed, after any retries.
+pub(crate) enum RequestError {
     /// A smaller request may work.
-    TooHeavy(Heavy),
+    TooLarge(TooLarge),
+    /// The server does not have this route. Another route may work.
     NoSuchRoute,
+    /// Nothing else is worth trying.
     Fatal(Fault),
 }
 
-enum Attempt<T> {
-    Done(std::result::Result<T, Failure>),
-    Again {
-        problem: String,
-        throttled: bool,
-        wait: Option<Duration>,
-    },
+/// Why one attempt at a request failed.
+enum AttemptError {
+    /// The same request would fail again.
+    Permanent(RequestError),
+    /// The same request may work later.
+    Transient(Transient),
 }
 
-pub struct Http {
+#[derive(Default)]
+struct Transient {
+    problem: String,
+    is_throttled: bool,
+    /// The wait that the server asked for.
+    retry_after: Duration,
+}
+
+impl AttemptError {
+    fn transient(problem: String) -> Self {
+        Self::Transient(Transient {
+            problem,
+            ..Transient::default()
+        })
+    }
+
+    fn too_large(part: TooLarge) -> Self {
+        Self::Permanent(RequestError::TooLarge(part))
+    }
+}
+
+impl From<reqwest::Error> for AttemptError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::transient(with_causes(&error.without_url()))
+    }
+}
+
+/// A successful reply.
+struct Parsed<T> {
+    value: T,
+    dropped: Vec<DroppedField>,
+}
+
+/// The connection to one project.
+pub(crate) struct Http {
     client: Client,
     access: LangfuseAccess,
-    patience: Duration,
-    turns: Semaphore,
+    retry_timeout: Duration,
+    permits: Semaphore,
+    pub new_body_reader: fn() -> Box<dyn BodyReader>,
 }
 
 impl Http {
-    pub fn new(access: LangfuseAccess, patience: Duration) -> Result<Self> {
-        let client = Client::builder()
-            .connect_timeout(Duration::from_secs(10))
-            .redirect(redirect::Policy::none())
-            .build();
-        let client = client.map_err(|error| {
-            FaultKind::Misconfigured
-                .because(format!("HTTPS cannot be set up: {}", with_causes(&error)))
+    pub fn new(access: LangfuseAccess, retry_timeout: Duration) -> Result<Self, Fault> {
+        let builder = Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none());
+        let client = builder.build().map_err(|error| {
+            let cause = with_causes(&error);
+            FaultKind::Misconfigured.because(format!("HTTPS cannot be set up: {cause}"))
         })?;
         Ok(Self {
             client,
             access,
-            patience,
-            turns: Semaphore::new(REQUESTS_AT_ONCE),
+            retry_timeout,
+            permits: Semaphore::new(MAX_CONCURRENT_REQUESTS),
+            new_body_reader: || Box::<WholeBody>::default(),
         })
     }
 
+    /// Returns how messages name the server.
     pub fn name(&self) -> String {
-        format!(
-            "Langfuse at {}",
-            self.access.host.origin().ascii_serialization()
-        )
+        let origin = self.access.host.origin().ascii_serialization();
+        format!("Langfuse at {origin}")
     }
 
-    pub async fn list(
-        &self,
-        list: List,
-        parameters: &Parameters,
-    ) -> std::result::Result<Page, Failure> {
-        self.send(|| {
-            self.request(Method::GET, list.route())
-                .query(parameters)
-                .timeout(TIMEOUT)
-        })
-        .await
-    }
-
-    pub async fn post<T: DeserializeOwned>(
-        &self,
-        route: &str,
-        build: impl Fn(RequestBuilder) -> RequestBuilder,
-    ) -> std::result::Result<T, Failure> {
-        let request = || {
-            build(
-                self.request(Method::POST, route)
-                    .timeout(Duration::from_secs(20)),
-            )
-        };
-        self.send(request).await
-    }
-
-    /// What to tell the user of a failure that the caller cannot work around.
-    pub fn fault(&self, failure: Failure) -> Fault {
-        match failure {
-            Failure::Fatal(fault) => fault,
-            Failure::TooHeavy(_) => FaultKind::Outage.because(format!(
-                "{} finds even the smallest query too heavy. Run again when it is less busy",
-                self.name()
-            )),
-            Failure::NoSuchRoute => FaultKind::Outage.because(format!(
-                "{} lacks a route that it should have. Run again",
-                self.name()
-            )),
-        }
-    }
-
+    /// Returns the address of `path` on the server, whether or not the host ends in `/api/public`.
     pub fn address(&self, path: &str) -> Url {
+        let host_path = self.access.host.path().trim_end_matches('/');
+        let root = host_path.trim_end_matches("/api/public");
         let mut url = self.access.host.clone();
-        url.set_path(&format!(
-            "{}/{path}",
-            self.access
-                .host
-                .path()
-                .trim_end_matches('/')
-                .trim_end_matches("/api/public")
-        ));
+        url.set_path(&format!("{root}/{path}"));
         url.set_query(None);
         url
     }
 
-    fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        let url = self.address(&format!("api/public/{route}"));
-        let (public, secret) = (
-            self.access.public_key.expose_secret(),
-            self.access.secret_key.expose_secret(),
-        );
-        self.client
-            .request(method, url)
-            .basic_auth(public, Some(secret))
+    /// Gets one page of a list.
+    pub async fn list(&self, route: Route, parameters: &Parameters) -> Result<Page, RequestError> {
+        let request = || {
+            self.request(Method::GET, route.path())
+                .query(parameters)
+                .timeout(READ_TIMEOUT)
+        };
+        let reply = self.send::<WirePage>(request).await?;
+        Ok(reply.value.into_page(route, &reply.dropped))
     }
 
+    /// Posts to `path`. `add_body` gives each attempt its body and any headers.
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        add_body: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<T, RequestError> {
+        let request = || add_body(self.request(Method::POST, path).timeout(WRITE_TIMEOUT));
+        Ok(self.send(request).await?.value)
+    }
+
+    /// Returns what to tell the user of an error that the caller cannot work around.
+    pub fn fault(&self, error: RequestError) -> Fault {
+        let name = self.name();
+        match error {
+            RequestError::Fatal(fault) => fault,
+            RequestError::TooLarge(_) => FaultKind::Outage.because(format!(
+                "{name} finds even the smallest query too heavy. Run again when it is less busy"
+            )),
+            RequestError::NoSuchRoute => FaultKind::Outage.because(format!(
+                "{name} lacks a route that it should have. Run again"
+            )),
+        }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = self.address(&format!("api/public/{path}"));
+        let public_key = self.access.public_key.expose_secret();
+        let secret_key = self.access.secret_key.expose_secret();
+        self.client
+            .request(method, url)
+            .basic_auth(public_key, Some(secret_key))
+    }
+
+    /// Sends a request, with exponential backoff between attempts.
     async fn send<T: DeserializeOwned>(
         &self,
         request: impl Fn() -> RequestBuilder,
-    ) -> std::result::Result<T, Failure> {
-        // The turn is kept while waiting, so a server in trouble sees fewer requests, not the same number.
-        let _turn = self.turns.acquire().await;
-        let (started, mut failures) = (Instant::now(), 0);
+    ) -> Result<Parsed<T>, RequestError> {
+        // The permit is held between attempts, so that a server in trouble gets fewer requests.
+        let _permit = self.permits.acquire().await;
+        let started = Instant::now();
+        let mut failures = 0;
         loop {
-            let (problem, throttled, wait) = match self.attempt(request()).await {
-                Attempt::Done(result) => return result,
-                Attempt::Again {
-                    problem,
-                    throttled,
-                    wait,
-                } => (problem, throttled, wait),
+            let transient = match self.attempt(request()).await {
+                Ok(reply) => return Ok(reply),
+                Err(AttemptError::Permanent(error)) => return Err(error),
+                Err(AttemptError::Transient(transient)) => transient,
             };
             failures += 1;
-            let wait = wait
-                .unwrap_or_default()
-                .max(backoff::delay(failures, fastrand::f64()));
-            let allowed = if throttled {
-                self.patience.max(THROTTLE_PATIENCE)
+
+            let longest_timeout = self.retry_timeout.max(THROTTLED_RETRY_TIMEOUT);
+            let timeout = if transient.is_throttled {
+                longest_timeout
             } else {
-                self.patience
+                self.retry_timeout
             };
-            if failures > 2 && started.elapsed() > allowed || wait > allowed.max(THROTTLE_PATIENCE)
-            {
-                let message = format!(
-                    "{} is not answering: {problem}. Run again once it is back",
-                    self.name()
-                );
-                return Err(Failure::Fatal(FaultKind::Outage.because(message)));
+            let has_timed_out = failures > MIN_RETRIES && started.elapsed() > timeout;
+            let wait = backoff::delay(failures, fastrand::f64()).max(transient.retry_after);
+            let name = self.name();
+            let problem = transient.problem;
+            if has_timed_out || wait > longest_timeout {
+                return Err(RequestError::Fatal(FaultKind::Outage.because(format!(
+                    "{name} is not answering: {problem}. Run again once it is back"
+                ))));
             }
-            tracing::warn!(
-                "{}: {problem}; trying again in {:.1} s",
-                self.name(),
-                wait.as_secs_f64()
-            );
+            let seconds = wait.as_secs_f64();
+            tracing::warn!("{name}: {problem}; trying again in {seconds:.1} s");
             tokio::time::sleep(wait).await;
         }
     }
 
-    async fn attempt<T: DeserializeOwned>(&self, request: RequestBuilder) -> Attempt<T> {
-        let again = |problem| Attempt::Again {
-            problem,
-            throttled: false,
-            wait: None,
-        };
-        let read = async {
-            let response = request.send().await?;
-            let wait = backoff::retry_after(
-                |name| response.headers().get(name)?.to_str().ok(),
-                chrono::Utc::now(),
-            );
-            Ok::<_, reqwest::Error>((response.status().as_u16(), wait, trimmed(response).await?))
-        };
-        let (status, wait, body) = match read.await {
-            Ok((status, wait, Some(body))) => (status, wait, body),
-            Ok(_) => return Attempt::Done(Err(Failure::TooHeavy(Heavy::Reply))),
-            Err(error) => return again(with_causes(&error.without_url())),
-        };
-        let text = String::from_utf8_lossy(&body);
-        let said = || {
-            format!(
-                "HTTP {status} {}",
-                excerpt(&text, self.access.secret_key.expose_secret())
-            )
-        };
-        let refused = |remedy: &str| {
-            Failure::Fatal(FaultKind::Misconfigured.because(format!(
-                "{} answered {}. {remedy}",
-                self.name(),
-                said()
-            )))
-        };
-        Attempt::Done(Err(match status {
-            200..300 if text.trim_start().starts_with('<') => Failure::NoSuchRoute,
-            200..300 => match serde_json::from_str(&text)
-                .or_else(|_| serde_json::from_str(&whole_characters(&text)))
-            {
-                Ok(value) => return Attempt::Done(Ok(value)),
-                // The parser's message can quote a conversation.
-                Err(error) => {
-                    return again(format!(
-                        "its reply cannot be read, at byte {}",
-                        error.column()
-                    ));
-                }
-            },
-            300..=399 => refused("Set the host to the address that it redirects to"),
-            401 | 403 => refused("Check the public and secret key, which must be a project's"),
-            404 | 501 => Failure::NoSuchRoute,
-            414 | 431 => Failure::TooHeavy(Heavy::Address),
-            422 if text.contains("PayloadTooLarge") => Failure::TooHeavy(Heavy::Reply),
-            // Some releases of version 3 say 524 for a query that timed out.
-            422 | 524 => Failure::TooHeavy(Heavy::Query),
-            408 | 429 | 500.. => {
-                return Attempt::Again {
-                    problem: said(),
-                    throttled: status == 429,
-                    wait,
-                };
-            }
-            _ => refused("Check the host"),
-        }))
-    }
-}
+    async fn attempt<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<Parsed<T>, AttemptError> {
+        let response = request.send().await?;
+        let status = response.status();
+        let header = |name: &str| response.headers().get(name)?.to_str().ok();
+        let retry_after = backoff::retry_after(header, chrono::Utc::now()).unwrap_or_default();
+        let ReplyBody { bytes, dropped } = self.receive(response).await?;
+        let text = String::from_utf8_lossy(&bytes);
 
-/// The body, less any field that is too large. `None` if it is too large even so.
-async fn trimmed(mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
-    let mut body = Trimmer::new(Syntax::Json { field_depth: 3 });
-    while let Some(chunk) = response.chunk().await? {
-        body.push(&chunk);
-        if body.kept() > LARGEST_REPLY {
-            return Ok(None);
+        if !status.is_success() {
+            return Err(self.classify(status.as_u16(), &text, retry_after));
+        }
+        // A web page in reply means that the host is not the root of Langfuse's API.
+        if text.trim_start().starts_with('<') {
+            return Err(AttemptError::Permanent(RequestError::NoSuchRoute));
+        }
+        match serde_json::from_str(&repair_surrogates(&text)) {
+            Ok(value) => Ok(Parsed { value, dropped }),
+            // The parser's own message can quote a conversation.
+            Err(error) => Err(AttemptError::transient(format!(
+                "its reply cannot be read, at byte {}",
+                error.column()
+            ))),
         }
     }
-    Ok(Some(body.take(true)))
+
+    async fn receive(&self, mut response: Response) -> Result<ReplyBody, AttemptError> {
+        let mut reader = (self.new_body_reader)();
+        while let Some(chunk) = response.chunk().await? {
+            reader.push(&chunk);
+            if reader.size() > MAX_REPLY_BYTES {
+                return Err(AttemptError::too_large(TooLarge::Reply));
+            }
+        }
+        Ok(reader.finish())
+    }
+
+    /// Says what a status other than success means.
+    fn classify(&self, status: u16, body: &str, retry_after: Duration) -> AttemptError {
+        let secret_key = self.access.secret_key.expose_secret();
+        let problem = format!("HTTP {status} {}", excerpt(body, secret_key));
+        let refused = |remedy: &str| {
+            let message = format!("{} answered {problem}. {remedy}", self.name());
+            let fault = FaultKind::Misconfigured.because(message);
+            AttemptError::Permanent(RequestError::Fatal(fault))
+        };
+        match status {
+            300..=399 => refused("Set the host to the address that it redirects to"),
+            401 | 403 => refused("Check the public and secret key, which must be a project's"),
+            404 | 501 => AttemptError::Permanent(RequestError::NoSuchRoute),
+            414 | 431 => AttemptError::too_large(TooLarge::Address),
+            422 if body.contains("PayloadTooLarge") => AttemptError::too_large(TooLarge::Reply),
+            // Some releases of version 3 say 524 for a query that timed out.
+            422 | 524 => AttemptError::too_large(TooLarge::Query),
+            408 | 429 | 500.. => AttemptError::Transient(Transient {
+                problem,
+                is_throttled: status == 429,
+                retry_after,
+            }),
+            _ => refused("Check the host"),
+        }
+    }
 }

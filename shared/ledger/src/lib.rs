@@ -1,124 +1,99 @@
-//! The record of runs, items, results and events.
+//! The ledger: the record of runs, items, results and events.
 //!
-//! Its logic and its SQL are written once, over the narrow seam in [`driver`]. The SQL keeps to what
-//! both SQLite and Oracle accept; the little that differs is in a dialect table.
+//! Each module under `tables` holds one table: its columns, its statements, and the methods of
+//! [`Ledger`] that use them. Everything about the Python evaluator's rows is in `python`.
 
-mod analysis;
-mod days;
-mod db;
-pub mod driver;
-mod events;
-mod framework;
-mod items;
-mod oracle;
-mod presence;
+#![warn(missing_docs)]
+
+mod columns;
+mod conversation;
 mod purge;
-mod reading;
-mod results;
-mod runs;
+mod python;
+mod results_page;
+mod scan;
 mod schema;
-mod sql;
-mod sqlite;
+mod tables;
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
-
-use af_config::{Database, Settings};
-use af_model::backoff;
+use af_config::Database;
+use af_db::{Db, DbOptions, Params};
 use af_model::fault::{FaultKind, Result};
-pub use days::{Day, LEASE};
-pub use events::Event;
-pub use framework::{Message, Opening};
-pub use presence::Presence;
-pub use reading::{Conversation, Exchange, Filter, StoredResult};
-pub use results::{NewResult, Recorded, Scored};
-pub use runs::{Counts, Output, Run};
+pub use conversation::{Conversation, JudgedTurn};
+pub use results_page::{AnyId, ResultFilter, StoredResult};
 pub use schema::SchemaState;
+pub use tables::day::{DayClaim, DayRecord};
+pub use tables::event::Event;
+pub use tables::result::{AttemptCounts, NewResult, RecordedVerdict, ScoredResult};
+pub use tables::run::AgentActivity;
 
-use crate::db::Db;
-use crate::driver::{Driver, Error};
-
-/// One connection, shared by everything in the process.
+/// The ledger. Cloning it is cheap, and the clones share their connections.
 #[derive(Clone)]
 pub struct Ledger {
-    db: Arc<Mutex<Db>>,
-    patience: Duration,
-    /// Where runners on this machine show that they are alive.
-    owners: PathBuf,
+    db: Db,
+}
+
+/// What a ledger is opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A run, which adds what outdated tables lack.
+    Run,
+    /// A look, which must not change tables that other machines share.
+    Look,
 }
 
 impl Ledger {
-    /// Nothing is asked of the database yet. `DATA_DIR` must exist.
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let driver: Box<dyn Driver> = match settings.database()? {
-            Database::Sqlite(file) => Box::new(sqlite::Sqlite::open(&file)?),
-            Database::Oracle(access) => Box::new(oracle::Oracle::new(*access)),
-        };
-        let db = Arc::new(Mutex::new(Db::new(driver, &settings.table_prefix)));
-        Ok(Self {
-            db,
-            patience: settings.outage,
-            owners: settings.data_dir.join("owners"),
-        })
-    }
-
-    /// From here on, it refuses to write.
-    pub fn read_only(self) -> Self {
-        self.db
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .read_only = true;
-        self
-    }
-
-    pub async fn schema_state(&self) -> Result<SchemaState> {
-        self.call(schema::state).await
-    }
-
-    /// Adds whatever the schema lacks. It changes no row.
-    pub async fn create_schema(&self) -> Result<()> {
-        self.call(schema::create).await
-    }
-
-    /// Drops every table, with its rows, and creates it again.
-    pub async fn reset_schema(&self) -> Result<()> {
-        self.call(|db| schema::drop_all(db).and_then(|()| schema::create(db)))
-            .await
-    }
-
-    /// Drivers block, so their work runs off the async threads. It is repeated while the database is away,
-    /// perhaps after a commit whose answer was lost, so doing it twice must do no harm.
-    async fn call<T: Send + 'static>(
-        &self,
-        work: impl Fn(&mut Db) -> driver::Result<T> + Send + Sync + 'static,
-    ) -> Result<T> {
-        let (work, started, mut failures) = (Arc::new(work), Instant::now(), 0);
-        loop {
-            let (db, work) = (Arc::clone(&self.db), Arc::clone(&work));
-            let done = tokio::task::spawn_blocking(move || {
-                work(&mut db.lock().unwrap_or_else(PoisonError::into_inner))
-            })
-            .await;
-            match done.map_err(|error| {
-                FaultKind::Outage.because(format!("the ledger's work failed: {error}"))
-            })? {
-                Err(Error::Unavailable(problem))
-                    if failures < 2 || started.elapsed() < self.patience =>
-                {
-                    failures += 1;
-                    let wait = backoff::delay(failures, fastrand::f64());
-                    tracing::warn!(
-                        "the ledger: {problem}; trying again in {:.1} s",
-                        wait.as_secs_f64()
-                    );
-                    tokio::time::sleep(wait).await;
-                }
-                other => return Ok(other?),
-            }
+    /// Makes a ledger without looking at the state of its tables.
+    pub fn new(options: DbOptions) -> Self {
+        Self {
+            db: Db::new(options),
         }
+    }
+
+    /// Makes a ledger whose tables are up to date. An SQLite file is created or upgraded as needed.
+    /// Oracle's tables are created only by `init-db`, so that a wrong prefix is an error.
+    pub async fn open(options: DbOptions, purpose: Purpose) -> Result<Self> {
+        let ledger = Self::new(options.clone());
+        let state = ledger.schema_state().await?;
+        if state == SchemaState::Current {
+            return Ok(ledger);
+        }
+        let is_embedded = matches!(options.database, Database::Sqlite(_));
+        let may_upgrade = purpose == Purpose::Run && state == SchemaState::Outdated;
+        if is_embedded || may_upgrade {
+            ledger.create_schema().await?;
+            return Ok(ledger);
+        }
+        Err(FaultKind::Misconfigured.because(format!(
+            "{} has no up-to-date {}_EVALUATION tables. Check ADB_TABLE_PREFIX, and run \
+             `af-evaluator init-db`",
+            options.database, options.table_prefix
+        )))
+    }
+
+    /// Returns the database, which the Agent Framework's own tables share.
+    pub fn db(&self) -> &Db {
+        &self.db
+    }
+
+    /// Runs one statement that commits by itself.
+    async fn execute(&self, template: &'static str, params: Params) -> Result<()> {
+        self.db
+            .call(move |connection| connection.execute(template, &params))
+            .await?;
+        Ok(())
+    }
+
+    /// Runs one query, and returns what `read` makes of each row.
+    async fn query<T: Send + 'static>(
+        &self,
+        template: impl AsRef<str> + Send + Sync + 'static,
+        params: Params,
+        read: fn(&af_db::Row) -> af_db::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.db
+            .call(move |connection| connection.all(template.as_ref(), &params, read))
+            .await
     }
 }
 
 #[cfg(test)]
-mod contract;
+mod tests;

@@ -1,62 +1,63 @@
 //! Retention: removes what was said, and keeps the scores.
 
+use af_db::{Connection, params};
 use af_model::fault::Result;
-use af_model::window::Time;
+use af_model::ids::RunId;
+use af_model::run::{Failure, LEASE};
+use af_model::time::Time;
 use chrono::Utc;
 
-use crate::db::values;
-use crate::{Ledger, schema, sql};
+use crate::tables::run;
+use crate::{Ledger, python};
+
+/// Rationales and findings quote the conversation, and so can a judge's error.
+const REMOVE_TEXT: [&str; 4] = [
+    "UPDATE @PROGRESS_EVENT SET MESSAGE = STAGE, DETAILS_JSON = NULL
+    WHERE RUN_ID = $run_id AND (STAGE LIKE 'ITEM%' OR STAGE LIKE 'SESSION%' OR STAGE LIKE '%FAILED')",
+    "UPDATE @ITEM SET UNGROUNDED = NULL, ERROR_MESSAGE = NULL, RAW_JSON = NULL WHERE RUN_ID = $run_id",
+    "UPDATE @RESULT SET RATIONALE = NULL, RESULT_JSON = NULL WHERE RUN_ID = $run_id",
+    "UPDATE @FINDING SET EVIDENCE_JSON = NULL WHERE RUN_ID = $run_id AND ITEM_ID IS NOT NULL",
+];
 
 impl Ledger {
-    /// Purges the runs that began, or whose periods ended, before `cutoff`, and returns their ids. An unfinished one could not go on
-    /// without its text, so it is closed, and its day starts anew if it is run again. One at work is left for later.
-    pub async fn purge(&self, cutoff: Time) -> Result<Vec<String>> {
-        let quiet_since = Utc::now() - crate::LEASE;
-        let due = self
-            .call(move |db| {
-                db.all(
-                    sql::RUNS_TO_PURGE,
-                    values![cutoff, cutoff, quiet_since],
-                    |mut row| Ok(row.text()),
-                )
-            })
+    /// Purges the runs that began, or whose periods ended, before `cutoff`, and returns their ids.
+    ///
+    /// An unfinished run could not go on without its text, so it fails for good. A run that is at
+    /// work is left for a later purge.
+    pub async fn purge(&self, cutoff: Time) -> Result<Vec<RunId>> {
+        let select = "SELECT RUN_ID FROM @RUN
+            WHERE (PERIOD_END <= $cutoff:time OR CREATED_AT <= $cutoff:time) AND PURGED_AT IS NULL
+                AND (STATUS <> 'RUNNING' OR LAST_HEARTBEAT_AT IS NULL
+                    OR LAST_HEARTBEAT_AT < $silent_since:time)
+            ORDER BY PERIOD_END";
+        let params = params![cutoff = cutoff, silent_since = Utc::now() - LEASE];
+        let due: Vec<RunId> = self
+            .query(select, params, |row| row.parse("RUN_ID"))
             .await?;
         for run_id in due.clone() {
-            self.call(move |db| {
-                db.transaction(|db| {
-                    db.execute(
-                        sql::FAIL_RUN,
-                        values![
-                            true,
-                            Utc::now(),
-                            "its text was purged before it finished. Run the day again",
-                            &run_id
-                        ],
-                    )?;
-                    let has_reasoning = schema::columns(db, "RESULT")?
-                        .iter()
-                        .any(|name| name == "REASONING");
-                    sql::PURGE
-                        .into_iter()
-                        .chain(has_reasoning.then_some(sql::PURGE_PYTHON_REASONING))
-                        .try_for_each(|statement| {
-                            db.execute(statement, values![&run_id]).map(drop)
-                        })?;
-                    db.execute(sql::SET_PURGED, values![Utc::now(), &run_id])
-                })
-            })
-            .await?;
+            let purge = move |connection: &mut Connection| purge_run(connection, &run_id);
+            self.db
+                .call(move |connection| connection.transaction(&purge))
+                .await?;
         }
         if !due.is_empty() {
-            self.call(|db| {
-                db.driver
-                    .dialect()
-                    .erase_freed
-                    .iter()
-                    .try_for_each(|sql| db.writer()?.query(sql, &[], &mut |_| Ok(())))
-            })
-            .await?;
+            self.db.call(Connection::erase_deleted).await?;
         }
         Ok(due)
     }
+}
+
+fn purge_run(connection: &mut Connection, run_id: &RunId) -> af_db::Result<()> {
+    let failure = Failure::permanent("its text was purged before it finished. Run the day again");
+    run::mark_failed(connection, run_id, &failure)?;
+    let params = params![run_id = run_id, now = Utc::now()];
+    for statement in REMOVE_TEXT {
+        connection.execute(statement, &params)?;
+    }
+    python::purge(connection, run_id)?;
+    connection.execute(
+        "UPDATE @RUN SET PURGED_AT = $now:time WHERE RUN_ID = $run_id",
+        params,
+    )?;
+    Ok(())
 }

@@ -1,102 +1,104 @@
-//! The judge's model. Providers only make one call and name its failure; everything else happens once, here:
-//! [`limiter`] paces the calls, [`retry`] repeats them, and [`verdicts`] gets a usable verdict out of them.
+//! Gets verdicts from the judge's model.
+//!
+//! A request for a verdict passes through these layers, from the top:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `verdicts` | It asks again if a reply is cut short or unusable, or a prompt is too long. |
+//! | `retry` | It repeats a failed call, and has a circuit breaker for outages. |
+//! | `limiter` | It makes each call wait until the AIMD controller in `pacing` lets it start. |
+//! | `meter` | It counts what each call uses, and enforces the run's budget. |
+//! | `providers` | It makes one call to one service, and classifies that call's failure. |
+//!
+//! Only the last layer knows which service it talks to. A provider never retries or waits.
+//!
+//! # Adding a provider
+//!
+//! 1. In `shared/config/src/judge/`, add a variant to `ProviderKind`, and read the provider's
+//!    settings in `read_target`. A service that speaks OpenAI's chat completions can use
+//!    `Endpoint::OpenAi`, and then needs nothing in this crate. Any other needs its own variant of
+//!    `Endpoint`.
+//! 2. Add a module to `providers/`. For JSON over HTTP, implement `http::Protocol`, as `openai.rs`
+//!    does. For a service that has its own SDK, implement `Provider`, as `mock.rs` does.
+//! 3. Construct it in `providers::for_judge`.
+//! 4. List any new variable in `shared/config/src/variables/catalog.rs`, and any new profile key in
+//!    `shared/config/src/judge/profile.rs`. Describe them in `docs/configuration.md`.
+//!
+//! The matches in steps 1 and 3 have no wildcard, so the compiler asks for both.
 
-mod accepted;
-mod chat;
+#![warn(missing_docs)]
+
+mod http;
 mod limiter;
 mod meter;
-mod mock;
-mod oci;
-mod openai;
 mod pacing;
 mod provider;
-mod refusal;
+mod providers;
 mod retry;
 mod verdicts;
 
-use std::sync::atomic::AtomicUsize;
-use std::time::Duration;
-
-use af_config::{Api, JudgeSettings, Settings};
+use af_config::JudgeSettings;
 use af_model::fault::{Fault, Result};
 pub use limiter::{Hold, Pace};
 pub use meter::Meter;
 use tokio_util::sync::CancellationToken;
+pub use verdicts::JointVerdicts;
 
-use crate::accepted::Accepted;
-use crate::chat::Chat;
-use crate::limiter::Limiter;
-use crate::provider::Provider;
-use crate::retry::Health;
+use crate::retry::RetryLayer;
+use crate::verdicts::ReplyLimit;
 
-/// One model, shared by everything in the process so that they share its quota.
+/// The client of one model. Everything in a process should share one, because it paces the calls to
+/// fit the model's quota.
 pub struct Llm {
-    provider: Box<dyn Provider>,
-    limiter: Limiter,
-    health: Health,
-    max_attempts: usize,
-    patience: Duration,
-    first_cap: usize,
-    /// The token cap to start with. It rises once the model has shown that it needs more.
-    cap: AtomicUsize,
+    calls: RetryLayer,
+    reply_limit: ReplyLimit,
 }
 
-/// On whose behalf a call is made.
+/// The run on whose behalf a call is made.
 #[derive(Clone, Copy)]
 pub struct Caller<'a> {
-    /// It ends the waiting but lets a call in flight finish, since that will be paid for.
+    /// Cancelling it ends any wait. A call in flight still finishes, because it will be paid for.
     pub stop: &'a CancellationToken,
+    /// The meter that the call is charged to.
     pub meter: &'a Meter,
 }
 
-/// Why there is no judgement at all.
+/// Why judging cannot go on. Unlike an unscored verdict, it says nothing about the conversation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Halt {
     /// The caller asked to stop.
     Stopped,
+    /// No call can succeed, for this reason.
     Fault(Fault),
 }
 
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
 impl Llm {
-    pub fn new(judge: &JudgeSettings, settings: &Settings) -> Result<Self> {
+    /// Makes a client. Nothing is sent yet.
+    pub fn new(judge: &JudgeSettings) -> Result<Self> {
         Ok(Self {
-            provider: match &judge.api {
-                Api::OpenAi(endpoint) => {
-                    let protocol = openai::OpenAi {
-                        endpoint: endpoint.clone(),
-                        model: judge.model.clone(),
-                    };
-                    Box::new(Chat::new(
-                        protocol,
-                        Accepted::hoping_for(judge.tuning.clone(), openai::CAP_NAMES),
-                        judge.timeout,
-                    )?)
-                }
-                Api::Oci(chat) => {
-                    let protocol = oci::Oci::new(chat, &judge.model);
-                    let accepted = Accepted::hoping_for(judge.tuning.clone(), protocol.cap_names());
-                    Box::new(Chat::new(protocol, accepted, judge.timeout)?)
-                }
-                Api::Mock => Box::new(mock::Mock),
-            },
-            limiter: Limiter::new(judge),
-            health: Health::default(),
-            max_attempts: settings.max_attempts,
-            patience: settings.outage,
-            first_cap: judge.max_tokens,
-            cap: judge.max_tokens.into(),
+            calls: RetryLayer::new(providers::for_judge(judge)?, judge),
+            reply_limit: ReplyLimit::new(judge.max_tokens),
         })
     }
 
-    pub fn share_ceilings_among(&self, workers: usize) {
-        self.limiter.share_among(workers);
+    /// Keeps this process to its share of the team's rate limits, as one of `workers` processes.
+    pub fn share_limits_among(&self, workers: usize) {
+        self.calls.limiter.share_limits_among(workers);
     }
 
+    /// Keeps any call from starting until the returned value is dropped.
     pub fn hold(&self) -> Hold {
-        self.limiter.hold()
+        self.calls.limiter.hold()
     }
 
+    /// Returns how fast calls are being made at present.
     pub fn pace(&self) -> Pace {
-        self.limiter.pace()
+        self.calls.limiter.pace()
     }
 }

@@ -1,120 +1,130 @@
-//! Makes calls wait their turn, as [`crate::pacing`] decides.
+//! Makes calls wait in a queue until [`Pacing`] lets them start. It is a semaphore whose size
+//! changes, and it adds the clock and the waiting that `Pacing` leaves out.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use af_config::JudgeSettings;
+use af_config::RateLimits;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use crate::pacing::{Ceilings, Ending, Pacing, Ticket};
+use crate::pacing::{Admission, CallEnd, Limits, Pacing, StartedCall};
 
-/// How the calls are going.
+/// How fast calls are being made at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pace {
-    /// Calls that may be in flight, and calls that wait for a place.
+    /// The number of calls that may be in flight.
     pub window: usize,
+    /// The number of calls that are waiting to start.
     pub waiting: usize,
+    /// The number of calls that the service has throttled so far.
     pub throttled: u64,
-    /// How much longer the service has asked us to wait.
+    /// How much longer all calls are paused because of throttling.
     pub paused_for: Duration,
 }
 
 pub struct Limiter {
     pacing: Mutex<Pacing>,
-    began: Instant,
-    /// Held by the call at the head of the queue.
-    head: tokio::sync::Mutex<()>,
-    ended: Notify,
-    /// No call starts while it has a receiver.
+    /// The times that `pacing` works with are seconds since this.
+    epoch: Instant,
+    /// The call at the head of the queue holds this. Tokio's mutex is fair, so it is the queue.
+    queue: tokio::sync::Mutex<()>,
+    call_ended: Notify,
+    /// Each [`Hold`] is a receiver, so the channel is closed exactly when there is none.
     holds: watch::Sender<()>,
     waiting: AtomicUsize,
     throttled: AtomicU64,
 }
 
-/// No call starts until it is dropped.
+/// Keeps any call from starting until it is dropped.
 pub struct Hold {
     _receiver: watch::Receiver<()>,
 }
 
-/// A call's place. If it is just dropped, the call has failed.
+/// The permission for one call to be in flight. If it is dropped without a report, the call counts
+/// as failed.
 pub struct Permit<'a> {
     limiter: &'a Limiter,
-    ticket: Ticket,
-    ending: Ending,
+    call: StartedCall,
+    end: CallEnd,
 }
 
 impl Limiter {
-    pub fn new(judge: &JudgeSettings) -> Self {
-        let per_second =
-            |per_minute: Option<usize>| per_minute.map_or(f64::INFINITY, |most| most as f64 / 60.0);
-        let ceilings = Ceilings {
-            in_flight: judge.max_concurrency as f64,
-            requests_per_second: per_second(judge.max_requests_per_minute),
-            tokens_per_second: per_second(judge.max_tokens_per_minute),
+    pub fn new(limits: RateLimits, call_timeout: Duration) -> Self {
+        let limits = Limits {
+            in_flight: limits.max_concurrency as f64,
+            requests_per_second: per_second(limits.max_requests_per_minute),
+            tokens_per_second: per_second(limits.max_tokens_per_minute),
         };
         Self {
-            pacing: Mutex::new(Pacing::new(ceilings, judge.timeout.as_secs_f64())),
-            began: Instant::now(),
-            head: tokio::sync::Mutex::default(),
-            ended: Notify::new(),
+            pacing: Mutex::new(Pacing::new(limits, call_timeout.as_secs_f64())),
+            epoch: Instant::now(),
+            queue: tokio::sync::Mutex::default(),
+            call_ended: Notify::new(),
             holds: watch::Sender::default(),
             waiting: AtomicUsize::new(0),
             throttled: AtomicU64::new(0),
         }
     }
 
-    /// First come, first served.
+    /// Waits until a call of about `tokens` may start. Calls start in the order in which they ask.
     pub async fn acquire(&self, tokens: u64) -> Permit<'_> {
-        let _counted = Waiting::count(&self.waiting);
-        let _head = self.head.lock().await;
+        let _waiting = WaitingGuard::new(&self.waiting);
+        let _head_of_queue = self.queue.lock().await;
         loop {
             self.holds.closed().await;
-            let started = self.pacing().start(self.now(), tokens as f64);
-            match started {
-                Ok(ticket) => {
+            let admission = self.pacing().try_start(self.now(), tokens as f64);
+            match admission {
+                Admission::Started(call) => {
                     return Permit {
                         limiter: self,
-                        ticket,
-                        ending: Ending::Failed,
+                        call,
+                        end: CallEnd::Failed,
                     };
                 }
-                Err(Some(due)) => {
-                    tokio::time::sleep_until(self.began + Duration::from_secs_f64(due)).await
-                }
-                Err(None) => self.ended.notified().await,
+                Admission::WaitUntil(time) => tokio::time::sleep_until(self.instant_at(time)).await,
+                Admission::WindowFull => self.call_ended.notified().await,
             }
         }
     }
 
+    /// Keeps any call from starting until the returned value is dropped.
     pub fn hold(&self) -> Hold {
         Hold {
             _receiver: self.holds.subscribe(),
         }
     }
 
-    pub fn share_among(&self, workers: usize) {
-        self.pacing().workers = workers.max(1) as f64;
+    /// Divides the team's limits by the number of processes that each have a limiter.
+    pub fn share_limits_among(&self, workers: usize) {
+        self.pacing().share_limits_among(workers);
     }
 
-    pub fn refused_in_a_row(&self) -> u32 {
-        self.pacing().streak
+    /// Returns how many calls in a row the service has throttled.
+    pub fn consecutive_throttles(&self) -> u32 {
+        self.pacing().consecutive_throttles()
     }
 
     pub fn pace(&self) -> Pace {
         let pacing = self.pacing();
+        let seconds_left = pacing.paused_until() - self.now();
         Pace {
-            window: pacing.window.ceil() as usize,
+            window: pacing.window().ceil() as usize,
             waiting: self.waiting.load(Ordering::Relaxed),
             throttled: self.throttled.load(Ordering::Relaxed),
-            paused_for: Duration::try_from_secs_f64(pacing.paused_until - self.now())
-                .unwrap_or_default(),
+            paused_for: Duration::try_from_secs_f64(seconds_left).unwrap_or_default(),
         }
     }
 
     fn now(&self) -> f64 {
-        self.began.elapsed().as_secs_f64()
+        self.epoch.elapsed().as_secs_f64()
+    }
+
+    /// Converts one of `pacing`'s times. It rounds up, because waking a nanosecond early would spin
+    /// for ever on the paused clock of a test.
+    fn instant_at(&self, time: f64) -> Instant {
+        self.epoch + Duration::from_secs_f64(time) + Duration::from_nanos(1)
     }
 
     fn pacing(&self) -> MutexGuard<'_, Pacing> {
@@ -122,16 +132,25 @@ impl Limiter {
     }
 }
 
+fn per_second(per_minute: Option<usize>) -> f64 {
+    match per_minute {
+        Some(limit) => limit as f64 / 60.0,
+        None => f64::INFINITY,
+    }
+}
+
 impl Permit<'_> {
+    /// Releases the permit of a call that was answered, and used `tokens`.
     pub fn answered(mut self, tokens: u64) {
-        self.ending = Ending::Answered {
+        self.end = CallEnd::Answered {
             tokens: tokens as f64,
         };
     }
 
+    /// Releases the permit of a call that was throttled, and was asked to `wait`.
     pub fn throttled(mut self, wait: Option<Duration>) {
         self.limiter.throttled.fetch_add(1, Ordering::Relaxed);
-        self.ending = Ending::Throttled {
+        self.end = CallEnd::Throttled {
             wait: wait.map(|wait| wait.as_secs_f64()),
             jitter: fastrand::f64(),
         };
@@ -141,25 +160,25 @@ impl Permit<'_> {
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let limiter = self.limiter;
-        let is_wanted = limiter.waiting.load(Ordering::Relaxed) > 0;
+        let has_demand = limiter.waiting.load(Ordering::Relaxed) > 0;
         limiter
             .pacing()
-            .end(limiter.now(), self.ticket, self.ending, is_wanted);
-        limiter.ended.notify_one();
+            .end(limiter.now(), self.call, self.end, has_demand);
+        limiter.call_ended.notify_one();
     }
 }
 
-/// Counts a call until it gets its place or gives up.
-struct Waiting<'a>(&'a AtomicUsize);
+/// Counts a call as waiting until it starts or is cancelled.
+struct WaitingGuard<'a>(&'a AtomicUsize);
 
-impl<'a> Waiting<'a> {
-    fn count(waiting: &'a AtomicUsize) -> Self {
+impl<'a> WaitingGuard<'a> {
+    fn new(waiting: &'a AtomicUsize) -> Self {
         waiting.fetch_add(1, Ordering::Relaxed);
         Self(waiting)
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for WaitingGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }

@@ -1,104 +1,125 @@
-//! What a provider does: one call, with its failure named for the next move.
+//! The interface between the retry layer and a service: one call, with its failure classified by
+//! what should happen next.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use af_model::fault::Fault;
-use af_model::form::Form;
-use af_model::spend::Usage;
+use af_model::judging::{PromptTemplate, Usage, estimate_tokens};
 use async_trait::async_trait;
-use serde_json::Value;
 
+/// A service that runs a model.
 #[async_trait]
 pub trait Provider: Send + Sync {
+    /// Makes one call, without waiting beforehand or retrying afterwards.
     async fn call(&self, request: &Request<'_>) -> Result<Reply, Failure>;
 }
 
+/// What a model is asked.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
-    pub form: &'a Form,
+    /// The instructions, and the schema of the reply.
+    pub template: &'a PromptTemplate,
+    /// The user's message, which holds the conversation to judge.
     pub user: &'a str,
+    /// The limit on the tokens of the reply.
     pub max_tokens: usize,
 }
 
-impl Request<'_> {
-    /// Each role, as OpenAI names it, with its text.
-    pub fn messages(&self, system_role: bool) -> Vec<(&'static str, Cow<'_, str>)> {
-        if system_role {
-            return vec![
-                ("system", self.form.instructions.as_str().into()),
-                ("user", self.user.into()),
-            ];
+/// One message of a chat request.
+pub struct Message<'a> {
+    pub role: Role,
+    pub text: Cow<'a, str>,
+}
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    System,
+    User,
+}
+
+impl Role {
+    /// Returns the role's name in OpenAI's API.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
         }
-        vec![(
-            "user",
-            format!("{}\n\n{}", self.form.instructions, self.user).into(),
-        )]
     }
 }
 
+impl Request<'_> {
+    /// Returns the messages to send. For a model that has no system role, the instructions go in
+    /// front of the user's message.
+    pub fn messages(&self, has_system_role: bool) -> Vec<Message<'_>> {
+        let instructions = self.template.instructions.as_str();
+        if !has_system_role {
+            return vec![Message {
+                role: Role::User,
+                text: format!("{instructions}\n\n{}", self.user).into(),
+            }];
+        }
+        vec![
+            Message {
+                role: Role::System,
+                text: instructions.into(),
+            },
+            Message {
+                role: Role::User,
+                text: self.user.into(),
+            },
+        ]
+    }
+
+    /// Estimates the number of tokens in the prompt.
+    pub fn estimated_tokens(&self) -> u64 {
+        estimate_tokens([&self.template.instructions, self.user])
+    }
+}
+
+/// What a model answered.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
+    /// The model's text, without any reasoning.
     pub text: String,
-    pub end: End,
+    pub stop_reason: StopReason,
     pub usage: Usage,
 }
 
-impl Reply {
-    /// `tokens` are those of the prompt, of its cached part, and of the completion.
-    pub fn new(text: String, finish_reason: &Value, refusal: &Value, tokens: [&Value; 3]) -> Self {
-        let end = match finish_reason
-            .as_str()
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .as_str()
-        {
-            "length" | "max_tokens" => End::Cut,
-            "content_filter" | "refusal" | "safety" | "error_toxic" => End::Declined,
-            _ if refusal.as_str().is_some_and(|refusal| !refusal.is_empty()) => End::Declined,
-            _ => End::Finished,
-        };
-        let [prompt_tokens, cached_tokens, completion_tokens] =
-            tokens.map(|count| count.as_u64().unwrap_or(0).min(u32::MAX.into()));
-        Self {
-            text,
-            end,
-            usage: Usage {
-                calls: 1,
-                prompt_tokens,
-                cached_tokens,
-                completion_tokens,
-            },
-        }
-    }
-}
-
+/// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum StopReason {
+    /// The reply is complete.
     Finished,
-    /// The token cap was reached.
-    Cut,
-    /// The model or its filter declined.
+    /// The reply reached the limit on its tokens.
+    MaxTokens,
+    /// The model, or a filter on its output, declined to answer.
     Declined,
 }
 
+/// Why a call got no reply. A `problem` is safe to show, and a `wait` is what the service's retry
+/// headers asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// The provider has learnt to leave something out. Send the request again.
+    /// The provider will send the request differently, or has signed in again. Repeat it at once.
     Adjusted,
+    /// The service has no quota for the call at present. Slow down, and repeat it.
     Throttled {
         wait: Option<Duration>,
         problem: String,
     },
-    /// The service or this request is at fault, and trying again will tell which.
+    /// Either the service or this request is at fault, and trying again will tell which.
     Failed {
         wait: Option<Duration>,
         problem: String,
     },
-    /// As `Failed`, but the service is up and said no.
+    /// The service is up, and rejected the request for a reason that is not recognised.
     Rejected(String),
+    /// The prompt is too long for the model.
     ContextOverflow,
+    /// A content filter refused the prompt.
     Filtered,
-    /// No call can succeed.
+    /// No call can succeed until somebody acts.
     Fatal(Fault),
 }

@@ -6,65 +6,141 @@ use chrono::{NaiveDate, NaiveTime};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+use crate::judging::{Metric, Scale, Scores, metric};
 use crate::text::one_line;
-use crate::verdict::{self, METRICS, Scale};
 
-const MARK: &str = "_LLM_JUDGE_";
-const HEADER: [&str; 12] = [
-    verdict::JUDGE_SCORE,
-    verdict::ACCURACY,
-    verdict::HALLUCINATION,
-    "promptLength",
-    "loop",
-    verdict::SATISFACTION,
-    verdict::RESOLUTION,
-    verdict::PRECISION,
-    "uraCallId",
-    "channelId",
-    "sessionId",
-    "messageId",
+/// What stands between the agent and the date in a file's name.
+const NAME_INFIX: &str = "_LLM_JUDGE_";
+const NAME_SUFFIX: &str = ".TXT.GZ";
+const FIELD_SEPARATOR: &str = "|;";
+
+/// The file's twelve columns, in order.
+const COLUMNS: [Column; 12] = [
+    Column::Score(metric::JUDGE_SCORE),
+    Column::Score(metric::ACCURACY),
+    Column::Score(metric::HALLUCINATION),
+    Column::PromptLength,
+    Column::Loop,
+    Column::Score(metric::SATISFACTION),
+    Column::Score(metric::RESOLUTION),
+    Column::Score(metric::PRECISION),
+    Column::CallId,
+    Column::Channel,
+    Column::SessionId,
+    Column::MessageId,
 ];
 
 crate::spelled_enum! {
+    /// The version of the file's name and contents.
     pub enum Layout {
+        /// It has no header, and its name has only a date.
         V1 = "v1",
+        /// It has a header and two decimals, and its name has a date and a time.
         V2 = "v2",
     }
 }
 
 impl Layout {
+    /// Returns the name of an agent's file, given the date and time at which its night began.
     pub fn file_name(self, agent_id: &str, date: NaiveDate, started: NaiveTime) -> String {
         let stamp = match self {
-            Self::V1 => date.format("%Y%m%d").to_string(),
-            Self::V2 => date.and_time(started).format("%Y%m%d_%H%M%S").to_string(),
+            Self::V1 => date.format("%Y%m%d"),
+            Self::V2 => date.and_time(started).format("%Y%m%d_%H%M%S"),
         };
-        format!("AGENTE_{agent_id}{MARK}{stamp}.TXT.GZ")
+        format!("AGENTE_{agent_id}{NAME_INFIX}{stamp}{NAME_SUFFIX}")
     }
 }
 
-/// Whether two names are of one agent and one date, whatever their layout and clock time.
+/// Returns whether two file names are of one agent and one date, whatever their layout and time.
 pub fn is_same_day(name: &str, other: &str) -> bool {
-    let date_ends = name
-        .rfind(MARK)
-        .map(|at| at + MARK.len() + "YYYYMMDD".len());
-    date_ends
-        .and_then(|end| name.get(..end))
-        .is_some_and(|stem| other.starts_with(stem) && other.ends_with(".TXT.GZ"))
+    let Some(infix_at) = name.rfind(NAME_INFIX) else {
+        return false;
+    };
+    let date_end = infix_at + NAME_INFIX.len() + "YYYYMMDD".len();
+    name.get(..date_end)
+        .is_some_and(|stem| other.starts_with(stem) && other.ends_with(NAME_SUFFIX))
 }
 
-/// One turn, with its session's verdict.
+/// One row of the file: a turn, with its own scores and its session's.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Row {
-    /// In the order of [`METRICS`]. The file has no way to say "unscored", and shows zero.
-    pub scores: [Option<f64>; 6],
+pub struct FileRow {
+    /// The built-in scores. The file has no way to say that one is missing, and shows zero.
+    pub scores: Scores,
+    /// The value of `promptLength` in layout v2.
     pub input_chars: u64,
+    /// The value of `promptLength` in layout v1.
     pub prompt_size: u64,
+    /// The value of `loop` in layout v2.
     pub intent_streak: u64,
+    /// The value of `loop` in layout v1.
     pub repeated: bool,
+    /// The value of `uraCallId`.
     pub call_id: String,
+    /// The value of `channelId`.
     pub channel: String,
+    /// The value of `sessionId`.
     pub session_id: String,
+    /// The value of `messageId`.
     pub message_id: String,
+}
+
+#[derive(Clone, Copy)]
+enum Column {
+    /// The score of the built-in metric with this name.
+    Score(&'static str),
+    PromptLength,
+    Loop,
+    CallId,
+    Channel,
+    SessionId,
+    MessageId,
+}
+
+impl Column {
+    fn header(self) -> &'static str {
+        match self {
+            Self::Score(name) => name,
+            Self::PromptLength => "promptLength",
+            Self::Loop => "loop",
+            Self::CallId => "uraCallId",
+            Self::Channel => "channelId",
+            Self::SessionId => "sessionId",
+            Self::MessageId => "messageId",
+        }
+    }
+
+    fn field(self, row: &FileRow, layout: Layout) -> String {
+        match (self, layout) {
+            (Self::Score(name), _) => score_field(name, &row.scores, layout),
+            (Self::PromptLength, Layout::V1) => row.prompt_size.to_string(),
+            (Self::PromptLength, Layout::V2) => row.input_chars.to_string(),
+            (Self::Loop, Layout::V1) => u8::from(row.repeated).to_string(),
+            (Self::Loop, Layout::V2) => row.intent_streak.to_string(),
+            (Self::CallId, _) => row.call_id.clone(),
+            (Self::Channel, _) => row.channel.clone(),
+            (Self::SessionId, _) => row.session_id.clone(),
+            (Self::MessageId, _) => row.message_id.clone(),
+        }
+    }
+}
+
+fn score_field(name: &str, scores: &Scores, layout: Layout) -> String {
+    let score = scores.get(name).copied().unwrap_or(0.0);
+    let is_flag = Metric::built_in(name).is_some_and(|metric| metric.scale == Scale::Flag);
+    if layout == Layout::V1 || is_flag {
+        score.to_string()
+    } else {
+        format!("{score:.2}")
+    }
+}
+
+/// A finished file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuiltFile {
+    /// The gzipped contents.
+    pub bytes: Vec<u8>,
+    /// The number of rows, not counting the header and the total.
+    pub rows: u64,
 }
 
 /// Builds the gzipped file. The same rows always give the same bytes.
@@ -75,6 +151,7 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
+    /// Starts a file, with its header if the layout has one.
     pub fn new(layout: Layout) -> io::Result<Self> {
         let mut writer = Self {
             layout,
@@ -82,55 +159,35 @@ impl FileWriter {
             rows: 0,
         };
         if layout == Layout::V2 {
-            writer.line(&HEADER)?;
+            writer.write_line(&COLUMNS.map(Column::header))?;
         }
         Ok(writer)
     }
 
-    pub fn push(&mut self, row: &Row) -> io::Result<()> {
-        let score = |n: usize| match (row.scores[n].unwrap_or(0.0), self.layout, METRICS[n].scale) {
-            (score, Layout::V2, Scale::Score) => format!("{score:.2}"),
-            (score, ..) => score.to_string(),
-        };
-        let (length, looped) = match self.layout {
-            Layout::V1 => (row.prompt_size, u64::from(row.repeated)),
-            Layout::V2 => (row.input_chars, row.intent_streak),
-        };
-        let numbers = [
-            score(0),
-            score(1),
-            score(2),
-            length.to_string(),
-            looped.to_string(),
-            score(3),
-            score(4),
-            score(5),
-        ];
-        let ids = [&row.call_id, &row.channel, &row.session_id, &row.message_id];
+    /// Adds a row.
+    pub fn push(&mut self, row: &FileRow) -> io::Result<()> {
         self.rows += 1;
-        self.line(
-            &numbers
-                .iter()
-                .chain(ids)
-                .map(String::as_str)
-                .collect::<Vec<_>>(),
-        )
+        self.write_line(&COLUMNS.map(|column| column.field(row, self.layout)))
     }
 
-    /// The file, and the number of rows in it.
-    pub fn finish(mut self) -> io::Result<(Vec<u8>, u64)> {
-        self.line(&["TOTAL", &self.rows.to_string()])?;
-        Ok((self.out.finish()?, self.rows))
+    /// Adds the line with the total, and ends the file.
+    pub fn finish(mut self) -> io::Result<BuiltFile> {
+        self.write_line(&["TOTAL", &self.rows.to_string()])?;
+        Ok(BuiltFile {
+            bytes: self.out.finish()?,
+            rows: self.rows,
+        })
     }
 
-    fn line(&mut self, fields: &[&str]) -> io::Result<()> {
-        let fields: Vec<_> = fields
-            .iter()
-            .map(|field| one_line(field).replace('"', "\"\""))
-            .collect();
-        self.out
-            .write_all(format!("\"{}\"\n", fields.join("\"|;\"")).as_bytes())
+    fn write_line(&mut self, fields: &[impl AsRef<str>]) -> io::Result<()> {
+        let quoted: Vec<_> = fields.iter().map(|field| quote(field.as_ref())).collect();
+        let line = quoted.join(FIELD_SEPARATOR) + "\n";
+        self.out.write_all(line.as_bytes())
     }
+}
+
+fn quote(field: &str) -> String {
+    format!("\"{}\"", one_line(field).replace('"', "\"\""))
 }
 
 #[cfg(test)]
@@ -138,8 +195,16 @@ mod tests {
     use super::*;
 
     fn file(layout: Layout) -> String {
-        let scored = Row {
-            scores: [0.8, 1.0, 0.125, 0.5, 1.0, 0.0].map(Some),
+        let scores = [
+            (metric::JUDGE_SCORE, 0.8),
+            (metric::ACCURACY, 1.0),
+            (metric::HALLUCINATION, 0.125),
+            (metric::SATISFACTION, 0.5),
+            (metric::RESOLUTION, 1.0),
+            (metric::PRECISION, 0.0),
+        ];
+        let scored = FileRow {
+            scores: scores.map(|(name, score)| (name.into(), score)).into(),
             input_chars: 41,
             prompt_size: 637,
             intent_streak: 3,
@@ -151,11 +216,9 @@ mod tests {
         };
         let mut writer = FileWriter::new(layout).unwrap();
         writer.push(&scored).unwrap();
-        writer.push(&Row::default()).unwrap();
-        io::read_to_string(flate2::read::GzDecoder::new(
-            &writer.finish().unwrap().0[..],
-        ))
-        .unwrap()
+        writer.push(&FileRow::default()).unwrap();
+        let bytes = writer.finish().unwrap().bytes;
+        io::read_to_string(flate2::read::GzDecoder::new(&bytes[..])).unwrap()
     }
 
     #[test]

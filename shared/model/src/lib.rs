@@ -1,33 +1,36 @@
-//! The pure core: what a turn, a sample, a prompt, a verdict and a row of the file are.
+//! The pure core: what a turn, a sample, a prompt, a verdict, a run and a row of the file are.
 //! Nothing here reads a clock, a file or a socket.
+//!
+//! The modules are listed in dependency order. Each uses only those above it, and a test checks
+//! that.
+
+#![warn(missing_docs)]
+
+mod spelled;
+
+pub mod text;
+
+pub mod fault;
+
+pub mod time;
+
+pub mod mask;
+
+pub mod conversation;
+
+pub mod ids;
+
+pub mod collection;
+
+pub mod judging;
+
+pub mod stats;
 
 pub mod analysis;
-pub mod backoff;
-pub mod export;
-pub mod fault;
-pub mod form;
-pub mod grounding;
-pub mod index;
-pub mod mask;
-pub mod prompt;
-pub mod question;
-pub mod reply;
-pub mod run;
-pub mod sampling;
-pub mod spend;
-pub mod stats;
-pub mod summary;
-pub mod text;
-pub mod turn;
-pub mod verdict;
-pub mod window;
 
-/// Property tests draw the same cases on every run.
+pub mod export;
+
+pub mod run;
+
 #[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}
+mod tests;

@@ -1,87 +1,164 @@
-//! Where turns come from. A [`Source`] indexes a window cheaply, and then reads only the chosen traces.
+//! Where turns come from.
+//!
+//! A [`Source`] is read twice. [`Source::scan`] indexes a whole window cheaply, and
+//! [`Source::read`] then fetches only the traces that were sampled.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `langfuse`, `file`, `framework_tables`, `mock` | One source each |
+//! | `trace` | The traces and observations that sources produce |
+//! | `read` | Pure functions that make index entries and turns out of those |
+//! | `limits`, `json`, [`table`] | Reading JSON and CSV within the size limits |
+//!
+//! To add a source, write a module that implements [`Source`], and give it a variant in
+//! [`SourceConfig`] and an arm in [`open`].
+
+#![warn(missing_docs)]
 
 mod file;
+mod framework_tables;
+mod json;
 mod langfuse;
+mod limits;
 mod mock;
+mod progress;
 mod read;
-mod tables;
+pub mod table;
+#[cfg(test)]
+mod testing;
+mod trace;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use af_config::{IdentityKey, Settings, TraceProfiles};
-use af_langfuse::{Cursor, Langfuse};
-use af_ledger::Ledger;
+use af_config::{IdentityKey, LangfuseAccess, Location, TraceProfiles};
+use af_db::Db;
+use af_model::collection::{DayIndex, TraceProfile};
+use af_model::conversation::{TraceRef, Turn};
 use af_model::fault::Result;
-use af_model::index::{DayIndex, TraceRef};
-use af_model::run::{self, Plan, Profile};
-use af_model::turn::Turn;
+use af_model::run::Plan;
 use async_trait::async_trait;
-pub use file::stamp;
-use serde::{Deserialize, Serialize};
+use chrono_tz::Tz;
+pub use file::input_stamp;
+pub use progress::ScanProgress;
 
-#[async_trait]
-pub trait Source: Send + Sync {
-    /// Notes every trace of the plan's window in `index`, and returns the profile that reads them.
-    /// The future can be dropped at any point: `scan` and `index` then say where to go on from.
-    async fn scan(&self, plan: &Plan, scan: &mut Scan, index: &mut DayIndex) -> Result<Profile>;
+use crate::file::FileSource;
+use crate::framework_tables::FrameworkTables;
+use crate::langfuse::LangfuseSource;
+use crate::mock::MockSource;
 
-    /// One turn for each of `traces`, which are whole sessions in order. Nothing is masked yet.
-    async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>>;
-
-    /// With a trace's id after it, the address where people can see that trace.
-    fn trace_link(&self) -> Option<String> {
-        None
-    }
+/// Which source to open, with all that it needs.
+pub enum SourceConfig {
+    /// A Langfuse project.
+    Langfuse {
+        /// The project's host and keys.
+        access: LangfuseAccess,
+        /// How long a request is retried before the server counts as down.
+        retry_timeout: Duration,
+    },
+    /// Files that hold Langfuse's exports, or chats. This source keeps its window's rows in a
+    /// temporary file until it is dropped, so open one for each run.
+    File {
+        /// A file or a folder.
+        input: Location,
+        /// The zone of a chat's time that names none.
+        zone: Tz,
+        /// How long a request to a bucket is retried.
+        retry_timeout: Duration,
+    },
+    /// The Agent Framework's session and message tables.
+    AgentFramework {
+        /// The database that holds them, with their table prefix.
+        db: Db,
+    },
+    /// The bundled conversations.
+    Mock,
+    /// The bundled conversations, drawn differently for each day, with an incident yesterday.
+    Demo {
+        /// The zone that decides which day is yesterday.
+        zone: Tz,
+    },
 }
 
-/// The plan's source. `ledger` is asked for only by the one that shares its database.
-pub fn open(
-    settings: &Settings,
-    plan: &Plan,
-    rules: Rules,
-    ledger: impl FnOnce() -> Result<Ledger>,
-) -> Result<Arc<dyn Source>> {
-    Ok(match plan.source {
-        run::Source::Langfuse => Arc::new(langfuse::LangfuseSource::new(
-            Langfuse::new(settings.langfuse_of(plan)?, settings.outage)?,
-            rules,
-        )),
-        run::Source::File => {
-            let input = settings.input(plan.input.as_deref().unwrap_or_default())?;
-            Arc::new(file::FileSource::new(input, settings, rules))
-        }
-        run::Source::AgentFramework => Arc::new(tables::TableSource {
-            ledger: ledger()?,
-            rules,
-        }),
-        run::Source::Mock | run::Source::Demo => {
-            Arc::new(mock::MockSource::new(rules, settings.zone)?)
-        }
+/// Opens a source. Nothing is read from it yet.
+pub fn open(config: SourceConfig, rules: Rules) -> Result<Arc<dyn Source>> {
+    Ok(match config {
+        SourceConfig::Langfuse {
+            access,
+            retry_timeout,
+        } => Arc::new(LangfuseSource::new(access, retry_timeout, rules)?),
+        SourceConfig::File {
+            input,
+            zone,
+            retry_timeout,
+        } => Arc::new(FileSource::new(input, zone, retry_timeout, rules)?),
+        SourceConfig::AgentFramework { db } => Arc::new(FrameworkTables::new(db, rules)),
+        SourceConfig::Mock => Arc::new(MockSource::fixed(rules)?),
+        SourceConfig::Demo { zone } => Arc::new(MockSource::demo(zone, rules)?),
     })
-}
-
-/// How far a scan has come.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Scan {
-    passes_done: usize,
-    cursor: Cursor,
-    saw_anchor: bool,
-    /// For a source that is read in the order of a number.
-    last_row: u64,
 }
 
 /// The configuration that says how a trace is read.
 #[derive(Clone, Debug)]
 pub struct Rules {
+    /// Where each kind of trace keeps its message, its answer and its ids.
     pub profiles: TraceProfiles,
+    /// Where a turn's identity keys are found.
     pub identity: Vec<IdentityKey>,
 }
 
-impl Rules {
-    pub fn load(settings: &Settings) -> Result<Self> {
-        Ok(Self {
-            profiles: settings.trace_profiles()?,
-            identity: settings.identity()?,
-        })
+/// A place that holds an agent's conversations.
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// Adds an entry to `index` for every trace in the plan's window.
+    ///
+    /// The future can be dropped at any point. After that, and after an error, `progress` and
+    /// `index` can be saved together, and a later call goes on from them, in any process.
+    async fn scan(
+        &self,
+        plan: &Plan,
+        progress: &mut ScanProgress,
+        index: &mut DayIndex,
+    ) -> Result<ScanSummary>;
+
+    /// Returns one turn for each of `traces`, which must be whole sessions, each in order. Nothing
+    /// is masked yet. The future can be dropped at any point.
+    async fn read(
+        &self,
+        plan: &Plan,
+        profile: TraceProfile,
+        traces: &[TraceRef],
+    ) -> Result<Vec<Turn>>;
+
+    /// Fails if the scan keeps being stopped without getting any further, so that asking for
+    /// another attempt would loop for ever. Call it after a scan has been stopped and saved.
+    fn check_not_stalled(&self, _progress: &ScanProgress) -> Result<()> {
+        Ok(())
+    }
+
+    /// Tells the source what another process's scan of the same run found, so that
+    /// [`Source::read`] can do less work. It changes no turn, and may be left out.
+    fn reuse_scan(&self, _progress: &ScanProgress) {}
+}
+
+/// What a finished scan found, besides the index.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScanSummary {
+    /// The profile that reads the window's traces. It is never [`TraceProfile::Auto`].
+    pub profile: TraceProfile,
+    /// The address of a trace's page, less the trace's id at its end, if there are such pages.
+    pub trace_link: Option<String>,
+    /// The number of rows that the server counted in the window's lists but never sent.
+    pub missed_rows: u64,
+}
+
+impl ScanSummary {
+    /// Returns the summary of a source that has no pages for traces and misses no rows.
+    fn new(profile: TraceProfile) -> Self {
+        Self {
+            profile,
+            trace_link: None,
+            missed_rows: 0,
+        }
     }
 }

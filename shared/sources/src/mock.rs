@@ -1,11 +1,11 @@
-//! Invented conversations, laid out over whichever window is asked for, and read as generic traces are.
+//! The source of invented conversations. They are spread over whichever window is asked for, and
+//! are read as generic traces are.
 
-use af_langfuse::{Observation, Trace};
+use af_model::collection::{DayIndex, TraceProfile};
+use af_model::conversation::{TraceRef, Turn};
 use af_model::fault::{FaultKind, Result};
-use af_model::index::{DayIndex, TraceRef};
-use af_model::run::{self, Plan, Profile};
-use af_model::turn::Turn;
-use af_model::window::local_day;
+use af_model::run::Plan;
+use af_model::time::{Time, local_day};
 use async_trait::async_trait;
 use chrono::{Datelike, Days, NaiveDate, Utc};
 use chrono_tz::Tz;
@@ -13,122 +13,215 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::read::generic;
-use crate::{Rules, Scan, Source};
+use crate::trace::{Observation, ObservationKind, Trace, WholeTrace};
+use crate::{Rules, ScanProgress, ScanSummary, Source};
 
 const CONVERSATIONS: &str = include_str!("../conversations.jsonl");
-/// Of both agents together, give or take a tenth.
+/// A demo day has about this many sessions of both agents together, give or take a tenth.
 const DEMO_SESSIONS: usize = 280;
-/// Yesterday, the demo's telecom agent quoted amounts that its billing tool never gave.
+/// A demo day takes each conversation with this chance, so that its mix differs from other days'.
+const DEMO_PICK_CHANCE: f64 = 0.7;
+/// In the demo's incident, this agent quotes amounts that its billing tool never gave.
+const INCIDENT_AGENT: &str = "telecom";
 const INCIDENT_INTENTS: [&str; 4] = ["fatura", "pagamento", "plano", "cancelamento"];
+/// No conversation has this many turns, so each ends before the next one begins.
+const MAX_TURNS_PER_SESSION: i32 = 100;
 
 #[derive(Deserialize)]
-struct Conversation {
+struct Script {
     agent: String,
     channel: String,
-    /// The intent, the message, the answer, and the results by tool.
-    turns: Vec<(String, String, Value, Map<String, Value>)>,
+    turns: Vec<ScriptedTurn>,
+}
+
+/// The file has each turn as a list of these fields, in this order.
+#[derive(Deserialize)]
+struct ScriptedTurn {
+    intent: String,
+    message: String,
+    answer: Value,
+    results_by_tool: Map<String, Value>,
+}
+
+/// A script's place in a day.
+struct MockSession<'a> {
+    script: &'a Script,
+    /// Its position in the day, from 1.
+    number: i32,
+    agent: &'a str,
+    has_incident: bool,
+}
+
+/// Which conversations a day has.
+enum Schedule {
+    /// Every day has each of them once.
+    Fixed,
+    /// Each day has its own draw of them, and one day has an incident.
+    Demo { incident_day: NaiveDate },
 }
 
 pub struct MockSource {
-    conversations: Vec<Conversation>,
+    scripts: Vec<Script>,
+    schedule: Schedule,
     rules: Rules,
-    yesterday: NaiveDate,
 }
 
 impl MockSource {
-    pub fn new(rules: Rules, zone: Tz) -> Result<Self> {
-        let conversations = serde_json::Deserializer::from_str(CONVERSATIONS)
-            .into_iter()
-            .collect::<serde_json::Result<_>>();
-        let damaged = |error| {
-            FaultKind::Misconfigured
-                .because(format!("the bundled conversations are damaged: {error}"))
-        };
+    /// Makes the source in which every day is the same.
+    pub fn fixed(rules: Rules) -> Result<Self> {
+        Self::new(Schedule::Fixed, rules)
+    }
+
+    /// Makes the demo's source, whose incident was yesterday in `zone`.
+    pub fn demo(zone: Tz, rules: Rules) -> Result<Self> {
+        let incident_day = local_day(Utc::now(), zone) - Days::new(1);
+        Self::new(Schedule::Demo { incident_day }, rules)
+    }
+
+    fn new(schedule: Schedule, rules: Rules) -> Result<Self> {
+        let lines = CONVERSATIONS.lines().map(serde_json::from_str);
+        let scripts = lines.collect::<serde_json::Result<_>>().map_err(|error| {
+            let message = format!("the bundled conversations are damaged: {error}");
+            FaultKind::Misconfigured.because(message)
+        })?;
         Ok(Self {
-            conversations: conversations.map_err(damaged)?,
+            scripts,
+            schedule,
             rules,
-            yesterday: local_day(Utc::now(), zone) - Days::new(1),
         })
     }
 
-    /// An agent that none of the conversations is about is given all of them, so any configuration can rehearse.
-    fn traces(&self, plan: &Plan) -> Vec<(Trace, Vec<Observation>)> {
-        let is_known = self
-            .conversations
-            .iter()
-            .any(|conversation| plan.aliases.contains(&conversation.agent));
-        let stand_in = plan.aliases.first().filter(|_| !is_known);
-        let is_demo = plan.source == run::Source::Demo;
-        let mut day: Vec<_> = self.conversations.iter().collect();
-        if is_demo {
-            let mut random = fastrand::Rng::with_seed(plan.day.num_days_from_ce() as u64);
-            let sessions = DEMO_SESSIONS * random.usize(90..=110) / 100;
-            day = day
-                .into_iter()
-                .cycle()
-                .filter(|_| random.f64() < 0.7)
-                .take(sessions)
-                .collect();
+    fn scripts_of(&self, day: NaiveDate) -> Vec<&Script> {
+        if let Schedule::Fixed = self.schedule {
+            return self.scripts.iter().collect();
         }
-        let slot = (plan.window.end - plan.window.start) / day.len() as i32;
+        let mut random = fastrand::Rng::with_seed(day.num_days_from_ce() as u64);
+        let sessions = DEMO_SESSIONS * random.usize(90..=110) / 100;
+        self.scripts
+            .iter()
+            .cycle()
+            .filter(|_| random.f64() < DEMO_PICK_CHANCE)
+            .take(sessions)
+            .collect()
+    }
+
+    fn traces(&self, plan: &Plan) -> Vec<WholeTrace> {
+        // An agent that no script is about gets all of them, so that any configuration can be tried.
+        let is_about_agent = |script: &Script| plan.aliases.contains(&script.agent);
+        let substitute_agent = if self.scripts.iter().any(is_about_agent) {
+            None
+        } else {
+            plan.aliases.first()
+        };
+        let is_incident_day =
+            matches!(self.schedule, Schedule::Demo { incident_day } if incident_day == plan.day);
+
+        let scripts = self.scripts_of(plan.day);
+        let session_gap = (plan.window.end - plan.window.start) / scripts.len() as i32;
+        let turn_gap = session_gap / MAX_TURNS_PER_SESSION;
         let mut traces = Vec::new();
-        for (conversation, number) in day.into_iter().zip(1..) {
-            for ((intent, user, answer, tools), position) in conversation.turns.iter().zip(1..) {
-                let is_hit = is_demo
-                    && plan.day == self.yesterday
-                    && INCIDENT_INTENTS.contains(&&**intent)
-                    && conversation.agent == "telecom";
-                let invented = is_hit
-                    .then(|| format!("O valor é de R$ {},{}.", 300 + number, 10 + position).into());
-                let trace = Trace {
-                    id: format!("mock-{number:02}-{position}"),
-                    at: plan.window.start + slot * (number - 1) + slot / 100 * position,
-                    session_id: Some(format!("session-{number:02}")),
-                    input: user.as_str().into(),
-                    output: invented.unwrap_or_else(|| answer.clone()),
-                    metadata: json!({
-                        "agent_id": stand_in.unwrap_or(&conversation.agent),
-                        "channel": conversation.channel,
-                        "intent": intent,
-                        "call_id": format!("call-{number:02}"),
-                    }),
-                    ..Trace::default()
-                };
-                let tool = |(name, result): (&String, &Value)| Observation {
-                    name: name.clone(),
-                    kind: "TOOL".to_owned(),
-                    failed: result.get("error").is_some(),
-                    output: result.clone(),
-                    ..Observation::default()
-                };
-                traces.push((trace, tools.iter().map(tool).collect()));
+        for (script, number) in scripts.into_iter().zip(1..) {
+            let session = MockSession {
+                script,
+                number,
+                agent: substitute_agent.unwrap_or(&script.agent),
+                has_incident: is_incident_day && script.agent == INCIDENT_AGENT,
+            };
+            let start = plan.window.start + session_gap * (number - 1);
+            for (turn, position) in script.turns.iter().zip(1..) {
+                traces.push(session.trace(turn, position, start + turn_gap * position));
             }
         }
         traces
     }
 }
 
+impl MockSession<'_> {
+    fn trace(&self, turn: &ScriptedTurn, position: i32, at: Time) -> WholeTrace {
+        let number = self.number;
+        let answer = if self.has_incident && INCIDENT_INTENTS.contains(&turn.intent.as_str()) {
+            format!("O valor é de R$ {},{}.", 300 + number, 10 + position).into()
+        } else {
+            turn.answer.clone()
+        };
+        let metadata = json!({
+            "agent_id": self.agent,
+            "channel": self.script.channel,
+            "intent": turn.intent,
+            "call_id": format!("call-{number:02}"),
+        });
+        let trace = Trace {
+            id: format!("mock-{number:02}-{position}"),
+            at,
+            session_id: Some(format!("session-{number:02}")),
+            input: json!(turn.message).into(),
+            output: answer.into(),
+            metadata: metadata.into(),
+            ..Trace::default()
+        };
+        let results = turn.results_by_tool.iter();
+        WholeTrace {
+            trace,
+            observations: results.map(|(tool, result)| call(tool, result)).collect(),
+        }
+    }
+}
+
+fn call(tool: &str, result: &Value) -> Observation {
+    Observation {
+        name: tool.to_owned(),
+        kind: ObservationKind::Tool,
+        failed: result.get("error").is_some(),
+        output: result.clone().into(),
+        ..Observation::default()
+    }
+}
+
 #[async_trait]
 impl Source for MockSource {
-    async fn scan(&self, plan: &Plan, _: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
-        for (trace, observations) in self.traces(plan) {
-            index.note(
-                &trace.id,
-                generic::sight(&trace, &observations, &self.rules),
-            );
+    async fn scan(
+        &self,
+        plan: &Plan,
+        _: &mut ScanProgress,
+        index: &mut DayIndex,
+    ) -> Result<ScanSummary> {
+        for whole in self.traces(plan) {
+            let entry = generic::index_entry(&whole.trace, &whole.observations, &self.rules);
+            index.add(&whole.trace.id, entry);
         }
-        Ok(Profile::Generic)
+        Ok(ScanSummary::new(TraceProfile::Generic))
     }
 
-    async fn read(&self, plan: &Plan, _: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
-        let all = self.traces(plan);
-        let turn = |indexed: &TraceRef| match all
-            .iter()
-            .find(|(trace, _)| trace.id == indexed.trace_id)
-        {
-            Some((trace, observations)) => generic::turn(indexed, trace, observations, &self.rules),
-            None => Turn::unread(indexed),
-        };
-        Ok(traces.iter().map(turn).collect())
+    async fn read(&self, plan: &Plan, _: TraceProfile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+        let day = self.traces(plan);
+        let mut turns = Vec::new();
+        for indexed in traces {
+            let found = day.iter().find(|whole| whole.trace.id == indexed.trace_id);
+            turns.push(match found {
+                Some(whole) => generic::turn(indexed, whole, &self.rules),
+                None => Turn::unread(indexed),
+            });
+        }
+        Ok(turns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SourceConfig;
+    use crate::testing::{open, read_day};
+
+    #[tokio::test]
+    async fn a_day_has_every_bundled_conversation_and_a_demo_day_has_a_draw_of_them() {
+        let mock = read_day(&*open(SourceConfig::Mock)).await.unwrap();
+        let sessions = mock.chunk_by(Turn::same_session).count();
+        assert_eq!(sessions, CONVERSATIONS.lines().count());
+        assert!(mock.iter().all(|turn| turn.intent().is_some()));
+
+        let demo = open(SourceConfig::Demo { zone: Tz::UTC });
+        let turns = read_day(&*demo).await.unwrap();
+        assert!((252..=308).contains(&turns.chunk_by(Turn::same_session).count()));
+        assert_eq!(read_day(&*demo).await.unwrap(), turns);
     }
 }

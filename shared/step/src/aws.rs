@@ -1,64 +1,64 @@
-//! AWS clients, built from configured keys alone, so that none falls back to a metadata address.
+//! AWS clients. They are built from configured keys alone, so that none falls back to a metadata
+//! address.
 
-use af_model::text::{excerpt, with_causes};
+use std::time::Duration;
+
+use af_remote::{excerpt, with_causes};
 use aws_sdk_sfn::error::{ProvideErrorMetadata, SdkError};
 
 use crate::{Fault, FaultKind};
 
-/// Every service's crate has the same builder, but no trait for it.
+/// The SDK retries a call whose attempt takes longer than this.
+pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Builds the client of a service's crate from an `AwsAccess`. Every such crate has the same
+/// builder, but there is no trait for it.
 macro_rules! client {
     ($service:ident, $access:expr) => {{
         use secrecy::ExposeSecret;
         use $service::config::{BehaviorVersion, Credentials, Region, timeout::TimeoutConfig};
 
         let access: af_config::AwsAccess = $access;
-        let token = access
-            .session_token
-            .map(|token| token.expose_secret().to_owned());
-        let keys = Credentials::new(
+        let session_token = access.session_token.as_ref();
+        let credentials = Credentials::new(
             access.key_id.expose_secret(),
             access.secret_key.expose_secret(),
-            token,
+            session_token.map(|token| token.expose_secret().to_owned()),
             None,
             "settings",
         );
+        let timeouts = TimeoutConfig::builder()
+            .operation_attempt_timeout($crate::aws::ATTEMPT_TIMEOUT)
+            .build();
         let mut config = $service::Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new(access.region))
-            .credentials_provider(keys)
-            .timeout_config(
-                TimeoutConfig::builder()
-                    .operation_attempt_timeout(std::time::Duration::from_secs(20))
-                    .build(),
-            );
-        config.set_endpoint_url(
-            access
-                .endpoint
-                .map(|url| url.as_str().trim_end_matches('/').to_owned()),
-        );
+            .credentials_provider(credentials)
+            .timeout_config(timeouts);
+        if let Some(endpoint) = access.endpoint {
+            config = config.endpoint_url(endpoint.as_str().trim_end_matches('/'));
+        }
         $service::Client::from_conf(config.build())
     }};
 }
 pub(crate) use client;
 
-/// A refusal is the caller's to mend. Anything else may pass.
+/// Converts the SDK's error from an attempt to do `action`. A refusal is for the user to fix, and
+/// anything else may pass.
 pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
-    doing: &str,
+    action: &str,
     error: &SdkError<E>,
 ) -> Fault {
-    let is_refusal = error
-        .raw_response()
-        .is_some_and(|response| response.status().is_client_error());
+    let response = error.raw_response();
+    let is_client_error = response.is_some_and(|response| response.status().is_client_error());
     match error.code() {
-        Some(code) if is_refusal && !code.contains("Throttl") => {
-            FaultKind::Misconfigured.because(format!(
-                "AWS refused to {doing}: {code}: {}",
-                excerpt(error.message().unwrap_or_default(), "")
-            ))
+        Some(code) if is_client_error && !code.contains("Throttl") => {
+            let reason = excerpt(error.message().unwrap_or_default(), "");
+            FaultKind::Misconfigured.because(format!("AWS refused to {action}: {code}: {reason}"))
         }
-        _ => FaultKind::Outage.because(format!(
-            "AWS could not {doing}: {}",
-            excerpt(&with_causes(error), "")
-        )),
+        _ => {
+            let reason = excerpt(&with_causes(error), "");
+            FaultKind::Outage.because(format!("AWS could not {action}: {reason}"))
+        }
     }
 }

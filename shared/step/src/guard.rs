@@ -2,81 +2,90 @@
 
 use std::time::Duration;
 
-use af_model::run::{Kind, Status};
+use af_model::run::{Failure, Run};
 use chrono::{TimeDelta, Utc};
 
-use crate::{Context, Fault, FaultKind, Planned, Result, RunRef};
+use crate::{Context, Fault, FaultKind, Result, RunRef};
 
-const HEARTBEAT: Duration = Duration::from_secs(30);
+/// This is a tenth of the lease, so several heartbeats can be lost without losing the day.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(30);
+/// A step that starts within this time of a heartbeat sends none, so that many short steps do not
+/// queue for one row.
+const RECENT_HEARTBEAT: TimeDelta = TimeDelta::seconds(10);
 
 impl Context {
-    /// Does `work` on the run. A run that is finished gives `if_finished` instead, so any step can be repeated late.
+    /// Does `work` on a run while holding its day, and records a failure in the ledger.
+    ///
+    /// If the run is finished, this returns `if_finished` instead, so any step can be repeated late.
     pub async fn guarded<T, F>(
         &self,
-        run: &RunRef,
+        run_ref: &RunRef,
         if_finished: T,
-        work: impl FnOnce(Planned) -> F,
+        work: impl FnOnce(Run) -> F,
     ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let mut planned = self.load(&run.run_id).await?;
-        if planned.run.finished_at.is_some() {
+        let run = self.load(&run_ref.run_id).await?;
+        if run.is_finished() {
             return Ok(if_finished);
         }
-        self.hold(run, &planned).await?;
-        if planned.run.abandoned {
-            return Err(FaultKind::StartAnew.because(planned.run.error.unwrap_or_default()));
-        }
-        if planned.run.status == Status::Failed {
-            self.ledger.reopen(&planned.run).await?;
-            planned = self.load(&run.run_id).await?;
-        } else if planned
-            .run
-            .heartbeat_at
-            .is_none_or(|at| Utc::now() - at > TimeDelta::seconds(10))
-        {
-            self.ledger.heartbeat(&run.run_id).await?;
-        }
-
-        let result = tokio::select! {
-            result = work(planned.clone()) => result,
-            fault = self.keep_holding(run, &planned) => Err(fault),
+        let run = self.begin_work(run, &run_ref.owner).await?;
+        let outcome = tokio::select! {
+            outcome = work(run.clone()) => outcome,
+            fault = self.keep_alive(&run, &run_ref.owner) => Err(fault),
         };
-        if let Err(fault) = &result
-            && !matches!(fault.kind, FaultKind::Busy | FaultKind::Superseded)
-            && let Err(unrecorded) = self.ledger.fail(&run.run_id, &fault.message, false).await
-        {
+        if let Err(fault) = &outcome {
+            self.record_failure(&run, fault).await;
+        }
+        outcome
+    }
+
+    /// Takes the run's day, and resumes the run if it has failed.
+    async fn begin_work(&self, mut run: Run, owner: &str) -> Result<Run> {
+        self.hold_day(&run, owner, Utc::now()).await?;
+        match &run.failure {
+            Some(failure) if !failure.is_resumable => {
+                return Err(FaultKind::StartAnew.because(&failure.message));
+            }
+            Some(_) => {
+                self.ledger.reopen(&run, owner).await?;
+                run = self.load(&run.id).await?;
+            }
+            None => {}
+        }
+        if run.is_queued || Utc::now() - run.heartbeat_at > RECENT_HEARTBEAT {
+            self.ledger.heartbeat(&run.id, owner).await?;
+        }
+        Ok(run)
+    }
+
+    /// Renews the lease and the heartbeat, and returns only if the run is lost. An outage of the
+    /// ledger is left for the work itself to meet.
+    async fn keep_alive(&self, run: &Run, owner: &str) -> Fault {
+        loop {
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            let held = self.hold_day(run, owner, Utc::now()).await;
+            let heartbeat = self.ledger.heartbeat(&run.id, owner).await;
+            if let Err(fault) = held.and(heartbeat)
+                && fault.kind != FaultKind::Outage
+            {
+                return fault;
+            }
+        }
+    }
+
+    async fn record_failure(&self, run: &Run, fault: &Fault) {
+        // The run has not failed if it is only in someone else's hands.
+        if matches!(fault.kind, FaultKind::Busy | FaultKind::Superseded) {
+            return;
+        }
+        let failure = Failure::resumable(&fault.message);
+        if let Err(unrecorded) = self.ledger.fail(&run.id, failure).await {
             tracing::error!(
                 "the failure of run {} was not recorded: {unrecorded}",
-                run.run_id
+                run.id
             );
-        }
-        result
-    }
-
-    /// Renews the lease. Fails if another runner has the day, or a newer run has replaced this one.
-    pub async fn hold(&self, run: &RunRef, planned: &Planned) -> Result<()> {
-        if planned.plan.kind != Kind::Nightly {
-            return Ok(());
-        }
-        self.ledger
-            .hold(&run.run_id, &planned.plan, &run.owner, Utc::now())
-            .await
-    }
-
-    /// Ends only if the run is lost. A ledger that is briefly down is left for the work itself to meet.
-    async fn keep_holding(&self, run: &RunRef, planned: &Planned) -> Fault {
-        loop {
-            tokio::time::sleep(HEARTBEAT).await;
-            match self
-                .hold(run, planned)
-                .await
-                .and(self.ledger.heartbeat(&run.run_id).await)
-            {
-                Err(fault) if fault.kind != FaultKind::Outage => return fault,
-                _ => {}
-            }
         }
     }
 }

@@ -1,128 +1,132 @@
-//! What every step needs: its context, the guard that it works under, and the glue that makes it a Lambda function.
+//! What every step needs: its [`Context`], the [guard](Context::guarded) that it works under, and
+//! the glue that makes it a [Lambda function](lambda).
+
+#![warn(missing_docs)]
 
 mod aws;
 pub mod executions;
 mod guard;
 pub mod lambda;
-mod room;
+mod lease;
+mod memory;
+mod process_lock;
 
 use std::sync::OnceLock;
 
-use af_config::{Database, Settings};
-use af_handoff::{Handoff, create_private_dir};
-use af_ledger::{Ledger, Run, SchemaState};
+use af_config::Settings;
+use af_db::DbOptions;
+use af_handoff::Handoff;
+use af_ledger::{Ledger, Purpose};
 pub use af_model::fault::{Fault, FaultKind, Result};
-use af_model::run::Plan;
+use af_model::ids::RunId;
+use af_model::run::{Run, StoredRun};
+use af_store::create_private_dir;
+pub use memory::{MemoryBudget, Reserved};
+pub use process_lock::{ProcessLock, ProcessLocks};
 use serde::{Deserialize, Serialize};
 
-use crate::room::Room;
-
-/// Made once for a process.
+/// What a process's steps share. It is made once.
 pub struct Context {
+    /// The process's settings.
     pub settings: Settings,
+    /// The record of runs.
     pub ledger: Ledger,
-    pub room: Room,
+    /// The bound on the text of the batches that are loaded.
+    pub memory: MemoryBudget,
+    /// The locks by which runners on this machine show that they are alive.
+    pub process_locks: ProcessLocks,
     handoff: OnceLock<Handoff>,
 }
 
+/// All that a step's request says about a run. The rest is in the ledger.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunRef {
+    /// The run's id.
+    pub run_id: RunId,
+    /// The agent's id, for logs and for the names of executions.
+    pub agent_id: String,
+    /// The process or execution that is working on the run.
+    pub owner: String,
+}
+
+/// The response of a step that can be told to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepStatus {
+    /// Whether the step has saved its work and must be called again.
+    pub more: bool,
+}
+
+impl StepStatus {
+    /// The step has done all its work.
+    pub const DONE: Self = Self { more: false };
+    /// The step has more to do.
+    pub const MORE: Self = Self { more: true };
+}
+
 impl Context {
-    /// For a night. Tables that it finds outdated, such as the Python evaluator's, get what they lack.
+    /// Opens the ledger for runs. Tables that are outdated get what they lack.
     pub async fn open(settings: Settings) -> Result<Self> {
-        Self::open_if(settings, SchemaState::Outdated).await
-    }
-
-    /// For a look at the ledger, which should not change a database that others share.
-    pub async fn open_to_read(settings: Settings) -> Result<Self> {
-        Self::open_if(settings, SchemaState::Current).await
-    }
-
-    /// Whatever state its tables are in.
-    pub fn unchecked(settings: Settings) -> Result<Self> {
-        settings.database()?;
+        let options = DbOptions::from_settings(&settings)?;
         create_private_dir(&settings.data_dir)?;
         Ok(Self {
-            ledger: Ledger::new(&settings)?,
-            settings,
-            room: Room::default(),
+            ledger: Ledger::open(options, Purpose::Run).await?,
+            memory: MemoryBudget::default(),
+            process_locks: ProcessLocks::under(&settings.data_dir),
             handoff: OnceLock::new(),
+            settings,
         })
     }
 
-    async fn open_if(settings: Settings, tolerated: SchemaState) -> Result<Self> {
-        let (database, context) = (settings.database()?, Self::unchecked(settings)?);
-        match context.ledger.schema_state().await? {
-            SchemaState::Current => {}
-            state if state == tolerated || matches!(database, Database::Sqlite(_)) => {
-                context.ledger.create_schema().await?
-            }
-            _ => {
-                let prefix = &context.settings.table_prefix;
-                let problem = format!(
-                    "{database} has no up-to-date {prefix}_EVALUATION tables. Check ADB_TABLE_PREFIX, and run `af-evaluator init-db`"
-                );
-                return Err(FaultKind::Misconfigured.because(problem));
-            }
-        }
-        Ok(context)
-    }
-
-    /// Opened on first use, so that a function without one neither links nor starts a storage client.
+    /// Returns the handoff. It is opened on first use, so that a function which needs none neither
+    /// links nor starts a storage client.
     pub fn handoff(&self) -> Result<&Handoff> {
         if let Some(handoff) = self.handoff.get() {
             return Ok(handoff);
         }
-        let opened = Handoff::open(&self.settings.work_location()?, self.settings.outage)?;
+        let opened = open_handoff(&self.settings)?;
         Ok(self.handoff.get_or_init(|| opened))
     }
 
-    /// The run as the ledger has it now.
-    pub async fn load(&self, run_id: &str) -> Result<Planned> {
+    /// Returns one of this program's runs, as the ledger has it now.
+    pub async fn load(&self, run_id: &RunId) -> Result<Run> {
         let run = self.ledger.run(run_id).await?;
-        let planned = run.and_then(|run| {
-            Some(Planned {
-                plan: run.plan.clone()?,
-                run,
-            })
-        });
-        planned.ok_or_else(|| {
-            FaultKind::StartAnew.because(format!(
-                "run {run_id} is not in the ledger. Run the day again"
-            ))
-        })
+        run.and_then(StoredRun::into_ours)
+            .ok_or_else(|| missing_run(run_id))
     }
 
-    /// Deletes the run's handoff. What is left behind does no harm, so a failure is only logged.
-    pub async fn clear_handoff(&self, run_id: &str) {
-        if let Err(fault) = async { self.handoff()?.delete_run(run_id).await }.await {
+    /// Deletes a run's handoff. What is left behind does no harm, so a failure is only logged.
+    pub async fn clear_handoff(&self, run_id: &RunId) {
+        let delete = async { self.handoff()?.delete_run(run_id).await };
+        if let Err(fault) = delete.await {
             tracing::warn!("the handoff of run {run_id} was not deleted: {fault}");
         }
     }
 }
 
-/// All that a payload says of a run. The rest is in the ledger.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RunRef {
-    pub run_id: String,
-    pub agent_id: String,
-    /// The process or execution that is working on it.
-    pub owner: String,
+/// Opens the handoff that the settings name.
+pub fn open_handoff(settings: &Settings) -> Result<Handoff> {
+    Handoff::open(&settings.work_location()?, settings.retry_timeout)
 }
 
-/// A run with its plan.
-#[derive(Clone, Debug)]
-pub struct Planned {
-    pub run: Run,
-    pub plan: Plan,
+/// Returns the fault for a run that was planned, and is not in the ledger.
+pub fn missing_run(run_id: &RunId) -> Fault {
+    FaultKind::StartAnew.because(format!(
+        "run {run_id} is not in the ledger. Run the day again"
+    ))
 }
 
-/// The answer of a step that can run out of time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Progress {
-    /// It has saved its work and must be called again.
-    pub more: bool,
+/// Returns a text of the settings, beyond an agent's own, that decide what a stored turn holds.
+/// `plan` stores digests of it, so the text for given settings must not change.
+pub fn reading_rules(settings: &Settings) -> Result<String> {
+    let rules = serde_json::json!([
+        settings.trace_profiles()?,
+        settings.identity()?,
+        settings.mask_pii
+    ]);
+    Ok(rules.to_string())
 }
 
-impl Progress {
-    pub const DONE: Self = Self { more: false };
-    pub const MORE: Self = Self { more: true };
+/// Returns the digest of [`reading_rules`] that a plan holds.
+pub fn reading_rules_digest(settings: &Settings) -> Result<String> {
+    Ok(af_model::text::digest(&[&reading_rules(settings)?], 16))
 }

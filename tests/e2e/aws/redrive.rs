@@ -3,55 +3,83 @@
 use af_standins::llm::API_KEY;
 use serde_json::json;
 
+use super::executions::Failure;
 use super::functions::broken_and_sound;
 use super::walker::Walker;
 use super::*;
 
-/// A night in which `broken` failed and `sound` published. Returns the ARNs of the night and of `broken`.
-fn failed_night() -> (World, Walker, String, String) {
-    let (world, walker) = broken_and_sound();
-    let failure = walker.night("night", json!({"date": DAY})).unwrap_err();
-    assert_says(
-        &failure.to_string(),
-        &["AgentFailed", "broken 2026-08-13", "quota is spent"],
-    );
-    world.llm.script(|_| None);
-    let (night, broken) = (walker.execution("night").0, walker.execution("broken").0);
-    (world, walker, night, broken)
+/// A night in which `broken` failed and `sound` published, after which the judge works again.
+struct FailedNight {
+    walker: Walker,
+    world: World,
+    night_arn: String,
+    broken_arn: String,
 }
 
-fn statuses(world: &World) -> Vec<String> {
-    world.sql("SELECT STATUS FROM @RUN ORDER BY AGENT_ID")
-}
+impl FailedNight {
+    fn run() -> Self {
+        let mut world = broken_and_sound();
+        let walker = Walker::new(&mut world);
+        let failure = walker.night("night", json!({"date": DAY})).unwrap_err();
+        assert_says(
+            &failure.to_string(),
+            &["AgentFailed", "broken 2026-08-13", "quota is spent"],
+        );
+        world.llm.script(|_| None);
+        Self {
+            night_arn: walker.arn_of("night"),
+            broken_arn: walker.arn_of("broken"),
+            walker,
+            world,
+        }
+    }
 
-fn redriven(walker: &Walker) -> Vec<String> {
-    walker
-        .aws
-        .calls("RedriveExecution")
-        .iter()
-        .map(|body| text(&body["executionArn"]).to_owned())
-        .collect()
+    #[track_caller]
+    fn redrive(&self) {
+        self.world.run("sfn redrive").exits(0);
+    }
+
+    fn resume_night(&self) -> Result<Value, Failure> {
+        self.walker.resume(&self.night_arn)
+    }
+
+    fn resume_broken(&self) -> Result<Value, Failure> {
+        self.walker.resume(&self.broken_arn)
+    }
+
+    /// Returns the statuses of the runs of `broken` and `sound`.
+    fn statuses(&self) -> Vec<String> {
+        self.world.sql("SELECT STATUS FROM @RUN ORDER BY AGENT_ID")
+    }
+
+    /// Returns the statuses that were written to the audit trace of `broken`.
+    fn audit_statuses(&self) -> Vec<String> {
+        let mut written = self.world.langfuse.written().into_iter();
+        let audit = written.find(|trace| trace.name == "judge-job-broken");
+        audit.unwrap().statuses
+    }
+
+    /// Returns the ARNs that were redriven, in order.
+    fn redriven(&self) -> Vec<String> {
+        let calls = self.walker.aws.calls("RedriveExecution");
+        calls
+            .iter()
+            .map(|body| text(&body["executionArn"]).to_owned())
+            .collect()
+    }
+
+    fn set_judge_key(&self, key: &str) {
+        let secret = json!({"LLM_API_KEY": key});
+        self.world.write("secret.json", &secret.to_string());
+    }
 }
 
 #[test]
 fn one_redrive_of_the_night_finishes_it() {
-    let (world, walker, night, broken) = failed_night();
-    let audit = || {
-        world
-            .langfuse
-            .written()
-            .into_iter()
-            .find(|trace| trace.name == "judge-job-broken")
-            .unwrap()
-            .statuses
-    };
-    assert_eq!(
-        (statuses(&world), audit()),
-        (
-            vec!["FAILED".into(), "COMPLETED".into()],
-            vec!["created".into(), "failed".into()]
-        )
-    );
+    let failed = FailedNight::run();
+    let world = &failed.world;
+    assert_eq!(failed.statuses(), ["FAILED", "COMPLETED"]);
+    assert_eq!(failed.audit_statuses(), ["created", "failed"]);
     assert_says(
         &world.run("sfn status").exits(1).stdout,
         &[
@@ -61,101 +89,86 @@ fn one_redrive_of_the_night_finishes_it() {
         ],
     );
 
-    world.run("sfn redrive").exits(0);
+    failed.redrive();
     for _ in 0..2 {
-        assert_eq!(walker.resume(&night).unwrap_err()["Error"], "Waiting");
+        assert_eq!(failed.resume_night().unwrap_err()["Error"], "Waiting");
     }
-    assert_eq!(redriven(&walker), [night.clone(), broken.clone()]);
-    walker.resume(&broken).unwrap();
-    walker.resume(&night).unwrap();
-    assert_eq!(
-        (statuses(&world), audit().pop()),
-        (vec!["COMPLETED".into(); 2], Some("completed".into()))
-    );
-    assert_eq!(
-        (world.llm.calls().len(), world.files("output/broken").len()),
-        (12 + 3 + 1, 1)
-    );
+    assert_eq!(failed.redriven(), [&*failed.night_arn, &failed.broken_arn]);
+    failed.resume_broken().unwrap();
+    failed.resume_night().unwrap();
+    assert_eq!(failed.statuses(), ["COMPLETED", "COMPLETED"]);
+    assert_eq!(failed.audit_statuses().last().unwrap(), "completed");
+    assert_eq!(world.llm.calls().len(), 12 + 3 + 1);
+    assert_eq!(world.files("output/broken").len(), 1);
     assert_says(
-        &world.run("sfn redrive night").exits(2).stderr,
+        &world.usage_error("sfn redrive night"),
         &["nothing to redrive", "SUCCEEDED"],
     );
 }
 
 #[test]
-fn an_agent_that_fails_again_is_not_redriven_again_and_a_mended_secret_is_seen() {
-    let (world, walker, night, broken) = failed_night();
-    for (key, ending) in [("wrong", Some("AgentFailed")), (API_KEY, None)] {
-        world.write("secret.json", &json!({"LLM_API_KEY": key}).to_string());
-        world.run("sfn redrive").exits(0);
-        walker.resume(&night).unwrap_err();
-        assert_eq!(walker.resume(&broken).is_ok(), ending.is_none());
-        assert_eq!(
-            walker.resume(&night).err().unwrap_or_default()["Error"].as_str(),
-            ending
-        );
-    }
-    assert_eq!(redriven(&walker), [&*night, &broken, &night, &broken]);
+fn an_agent_that_fails_again_is_not_redriven_again_and_a_fixed_secret_is_seen() {
+    let failed = FailedNight::run();
+    failed.set_judge_key("wrong");
+    failed.redrive();
+    failed.resume_night().unwrap_err();
+    failed.resume_broken().unwrap_err();
+    assert_eq!(failed.resume_night().unwrap_err()["Error"], "AgentFailed");
+
+    failed.set_judge_key(API_KEY);
+    failed.redrive();
+    failed.resume_night().unwrap_err();
+    failed.resume_broken().unwrap();
+    failed.resume_night().unwrap();
+    let one_redrive = [&*failed.night_arn, &failed.broken_arn];
+    assert_eq!(failed.redriven(), one_redrive.repeat(2));
 }
 
 #[test]
 fn one_agent_can_be_redriven_alone() {
-    let (world, walker, _, broken) = failed_night();
+    let failed = FailedNight::run();
+    let world = &failed.world;
     assert_says(
-        &world.run("sfn redrive --agent-id sound").exits(2).stderr,
+        &world.usage_error("sfn redrive --agent-id sound"),
         &["no failed agent `sound`"],
     );
     world.run("sfn redrive --agent-id broken").exits(0);
-    assert_eq!(
-        world.run("sfn status --json").json(0)["agents"][0]["status"],
-        "RUNNING"
-    );
-    walker.resume(&broken).unwrap();
-    assert_eq!(
-        (
-            redriven(&walker),
-            world.run("sfn status").code,
-            world.files("output").len()
-        ),
-        (vec![broken], 0, 2)
-    );
+    let status = world.run("sfn status --json").json(0);
+    assert_eq!(status["agents"][0]["status"], "RUNNING");
+
+    failed.resume_broken().unwrap();
+    assert_eq!(failed.redriven(), [&*failed.broken_arn]);
+    world.run("sfn status").exits(0);
+    assert_eq!(world.files("output").len(), 2);
 }
 
 #[test]
 fn an_agent_that_never_started_is_started_and_one_that_cannot_be_redriven_says_so() {
-    let (world, walker, night, broken) = failed_night();
-    walker
-        .executions
-        .lock()
-        .unwrap()
-        .get_mut(&broken)
-        .unwrap()
-        .status = "TIMED_OUT";
-    world.run("sfn redrive").exits(0);
+    let failed = FailedNight::run();
+    let walker = &failed.walker;
+    let broken = &failed.broken_arn;
+    walker.executions().get_mut(broken).unwrap().status = "TIMED_OUT";
+    failed.redrive();
     assert_says(
-        &walker.resume(&night).unwrap_err().to_string(),
+        &failed.resume_night().unwrap_err().to_string(),
         &["ExecutionNotRedrivable", "Start a new execution"],
     );
 
-    walker.executions.lock().unwrap().remove(&broken);
-    world.run("sfn redrive").exits(0);
-    assert_eq!(walker.resume(&night).unwrap_err()["Error"], "Waiting");
-    walker.resume(&broken).unwrap();
-    assert_eq!(walker.resume(&night).unwrap()[0]["status"], "COMPLETED");
+    walker.executions().remove(broken);
+    failed.redrive();
+    assert_eq!(failed.resume_night().unwrap_err()["Error"], "Waiting");
+    failed.resume_broken().unwrap();
+    assert_eq!(failed.resume_night().unwrap()[0]["status"], "COMPLETED");
 }
 
 #[test]
 fn start_passes_its_options_as_the_machines_input() {
-    let (world, walker) = broken_and_sound();
-    let started = world
-        .run(&format!(
-            "sfn start --agent-id sound --date {DAY} --limit 1 --json"
-        ))
-        .json(0);
+    let mut world = broken_and_sound();
+    let walker = Walker::new(&mut world);
+    let start = format!("sfn start --agent-id sound --date {DAY} --limit 1 --json");
+    let started = world.run(&start).json(0);
     let reports = walker.resume(text(&started["arn"])).unwrap();
-    assert!(
-        text(&reports[0]["output_file"])
-            .starts_with("output/trial/sound/AGENTE_sound_LLM_JUDGE_20260814_")
-    );
-    assert_eq!(reports.as_array().unwrap().len(), 1);
+    assert_eq!(array(&reports).len(), 1);
+    let file = text(&reports[0]["output_file"]);
+    assert!(file.starts_with("output/trial/sound/AGENTE_sound_LLM_JUDGE_20260814_"));
 }

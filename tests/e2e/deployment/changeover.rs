@@ -1,152 +1,175 @@
 //! A team's own `.env`, files and tables, with only the addresses and keys changed.
 
 use af_standins::days::{Shape, seeded_day};
-use af_standins::langfuse::{PUBLIC_KEY, SECRET_KEY, Version};
-use chrono::{Days, Utc};
+use af_standins::langfuse::{Data, PUBLIC_KEY, SECRET_KEY, Version};
+use chrono::{Days, NaiveDate, NaiveTime, TimeDelta, Utc};
 
 use super::*;
 
+const TEAM_ENV: &str = "\
+APP_ENV=dev
+ADB_WALLET_LOCATION=wallet
+ADB_WALLET_PASSWORD=unused
+ENABLE_LANGFUSE=true
+LANGFUSE_CREDENTIALS_CONFIG_PATH=configs/langfuse/langfuse_credentials.yaml
+LLM_PROVIDER=oci_sdk
+LLM_PROFILE=judge
+OCI_AUTH_MODE=config_file
+OCI_CONFIG_FILE=~/oci/config
+OCI_REGION=sa-saopaulo-1
+OCI_COMPARTMENT_ID=ocid1.compartment.oc1..c
+OCI_GENAI_ENDPOINT_ID=ocid1.generativeaiendpoint.oc1..e
+CONTEXT_TURN_LIMIT=6
+BATCH_SIZE=50
+MAX_ATTEMPTS=3
+ENABLE_GCS_UPLOAD=true
+STORAGE_CONFIG_PATH=configs/judge/storage.yaml
+";
+
+/// These variables aim at the stand-ins. Those that the world has are added to the team's `.env`.
+const STAND_IN_VARIABLES: [&str; 11] = [
+    "ADB_USER",
+    "ADB_PASSWORD",
+    "ADB_DSN",
+    "ADB_WALLET_LOCATION",
+    "ADB_WALLET_PASSWORD",
+    "ADB_TABLE_PREFIX",
+    "OCI_PROFILE",
+    "OCI_GENAI_BASE_URL",
+    "OCI_METADATA_BASE_URL",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "STORAGE_EMULATOR_HOST",
+];
+
+const AGENTS: &str = "\
+agents:
+  - agentId: billing
+    enabled: true
+    daysBack: 1
+    percentage: 1.0
+    langfuse_agent_aliases:
+      - telecom_contas
+    gcs_prefix: contas";
+
+const STORAGE: &str = "\
+storage:
+  buckets:
+    dev: raw-dev
+    fqa: raw-fqa
+    prd: raw-prd";
+
+const LLM_PROFILES: &str = "\
+profiles:
+  judge:
+    temperature: 0
+    max_tokens: 900";
+
 #[test]
 fn an_existing_deployment_gets_its_file_from_the_new_program() {
-    // A day on either side too, in case midnight passes in São Paulo during the test.
-    let today = (Utc::now() - chrono::TimeDelta::hours(3)).date_naive();
-    let day = |back: u64| {
-        seeded_day(
-            back,
-            &(today - Days::new(back)).to_string(),
-            "telecom_contas",
-            8,
-            Shape::Verbose,
-        )
+    let mut world = World::new(Version::V3, yesterday_and_today());
+    let Some(oracle) = Oracle::attach(&mut world) else {
+        return;
     };
-    let mut world = World::new(Version::V3, [day(0), day(1)].into_iter().collect());
-    let (Some(oracle), Some(_oci)) = (Oracle::attach(&mut world), start_oci(&mut world)) else {
+    let Some(_oci) = start_oci(&mut world) else {
         return;
     };
     let gcs = start_gcs(&mut world);
     oracle.execute(PYTHON_TABLES);
-
-    let own = std::mem::take(&mut world.env);
-    let given = |name: &str| {
-        own.get(name)
-            .map_or(String::new(), |value| format!("{name}={value}"))
-    };
-    world.write("wallet/tnsnames.ora", "");
-    let env = [
-        "APP_ENV=dev",
-        &given("ADB_USER"),
-        &given("ADB_PASSWORD"),
-        &given("ADB_DSN"),
-        "ADB_WALLET_LOCATION=wallet",
-        "ADB_WALLET_PASSWORD=unused",
-        &given("ADB_WALLET_LOCATION"),
-        &given("ADB_WALLET_PASSWORD"),
-        &given("ADB_TABLE_PREFIX"),
-        "ENABLE_LANGFUSE=true",
-        "LANGFUSE_CREDENTIALS_CONFIG_PATH=configs/langfuse/langfuse_credentials.yaml",
-        "LLM_PROVIDER=oci_sdk",
-        "LLM_PROFILE=judge",
-        "OCI_AUTH_MODE=config_file",
-        "OCI_CONFIG_FILE=~/oci/config",
-        &given("OCI_PROFILE"),
-        "OCI_REGION=sa-saopaulo-1",
-        "OCI_COMPARTMENT_ID=ocid1.compartment.oc1..c",
-        &given("OCI_GENAI_BASE_URL"),
-        "OCI_GENAI_ENDPOINT_ID=ocid1.generativeaiendpoint.oc1..e",
-        "CONTEXT_TURN_LIMIT=6",
-        "BATCH_SIZE=50",
-        "MAX_ATTEMPTS=3",
-        "ENABLE_GCS_UPLOAD=true",
-        "STORAGE_CONFIG_PATH=configs/judge/storage.yaml",
-        &given("GOOGLE_APPLICATION_CREDENTIALS"),
-        &given("STORAGE_EMULATOR_HOST"),
-        &given("OCI_METADATA_BASE_URL"),
-    ];
-    world.write(".env", &env.join("\n"));
-    let home = world.path("").display().to_string();
-    world.set("HOME", &home);
-    world.agents("\n  - agentId: billing\n    enabled: true\n    daysBack: 1\n    percentage: 1.0\n    langfuse_agent_aliases:\n      - telecom_contas\n    gcs_prefix: contas");
-    world.write(
-        "configs/judge/storage.yaml",
-        "storage:\n  buckets:\n    dev: raw-dev\n    fqa: raw-fqa\n    prd: raw-prd",
-    );
-    world.write(
-        "configs/llm_profiles/llm_profiles.yaml",
-        "profiles:\n  judge:\n    temperature: 0\n    max_tokens: 900",
-    );
-    let entry = format!(
-        "agentId: billing\n      host: {}\n      publicKey: {PUBLIC_KEY}\n      secretKey: {SECRET_KEY}",
-        world.langfuse.url()
-    );
-    world.write(
-        "configs/langfuse/langfuse_credentials.yaml",
-        &format!("langfuse:\n  agents:\n    - {entry}"),
-    );
+    let dsn = world.env["ADB_DSN"].clone();
+    move_settings_into_the_teams_files(&mut world);
 
     let config = world.run("show-config --json").json(0);
-    assert_eq!(
-        json!([config["adb_dsn"], config["llm_provider"], config["missing"]]),
-        json!([own["ADB_DSN"], "oci_sdk", []])
-    );
+    assert_eq!(config["adb_dsn"], dsn);
+    assert_eq!(config["llm_provider"], "oci_sdk");
+    assert_eq!(config["missing"], json!([]));
     world.run("doctor").exits(0);
-    let trial = world
+    let trials = world
         .run("run-agents --agent-id billing --limit 5 --json")
-        .json(0)[0]
-        .take();
-    assert_eq!(
-        (&trial["summary"]["scored_sessions"], &trial["evaluations"]),
-        (&json!(5), &trial["total_items"])
-    );
+        .json(0);
+    assert_eq!(trials[0]["summary"]["scored_sessions"], 5);
+    assert_eq!(trials[0]["evaluations"], trials[0]["total_items"]);
 
     let report = world.run("run-agents --source langfuse --json").json(0)[0].take();
-    let object = text(&report["uploaded_to"]).trim_start_matches("gs://");
-    let next_day = text(&report["day"]).parse::<chrono::NaiveDate>().unwrap() + Days::new(1);
-    let clock = object
-        .strip_prefix(&format!(
-            "raw-dev/contas/AGENTE_billing_LLM_JUDGE_{}_",
-            next_day.format("%Y%m%d")
-        ))
-        .unwrap();
-    chrono::NaiveTime::parse_from_str(clock, "%H%M%S.TXT.GZ").unwrap();
-    let file = unzipped(&gcs.buckets().objects[object])
-        .replace("\"|;\"", ",")
-        .replace('"', "");
-    let lines: Vec<_> = file.lines().collect();
-    assert_eq!(
-        (lines[0], lines[lines.len() - 1]),
-        (HEADER, &*format!("TOTAL,{}", report["collection"]["turns"]))
-    );
-    assert!(
-        lines[1..lines.len() - 1]
-            .iter()
-            .all(|row| row.starts_with("0.80,0.90,0.10,")
-                && row.contains(",0.75,1,1,")
-                && !row.contains(",,"))
-    );
-    assert_eq!(
-        gcs.buckets()
-            .objects
-            .keys()
-            .filter(|name| name.starts_with("raw-dev/contas/"))
-            .count(),
-        1
-    );
-
+    assert_one_well_named_object(&gcs, &report);
+    assert_every_turn_has_its_row(&gcs, &report);
     let events = world.events(&report).join(" ");
-    assert!(
-        events.ends_with("COMPLETED EXPORTED GCS_UPLOADED LOCAL_FILE_DELETED LANGFUSE_JOB_AUDIT")
-            && !events.contains("FAILED"),
-        "{events}"
-    );
+    let ending = "COMPLETED EXPORTED GCS_UPLOADED LOCAL_FILE_DELETED LANGFUSE_JOB_AUDIT";
+    assert!(events.ends_with(ending), "{events}");
+    assert_omits(&events, &["FAILED"]);
     assert_eq!(world.files("output"), [""; 0]);
-    assert_eq!(
-        world.langfuse.written()[1].statuses,
-        ["created", "completed"]
+    let audit = &world.langfuse.written()[1];
+    assert_eq!(audit.statuses, ["created", "completed"]);
+    for call in oci_calls(&world) {
+        assert_eq!(call["servingMode"]["servingType"], "DEDICATED");
+        assert_eq!(call["chatRequest"]["maxTokens"], 900);
+    }
+}
+
+/// Invents yesterday, and today too in case midnight passes in São Paulo during the test.
+fn yesterday_and_today() -> Data {
+    let today = (Utc::now() - TimeDelta::hours(3)).date_naive();
+    let mut data = Data::default();
+    for back in [0, 1] {
+        let date = (today - Days::new(back)).to_string();
+        data.extend(seeded_day(back, &date, "telecom_contas", 8, Shape::Verbose));
+    }
+    data
+}
+
+/// Writes the team's files, and leaves nothing but `HOME` in the environment.
+fn move_settings_into_the_teams_files(world: &mut World) {
+    let mut env = TEAM_ENV.to_owned();
+    for name in STAND_IN_VARIABLES {
+        if let Some(value) = world.env.get(name) {
+            env += &format!("{name}={value}\n");
+        }
+    }
+    let host = world.langfuse.url();
+    let credentials = format!(
+        "\
+langfuse:
+  agents:
+    - agentId: billing
+      host: {host}
+      publicKey: {PUBLIC_KEY}
+      secretKey: {SECRET_KEY}"
     );
-    assert!(
-        oci_calls(&world)
-            .iter()
-            .all(|call| call["servingMode"]["servingType"] == "DEDICATED"
-                && call["chatRequest"]["maxTokens"] == 900)
-    );
+    world.write(".env", &env);
+    world.write("wallet/tnsnames.ora", "");
+    world.write("configs/judge/agents.yaml", AGENTS);
+    world.write("configs/judge/storage.yaml", STORAGE);
+    world.write("configs/llm_profiles/llm_profiles.yaml", LLM_PROFILES);
+    world.write("configs/langfuse/langfuse_credentials.yaml", &credentials);
+
+    let home = world.path("").display().to_string();
+    world.env.clear();
+    world.set("HOME", &home);
+}
+
+fn assert_one_well_named_object(gcs: &Gcs, report: &Value) {
+    let day: NaiveDate = text(&report["day"]).parse().unwrap();
+    let night = (day + Days::new(1)).format("%Y%m%d");
+    let start = format!("raw-dev/contas/AGENTE_billing_LLM_JUDGE_{night}_");
+    let clock = uploaded_object(report).strip_prefix(&start).unwrap();
+    NaiveTime::parse_from_str(clock, "%H%M%S.TXT.GZ").unwrap();
+
+    let mut objects = gcs.buckets().objects.clone();
+    objects.retain(|name, _| name.starts_with("raw-dev/contas/"));
+    assert_eq!(objects.len(), 1);
+}
+
+fn assert_every_turn_has_its_row(gcs: &Gcs, report: &Value) {
+    let file = unzipped(&gcs.buckets().objects[uploaded_object(report)]);
+    let file = file.replace("\"|;\"", ",").replace('"', "");
+    let lines: Vec<_> = file.lines().collect();
+    let [header, rows @ .., total] = &lines[..] else {
+        panic!("the file lacks its header or its total: {file}");
+    };
+    assert_eq!(*header, HEADER);
+    assert_eq!(*total, format!("TOTAL,{}", report["collection"]["turns"]));
+    for row in rows {
+        assert!(row.starts_with("0.80,0.90,0.10,"), "{row}");
+        assert_says(row, &[",0.75,1,1,"]);
+        assert_omits(row, &[",,"]);
+    }
 }

@@ -1,17 +1,15 @@
-//! `doctor`.
+//! `doctor` tries each service, and names the remedy for each that fails.
 
 use af_standins::gcs::Fault;
 
 use super::*;
 
-fn failures(world: &World, code: i32) -> Vec<String> {
-    let checks = world.run(&format!("doctor --date {DAY} --json")).json(code);
-    let failed = checks
-        .as_array()
-        .unwrap()
+/// Runs `doctor`, expects it to fail, and returns each failed check with its detail.
+fn failures(world: &World) -> Vec<String> {
+    let checks = world.run(&format!("doctor --date {DAY} --json")).json(1);
+    array(&checks)
         .iter()
-        .filter(|check| check["ok"] == false);
-    failed
+        .filter(|check| check["ok"] == false)
         .map(|check| format!("{}: {}", text(&check["check"]), text(&check["detail"])))
         .collect()
 }
@@ -20,13 +18,8 @@ fn failures(world: &World, code: i32) -> Vec<String> {
 fn a_sound_deployment_passes_and_nothing_is_left_behind() {
     let mut world = World::with_sessions(3);
     let gcs = start_gcs(world.set("JUDGE_GCS_BUCKET", "raw"));
-    let said = world
-        .run(&format!("doctor --date {DAY}"))
-        .exits(0)
-        .stdout
-        .clone();
     assert_says(
-        &said,
+        &world.stdout(&format!("doctor --date {DAY}")),
         &[
             "answers as V3",
             "6 turns in 3 sessions, by the generic profile",
@@ -35,14 +28,9 @@ fn a_sound_deployment_passes_and_nothing_is_left_behind() {
             "gs://raw/trial/billing can be written",
         ],
     );
-    assert_eq!(
-        (
-            gcs.buckets().objects.len(),
-            world.llm.calls().len(),
-            world.langfuse.written().len()
-        ),
-        (0, 1, 0)
-    );
+    assert_eq!(gcs.buckets().objects.len(), 0);
+    assert_eq!(world.llm.calls().len(), 1);
+    assert_eq!(world.langfuse.written().len(), 0);
     assert_eq!(world.run("runs --json").json(0), json!([]));
 }
 
@@ -52,16 +40,17 @@ fn every_fault_is_found_in_one_go_with_its_remedy() {
     let gcs = start_gcs(world.set("JUDGE_GCS_BUCKET", "raw"));
     gcs.buckets().fault = Some(Fault::Forbidden);
     world.agents("[{agentId: billing, aliases: [typo]}, {agentId: keyless}]");
-    let entry = "{agentId: billing, hostEnv: LANGFUSE_HOST, publicKeyEnv: LANGFUSE_PUBLIC_KEY, secretKeyEnv: LANGFUSE_SECRET_KEY}";
     world.write(
         "configs/langfuse/langfuse_credentials.yaml",
-        &format!("langfuse: {{agents: [{entry}]}}"),
+        "langfuse:
+          agents:
+          - agentId: billing
+            hostEnv: LANGFUSE_HOST
+            publicKeyEnv: LANGFUSE_PUBLIC_KEY
+            secretKeyEnv: LANGFUSE_SECRET_KEY",
     );
-    world
-        .set("LLM_API_KEY", "wrong")
-        .set("ADB_DSN", "127.0.0.1:1/none")
-        .set("ADB_USER", "u")
-        .set("ADB_PASSWORD", "password");
+    world.set("LLM_API_KEY", "wrong");
+    set_dummy_oracle(&mut world, "127.0.0.1:1/none");
     let expected: [&[&str]; 6] = [
         &["database:", "Check ADB_DSN"],
         &["judge:", "LLM_API_KEY"],
@@ -73,10 +62,9 @@ fn every_fault_is_found_in_one_go_with_its_remedy() {
         ],
         &["destination:", "keyless"],
     ];
-    let found = failures(&world, 1);
+    let found = failures(&world);
     assert_eq!(found.len(), expected.len(), "{found:?}");
-    found
-        .iter()
-        .zip(expected)
-        .for_each(|(failure, words)| assert_says(failure, words));
+    for (failure, phrases) in found.iter().zip(expected) {
+        assert_says(failure, phrases);
+    }
 }

@@ -7,55 +7,65 @@ mod oci;
 mod oracle;
 mod scores;
 
+use std::collections::BTreeMap;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use af_standins::gcs::Gcs;
-use oracledb::{BindParameters, ToDbValue};
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa::{KeyPair, KeySize};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use oracledb::{BindParameters, Config, Connection, ToDbValue};
 use serde_json::{Value, json};
 
 use crate::world::*;
 
-/// The Python evaluator's tables, with a day that it uploaded and one that it left unfinished.
+/// These are the Python evaluator's tables, with a day that it uploaded and one that it did not.
 pub const PYTHON_TABLES: &str = include_str!("python-evaluator.sql");
 
+/// These are all the tables that a test may create, with children before their parents.
+const TABLES: [&str; 11] = [
+    "@SPEND",
+    "@FINDING",
+    "@METRIC",
+    "@RESULT",
+    "@ITEM",
+    "@PROGRESS_EVENT",
+    "@DAY",
+    "@RUN",
+    "@SCHEMA",
+    "#AGENT_MESSAGE",
+    "#AGENT_SESSION",
+];
+
 /// The test database, with tables that are the world's own and are dropped with it.
+///
+/// In its statements, `@` stands for the evaluator's prefix and `#` for the framework's.
 pub struct Oracle {
-    connection: oracledb::Connection,
+    connection: Connection,
     prefix: String,
 }
 
 impl Oracle {
+    /// Points the world at the database. Returns `None` if there is none, to skip the test.
     pub fn attach(world: &mut World) -> Option<Self> {
         let settings = af_standins::oracle::settings()?;
-        let mut config = oracledb::Config::default()
-            .set_credentials(&settings["ADB_USER"], &settings["ADB_PASSWORD"]);
-        if let (Some(wallet), Some(password)) = (
-            settings.get("ADB_WALLET_LOCATION"),
-            settings.get("ADB_WALLET_PASSWORD"),
-        ) {
-            config = config
-                .set_config_dir(wallet)
-                .set_wallet_location(wallet)
-                .set_wallet_password(password);
-        }
-        let connection =
-            oracledb::connect(config.set_connect_string(&settings["ADB_DSN"]).unwrap()).unwrap();
-        world.env.extend(settings.clone());
-        Some(Self {
-            connection,
+        let oracle = Self {
+            connection: connect(&settings),
             prefix: settings["ADB_TABLE_PREFIX"].clone(),
-        })
+        };
+        world.env.extend(settings);
+        Some(oracle)
     }
 
-    /// Statements separated by semicolons. `@` stands for the evaluator's prefix and `#` for the framework's.
+    /// Executes statements that are separated by semicolons.
     pub fn execute(&self, script: &str) {
-        for statement in script
-            .split(';')
-            .filter(|statement| !statement.trim().is_empty())
-        {
+        for statement in script.split(';') {
+            if statement.trim().is_empty() {
+                continue;
+            }
             self.connection
-                .execute(&self.named(statement), &[])
+                .execute(&self.with_prefixes(statement), &[])
                 .unwrap_or_else(|error| panic!("{statement}: {error}"));
         }
         self.connection.commit().unwrap();
@@ -69,24 +79,23 @@ impl Oracle {
             .collect();
         let rows: Vec<_> = rows.iter().map(Vec::as_slice).collect();
         self.connection
-            .execute_batch(&self.named(statement), BindParameters::Slice(&rows))
+            .execute_batch(&self.with_prefixes(statement), BindParameters::Slice(&rows))
             .unwrap_or_else(|error| panic!("{statement}: {error}"));
         self.connection.commit().unwrap();
     }
 
-    /// The first column, as text.
+    /// Returns the first column of a query, as text.
     pub fn query(&self, sql: &str) -> Vec<String> {
         let rows = self
             .connection
-            .query(&self.named(sql), &[])
-            .unwrap()
-            .map(|row| row.unwrap().get(0).unwrap())
-            .collect();
+            .query(&self.with_prefixes(sql), &[])
+            .unwrap();
+        let column = rows.map(|row| row.unwrap().get(0).unwrap()).collect();
         self.connection.commit().unwrap();
-        rows
+        column
     }
 
-    fn named(&self, sql: &str) -> String {
+    fn with_prefixes(&self, sql: &str) -> String {
         sql.trim()
             .replace('@', "#EVALUATION_")
             .replace('#', &format!("{}_", self.prefix))
@@ -95,18 +104,40 @@ impl Oracle {
 
 impl Drop for Oracle {
     fn drop(&mut self) {
-        let tables = "@SPEND @FINDING @METRIC @RESULT @ITEM @PROGRESS_EVENT @DAY @RUN @SCHEMA #AGENT_MESSAGE #AGENT_SESSION";
-        for table in tables.split(' ') {
-            let _ = self
-                .connection
-                .execute(&self.named(&format!("DROP TABLE {table}")), &[]);
+        for table in TABLES {
+            let statement = self.with_prefixes(&format!("DROP TABLE {table}"));
+            let _ = self.connection.execute(&statement, &[]);
         }
     }
 }
 
+fn connect(settings: &BTreeMap<String, String>) -> Connection {
+    let mut config =
+        Config::default().set_credentials(&settings["ADB_USER"], &settings["ADB_PASSWORD"]);
+    if let Some(wallet) = settings.get("ADB_WALLET_LOCATION")
+        && let Some(password) = settings.get("ADB_WALLET_PASSWORD")
+    {
+        config = config
+            .set_config_dir(wallet)
+            .set_wallet_location(wallet)
+            .set_wallet_password(password);
+    }
+    let config = config.set_connect_string(&settings["ADB_DSN"]).unwrap();
+    oracledb::connect(config).unwrap()
+}
+
+/// Points the world at an Oracle address, with a login that is never accepted there.
+fn set_dummy_oracle(world: &mut World, dsn: &str) {
+    world
+        .set("ADB_DSN", dsn)
+        .set("ADB_USER", "u")
+        .set("ADB_PASSWORD", "password");
+}
+
 /// Starts the OCI stand-in and aims every OCI address of the world at it.
-pub fn start_oci(world: &mut World) -> Option<Service> {
-    let (python, folder) = (tool("oracle/bin/python")?, world.path("oci"));
+fn start_oci(world: &mut World) -> Option<Service> {
+    let python = tool("oracle/bin/python")?;
+    let folder = world.path("oci");
     std::fs::create_dir(&folder).unwrap();
     let service = Service::start(|port| {
         let mut command = Command::new(python);
@@ -116,46 +147,35 @@ pub fn start_oci(world: &mut World) -> Option<Service> {
             .arg(port.to_string());
         command
     });
-    let url = format!("http://127.0.0.1:{}", service.port);
+    let url = service.url();
     world
         .unset("LLM_BASE_URL")
         .unset("LLM_MODEL")
         .unset("LLM_API_KEY")
-        .set("OCI_GENAI_BASE_URL", &url);
-    world
+        .set("OCI_GENAI_BASE_URL", &url)
         .set("OCI_METADATA_BASE_URL", &format!("{url}/opc/v2"))
-        .set("OCI_TOKEN_URL", &format!("{url}/v1/x509"));
-    world
+        .set("OCI_TOKEN_URL", &format!("{url}/v1/x509"))
         .set("OCI_CONFIG_FILE", "oci/config")
         .set("OCI_PROFILE", "key");
     Some(service)
 }
 
-pub fn read(world: &World, relative: &str) -> String {
-    std::fs::read_to_string(world.path(relative)).unwrap_or_default()
-}
-
-pub fn oci_calls(world: &World) -> Vec<Value> {
-    read(world, "oci/calls.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+/// Returns the calls that the OCI stand-in has logged. It has no log before the first.
+fn oci_calls(world: &World) -> Vec<Value> {
+    let log = std::fs::read_to_string(world.path("oci/calls.jsonl"));
+    parse_lines(&log.unwrap_or_default())
 }
 
 /// Starts the storage stand-in, and writes a service account's key that is made for the test.
 pub fn start_gcs(world: &mut World) -> Gcs {
-    use aws_lc_rs::encoding::AsDer;
-    use base64::Engine;
+    static PRIVATE_KEY: LazyLock<String> = LazyLock::new(generate_pem_key);
 
-    static KEY: LazyLock<String> = LazyLock::new(|| {
-        let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
-        base64::prelude::BASE64_STANDARD.encode(key.as_der().unwrap().as_ref())
+    let account = json!({
+        "type": "service_account",
+        "private_key": *PRIVATE_KEY,
+        "private_key_id": "1",
+        "client_email": "job@example.com",
     });
-    let pem = format!(
-        "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n",
-        *KEY
-    );
-    let account = json!({"type": "service_account", "private_key": pem, "private_key_id": "1", "client_email": "job@example.com"});
     world.write("gcp.json", &account.to_string());
     let gcs = Gcs::start();
     world
@@ -164,6 +184,13 @@ pub fn start_gcs(world: &mut World) -> Gcs {
     gcs
 }
 
-pub fn unzipped(bytes: &[u8]) -> String {
-    std::io::read_to_string(flate2::read::GzDecoder::new(bytes)).unwrap()
+fn generate_pem_key() -> String {
+    let key = KeyPair::generate(KeySize::Rsa2048).unwrap();
+    let encoded = BASE64_STANDARD.encode(key.as_der().unwrap().as_ref());
+    format!("-----BEGIN PRIVATE KEY-----\n{encoded}\n-----END PRIVATE KEY-----\n")
+}
+
+/// Returns the `bucket/name` of the object that a run uploaded.
+fn uploaded_object(report: &Value) -> &str {
+    text(&report["uploaded_to"]).trim_start_matches("gs://")
 }

@@ -24,7 +24,7 @@ pub struct Recorded {
 pub struct UnfinishedNight {
     pub day: String,
     pub report: Value,
-    /// The verdicts that it asked the judge for, as [`asked`] lists them.
+    /// These are the verdicts that it asked the judge for, as [`asked`] lists them.
     pub asked: Vec<String>,
     pub file: String,
 }

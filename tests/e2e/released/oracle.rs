@@ -9,7 +9,7 @@ use super::fixture;
 use crate::deployment::{Oracle, PYTHON_TABLES};
 use crate::world::*;
 
-/// The release's tables, with parents before their children.
+/// These are the release's tables, with parents before their children.
 const TABLES: [&str; 9] = [
     "RUN",
     "DAY",
@@ -41,7 +41,7 @@ pub fn move_ledger(world: &mut World, tables: Tables) -> Option<Oracle> {
             oracle.execute(&fixture::read("oracle/adopted-tables.sql"));
         }
     }
-    let sqlite = Connection::open(world.path(LEDGER)).unwrap();
+    let sqlite = world.open_ledger();
     for table in TABLES {
         copy_table(&sqlite, &oracle, table);
     }

@@ -1,50 +1,61 @@
-//! What must hold of the parsers on any input. `cases/` holds the fuzzer's starting points and what it has found.
+//! What must hold of the parsers on any input. Each function panics if it does not hold.
+//!
+//! `cases/` holds the fuzzer's starting points, and the inputs with which it has found faults.
 #![expect(clippy::unwrap_used, reason = "the fuzzer looks for panics")]
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
-use af_config::{Agent, Settings, Variables};
-use af_model::form::Form;
-use af_model::index::{DayIndex, TraceRef};
+use af_config::{Location, Settings, Variables};
+use af_model::collection::{DayIndex, TraceProfile};
+use af_model::conversation::{TraceRef, Turn, prepare};
+use af_model::fault::FaultKind;
+use af_model::judging::{
+    JudgeMode, JudgeOptions, PromptKind, PromptScope, PromptTemplates, plan_calls, reply,
+};
 use af_model::mask::Masker;
-use af_model::prompt::Subject;
-use af_model::question::questions;
-use af_model::reply;
-use af_model::run::{Plan, Profile, Source};
-use af_model::turn::{Turn, prepare};
-use af_model::window::{Time, Window};
-use af_sources::{Rules, Scan};
+use af_model::run::{Plan, SourceKind};
+use af_model::time::{Time, Window};
+use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 
 static SETTINGS: LazyLock<Settings> =
     LazyLock::new(|| Settings::new(Variables::default()).unwrap());
-static FORMS: LazyLock<[Form; 3]> = LazyLock::new(|| Form::all(&SETTINGS.rubrics().unwrap()));
-static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::load(&SETTINGS).unwrap());
+static TEMPLATES: LazyLock<PromptTemplates> =
+    LazyLock::new(|| PromptTemplates::new(&SETTINGS.rubrics().unwrap()));
+static RULES: LazyLock<Rules> = LazyLock::new(|| Rules {
+    profiles: SETTINGS.trace_profiles().unwrap(),
+    identity: SETTINGS.identity().unwrap(),
+});
 
-/// A verdict has every score, each on its scale. What a customer wrote is never one, if the judge repeats it.
+/// The budget is small, so that prompts are cut too.
+const JUDGE_OPTIONS: JudgeOptions = JudgeOptions {
+    mode: JudgeMode::Turn,
+    context_turns: 6,
+    char_budget: 1000,
+};
+/// A prompt's own tags go no deeper than this.
+const MAX_TAG_DEPTH: usize = 3;
+
+/// Checks that a verdict has every score, each on its scale, and that what a customer wrote is never
+/// taken for a verdict when the judge repeats it.
 pub fn reply(bytes: &[u8]) {
-    let (text, [turn, session, together]) = (String::from_utf8_lossy(bytes), &*FORMS);
-    let trace = TraceRef {
-        trace_id: String::new(),
-        session_id: String::new(),
-        at: Time::UNIX_EPOCH,
-    };
-    let said = [Turn {
-        user: text.to_string(),
-        ..Turn::unread(&trace)
-    }];
-    let conversation = Subject::session(&said).transcript(usize::MAX).text;
-    for metrics in [turn.metrics(), session.metrics()] {
+    let text = String::from_utf8_lossy(bytes);
+    let session = [Turn::example(&text, "ok")];
+    let conversation = PromptScope::session(&session).transcript(usize::MAX).text;
+
+    for kind in [PromptKind::Turn, PromptKind::Session] {
+        let metrics = TEMPLATES.get(kind).metrics();
         if let Ok(verdict) = reply::read(&text, metrics, "") {
-            assert!(
-                metrics
-                    .iter()
-                    .all(|metric| metric.scale.holds(verdict.scores[&*metric.name]))
-            );
+            for metric in metrics {
+                assert!(metric.scale.holds(verdict.scores[&*metric.name]));
+            }
         }
         for echo in [&text, &*conversation] {
             assert_eq!(reply::read(echo, metrics, &conversation).ok(), None);
         }
     }
+
+    let together = TEMPLATES.get(PromptKind::Together);
     assert_eq!(reply::read_together(&text, together, 2, "").len(), 3);
     assert_eq!(
         reply::read_together(&text, together, 2, &conversation),
@@ -52,7 +63,8 @@ pub fn reply(bytes: &[u8]) {
     );
 }
 
-/// No text around them lets a CPF, a card, a phone or an address through, and letters in other scripts are kept.
+/// Checks that no text around them lets a CPF, a card, a phone or an address through, and that
+/// accented letters are kept.
 pub fn masking(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (before, after) = text.split_once('|').unwrap_or((&text, ""));
@@ -62,88 +74,79 @@ pub fn masking(bytes: &[u8]) {
         "4111 1111 1111 1111",
         "zq.lima@example.com",
     ] {
-        let masked = Masker::default().mask(&format!(
-            "{before}\nCPF, cartão ou telefone: {value}\nok {after}"
-        ));
+        let message = format!("{before}\nCPF, cartão ou telefone: {value}\nok {after}");
+        let masked = Masker::default().mask(&message);
         assert!(!masked.contains(&format!(": {value}\nok")), "{masked}");
     }
+
     let masked = Masker::default().mask(&text);
-    assert!(text.contains('@') || masked.matches('é').count() == text.matches('é').count());
+    let may_hold_address = text.contains('@');
+    assert!(may_hold_address || masked.matches('é').count() == text.matches('é').count());
 }
 
-/// Any file is read or refused, by either profile, and no text in it leaves its fence.
+/// Checks that any file is read or refused, under either profile, and that no text in it leaves its
+/// tags in a prompt.
 pub fn trace(bytes: &[u8]) {
-    static PLAN: LazyLock<Plan> = LazyLock::new(|| {
-        let request = af_plan::Request::new(Source::File, String::new(), Time::UNIX_EPOCH);
-        let request = af_plan::Request {
-            input: Some(String::new()),
-            ..request
-        };
-        let plan = af_plan::draft(&SETTINGS, &request, &Agent::named("any")).unwrap();
-        Plan {
-            window: Window::ALL_TIME,
-            ..plan
-        }
-    });
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    let plan = Plan {
-        input: Some(file.path().display().to_string()),
-        ..PLAN.clone()
+    let config = SourceConfig::File {
+        input: Location::Local(file.path().to_owned()),
+        zone: chrono_tz::America::Sao_Paulo,
+        retry_timeout: Duration::ZERO,
     };
-    let source = af_sources::open(&SETTINGS, &plan, RULES.clone(), || unreachable!()).unwrap();
-    tokio::runtime::Builder::new_current_thread()
-        .build()
-        .unwrap()
-        .block_on(async {
-            for profile in [Profile::Generic, Profile::AgentFramework] {
-                let (plan, mut index) = (
-                    Plan {
-                        profile,
-                        ..plan.clone()
-                    },
-                    DayIndex::default(),
-                );
-                if source
-                    .scan(&plan, &mut Scan::default(), &mut index)
-                    .await
-                    .is_err()
-                {
-                    return;
-                }
-                let in_one_session = |id: &str| TraceRef {
-                    trace_id: id.into(),
-                    session_id: "s".into(),
-                    at: plan.window.start,
-                };
-                let mut traces: Vec<_> =
-                    index.entries().map(|(id, _)| in_one_session(id)).collect();
-                traces.sort_by(|a, b| a.trace_id.cmp(&b.trace_id));
-                let mut turns = source.read(&plan, profile, &traces).await.unwrap();
-                assert_eq!(turns.len(), traces.len());
-                prepare(&mut turns, true);
-                questions(&turns, SETTINGS.style)
-                    .iter()
-                    .for_each(|question| is_fenced(question.subject));
-            }
-        });
+    let source = af_sources::open(config, RULES.clone()).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    let runtime = runtime.unwrap();
+
+    for profile in [TraceProfile::Generic, TraceProfile::AgentFramework] {
+        let mut turns = runtime.block_on(read_as_one_session(&*source, profile));
+        prepare(&mut turns, true);
+        for call in plan_calls(&turns, JUDGE_OPTIONS) {
+            check_tags(&call.scope.transcript(JUDGE_OPTIONS.char_budget).text);
+        }
+    }
 }
 
-fn is_fenced(subject: Subject) {
-    let text = subject.transcript(1000).text;
-    let mut open = Vec::new();
-    for tag in text
-        .split('<')
-        .skip(1)
-        .map(|rest| rest.split(['>', ' ']).next().unwrap())
-    {
-        match tag.strip_prefix('/') {
-            Some(closed) => assert_eq!(open.pop(), Some(closed)),
-            None => open.push(tag),
-        }
-        assert!(open.len() <= 3);
+/// Returns a turn for every trace of the source, or none if its file is refused.
+async fn read_as_one_session(source: &dyn Source, profile: TraceProfile) -> Vec<Turn> {
+    let day = Time::UNIX_EPOCH.date_naive();
+    let plan = Plan {
+        profile,
+        ..Plan::new("any", SourceKind::File, day, Window::ALL_TIME)
+    };
+    let mut progress = ScanProgress::default();
+    let mut index = DayIndex::default();
+    if let Err(fault) = source.scan(&plan, &mut progress, &mut index).await {
+        // A panic on the source's own thread comes back as another kind.
+        assert_eq!(fault.kind, FaultKind::Misconfigured, "{fault}");
+        return Vec::new();
     }
-    assert!(open.is_empty() && text.matches("<turn_to_judge").count() <= 1);
+
+    let in_the_session = |trace_id: &str| TraceRef {
+        trace_id: trace_id.to_owned(),
+        session_id: "s".to_owned(),
+        at: plan.window.start,
+    };
+    let mut traces: Vec<_> = index.entries().map(|(id, _)| in_the_session(id)).collect();
+    traces.sort_by(|a, b| a.trace_id.cmp(&b.trace_id));
+    let turns = source.read(&plan, profile, &traces).await.unwrap();
+    assert_eq!(turns.len(), traces.len());
+    turns
+}
+
+/// Checks that a transcript's tags are balanced and shallow, and mark at most one turn to judge.
+fn check_tags(transcript: &str) {
+    let mut open_tags = Vec::new();
+    for after_bracket in transcript.split('<').skip(1) {
+        let tag = after_bracket.split(['>', ' ']).next().unwrap();
+        match tag.strip_prefix('/') {
+            Some(closed) => assert_eq!(open_tags.pop(), Some(closed)),
+            None => open_tags.push(tag),
+        }
+        assert!(open_tags.len() <= MAX_TAG_DEPTH);
+    }
+    assert!(open_tags.is_empty());
+    assert!(transcript.matches("<turn_to_judge").count() <= 1);
 }
 
 #[test]
@@ -156,8 +159,8 @@ fn every_kept_case_holds() {
     ] {
         let files: Vec<_> = cases.join(name).read_dir().unwrap().collect();
         assert!(!files.is_empty());
-        files
-            .into_iter()
-            .for_each(|file| check(&std::fs::read(file.unwrap().path()).unwrap()));
+        for file in files {
+            check(&std::fs::read(file.unwrap().path()).unwrap());
+        }
     }
 }

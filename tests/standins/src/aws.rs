@@ -1,4 +1,4 @@
-//! A scripted server for the AWS services that speak JSON, such as Step Functions and Secrets Manager.
+//! A scripted server for the AWS services that speak JSON, such as Step Functions.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,20 +6,24 @@ use serde_json::{Value, json};
 
 use crate::http::{Incoming, Reply, Server, lock};
 
-/// A call's action, like `DescribeExecution`, and its body.
-pub type Call = (String, Value);
+struct AwsCall {
+    /// The name of the action, such as `DescribeExecution`.
+    action: String,
+    body: Value,
+}
 
 pub struct Aws {
     server: Server,
-    calls: Arc<Mutex<Vec<Call>>>,
+    calls: Arc<Mutex<Vec<AwsCall>>>,
 }
 
 impl Aws {
-    /// The script answers each call with a body, or with the name of an error.
+    /// Starts the server. The script answers each call with a body, or with the name of an error.
     pub fn start(
         script: impl Fn(&str, &Value) -> Result<Value, &'static str> + Send + Sync + 'static,
     ) -> Self {
-        let (calls, script) = (Arc::new(Mutex::new(Vec::new())), Arc::new(script));
+        let calls = Arc::new(Mutex::new(Vec::new()));
+        let script = Arc::new(script);
         let log = Arc::clone(&calls);
         let respond = move |incoming: Incoming| {
             let action = incoming
@@ -34,7 +38,10 @@ impl Aws {
                     json!({"__type": name, "message": format!("scripted {name}")}),
                 ),
             };
-            lock(&log).push((action.to_owned(), body));
+            lock(&log).push(AwsCall {
+                action: action.to_owned(),
+                body,
+            });
             std::future::ready(reply)
         };
         Self {
@@ -47,12 +54,12 @@ impl Aws {
         self.server.url()
     }
 
-    /// The bodies of the calls to one action.
+    /// Returns the bodies of the calls to one action.
     pub fn calls(&self, action: &str) -> Vec<Value> {
         lock(&self.calls)
             .iter()
-            .filter(|(called, _)| called == action)
-            .map(|(_, body)| body.clone())
+            .filter(|call| call.action == action)
+            .map(|call| call.body.clone())
             .collect()
     }
 }

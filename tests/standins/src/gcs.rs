@@ -16,9 +16,9 @@ pub struct Gcs {
 
 #[derive(Default)]
 pub struct Buckets {
-    /// By `bucket/name`.
+    /// The objects are keyed by `bucket/name`.
     pub objects: BTreeMap<String, Bytes>,
-    /// Every upload that arrived, stored or not.
+    /// This holds every upload that arrived, stored or not.
     pub uploads: Vec<Bytes>,
     pub fault: Option<Fault>,
 }
@@ -59,45 +59,51 @@ impl Gcs {
 
 impl Buckets {
     fn answer(&mut self, incoming: &Incoming) -> Reply {
-        let status = |status| Reply::new(status, "application/xml", "");
+        let token = incoming.header("authorization").unwrap_or_default();
+        if !token.starts_with("Bearer ey") {
+            return status(401);
+        }
         let path = percent_encoding::percent_decode_str(&incoming.uri.path()[1..])
             .decode_utf8_lossy()
             .into_owned();
-        if !incoming
-            .header("authorization")
-            .is_some_and(|token| token.starts_with("Bearer ey"))
-        {
-            return status(401);
+        match incoming.method {
+            Method::PUT => self.upload(path, incoming),
+            _ if self.fault == Some(Fault::WriteOnly) => status(403),
+            Method::GET if !path.contains('/') => self.list(&path, incoming),
+            Method::DELETE => self.delete(&path),
+            _ => self.download(&path),
         }
-        match (&incoming.method, self.fault) {
-            (&Method::PUT, fault) => {
-                self.uploads.push(incoming.body.clone());
-                match fault {
-                    Some(Fault::Forbidden) => return status(403),
-                    _ if incoming.header("x-goog-if-generation-match") == Some("0")
-                        && self.objects.contains_key(&path) =>
-                    {
-                        return status(412);
-                    }
-                    Some(Fault::Forgetful) => {}
-                    _ => drop(self.objects.insert(path, incoming.body.clone())),
-                }
-                if fault == Some(Fault::LostAnswer) {
-                    status(503)
-                } else {
-                    described(status(200))
-                }
-            }
-            (_, Some(Fault::WriteOnly)) => status(403),
-            (&Method::GET, _) if !path.contains('/') => self.list(&path, incoming),
-            (&Method::DELETE, _) => status(if self.objects.remove(&path).is_some() {
-                204
-            } else {
-                404
-            }),
-            _ => self.objects.get(&path).map_or(status(404), |bytes| {
-                described(Reply::new(200, "application/octet-stream", bytes.clone()))
-            }),
+    }
+
+    fn upload(&mut self, path: String, incoming: &Incoming) -> Reply {
+        self.uploads.push(incoming.body.clone());
+        if self.fault == Some(Fault::Forbidden) {
+            return status(403);
+        }
+        let must_be_new = incoming.header("x-goog-if-generation-match") == Some("0");
+        if must_be_new && self.objects.contains_key(&path) {
+            return status(412);
+        }
+        if self.fault != Some(Fault::Forgetful) {
+            self.objects.insert(path, incoming.body.clone());
+        }
+        if self.fault == Some(Fault::LostAnswer) {
+            return status(503);
+        }
+        with_object_headers(status(200))
+    }
+
+    fn download(&self, path: &str) -> Reply {
+        let Some(bytes) = self.objects.get(path) else {
+            return status(404);
+        };
+        with_object_headers(Reply::new(200, "application/octet-stream", bytes.clone()))
+    }
+
+    fn delete(&mut self, path: &str) -> Reply {
+        match self.objects.remove(path) {
+            Some(_) => status(204),
+            None => status(404),
         }
     }
 
@@ -105,31 +111,31 @@ impl Buckets {
         let query: BTreeMap<String, String> = Query::try_from_uri(&incoming.uri)
             .map(|query| query.0)
             .unwrap_or_default();
-        let start = format!(
-            "{bucket}/{}",
-            query.get("prefix").map_or("", String::as_str)
-        );
-        let entry = |(path, bytes): (&String, &Bytes)| {
-            let (name, size) = (&path[bucket.len() + 1..], bytes.len());
-            format!(
-                "<Contents><Key>{name}</Key><Size>{size}</Size><LastModified>2026-08-14T05:00:00Z</LastModified></Contents>"
-            )
-        };
+        let prefix = query.get("prefix").map_or("", String::as_str);
+        let start = format!("{bucket}/{prefix}");
         let entries: String = self
             .objects
             .iter()
             .filter(|(path, _)| path.starts_with(&start))
-            .map(entry)
+            .map(|(path, bytes)| list_entry(&path[bucket.len() + 1..], bytes.len()))
             .collect();
-        Reply::new(
-            200,
-            "application/xml",
-            format!("<ListBucketResult>{entries}</ListBucketResult>"),
-        )
+        let body = format!("<ListBucketResult>{entries}</ListBucketResult>");
+        Reply::new(200, "application/xml", body)
     }
 }
 
-fn described(reply: Reply) -> Reply {
+fn list_entry(name: &str, size: usize) -> String {
+    format!(
+        "<Contents><Key>{name}</Key><Size>{size}</Size>\
+         <LastModified>2026-08-14T05:00:00Z</LastModified></Contents>"
+    )
+}
+
+fn status(status: u16) -> Reply {
+    Reply::new(status, "application/xml", "")
+}
+
+fn with_object_headers(reply: Reply) -> Reply {
     reply
         .header("etag", "\"1\"")
         .header("x-goog-generation", 1)

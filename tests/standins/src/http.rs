@@ -72,44 +72,24 @@ pub struct Server {
 }
 
 impl Server {
-    /// Port 0 takes any free port.
+    /// Starts serving `handler`. Port 0 takes any free port.
     pub fn start<H, F>(port: u16, handler: H) -> io::Result<Self>
     where
         H: Fn(Incoming) -> F + Clone + Send + Sync + 'static,
         F: Future<Output = Reply> + Send + 'static,
     {
-        let app = Router::new().fallback(move |request: Request| async move {
-            let (head, body) = request.into_parts();
-            let reply = match axum::body::to_bytes(body, usize::MAX).await {
-                Ok(body) => {
-                    handler(Incoming {
-                        method: head.method,
-                        uri: head.uri,
-                        headers: head.headers,
-                        body,
-                    })
-                    .await
-                }
-                Err(error) => Reply::new(400, "text/plain", error.to_string()),
-            };
-            reply.into_response()
-        });
+        let app = Router::new().fallback(move |request| handle(request, handler));
         let (report, bound) = mpsc::channel();
         let (stop, stopped) = oneshot::channel();
-        // The runtime lives and dies on this thread, as tokio forbids dropping one inside an async test.
+        // The runtime lives on this thread, as tokio forbids dropping one inside an async test.
         let thread = thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(2)
                 .enable_all()
-                .build();
-            runtime.expect("a tokio runtime").block_on(async move {
-                let address = listen(port).and_then(|listener| {
-                    let address = listener.local_addr()?;
-                    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-                    tokio::spawn(axum::serve(listener, app).into_future());
-                    Ok(address)
-                });
-                let _ = report.send(address);
+                .build()
+                .expect("a tokio runtime");
+            runtime.block_on(async move {
+                let _ = report.send(spawn_server(port, app));
                 let _ = stopped.await;
             });
         });
@@ -134,6 +114,35 @@ impl Drop for Server {
     }
 }
 
+async fn handle<F: Future<Output = Reply>>(
+    request: Request,
+    handler: impl Fn(Incoming) -> F,
+) -> Response {
+    let (head, body) = request.into_parts();
+    let body = match axum::body::to_bytes(body, usize::MAX).await {
+        Ok(body) => body,
+        Err(error) => return Reply::new(400, "text/plain", error.to_string()).into_response(),
+    };
+    let incoming = Incoming {
+        method: head.method,
+        uri: head.uri,
+        headers: head.headers,
+        body,
+    };
+    handler(incoming).await.into_response()
+}
+
+/// Serves `app` on the current runtime, and returns its address.
+fn spawn_server(port: u16, app: Router) -> io::Result<SocketAddr> {
+    let listener = listen(port)?;
+    let address = listener.local_addr()?;
+    let listener = listener.tap_io(|stream| {
+        let _ = stream.set_nodelay(true);
+    });
+    tokio::spawn(axum::serve(listener, app).into_future());
+    Ok(address)
+}
+
 fn listen(port: u16) -> io::Result<TcpListener> {
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseaddr(true)?;
@@ -141,7 +150,7 @@ fn listen(port: u16) -> io::Result<TcpListener> {
     socket.listen(1024)
 }
 
-/// Ignores poisoning, so that one failed assertion does not hide behind a second panic.
+/// Locks the mutex even if it is poisoned, so that a second panic does not hide a failed assertion.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

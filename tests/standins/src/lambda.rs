@@ -5,82 +5,70 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::http::{Incoming, Reply, Server, lock};
 
-const GIVE_UP: Duration = Duration::from_secs(300);
+/// A function that has not answered by then is taken to hang.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(300);
+const FUNCTION_ARN: &str = "arn:aws:lambda:us-east-1:000000000000:function:f";
 
 /// A warm instance. It takes one invocation at a time, as on Lambda.
 pub struct Function {
     child: Child,
-    events: tokio::sync::mpsc::UnboundedSender<(Value, Duration)>,
+    invocations: UnboundedSender<Invocation>,
     results: Mutex<mpsc::Receiver<Result<Value, Value>>>,
     _server: Server,
 }
 
+struct Invocation {
+    event: Value,
+    time_limit: Duration,
+}
+
+/// The server's ends of the two channels.
+struct RuntimeApi {
+    invocations: tokio::sync::Mutex<UnboundedReceiver<Invocation>>,
+    results: mpsc::Sender<Result<Value, Value>>,
+}
+
 impl Function {
     pub fn start(mut command: Command) -> Self {
-        let (events, waiting) = tokio::sync::mpsc::unbounded_channel::<(Value, Duration)>();
+        let (invocations, pending) = unbounded_channel();
         let (report, results) = mpsc::channel();
-        let waiting = Arc::new(tokio::sync::Mutex::new(waiting));
-        let respond = move |incoming: Incoming| {
-            let (waiting, report) = (Arc::clone(&waiting), report.clone());
-            async move {
-                let path = incoming.uri.path();
-                if !path.ends_with("/next") {
-                    let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
-                    let _ = report.send(if path.ends_with("/response") {
-                        Ok(body)
-                    } else {
-                        Err(body)
-                    });
-                    return Reply::json(202, Value::Null);
-                }
-                let Some((event, limit)) = waiting.lock().await.recv().await else {
-                    return Reply::json(500, Value::Null);
-                };
-                let deadline = (SystemTime::now() + limit)
-                    .duration_since(SystemTime::UNIX_EPOCH)
-                    .unwrap_or_default();
-                Reply::json(200, event)
-                    .header("lambda-runtime-aws-request-id", fastrand::u64(..))
-                    .header("lambda-runtime-deadline-ms", deadline.as_millis())
-                    .header(
-                        "lambda-runtime-invoked-function-arn",
-                        "arn:aws:lambda:us-east-1:000000000000:function:f",
-                    )
-            }
-        };
-        let server = Server::start(0, respond).expect("a free loopback port");
-        command
-            .env(
-                "AWS_LAMBDA_RUNTIME_API",
-                server.url().trim_start_matches("http://"),
-            )
-            .envs([
-                ("AWS_LAMBDA_FUNCTION_NAME", "f"),
-                ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512"),
-                ("AWS_LAMBDA_FUNCTION_VERSION", "1"),
-            ]);
+        let api = Arc::new(RuntimeApi {
+            invocations: tokio::sync::Mutex::new(pending),
+            results: report,
+        });
+        let server = Server::start(0, move |incoming| Arc::clone(&api).respond(incoming))
+            .expect("a free loopback port");
+        let address = server.url().replace("http://", "");
         let child = command
+            .env("AWS_LAMBDA_RUNTIME_API", address)
+            .env("AWS_LAMBDA_FUNCTION_NAME", "f")
+            .env("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512")
+            .env("AWS_LAMBDA_FUNCTION_VERSION", "1")
             .spawn()
             .expect("a function binary; `tests/run` builds them");
         Self {
             child,
-            events,
+            invocations,
             results: Mutex::new(results),
             _server: server,
         }
     }
 
-    /// The function's response, or its `errorType` and `errorMessage`. `limit` sets the deadline that it is told.
-    pub fn invoke(&self, event: &Value, limit: Duration) -> Result<Value, Value> {
+    /// Returns the function's response, or its `errorType` and `errorMessage`. The function is told
+    /// that its deadline is `time_limit` away.
+    pub fn invoke(&self, event: &Value, time_limit: Duration) -> Result<Value, Value> {
         let results = lock(&self.results);
-        self.events
-            .send((event.clone(), limit))
-            .expect("a running server");
+        let invocation = Invocation {
+            event: event.clone(),
+            time_limit,
+        };
+        self.invocations.send(invocation).expect("a running server");
         results
-            .recv_timeout(GIVE_UP)
+            .recv_timeout(RESPONSE_TIMEOUT)
             .expect("an answer from the function")
     }
 
@@ -93,5 +81,35 @@ impl Drop for Function {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+impl RuntimeApi {
+    async fn respond(self: Arc<Self>, incoming: Incoming) -> Reply {
+        let path = incoming.uri.path();
+        if path.ends_with("/next") {
+            return self.next_invocation().await;
+        }
+        let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
+        let result = if path.ends_with("/response") {
+            Ok(body)
+        } else {
+            Err(body)
+        };
+        let _ = self.results.send(result);
+        Reply::json(202, Value::Null)
+    }
+
+    async fn next_invocation(&self) -> Reply {
+        let Some(invocation) = self.invocations.lock().await.recv().await else {
+            return Reply::json(500, Value::Null);
+        };
+        let deadline = (SystemTime::now() + invocation.time_limit)
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        Reply::json(200, invocation.event)
+            .header("lambda-runtime-aws-request-id", fastrand::u64(..))
+            .header("lambda-runtime-deadline-ms", deadline.as_millis())
+            .header("lambda-runtime-invoked-function-arn", FUNCTION_ARN)
     }
 }

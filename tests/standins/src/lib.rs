@@ -1,4 +1,4 @@
-//! Stand-ins for the services that the evaluator talks to, and invented days of traces to feed them.
+//! Stand-ins for the services that the evaluator talks to, and invented traces to feed them.
 //!
 //! Each server runs on its own thread, listens on loopback and stops when dropped, so plain and
 //! async tests can both use it.
@@ -20,7 +20,7 @@ pub mod relay;
 
 mod values;
 
-/// Says past the test runner's capture that a test lacks something, so that the skip is seen. In CI it is a failure.
+/// Says why a test is skipped, past the test runner's capture. In CI it fails the test instead.
 pub fn skip_unless_ci(why: &str) {
     use std::io::Write;
 

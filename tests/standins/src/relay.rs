@@ -1,4 +1,4 @@
-//! Stands between the product and any server on loopback, and makes things go wrong on the way.
+//! A TCP proxy between the product and any server on loopback, which injects network faults.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -11,25 +11,25 @@ use crate::http::lock;
 
 const LOOPBACK: &str = "127.0.0.1:";
 
-/// What becomes of one request. All but `Late` then close the connection.
+/// What goes wrong with one request. Every fault but `Delay` then closes the connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mishap {
-    /// The server never hears of it, and the client gets these bytes.
+pub enum NetworkFault {
+    /// The server never gets the request, and the client gets these bytes.
     Reply(&'static str),
-    /// Neither side hears anything, for so long or until the client gives up.
+    /// Neither side gets anything, for this long or until the client gives up.
     Hang(Duration),
-    /// It reaches the server this much later.
-    Late(Duration),
+    /// The request reaches the server this much later.
+    Delay(Duration),
     /// The server does its work, and the client gets half of what it first sends.
-    Truncate,
+    TruncateReply,
     /// The server does its work, and the client gets nothing.
-    Swallow,
+    DropReply,
 }
 
-type Script = Box<dyn FnMut(&[u8]) -> Option<Mishap> + Send>;
+type Script = Box<dyn FnMut(&[u8]) -> Option<NetworkFault> + Send>;
 
 pub struct Relay {
-    /// The address that it was given, with its own port.
+    /// The address that the relay was given, with the relay's own port in it.
     pub address: String,
     port: u16,
     state: Arc<State>,
@@ -44,29 +44,27 @@ struct State {
 struct Connection {
     client: TcpStream,
     server: TcpStream,
-    /// Set from a request's first bytes until its reply's.
-    request: Mutex<Option<Option<Mishap>>>,
+    /// This is set from a request's first bytes until its reply's.
+    request: Mutex<Option<OpenRequest>>,
     silent: AtomicBool,
 }
 
+struct OpenRequest {
+    fault: Option<NetworkFault>,
+}
+
 impl Relay {
-    /// `address` is a URL or a connect string. `None` unless it names 127.0.0.1, since an encrypted connection
-    /// cannot be relayed under another name.
+    /// Starts a relay to a URL or a connect string. Returns `None` unless that names 127.0.0.1,
+    /// since an encrypted connection cannot be relayed under another name.
     pub fn to(address: &str) -> Option<Self> {
         let (start, rest) = address.split_once(LOOPBACK)?;
         let end = rest.trim_start_matches(|c: char| c.is_ascii_digit());
         let server = format!("{LOOPBACK}{}", rest.strip_suffix(end)?);
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
-        let (port, state) = (listener.local_addr().ok()?.port(), Arc::<State>::default());
+        let port = listener.local_addr().ok()?.port();
+        let state = Arc::<State>::default();
         let shared = Arc::downgrade(&state);
-        thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let Some(state) = shared.upgrade() else {
-                    return;
-                };
-                let _ = Connection::open(client, &server, &state);
-            }
-        });
+        thread::spawn(move || accept_all(&listener, &server, &shared));
         Some(Self {
             address: format!("{start}{LOOPBACK}{port}{end}"),
             port,
@@ -74,45 +72,55 @@ impl Relay {
         })
     }
 
-    /// The script is shown the first bytes of each request.
-    pub fn script(&self, script: impl FnMut(&[u8]) -> Option<Mishap> + Send + 'static) {
+    /// Sets the script, which is shown the first bytes of each request and may choose a fault.
+    pub fn script(&self, script: impl FnMut(&[u8]) -> Option<NetworkFault> + Send + 'static) {
         *lock(&self.state.script) = Some(Box::new(script));
     }
 
     /// Closes every connection. New ones work.
     pub fn cut(&self) {
-        self.open().for_each(|connection| connection.close());
+        for connection in self.open_connections() {
+            connection.close();
+        }
     }
 
-    /// Swallows all that the open connections send, as a NAT that has forgotten them does.
+    /// Drops all that the open connections send, as a NAT that has forgotten them does.
     pub fn go_silent(&self) {
-        self.open()
-            .for_each(|connection| connection.silent.store(true, Ordering::Relaxed));
+        for connection in self.open_connections() {
+            connection.silent.store(true, Ordering::Relaxed);
+        }
     }
 
-    fn open(&self) -> impl Iterator<Item = Arc<Connection>> {
-        lock(&self.state.connections)
-            .clone()
-            .into_iter()
-            .filter_map(|connection| connection.upgrade())
+    fn open_connections(&self) -> Vec<Arc<Connection>> {
+        let connections = lock(&self.state.connections);
+        connections.iter().filter_map(Weak::upgrade).collect()
     }
 }
 
 impl Drop for Relay {
-    /// A connection wakes the listener, which then finds its state gone.
     fn drop(&mut self) {
         self.cut();
         self.state = Arc::default();
+        // A connection wakes the listener, which then finds its state gone.
         let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}
+
+/// Relays each new connection, until the relay is dropped.
+fn accept_all(listener: &TcpListener, server: &str, state: &Weak<State>) {
+    for client in listener.incoming().flatten() {
+        let Some(state) = state.upgrade() else {
+            return;
+        };
+        let _ = Connection::open(client, server, &state);
     }
 }
 
 impl Connection {
     fn open(client: TcpStream, server: &str, state: &Arc<State>) -> io::Result<()> {
         let server = TcpStream::connect(server)?;
-        client
-            .set_nodelay(true)
-            .and_then(|()| server.set_nodelay(true))?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
         let up = Arc::new(Self {
             client,
             server,
@@ -120,59 +128,77 @@ impl Connection {
             silent: false.into(),
         });
         lock(&state.connections).push(Arc::downgrade(&up));
-        let (down, state) = (Arc::clone(&up), Arc::downgrade(state));
-        thread::spawn(move || up.pump(&up.client, |bytes| up.ask(bytes, &state)));
-        thread::spawn(move || down.pump(&down.server, |bytes| down.answer(bytes)));
+        let down = Arc::clone(&up);
+        let state = Arc::downgrade(state);
+        thread::spawn(move || up.pump(&up.client, |bytes| up.forward_request(bytes, &state)));
+        thread::spawn(move || down.pump(&down.server, |bytes| down.forward_reply(bytes)));
         Ok(())
     }
 
-    /// `pass` says whether the connection goes on.
-    fn pump(&self, mut from: &TcpStream, pass: impl Fn(&[u8]) -> bool) {
+    /// Gives all that is read to `forward`, which returns whether the connection stays open.
+    fn pump(&self, mut from: &TcpStream, forward: impl Fn(&[u8]) -> bool) {
         let mut buffer = vec![0; 64 * 1024];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
-            if !self.silent.load(Ordering::Relaxed) && !pass(&buffer[..length]) {
+            if self.silent.load(Ordering::Relaxed) {
+                continue;
+            }
+            let stays_open = forward(&buffer[..length]);
+            if !stays_open {
                 break;
             }
         }
         self.close();
     }
 
-    fn ask(&self, bytes: &[u8], state: &Weak<State>) -> bool {
-        let mut fate = None;
-        lock(&self.request).get_or_insert_with(|| {
-            fate = state
-                .upgrade()
-                .and_then(|state| lock(&state.script).as_mut()?(bytes));
-            fate
-        });
-        match fate {
-            Some(Mishap::Reply(reply)) => drop((&self.client).write_all(reply.as_bytes())),
-            Some(Mishap::Hang(wait)) => {
-                let _ = self.client.set_read_timeout(Some(wait));
-                let _ = io::copy(&mut &self.client, &mut io::sink());
-            }
-            _ => {
-                if let Some(Mishap::Late(wait)) = fate {
-                    thread::sleep(wait);
-                }
-                return (&self.server).write_all(bytes).is_ok();
-            }
+    /// Asks the script for a fault if these bytes begin a request.
+    fn choose_fault(&self, bytes: &[u8], state: &Weak<State>) -> Option<NetworkFault> {
+        let mut request = lock(&self.request);
+        if request.is_some() {
+            return None;
         }
-        false
+        let fault = state.upgrade().and_then(|state| state.run_script(bytes));
+        *request = Some(OpenRequest { fault });
+        fault
     }
 
-    fn answer(&self, bytes: &[u8]) -> bool {
-        let passed = match lock(&self.request).take().flatten() {
-            Some(Mishap::Truncate) => &bytes[..bytes.len() / 2],
-            Some(Mishap::Swallow) => &[],
+    fn forward_request(&self, bytes: &[u8], state: &Weak<State>) -> bool {
+        match self.choose_fault(bytes, state) {
+            Some(NetworkFault::Reply(reply)) => {
+                let _ = (&self.client).write_all(reply.as_bytes());
+                return false;
+            }
+            Some(NetworkFault::Hang(wait)) => {
+                let _ = self.client.set_read_timeout(Some(wait));
+                let _ = io::copy(&mut &self.client, &mut io::sink());
+                return false;
+            }
+            Some(NetworkFault::Delay(wait)) => thread::sleep(wait),
+            _ => {}
+        }
+        (&self.server).write_all(bytes).is_ok()
+    }
+
+    fn forward_reply(&self, bytes: &[u8]) -> bool {
+        let request = lock(&self.request).take();
+        let passed = match request.and_then(|request| request.fault) {
+            Some(NetworkFault::TruncateReply) => &bytes[..bytes.len() / 2],
+            Some(NetworkFault::DropReply) => &[],
             _ => bytes,
         };
-        (&self.client).write_all(passed).is_ok() && passed.len() == bytes.len()
+        let is_written = (&self.client).write_all(passed).is_ok();
+        is_written && passed.len() == bytes.len()
     }
 
     fn close(&self) {
         for stream in [&self.client, &self.server] {
             let _ = stream.shutdown(Shutdown::Both);
         }
+    }
+}
+
+impl State {
+    fn run_script(&self, request: &[u8]) -> Option<NetworkFault> {
+        let mut script = lock(&self.script);
+        script.as_mut().and_then(|script| script(request))
     }
 }

@@ -5,13 +5,13 @@ use serde_json::{Map, Value};
 
 pub(crate) const DAY_MS: i64 = 86_400_000;
 
-/// Epoch milliseconds of an ISO time, which must carry its zone. Finer digits are cut.
+/// Parses an ISO time, which must carry its zone, into epoch milliseconds. Finer digits are cut.
 pub(crate) fn millis(time: &str) -> Option<i64> {
-    let has_separator = time.as_bytes().get(10) == Some(&b'T');
-    DateTime::parse_from_rfc3339(time)
-        .ok()
-        .filter(|_| has_separator)
-        .map(|time| time.timestamp_millis())
+    if time.as_bytes().get(10) != Some(&b'T') {
+        return None;
+    }
+    let time = DateTime::parse_from_rfc3339(time).ok()?;
+    Some(time.timestamp_millis())
 }
 
 pub(crate) fn fixture_millis(time: &str) -> i64 {
@@ -31,14 +31,14 @@ pub(crate) fn into_object(value: Value) -> Map<String, Value> {
     }
 }
 
-/// `base` with the top-level keys of `over` written over it.
+/// Returns `base` with the top-level keys of `over` written over it.
 pub(crate) fn merged(base: Value, over: Value) -> Value {
     let mut keys = into_object(base);
     keys.extend(into_object(over));
     Value::Object(keys)
 }
 
-/// The text Langfuse stores for a value.
+/// Returns the text that Langfuse stores for a value.
 pub(crate) fn stored_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -47,22 +47,19 @@ pub(crate) fn stored_text(value: &Value) -> String {
     }
 }
 
-/// What Langfuse hands back for stored text: its JSON reading if it has one, else the text.
+/// Returns what Langfuse serves for stored text: its JSON reading if it has one, else the text.
 pub(crate) fn parse_stored(text: &str) -> Value {
-    const LARGEST_EXACT_DOUBLE: f64 = 9_007_199_254_740_991.0;
-    match serde_json::from_str::<Value>(text) {
-        Ok(value)
-            if value
-                .as_f64()
-                .is_none_or(|number| number.abs() <= LARGEST_EXACT_DOUBLE) =>
-        {
-            value
-        }
-        _ => text.into(),
+    const MAX_EXACT_DOUBLE: f64 = 9_007_199_254_740_991.0;
+    let Ok(value) = serde_json::from_str::<Value>(text) else {
+        return text.into();
+    };
+    match value.as_f64() {
+        Some(number) if number.abs() > MAX_EXACT_DOUBLE => text.into(),
+        _ => value,
     }
 }
 
-/// A value after a trip through storage: strings that look like JSON do not stay strings.
+/// Returns a value as it comes back from storage, where a string that looks like JSON is parsed.
 pub(crate) fn round_trip(value: Value) -> Value {
     value.as_str().map(parse_stored).unwrap_or(value)
 }
@@ -74,7 +71,7 @@ pub(crate) fn round_trip_metadata(metadata: Value) -> Value {
         .collect()
 }
 
-/// FNV-1a: a hash that is the same in every run.
+/// Hashes with FNV-1a, which gives the same value in every run.
 pub(crate) fn stable_hash(text: &str) -> u64 {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)

@@ -1,102 +1,141 @@
-//! Reads labelled conversations: one session a line.
+//! Reads labelled conversations, which have one session on each line.
 
 use std::collections::BTreeMap;
 
-use af_model::index::TraceRef;
-use af_model::question::Slot;
-use af_model::turn::{Answer, Evidence, EvidenceKind, NoAnswer, Turn};
-use af_model::verdict::{Level, Metric};
+use af_model::conversation::{Answer, Evidence, EvidenceKind, Level, NoAnswer, Turn};
+use af_model::judging::{Metric, Scores, VerdictKey};
 use serde::Deserialize;
 
-/// A missing or null label means that it is not labelled.
-type Labels = BTreeMap<String, Option<f64>>;
+const LINE_SHAPE: &str = r#"{"turns": [{"user", "agent", "context", "labels"}], "labels"}"#;
+
+/// Labels as the file has them. A null one means that the metric is not labelled.
+type WrittenLabels = BTreeMap<String, Option<f64>>;
 
 #[derive(Deserialize)]
-struct Session {
-    turns: Vec<Exchange>,
+struct SessionLine {
+    turns: Vec<TurnEntry>,
     #[serde(default)]
-    labels: Labels,
+    labels: WrittenLabels,
 }
 
 #[derive(Deserialize)]
-struct Exchange {
+struct TurnEntry {
     user: String,
     agent: Option<String>,
     #[serde(default)]
     context: Vec<String>,
     #[serde(default)]
-    labels: Labels,
+    labels: WrittenLabels,
 }
 
+/// The conversations of a file, with their labels.
 #[derive(Default)]
 pub struct Labelled {
-    /// A session's id is its line's number.
+    /// All the turns. A session's id is the number of its line.
     pub turns: Vec<Turn>,
-    pub labels: BTreeMap<Slot, BTreeMap<String, f64>>,
+    /// The labels of each turn and session that has any.
+    pub labels: BTreeMap<VerdictKey, Scores>,
 }
 
-pub fn read(text: &str, metrics: &[Metric], most_sessions: usize) -> Result<Labelled, String> {
-    let mut all = Labelled::default();
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    for (line, number) in lines
-        .zip(1_usize..)
+/// Reads the first `max_sessions` sessions. An error names the line.
+pub fn read(text: &str, metrics: &[Metric], max_sessions: usize) -> Result<Labelled, String> {
+    let mut labelled = Labelled::default();
+    let numbered = text
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .zip(1_usize..);
+    for (line, number) in numbered
         .filter(|(line, _)| !line.trim().is_empty())
-        .take(most_sessions)
+        .take(max_sessions)
     {
-        let shape = r#"{"turns": [{"user", "agent", "context", "labels"}], "labels"}"#;
-        let session: Session = serde_json::from_str(line).map_err(|error| {
-            format!("line {number} cannot be read at column {}. Write each session on one line, as {shape}, with numbers for labels", error.column())
+        let session: SessionLine = serde_json::from_str(line).map_err(|error| {
+            format!(
+                "line {number} cannot be read at column {}. Write each session on one line, as \
+                 {LINE_SHAPE}, with numbers for labels",
+                error.column()
+            )
         })?;
-        let mut note = |level: Level, position, labels: Labels| {
-            for (name, value) in labels
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?)))
-            {
-                let known = || metrics.iter().filter(|metric| metric.level == level);
-                let Some(metric) = known().find(|metric| metric.name.eq_ignore_ascii_case(&name))
-                else {
-                    let names: Vec<_> = known().map(|metric| &*metric.name).collect();
-                    return Err(format!(
-                        "line {number}: `{name}` is no metric of a {}. Use {}",
-                        level.noun(),
-                        names.join(", ")
-                    ));
-                };
-                if !metric.scale.holds(value) {
-                    return Err(format!(
-                        "line {number}: {name} cannot be {value}. A score is from 0 to 1, and a flag is 0 or 1"
-                    ));
-                }
-                all.labels
-                    .entry(Slot { level, position })
-                    .or_default()
-                    .insert(metric.name.to_string(), value);
-            }
-            Ok(())
-        };
         if session.turns.is_empty() {
             return Err(format!("line {number} has no turns. Remove it"));
         }
-        note(Level::Session, all.turns.len(), session.labels)?;
-        for exchange in session.turns {
-            note(Level::Turn, all.turns.len(), exchange.labels)?;
-            let evidence = |text| Evidence {
-                kind: EvidenceKind::Retrieved,
-                name: "context".to_owned(),
-                text,
-            };
-            let answer = exchange.agent.filter(|text| !text.trim().is_empty());
-            all.turns.push(Turn {
-                user: exchange.user,
-                answer: answer.map_or(Answer::Missing(NoAnswer::NotFound), Answer::Delivered),
-                evidence: exchange.context.into_iter().map(evidence).collect(),
-                ..Turn::unread(&TraceRef {
-                    trace_id: String::new(),
-                    session_id: number.to_string(),
-                    at: Default::default(),
-                })
-            });
-        }
+        labelled
+            .add_session(session, number, metrics)
+            .map_err(|problem| format!("line {number}: {problem}"))?;
     }
-    Ok(all)
+    Ok(labelled)
+}
+
+impl Labelled {
+    fn add_session(
+        &mut self,
+        session: SessionLine,
+        line_number: usize,
+        metrics: &[Metric],
+    ) -> Result<(), String> {
+        self.label_next(Level::Session, &session.labels, metrics)?;
+        for entry in session.turns {
+            self.label_next(Level::Turn, &entry.labels, metrics)?;
+            self.turns.push(to_turn(entry, line_number));
+        }
+        Ok(())
+    }
+
+    /// Checks and keeps the labels of the turn that is added next, or of the session that it starts.
+    fn label_next(
+        &mut self,
+        level: Level,
+        written: &WrittenLabels,
+        metrics: &[Metric],
+    ) -> Result<(), String> {
+        let key = VerdictKey {
+            level,
+            position: self.turns.len(),
+        };
+        for (name, value) in written {
+            let Some(value) = *value else { continue };
+            let metric = find_metric(name, level, metrics)?;
+            if !metric.scale.holds(value) {
+                return Err(format!(
+                    "{name} cannot be {value}. A score is from 0 to 1, and a flag is 0 or 1"
+                ));
+            }
+            self.labels
+                .entry(key)
+                .or_default()
+                .insert(metric.name.clone(), value);
+        }
+        Ok(())
+    }
+}
+
+fn find_metric<'a>(name: &str, level: Level, metrics: &'a [Metric]) -> Result<&'a Metric, String> {
+    let at_level = || metrics.iter().filter(|metric| metric.level == level);
+    at_level()
+        .find(|metric| metric.name.eq_ignore_ascii_case(name))
+        .ok_or_else(|| {
+            let names: Vec<_> = at_level().map(|metric| &*metric.name).collect();
+            format!(
+                "`{name}` is no metric of a {}. Use {}",
+                level.noun(),
+                names.join(", ")
+            )
+        })
+}
+
+fn to_turn(entry: TurnEntry, line_number: usize) -> Turn {
+    let answer = match entry.agent {
+        Some(text) if !text.trim().is_empty() => Answer::Delivered(text),
+        _ => Answer::Missing(NoAnswer::NotFound),
+    };
+    let evidence = entry.context.into_iter().map(|text| Evidence {
+        kind: EvidenceKind::Retrieved,
+        name: "context".to_owned(),
+        text,
+    });
+    Turn {
+        session_id: line_number.to_string(),
+        answer,
+        evidence: evidence.collect(),
+        ..Turn::example(&entry.user, "")
+    }
 }

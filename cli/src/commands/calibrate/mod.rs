@@ -1,89 +1,89 @@
-//! `calibrate`: how well a judge agrees with labels, from a filled-in sheet or from labelled conversations.
+//! `calibrate`: measures how well a judge agrees with labels, which come from a filled-in sheet or
+//! from labelled conversations.
 
 mod labelled;
 mod scored_run;
 mod sheet;
-mod trial;
+mod try_judge;
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use af_config::{Settings, Variables};
 use af_model::stats::agreement::Agreement;
-use af_step::{Context, Fault, FaultKind, Result};
+use af_step::{Fault, FaultKind, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::report::metric_names;
-use crate::args::Calibrate;
+use super::open_ledger;
+use crate::args::CalibrateArgs;
+use crate::describe::in_metric_order;
 use crate::output::{Output, or_dash, table};
 
-const LARGEST_FILE: u64 = 256 << 20;
+/// The file is read whole.
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
-pub async fn run(variables: Variables, args: Calibrate, output: &Output) -> Result<()> {
-    let bytes = read(&args.file)?;
-    let is_named_json = args
-        .file
-        .extension()
-        .is_some_and(|ending| ending.to_string_lossy().to_lowercase().contains("json"));
-    if is_named_json || bytes.trim_ascii_start().starts_with(b"{") {
+/// The agreement on each metric, by name.
+type Agreements = BTreeMap<String, Agreement>;
+
+pub async fn run(variables: Variables, args: CalibrateArgs, output: &Output) -> Result<()> {
+    let path = &args.file;
+    let bytes = read_decoded(path).map_err(|error| bad_file(path, &error.to_string()))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(bad_file(path, "it is over 256 MiB. Use a part of it"));
+    }
+    if is_json_lines(path, &bytes) {
         let text = std::str::from_utf8(&bytes)
-            .map_err(|_| wrong(&args.file, "it is not UTF-8. Save it as that"))?;
-        return trial::run(variables, text, &args, output).await;
+            .map_err(|_| bad_file(path, "it is not UTF-8. Save it as that"))?;
+        return try_judge::run(variables, text, &args, output).await;
     }
+
     if !args.against.is_empty() || args.limit.is_some() || args.level.is_some() {
-        return Err(wrong(
-            &args.file,
-            "--against, --limit and --level need labelled conversations, as JSON Lines",
-        ));
+        let problem = "--against, --limit and --level need labelled conversations, as JSON Lines";
+        return Err(bad_file(path, problem));
     }
-    // Only ids and numbers are read from a sheet, so the encoding of its other cells does not matter.
+    // Only ids and numbers are read from a sheet, so the encoding of other cells does not matter.
     let rows = sheet::read(&String::from_utf8_lossy(&bytes))
-        .map_err(|problem| wrong(&args.file, &problem))?;
-    scored_run::run(
-        &Context::open_to_read(Settings::new(variables)?).await?,
-        &args.file,
-        &rows,
-        output,
-    )
-    .await
+        .map_err(|problem| bad_file(path, &problem))?;
+    let ledger = open_ledger(&Settings::new(variables)?).await?;
+    scored_run::run(&ledger, path, &rows, output).await
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+/// Reads a file as UTF-8, or as the encoding that its byte-order mark names, up to just past the
+/// size limit.
+fn read_decoded(path: &Path) -> io::Result<Vec<u8>> {
+    let decoder = DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(File::open(path)?);
     let mut bytes = Vec::new();
-    let decode = |file| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .build(file)
-    };
-    match std::fs::File::open(path)
-        .and_then(|file| decode(file).take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-    {
-        Ok(length) if length as u64 > LARGEST_FILE => {
-            Err(wrong(path, "it is over 256 MiB. Use a part of it"))
-        }
-        Ok(_) => Ok(bytes),
-        Err(error) => Err(wrong(path, &error.to_string())),
+    decoder.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn is_json_lines(path: &Path, bytes: &[u8]) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    extension.to_lowercase().contains("json") || bytes.trim_ascii_start().starts_with(b"{")
+}
+
+fn bad_file(path: &Path, problem: &str) -> Fault {
+    FaultKind::BadRequest.because(format!("{}: {problem}", path.display()))
+}
+
+fn agreement_table(agreements: &Agreements) -> String {
+    let mut rows = Vec::new();
+    for name in in_metric_order(agreements.keys()) {
+        let agreement = &agreements[name];
+        rows.push([
+            name.to_owned(),
+            agreement.n.to_string(),
+            agreement.bias.to_string(),
+            agreement.mean_absolute_error.to_string(),
+            agreement.agreement.to_string(),
+            or_dash(agreement.kappa),
+            or_dash(agreement.auc),
+        ]);
     }
-}
-
-fn wrong(path: &Path, problem: &str) -> Fault {
-    FaultKind::Misconfigured.because(format!("{}: {problem}", path.display()))
-}
-
-fn agreement_table(metrics: &BTreeMap<String, Agreement>) -> String {
-    let row = |name: String| {
-        let it = &metrics[&name];
-        let figures = [
-            Some(it.bias),
-            Some(it.mean_absolute_error),
-            Some(it.agreement),
-            it.kappa,
-            it.auc,
-        ];
-        [name, it.n.to_string()]
-            .into_iter()
-            .chain(figures.map(or_dash))
-    };
     table(
         [
             "METRIC",
@@ -94,6 +94,6 @@ fn agreement_table(metrics: &BTreeMap<String, Agreement>) -> String {
             "KAPPA",
             "AUC",
         ],
-        metric_names(metrics.keys()).into_iter().map(row),
+        rows,
     )
 }

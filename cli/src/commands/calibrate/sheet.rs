@@ -1,135 +1,171 @@
 //! Reads the label sheet back, however a spreadsheet saved it.
 
+use af_model::judging::{Metric, Scale};
 use af_model::text::{clip, fold_key, one_line};
-use af_model::verdict::{Metric, Scale};
+use af_sources::table::{Table, TableError, TableRow};
 
-/// Title rows above the header.
-const MOST_ROWS_ABOVE: usize = 20;
+use crate::spreadsheet::prefixed_score_column;
 
-/// A row that has an id.
+const ID_COLUMN: &str = "id";
+const NOT_LABELLED: [&str; 3] = ["-", "n/a", "na"];
+const YES: [&str; 6] = ["yes", "y", "sim", "s", "true", "verdadeiro"];
+/// The last is `não` in a file that is not UTF-8.
+const NO: [&str; 7] = ["no", "n", "nao", "não", "false", "falso", "n\u{fffd}o"];
+const MAX_CELL_BYTES_QUOTED: usize = 40;
+
+/// A row of the sheet that has an id.
 #[derive(Debug, PartialEq)]
-pub struct Row {
-    /// As a spreadsheet counts.
+pub struct SheetRow {
+    /// The row's number, as a spreadsheet shows it.
     pub number: usize,
+    /// The id of its turn, as it is written.
     pub item_id: String,
-    /// The cells that hold something, by their column's folded name.
-    cells: Vec<(String, String)>,
+    cells: Vec<SheetCell>,
 }
 
-impl Row {
+#[derive(Debug, PartialEq)]
+struct SheetCell {
+    /// The folded name of the cell's column.
+    column: String,
+    text: String,
+}
+
+impl SheetRow {
+    /// Returns the row's label for a metric, if it has one.
     pub fn label(&self, metric: &Metric) -> Result<Option<f64>, String> {
-        let mut cells = self
-            .cells
-            .iter()
-            .filter(|(column, _)| *column == fold_key(&metric.name));
-        let Some((_, cell)) = cells.next() else {
+        let Some(text) = self.text_for(metric)? else {
             return Ok(None);
         };
-        if cells.any(|(_, other)| other != cell) {
+        let folded = text.to_lowercase();
+        if NOT_LABELLED.contains(&&*folded) {
+            return Ok(None);
+        }
+        match parse_label(&folded, metric.scale) {
+            Some(value) if metric.scale.holds(value) => Ok(Some(value)),
+            _ => {
+                let expected = match metric.scale {
+                    Scale::Flag => "0 or 1",
+                    Scale::Score => "a number from 0 to 1",
+                };
+                Err(format!(
+                    "row {}, {}: `{}` is not {expected}. Correct it, or empty it",
+                    self.number,
+                    metric.name,
+                    one_line(clip(text, MAX_CELL_BYTES_QUOTED))
+                ))
+            }
+        }
+    }
+
+    /// Returns the text in a metric's column. That has a prefix if another column took its name.
+    fn text_for(&self, metric: &Metric) -> Result<Option<&str>, String> {
+        let prefixed = fold_key(&prefixed_score_column(&metric.name));
+        let has_prefixed = self.cells.iter().any(|cell| cell.column == prefixed);
+        let column = if has_prefixed {
+            prefixed
+        } else {
+            fold_key(&metric.name)
+        };
+        let mut texts = self
+            .cells
+            .iter()
+            .filter(|cell| cell.column == column && !cell.text.is_empty())
+            .map(|cell| &*cell.text);
+        let first = texts.next();
+        if texts.any(|other| Some(other) != first) {
             return Err(format!(
                 "row {} has two columns named {}. Keep one",
                 self.number, metric.name
             ));
         }
-        let is_flag = metric.scale == Scale::Flag;
-        let value = match &*cell.to_lowercase() {
-            "-" | "n/a" | "na" => return Ok(None),
-            "yes" | "y" | "sim" | "s" | "true" | "verdadeiro" if is_flag => Some(1.0),
-            // The last is `não` in a file that is not UTF-8.
-            "no" | "n" | "nao" | "não" | "false" | "falso" | "n\u{fffd}o" if is_flag => Some(0.0),
-            text => {
-                let (digits, unit) = text
-                    .strip_suffix('%')
-                    .map_or((text, 1.0), |percent| (percent, 100.0));
-                digits
-                    .trim()
-                    .replace(',', ".")
-                    .parse::<f64>()
-                    .ok()
-                    .map(|value| value / unit)
-            }
-        };
-        let remedy = if is_flag {
-            "0 or 1"
-        } else {
-            "a number from 0 to 1"
-        };
-        let wrong = || {
-            format!(
-                "row {}, {}: `{}` is not {remedy}. Correct it, or empty it",
-                self.number,
-                metric.name,
-                one_line(clip(cell, 40))
-            )
-        };
-        value
-            .filter(|value| metric.scale.holds(*value))
-            .map(Some)
-            .ok_or_else(wrong)
+        Ok(first)
     }
 }
 
-pub fn read(text: &str) -> Result<Vec<Row>, String> {
-    let records = |separator| {
-        let reader = csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes());
-        reader.into_records().map_while(Result::ok)
-    };
-    let header = |separator| {
-        let columns = records(separator)
-            .take(MOST_ROWS_ABOVE)
-            .map(|record| record.iter().map(fold_key).collect::<Vec<_>>());
-        let (above, columns) = columns
-            .enumerate()
-            .find(|(_, columns)| columns.len() > 1 && columns.iter().any(|name| name == "id"))?;
-        Some((separator, above, columns))
-    };
-    let (separator, above, columns) = [b',', b';', b'\t'].into_iter().find_map(header).ok_or(
-        "it has no header row with a column named `id`. Save the sheet that `af-evaluator label` wrote as CSV, with each value in its own column",
-    )?;
-    let mut rows = Vec::new();
-    for (record, number) in records(separator).zip(1..).skip(above + 1) {
-        if record
-            .iter()
-            .skip(columns.len())
-            .any(|cell| !cell.trim().is_empty())
-        {
-            return Err(format!(
-                "row {number} has more cells than the header, perhaps from a decimal comma. Save it with `;` between cells"
-            ));
-        }
-        let filled = columns
-            .iter()
-            .zip(&record)
-            .map(|(column, cell)| (column.clone(), cell.trim().to_owned()));
-        let cells: Vec<_> = filled.filter(|(_, cell)| !cell.is_empty()).collect();
-        let item_id = cells
-            .iter()
-            .find(|(column, _)| column == "id")
-            .map(|(_, id)| id.to_lowercase());
-        rows.extend(item_id.map(|item_id| Row {
-            number,
-            item_id,
-            cells,
-        }));
+fn parse_label(text: &str, scale: Scale) -> Option<f64> {
+    if scale == Scale::Flag && YES.contains(&text) {
+        return Some(1.0);
     }
-    Ok(rows)
+    if scale == Scale::Flag && NO.contains(&text) {
+        return Some(0.0);
+    }
+    let parse = |digits: &str| digits.trim().replace(',', ".").parse::<f64>().ok();
+    match text.strip_suffix('%') {
+        Some(percent) => Some(parse(percent)? / 100.0),
+        None => parse(text),
+    }
+}
+
+/// Reads the rows that have an id.
+pub fn read(text: &str) -> Result<Vec<SheetRow>, String> {
+    let is_header =
+        |columns: &[String]| columns.len() > 1 && columns.iter().any(|name| name == ID_COLUMN);
+    let mut table = Table::open(text.as_bytes(), is_header).map_err(|error| match error {
+        TableError::NoHeader => "it has no header row with a column named `id`. Save the sheet that \
+                                 `af-evaluator label` wrote as CSV, with each value in its own column"
+            .to_owned(),
+        other => other.to_string(),
+    })?;
+    let mut rows = Vec::new();
+    loop {
+        match table.next_row() {
+            Ok(Some(row)) => rows.extend(to_sheet_row(&row, table.columns())?),
+            Ok(None) => return Ok(rows),
+            Err(error) => return Err(format!("row {}: {error}", table.row_number())),
+        }
+    }
+}
+
+fn to_sheet_row(row: &TableRow, columns: &[String]) -> Result<Option<SheetRow>, String> {
+    let number = row.number;
+    if row.width() > columns.len() {
+        return Err(format!(
+            "row {number} has more cells than the header, perhaps from a decimal comma. Save it \
+             with `;` between cells"
+        ));
+    }
+    let mut cells = Vec::new();
+    for (position, column) in columns.iter().enumerate() {
+        let text = row.cells.get(position).and_then(|cell| cell.text());
+        cells.push(SheetCell {
+            column: column.clone(),
+            text: text.unwrap_or_default().trim().to_owned(),
+        });
+    }
+    let id = cells
+        .iter()
+        .find(|cell| cell.column == ID_COLUMN && !cell.text.is_empty());
+    let item_id = id.map(|cell| cell.text.to_lowercase());
+    Ok(item_id.map(|item_id| SheetRow {
+        number,
+        item_id,
+        cells,
+    }))
 }
 
 #[cfg(test)]
 mod tests {
-    use af_model::verdict::METRICS;
+    use af_model::judging::metric::{JUDGE_SCORE, RESOLUTION};
 
     use super::*;
 
     fn labels(text: &str) -> Result<Vec<[Option<f64>; 2]>, String> {
+        let [score, flag] = [JUDGE_SCORE, RESOLUTION].map(|name| Metric::built_in(name).unwrap());
         read(text)?
             .iter()
-            .map(|row| Ok([row.label(&METRICS[0])?, row.label(&METRICS[4])?]))
+            .map(|row| Ok([row.label(score)?, row.label(flag)?]))
             .collect()
+    }
+
+    #[test]
+    fn a_metric_with_the_name_of_a_text_column_is_read_from_its_own() {
+        let notes = Metric {
+            name: "notes".into(),
+            ..Metric::built_in(JUDGE_SCORE).unwrap().clone()
+        };
+        let rows = read("id,score:notes,notes\na,0.5,rude\nb,,0.9").unwrap();
+        assert_eq!(rows[0].label(&notes), Ok(Some(0.5)));
+        assert_eq!(rows[1].label(&notes), Ok(None));
     }
 
     #[test]

@@ -1,35 +1,45 @@
-//! What deserves a person's attention, with its evidence.
+//! A finding: something in a run that deserves a person's attention, with its evidence.
 
-use std::collections::BTreeMap;
+use serde::Serialize;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use crate::conversation::{Level, Turn};
+use crate::ids::ItemId;
+use crate::stats::regression::{Cause, Regression};
+use crate::text::clip;
 
-use super::{Judged, Line};
-use crate::text::{clip, one_line};
-use crate::turn::{Answer, Turn};
-use crate::verdict::{HALLUCINATION, RESOLUTION, SATISFACTION};
-
-const MOST_OF_A_KIND: usize = 10;
-const LIKELY_HALLUCINATION: f64 = 0.7;
-const UNHAPPY: f64 = 0.4;
-/// So many turns on one intent are a loop if they settle nothing.
-const LONG_STREAK: u64 = 5;
-const LONGEST_QUOTE: usize = 600;
+/// A quote is there to recognise the turn by. The ledger has the whole text.
+const MAX_QUOTE_BYTES: usize = 600;
 
 crate::spelled_enum! {
-    /// In the order in which they are listed, within a severity.
+    /// The kinds of finding, in the order in which they are listed within a severity.
     pub enum Category {
+        /// A metric is worse than on recent nights.
         Regression = "REGRESSION",
+        /// The day has far more or far fewer sessions than recent days.
         Volume = "VOLUME",
+        /// The judge thinks that an answer is invented.
         Hallucination = "HALLUCINATION",
+        /// An unhappy customer left with no solution.
         Unresolved = "UNRESOLVED",
+        /// An answer states an amount or a date that has no source.
         Ungrounded = "UNGROUNDED_VALUE",
+        /// A conversation went in circles.
         Loop = "LOOP",
     }
 }
 
+impl Category {
+    /// Returns the level of the verdict that explains a finding about a conversation.
+    pub fn verdict_level(self) -> Level {
+        match self {
+            Self::Unresolved | Self::Loop => Level::Session,
+            _ => Level::Turn,
+        }
+    }
+}
+
 crate::spelled_enum! {
+    /// How urgent a finding is, the most urgent first.
     pub enum Severity {
         High = "HIGH",
         Medium = "MEDIUM",
@@ -37,175 +47,120 @@ crate::spelled_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Something that deserves a person's attention.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
+    /// The kind of finding.
     pub category: Category,
+    /// How urgent it is.
     pub severity: Severity,
-    /// It holds no conversation text, so it can go into the audit trace.
+    /// One line that holds no conversation text, so that it can go into the audit trace.
     pub title: String,
+    /// A sentence or two of explanation.
     pub description: String,
-    /// The turn that it is about, or the first of its session.
-    pub item_id: Option<String>,
-    pub evidence: Value,
+    /// The turn that the finding is about, if it is about a conversation.
+    pub item_id: Option<ItemId>,
+    /// What supports it.
+    pub evidence: FindingEvidence,
 }
 
-impl Finding {
-    /// Adds what was said in the turn, and the judge's reasons.
-    pub fn quote(&mut self, turn: &Turn, rationale: Option<&str>) {
-        let answer = if let Answer::Delivered(text) = &turn.answer {
-            Some(clip(text, LONGEST_QUOTE))
-        } else {
-            None
-        };
-        let evidence = &mut self.evidence;
-        (evidence["trace_id"], evidence["session_id"]) =
-            (json!(turn.trace_id), json!(turn.session_id));
-        (evidence["customer"], evidence["agent"]) =
-            (json!(clip(&turn.user, LONGEST_QUOTE)), json!(answer));
-        evidence["rationale"] = json!(rationale.map(|text| clip(text, LONGEST_QUOTE)));
+/// What supports a finding. It is empty once the run's text has been purged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct FindingEvidence {
+    /// The figure that raised the finding.
+    #[serde(flatten)]
+    pub measure: Option<Measure>,
+    /// What was said, if the finding is about a conversation.
+    #[serde(flatten)]
+    pub quote: Option<Quote>,
+}
+
+impl From<Measure> for FindingEvidence {
+    fn from(measure: Measure) -> Self {
+        Self {
+            measure: Some(measure),
+            quote: None,
+        }
     }
 }
 
-/// How many conversations show each kind of trouble, and the worst few, each with its weight.
-#[derive(Default)]
-pub struct Suspects(BTreeMap<Category, (u64, Vec<(f64, Finding)>)>);
+/// The figure that raised a finding. There is one variant for each [`Category`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Measure {
+    /// A metric got worse.
+    Regression {
+        /// The result of the test.
+        #[serde(flatten)]
+        regression: Regression,
+        /// The metric's name.
+        metric: String,
+        /// The intents that explain most of the change.
+        intents: Vec<Cause>,
+    },
+    /// The number of sessions is unusual.
+    Volume {
+        /// The day's sessions.
+        sessions: u64,
+        /// The sessions of the quietest recent day.
+        least: u64,
+        /// The sessions of the busiest recent day.
+        most: u64,
+        /// The number of recent days.
+        nights: usize,
+    },
+    /// An answer seems invented.
+    Hallucination {
+        /// The turn's hallucination score.
+        #[serde(rename = "alucinationScore")]
+        score: f64,
+    },
+    /// A customer left unhappy.
+    Unresolved {
+        /// The session's satisfaction score.
+        #[serde(rename = "inferredCsiScore")]
+        satisfaction: f64,
+    },
+    /// An answer states values that have no source.
+    Ungrounded {
+        /// The values, as the answer spells them.
+        values: String,
+    },
+    /// A conversation went in circles.
+    Loop {
+        /// The session's longest series of turns with one intent.
+        intent_streak: u64,
+    },
+}
 
-impl Suspects {
-    pub(super) fn examine(&mut self, turns: &[Line], session: &Judged) {
-        for turn in turns {
-            let invented = turn.judged.score(HALLUCINATION).unwrap_or(0.0);
-            if invented >= LIKELY_HALLUCINATION {
-                let is_sure = invented >= 0.9 || turn.ungrounded.is_some();
-                self.note(
-                    Category::Hallucination,
-                    invented + f64::from(is_sure),
-                    turn,
-                    || {
-                        let description = format!(
-                            "The judge gave this answer an {HALLUCINATION} of {invented:.2}."
-                        );
-                        let severity = if is_sure {
-                            Severity::High
-                        } else {
-                            Severity::Medium
-                        };
-                        (
-                            severity,
-                            "Likely hallucination",
-                            description,
-                            json!({HALLUCINATION: invented}),
-                        )
-                    },
-                );
-            }
-            if let Some(values) = &turn.ungrounded {
-                self.note(Category::Ungrounded, invented, turn, || {
-                    let description = "Neither a tool result nor the customer gave it. The agent worked it out, or made it up.";
-                    (Severity::Medium, "An amount or date with no source", description.to_owned(), json!({"values": values}))
-                });
-            }
-        }
-        let Some(last) = turns.last() else { return };
-        let is_unresolved = session.score(RESOLUTION) == Some(0.0);
-        if let Some(csi) = session
-            .score(SATISFACTION)
-            .filter(|csi| is_unresolved && *csi <= UNHAPPY)
-        {
-            self.note(Category::Unresolved, 1.0 - csi, last, || {
-                let description =
-                    format!("The session ended unresolved, with an {SATISFACTION} of {csi:.2}.");
-                let severity = if csi <= 0.1 {
-                    Severity::High
-                } else {
-                    Severity::Medium
-                };
-                (
-                    severity,
-                    "An unhappy customer left with no solution",
-                    description,
-                    json!({SATISFACTION: csi}),
-                )
-            });
-        }
-        let repeat = turns.iter().find(|turn| turn.repeated);
-        if repeat.is_some() || is_unresolved && last.intent_streak >= LONG_STREAK {
-            self.note(
-                Category::Loop,
-                last.intent_streak as f64,
-                repeat.unwrap_or(last),
-                || {
-                    let description = match repeat {
-                        Some(_) => "The customer sent the same message three times.".to_owned(),
-                        None => {
-                            format!(
-                                "{} turns in a row had one intent, and settled nothing.",
-                                last.intent_streak
-                            )
-                        }
-                    };
-                    let severity = if is_unresolved {
-                        Severity::Medium
-                    } else {
-                        Severity::Low
-                    };
-                    (
-                        severity,
-                        "The conversation went in circles",
-                        description,
-                        json!({"intent_streak": last.intent_streak}),
-                    )
-                },
-            );
+/// The start of what was said in a turn, and of the judge's reasons.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Quote {
+    /// The turn's trace.
+    pub trace_id: String,
+    /// The turn's session.
+    pub session_id: String,
+    /// What the customer said.
+    pub customer: String,
+    /// What the agent answered, if that is known.
+    pub agent: Option<String>,
+    /// The judge's reasons, if it gave any.
+    pub rationale: Option<String>,
+}
+
+impl Quote {
+    /// Quotes a turn and the rationale of its verdict.
+    pub fn new(turn: &Turn, rationale: Option<&str>) -> Self {
+        Self {
+            trace_id: turn.trace_id.clone(),
+            session_id: turn.session_id.clone(),
+            customer: shorten(&turn.user),
+            agent: turn.answer.text().map(shorten),
+            rationale: rationale.map(shorten),
         }
     }
+}
 
-    pub(super) fn counts(&self) -> BTreeMap<Category, u64> {
-        self.0
-            .iter()
-            .map(|(category, (count, _))| (*category, *count))
-            .collect()
-    }
-
-    pub fn worst(&self) -> impl Iterator<Item = Finding> {
-        self.0
-            .values()
-            .flat_map(|(_, worst)| worst)
-            .map(|(_, finding)| finding.clone())
-    }
-
-    fn note(
-        &mut self,
-        category: Category,
-        weight: f64,
-        turn: &Line,
-        describe: impl FnOnce() -> (Severity, &'static str, String, Value),
-    ) {
-        let (count, worst) = self.0.entry(category).or_default();
-        *count += 1;
-        let place = worst.partition_point(|(other, _)| *other >= weight);
-        if place < MOST_OF_A_KIND {
-            let (severity, title, description, evidence) = describe();
-            let about = turn
-                .intent
-                .as_ref()
-                .map(|intent| format!(" ({})", one_line(clip(intent, 100))));
-            let title = format!("{title}{}", about.unwrap_or_default());
-            let item_id = Some(turn.item_id.clone());
-            worst.insert(
-                place,
-                (
-                    weight,
-                    Finding {
-                        category,
-                        severity,
-                        title,
-                        description,
-                        item_id,
-                        evidence,
-                    },
-                ),
-            );
-            worst.truncate(MOST_OF_A_KIND);
-        }
-    }
+fn shorten(text: &str) -> String {
+    clip(text, MAX_QUOTE_BYTES).to_owned()
 }

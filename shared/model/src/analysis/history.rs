@@ -1,135 +1,179 @@
 //! Compares a night with the agent's recent ones.
 
-use serde_json::json;
-
-use super::findings::{Category, Finding, Severity};
-use super::{Dimension, Part, UNKNOWN};
+use super::candidates::intent_in_title;
+use super::{Category, DimensionMetric, Finding, Measure, NO_VALUE, Severity, Summary};
+use crate::conversation::Dimension;
+use crate::judging::Metric;
 use crate::stats::Estimate;
-use crate::stats::regression::{self, FEWEST_NIGHTS};
-use crate::summary::Summary;
-use crate::text::{clip, one_line};
+use crate::stats::regression::{self, Cause, MIN_NIGHTS, Regression};
 
-/// How far back a night looks.
+/// The number of days that a night looks back.
 pub const DAYS: u64 = 14;
-/// A day's volume is unusual at this many times the busiest recent day's, or that far under the quietest.
+/// A day's volume is unusual at this many times that of the busiest recent day, or at that fraction
+/// of the quietest.
 const VOLUME_FACTOR: u64 = 2;
-const SMALLEST_VOLUME_CHANGE: u64 = 20;
+/// A difference of fewer sessions than this is never unusual.
+const MIN_VOLUME_CHANGE: u64 = 20;
+/// A regression's title names its intents if they explain at least this share of the change.
+const MIN_SHARE_IN_TITLE: f64 = 0.5;
 
+/// The figures of one night that comparisons use.
 #[derive(Clone, Debug, Default)]
-pub struct Night {
+pub struct NightFigures {
+    /// The totals and the overall metrics.
     pub summary: Summary,
-    pub parts: Vec<Part>,
-    /// All the day's sessions, sampled or not.
+    /// The metrics by dimension.
+    pub dimension_metrics: Vec<DimensionMetric>,
+    /// The number of the day's sessions, sampled or not.
     pub volume: u64,
 }
 
-impl Night {
-    fn intents(&self, metric: &str) -> impl Iterator<Item = (&str, Estimate)> {
-        let parts = self
-            .parts
+impl NightFigures {
+    fn by_intent(&self, metric: &str) -> impl Iterator<Item = (&str, Estimate)> {
+        self.dimension_metrics
             .iter()
-            .filter(move |part| part.dimension == Dimension::Intent && part.metric == metric);
-        parts.map(|part| (&*part.value, part.estimate))
+            .filter(move |split| split.dimension == Dimension::INTENT && split.metric == metric)
+            .map(|split| (&*split.value, split.estimate))
     }
 }
 
-/// Each metric that got worse, with its finding. Only nights with the same judge count, and not those on which that
-/// metric had regressed already: they would make the bad level look usual.
-pub fn regressions(tonight: &Night, earlier: &[Night]) -> Vec<(String, Finding)> {
-    let summary = &tonight.summary;
-    let mut found = Vec::new();
-    for metric in summary.definitions() {
-        let name = &*metric.name;
-        let is_usual = |night: &&Night| {
-            night.summary.judge == summary.judge
-                && !night.summary.regressed.iter().any(|bad| bad == name)
-        };
-        let usual: Vec<_> = earlier.iter().filter(is_usual).collect();
-        let means: Vec<_> = usual
-            .iter()
-            .filter_map(|night| night.summary.metrics.get(name).copied())
-            .collect();
-        let test =
-            |now| regression::find(now, &means, metric.higher_is_worse, summary.metrics.len());
-        let Some(regression) = summary.metrics.get(name).and_then(test) else {
-            continue;
-        };
+/// Returns a finding for each metric that is worse than on the `earlier` nights.
+pub fn regressions(tonight: &NightFigures, earlier: &[NightFigures]) -> Vec<Finding> {
+    tonight
+        .summary
+        .definitions()
+        .filter_map(|metric| regression_of(metric, tonight, earlier))
+        .collect()
+}
 
-        let before: Vec<_> = usual.iter().flat_map(|night| night.intents(name)).collect();
-        let mut causes = regression::causes(
-            &regression,
-            &tonight.intents(name).collect::<Vec<_>>(),
-            &before,
-        );
-        causes.retain(|cause| cause.intent != UNKNOWN);
+fn regression_of(
+    metric: &Metric,
+    tonight: &NightFigures,
+    earlier: &[NightFigures],
+) -> Option<Finding> {
+    let name = &*metric.name;
+    let summary = &tonight.summary;
+    // A night on which the metric had regressed already would make the bad level look usual.
+    let baseline: Vec<_> = earlier
+        .iter()
+        .filter(|night| night.summary.judge == summary.judge && !night.summary.has_regressed(name))
+        .collect();
+    let usual_means: Vec<_> = baseline
+        .iter()
+        .filter_map(|night| night.summary.metrics.get(name).copied())
+        .collect();
+    let regression = regression::find(
+        summary.metrics.get(name)?,
+        &usual_means,
+        metric.higher_is_worse,
+        summary.metrics.len(),
+    )?;
+
+    let intents_tonight: Vec<_> = tonight.by_intent(name).collect();
+    let intents_before: Vec<_> = baseline
+        .iter()
+        .flat_map(|night| night.by_intent(name))
+        .collect();
+    let mut causes = regression::causes(&regression, &intents_tonight, &intents_before);
+    causes.retain(|cause| cause.intent != NO_VALUE);
+
+    let title = regression_title(metric, &regression, &causes);
+    let description = regression_description(&regression, &causes);
+    let measure = Measure::Regression {
+        regression,
+        metric: name.to_owned(),
+        intents: causes,
+    };
+    Some(Finding {
+        category: Category::Regression,
+        severity: Severity::High,
+        title,
+        description,
+        item_id: None,
+        evidence: measure.into(),
+    })
+}
+
+fn regression_title(metric: &Metric, regression: &Regression, causes: &[Cause]) -> String {
+    let direction = if metric.higher_is_worse {
+        "rose"
+    } else {
+        "fell"
+    };
+    let mut title = format!(
+        "{} {direction} to {:.2} from a usual {:.2}",
+        metric.name, regression.mean, regression.usual
+    );
+    let explained: f64 = causes.iter().map(|cause| cause.share).sum();
+    if explained >= MIN_SHARE_IN_TITLE {
         let intents: Vec<_> = causes
             .iter()
-            .map(|cause| one_line(clip(&cause.intent, 100)))
+            .map(|cause| intent_in_title(&cause.intent))
             .collect();
-        let direction = if metric.higher_is_worse {
-            "rose"
-        } else {
-            "fell"
-        };
-        let mut title = format!(
-            "{name} {direction} to {:.2} from a usual {:.2}",
-            regression.mean, regression.usual
-        );
-        if causes.iter().map(|cause| cause.share).sum::<f64>() >= 0.5 {
-            title += &format!(", mostly in {}", intents.join(", "));
-        }
-        let mut description = format!(
-            "Against {} recent nights with the same judge, chance and ordinary days explain a change of up to {:.2}.",
-            regression.nights, regression.threshold
-        );
-        for (cause, intent) in causes.iter().zip(&intents) {
-            let then = cause
-                .usual
-                .map_or_else(|| "is new".to_owned(), |usual| format!("was {usual:.2}"));
-            description += &format!(
-                " {intent} {then} and is now {:.2}: {:.0}% of the change.",
-                cause.mean,
-                cause.share * 100.0
-            );
-        }
-        let mut evidence = json!(regression);
-        (evidence["metric"], evidence["intents"]) = (name.into(), json!(causes));
-        let (category, severity) = (Category::Regression, Severity::High);
-        found.push((
-            name.to_owned(),
-            Finding {
-                category,
-                severity,
-                title,
-                description,
-                item_id: None,
-                evidence,
-            },
-        ));
+        title += &format!(", mostly in {}", intents.join(", "));
     }
-    found
+    title
 }
 
-/// The range of recent days is the yardstick, so that a quiet weekend is usual from the second one on.
-pub fn unusual_volume(tonight: &Night, earlier: &[Night]) -> Option<Finding> {
-    let volumes = || earlier.iter().map(|night| night.volume);
-    let (least, most, now) = (volumes().min()?, volumes().max()?, tonight.volume);
-    let is_far_below = |small: u64, large: u64| {
-        small * VOLUME_FACTOR < large && large - small >= SMALLEST_VOLUME_CHANGE
-    };
-    let direction = if is_far_below(now, least) {
+fn regression_description(regression: &Regression, causes: &[Cause]) -> String {
+    let mut description = format!(
+        "Against {} recent nights with the same judge, chance and ordinary days explain a change \
+         of up to {:.2}.",
+        regression.nights, regression.threshold
+    );
+    for cause in causes {
+        let before = match cause.usual {
+            Some(usual) => format!("was {usual:.2}"),
+            None => "is new".to_owned(),
+        };
+        description += &format!(
+            " {} {before} and is now {:.2}: {:.0}% of the change.",
+            intent_in_title(&cause.intent),
+            cause.mean,
+            cause.share * 100.0
+        );
+    }
+    description
+}
+
+/// Returns a finding if the day has far more or far fewer sessions than the `earlier` ones.
+///
+/// The day is compared with their whole range, so a quiet weekend is usual from the second one on.
+pub fn unusual_volume(tonight: &NightFigures, earlier: &[NightFigures]) -> Option<Finding> {
+    if earlier.len() < MIN_NIGHTS {
+        return None;
+    }
+    let sessions = tonight.volume;
+    let least = earlier.iter().map(|night| night.volume).min()?;
+    let most = earlier.iter().map(|night| night.volume).max()?;
+    let direction = if is_far_below(sessions, least) {
         "fewer"
+    } else if is_far_below(most, sessions) {
+        "more"
     } else {
-        is_far_below(most, now).then_some("more")?
+        return None;
     };
-    (earlier.len() >= FEWEST_NIGHTS).then(|| Finding {
+    let measure = Measure::Volume {
+        sessions,
+        least,
+        most,
+        nights: earlier.len(),
+    };
+    Some(Finding {
         category: Category::Volume,
         severity: Severity::High,
-        title: format!("Far {direction} sessions than usual: {now}, against {least} to {most}"),
+        title: format!(
+            "Far {direction} sessions than usual: {sessions}, against {least} to {most}"
+        ),
         description:
-            "Either the traffic changed, or the traces did. Check the agent's aliases and its telemetry."
+            "Either the traffic changed, or the traces did. Check the agent's aliases and \
+                      its telemetry."
                 .to_owned(),
         item_id: None,
-        evidence: json!({"sessions": now, "least": least, "most": most, "nights": earlier.len()}),
+        evidence: measure.into(),
     })
+}
+
+fn is_far_below(small: u64, large: u64) -> bool {
+    small * VOLUME_FACTOR < large && large - small >= MIN_VOLUME_CHANGE
 }

@@ -1,44 +1,39 @@
-//! What the words just before a number say that it is.
+//! Reads the words just before a number, such as "my phone is", for what kind of number it is.
 
 use super::Kind;
 
-/// How far back a word can be and still say what a number is.
-const REACH_BYTES: usize = 64;
-const REACH_WORDS: usize = 4;
+/// A word that is further back than either of these limits is about something else.
+const MAX_LOOKBACK_BYTES: usize = 64;
+const MAX_LOOKBACK_WORDS: usize = 4;
 
-const PERSONAL: [(Kind, &[&str]); 4] = [
-    (Kind::Cpf, &["cpf", "documento", "document"]),
-    (Kind::Cnpj, &["cnpj"]),
-    (Kind::Card, &["cartão", "cartao", "card"]),
-    (
-        Kind::Phone,
-        &[
-            "tel",
-            "telefone",
-            "fone",
-            "celular",
-            "cel",
-            "fixo",
-            "whats",
-            "whatsapp",
-            "zap",
-            "linha",
-            "contato",
-            "liga",
-            "ligar",
-            "ligue",
-            "ligo",
-            "phone",
-            "telephone",
-            "mobile",
-            "cell",
-            "call",
-            "msisdn",
-            "ani",
-        ],
-    ),
+const CPF_WORDS: &[&str] = &["cpf", "documento", "document"];
+const CNPJ_WORDS: &[&str] = &["cnpj"];
+const CARD_WORDS: &[&str] = &["cartão", "cartao", "card"];
+const PHONE_WORDS: &[&str] = &[
+    "tel",
+    "telefone",
+    "fone",
+    "celular",
+    "cel",
+    "fixo",
+    "whats",
+    "whatsapp",
+    "zap",
+    "linha",
+    "contato",
+    "liga",
+    "ligar",
+    "ligue",
+    "ligo",
+    "phone",
+    "telephone",
+    "mobile",
+    "cell",
+    "call",
+    "msisdn",
+    "ani",
 ];
-const REFERENCES: &[&str] = &[
+const REFERENCE_WORDS: &[&str] = &[
     "pedido",
     "order",
     "protocolo",
@@ -54,64 +49,92 @@ const REFERENCES: &[&str] = &[
     "boleto",
     "sku",
 ];
-const NUMBER: &[&str] = &["número", "numero", "number"];
-const OWNERS: &[&str] = &["meu", "nosso", "seu", "novo", "my", "our", "your", "new"];
-/// All that may stand between a reference and its number.
-const FILLERS: &[&str] = &[
+/// One of these after a possessive, as in "my number", means a phone number.
+const NUMBER_WORDS: &[&str] = &["número", "numero", "number"];
+const POSSESSIVE_WORDS: &[&str] = &["meu", "nosso", "seu", "novo", "my", "our", "your", "new"];
+/// Only these may stand between a reference word and its number.
+const FILLER_WORDS: &[&str] = &[
     "é", "is", "n", "nº", "no", "num", "número", "numero", "number", "id",
 ];
 
+/// What the words before a number say that it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Label {
+    /// It is a personal value of this kind.
     Personal(Kind),
-    /// An order, a protocol or the like.
+    /// It is the number of an order, an invoice or the like.
     Reference,
 }
 
-/// A personal label reaches over a few words. A reference spares a number, so it has to touch it.
-pub fn of(before: &str) -> Option<Label> {
-    let near = before[before.ceil_char_boundary(before.len().saturating_sub(REACH_BYTES))..]
-        .replace("\\n", "\n");
-    let near = near
-        .rsplit(|c: char| c.is_ascii_digit() || matches!(c, ',' | ';'))
-        .next()?;
-    let gap = &near[near.trim_end_matches(|c: char| !c.is_alphabetic()).len()..];
-    let ends_sentence = |c: char| matches!(c, '.' | '?' | '!' | '\n');
-    let words = words(
-        near[..near.len() - gap.len()]
-            .rsplit(ends_sentence)
-            .next()?,
-    );
+/// Returns the label at the end of `before`, which is the text before a number.
+///
+/// A personal label may be a few words away. A reference label can leave a number unmasked, so it
+/// counts only if it is right next to the number.
+pub fn find(before: &str) -> Option<Label> {
+    let start = before.ceil_char_boundary(before.len().saturating_sub(MAX_LOOKBACK_BYTES));
+    let nearby = before[start..].replace("\\n", "\n");
+    let clause = nearby.rsplit(ends_clause).next()?;
+    let up_to_last_word = clause.trim_end_matches(|c: char| !c.is_alphabetic());
+    let after_last_word = &clause[up_to_last_word.len()..];
+    let sentence = up_to_last_word.rsplit(ends_sentence).next()?;
+    let words = lowercase_words(sentence);
 
-    let mut touching = !gap.contains(ends_sentence);
-    for (n, word) in words.iter().enumerate().rev().take(REACH_WORDS) {
-        let is = |list: &[&str]| list.contains(&word.as_str());
-        if is(REFERENCES) {
-            return touching.then_some(Label::Reference);
+    let mut is_next_to_number = !after_last_word.contains(ends_sentence);
+    for position in (0..words.len()).rev().take(MAX_LOOKBACK_WORDS) {
+        let word = words[position].as_str();
+        if REFERENCE_WORDS.contains(&word) {
+            return is_next_to_number.then_some(Label::Reference);
         }
-        // A call's id is no phone.
-        let is_id = word == "call" && words.get(n + 1).is_some_and(|next| next == "id");
-        if let Some((kind, _)) = PERSONAL.iter().find(|(_, list)| is(list) && !is_id) {
-            return Some(Label::Personal(*kind));
+        if let Some(kind) = personal_kind(&words, position) {
+            return Some(Label::Personal(kind));
         }
-        if is(NUMBER)
-            && words[..n]
-                .last()
-                .is_some_and(|owner| OWNERS.contains(&owner.as_str()))
-        {
-            return Some(Label::Personal(Kind::Phone));
+        if !FILLER_WORDS.contains(&word) {
+            is_next_to_number = false;
         }
-        touching &= is(FILLERS);
     }
     None
 }
 
-/// In lower case, with `customerPhone` and `customer_phone` each as two.
-fn words(text: &str) -> Vec<String> {
-    let (mut spaced, mut after_lower) = (String::new(), false);
+/// Returns the kind of personal value that the word at `position` names, if it names one.
+fn personal_kind(words: &[String], position: usize) -> Option<Kind> {
+    let word = words[position].as_str();
+    let previous = words[..position].last().map_or("", String::as_str);
+    let next = words.get(position + 1).map_or("", String::as_str);
+    let is_call_id = word == "call" && next == "id";
+    let is_someones_number = NUMBER_WORDS.contains(&word) && POSSESSIVE_WORDS.contains(&previous);
+    if CPF_WORDS.contains(&word) {
+        Some(Kind::Cpf)
+    } else if CNPJ_WORDS.contains(&word) {
+        Some(Kind::Cnpj)
+    } else if CARD_WORDS.contains(&word) {
+        Some(Kind::Card)
+    } else if (PHONE_WORDS.contains(&word) && !is_call_id) || is_someones_number {
+        Some(Kind::Phone)
+    } else {
+        None
+    }
+}
+
+/// Returns whether a label stops applying at `c`. A digit counts, since the label was then about
+/// an earlier number.
+fn ends_clause(c: char) -> bool {
+    c.is_ascii_digit() || matches!(c, ',' | ';')
+}
+
+fn ends_sentence(c: char) -> bool {
+    matches!(c, '.' | '?' | '!' | '\n')
+}
+
+/// Splits a text into lower-case words. `customerPhone` and `customer_phone` are each two words.
+fn lowercase_words(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut follows_lowercase = false;
     for c in text.chars() {
-        spaced.extend((after_lower && c.is_uppercase()).then_some(' '));
+        if follows_lowercase && c.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.extend(c.to_lowercase());
-        after_lower = c.is_lowercase();
+        follows_lowercase = c.is_lowercase();
     }
     spaced
         .split(|c: char| !c.is_alphabetic())

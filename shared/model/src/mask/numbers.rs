@@ -1,124 +1,119 @@
-//! Tells personal numbers from amounts, dates and order numbers: by shape, check digits and the words before them.
+//! Tells personal numbers from amounts, dates and order numbers, by their shape, their check digits
+//! and the words before them.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexSet};
+use regex::Regex;
 
 use super::labels::{self, Label};
-use super::{Hit, Kind};
+use super::shapes::{self, Shape};
+use super::{Hit, Kind, check_digits};
 use crate::text::pattern;
 
-pub const FEWEST_DIGITS: usize = 8;
-const MOST_DIGITS: usize = 19;
+/// The shortest personal number is a landline without its area code.
+pub const MIN_DIGITS: usize = 8;
+/// The longest personal number is a card's.
+const MAX_DIGITS: usize = 19;
+/// This leaves room for a separator of three bytes after every digit.
+const MAX_NUMBER_BYTES: usize = MAX_DIGITS * 4;
+const CPF_DIGITS: usize = 11;
+/// A CPF that was stored as a number can have lost one or two leading zeros.
+const SHORTENED_CPF_DIGITS: [usize; 2] = [9, 10];
+const CNPJ_DIGITS: usize = 14;
+const MIN_CARD_DIGITS: usize = 13;
+/// The international numbering plan, E.164, allows no more.
+const MAX_PHONE_DIGITS: usize = 15;
+const BRAZIL_COUNTRY_CODE: &str = "55";
+/// A Brazilian mobile number has this many digits with its country code.
+const FULL_MOBILE_DIGITS: usize = 13;
+/// A landline has this many with its country code, and so has a mobile number after a zero.
+const FULL_LANDLINE_DIGITS: usize = 12;
 
-/// Digits with the separators that people type between them. One run can hold several numbers.
-static RUN: LazyLock<Regex> =
+/// Matches digits with the separators that people type between them. One such sequence can hold
+/// several numbers.
+static DIGIT_SEQUENCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[+(]{0,2}[0-9][0-9 \u{A0}().+/\-\u{2010}-\u{2013}]{6,}[0-9]"));
-/// A part of a run that a number cannot start or end inside of.
-static WORD: LazyLock<Regex> =
+/// Matches a part of a sequence that a number cannot start or end inside of.
+static DIGIT_GROUP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[+(]{0,2}[0-9](?:[0-9().\-\u{2010}-\u{2013}]*[0-9])?"));
-/// Since July 2026 a CNPJ can hold letters.
-static LETTERED_CNPJ: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?-u)[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}|\b[0-9A-Z]{12}[0-9]{2}\b",
-    )
-});
-
-/// Shapes that are personal whatever the check digits say: a mistyped CPF is nearly someone's.
-const SHAPES: [(Kind, &str); 8] = [
-    (Kind::Cpf, r"^\d{3}\.\d{3}\.\d{3}[-./]\d{2}$"),
-    (Kind::Cnpj, r"^\d{2}\.\d{3}\.\d{3}/\d{4}-\d{2}$"),
-    (Kind::Card, r"^\d{4}[ -]\d{4}[ -]\d{4}[ -]\d{4}$"),
-    (
-        Kind::Phone,
-        r"^(?:\+?55[ -]?)?(?:\(0?[1-9]{2}\)[ -]?|0?[1-9]{2}[ .-])(?:9[ .]?\d{4}|[2-9]\d{3})[ .-]?\d{4}$",
-    ),
-    (
-        Kind::Phone,
-        r"^(?:(?:\+?55[ -]?)?[1-9]{2})?9[ .]?\d{4}-\d{4}$",
-    ),
-    (Kind::Phone, r"^55[ -]?[1-9]{2}(?:9\d{8}|[2-9]\d{7})$"),
-    (
-        Kind::Phone,
-        r"^(?:\+?1[ .-]?)?(?:\([2-9]\d{2}\) ?|[2-9]\d{2}[ .-])\d{3}[ .-]\d{4}$",
-    ),
-    (Kind::Phone, r"^\(?\+[1-9][\d ()-]{9,}$"),
-];
-/// Shapes that an order number can have too, so they also need the right digits.
-const DOUBTFUL_SHAPES: [(Kind, &str); 5] = [
-    (Kind::Cpf, r"^\d{3}[ .-]?\d{3}[ .-]?\d{3}[ ./-]?\d{2}$"),
-    (
-        Kind::Cnpj,
-        r"^\d{2}[ .]?\d{3}[ .]?\d{3}[ ./]?\d{4}[ -]?\d{2}$",
-    ),
-    (
-        Kind::Card,
-        r"^[2-6]\d{3}(?:\d{9,15}|[ .-]\d{6}[ .-]\d{4,5}|(?:[ .-]\d{4}){3}(?:[ .-]\d{3})?)$",
-    ),
-    (Kind::Phone, r"^0?[1-9]{2}9\d{4} ?\d{4}$"),
-    (Kind::Phone, r"^9\d{4} \d{4}$"),
-];
-
-#[expect(
-    clippy::expect_used,
-    reason = "the patterns are literals, and tests run each of them"
-)]
-static ALL_SHAPES: LazyLock<RegexSet> = LazyLock::new(|| {
-    let ascii = SHAPES
-        .iter()
-        .chain(&DOUBTFUL_SHAPES)
-        .map(|(_, shape)| format!("(?-u){shape}"));
-    RegexSet::new(ascii).expect("literal patterns")
+/// Matches a CNPJ that may hold letters, as those issued since July 2026 can.
+static ALPHANUMERIC_CNPJ: LazyLock<Regex> = LazyLock::new(|| {
+    let formatted = r"[0-9A-Z]{2}\.[0-9A-Z]{3}\.[0-9A-Z]{3}/[0-9A-Z]{4}-[0-9]{2}";
+    let bare = r"\b[0-9A-Z]{12}[0-9]{2}\b";
+    pattern(&format!("(?-u){formatted}|{bare}"))
 });
 static DATE_OR_AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?-u)\b(?:\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}[/-]\d\d[/-]\d\d)\b|\.\d\d?$")
 });
 
-/// The personal numbers in `text`. `known` says whether a key has been found personal before.
-pub fn find(text: &str, known: impl Fn(&str) -> bool) -> Vec<Hit> {
-    let lettered = LETTERED_CNPJ.find_iter(text).filter(|found| {
-        let is_named = || {
-            matches!(
-                labels::of(&text[..found.start()]),
-                Some(Label::Personal(Kind::Cnpj))
-            )
-        };
-        found.as_str().contains('/') || is_named()
-    });
-    let mut hits: Vec<_> = lettered
-        .map(|found| Hit {
-            span: found.range(),
-            kind: Kind::Cnpj,
-            key: found.as_str().replace(['.', '/', '-'], ""),
-        })
+/// Returns the personal numbers in `text`. `is_known` says whether a key has been found to be
+/// personal before.
+pub fn find(text: &str, is_known: impl Fn(&str) -> bool) -> Vec<Hit> {
+    let mut hits: Vec<_> = ALPHANUMERIC_CNPJ
+        .find_iter(text)
+        .filter_map(|found| alphanumeric_cnpj(text, found))
         .collect();
-    for run in RUN.find_iter(text) {
-        let at = |word: regex::Match| run.start() + word.start()..run.start() + word.end();
-        let words: Vec<_> = WORD.find_iter(run.as_str()).map(at).collect();
-        let mut first = 0;
-        while first < words.len() {
-            let longest_first = (first..words.len().min(first + MOST_DIGITS)).rev();
-            let spans = longest_first.map(|last| (last, words[first].start..words[last].end));
-            // A shape is tried at every length before a label is, so that a label cannot swallow a neighbour.
-            let found = (spans
-                .clone()
-                .find_map(|(last, span)| Some((last, by_shape(text, span, &known)?))))
-            .or_else(|| {
-                spans
-                    .clone()
-                    .find_map(|(last, span)| Some((last, by_label(text, span)?)))
-            });
-            first = found.as_ref().map_or(first, |(last, _)| *last) + 1;
-            hits.extend(found.map(|(_, hit)| hit));
+    for sequence in DIGIT_SEQUENCE.find_iter(text) {
+        let groups = digit_groups(sequence);
+        let mut remaining = &groups[..];
+        while !remaining.is_empty() {
+            let mut groups_used = 1;
+            if let Some(hit) = leading_number(text, remaining, &is_known) {
+                groups_used = remaining.partition_point(|group| group.end <= hit.span.end);
+                hits.push(hit);
+            }
+            remaining = &remaining[groups_used..];
         }
     }
     hits
 }
 
-/// A stretch of a run that has a personal number's count of digits.
+/// Accepts a match as a CNPJ if it is formatted or labelled as one. Otherwise it could be any code.
+fn alphanumeric_cnpj(text: &str, found: regex::Match) -> Option<Hit> {
+    let is_formatted = found.as_str().contains('/');
+    if !is_formatted && labels::find(&text[..found.start()]) != Some(Label::Personal(Kind::Cnpj)) {
+        return None;
+    }
+    Some(Hit {
+        span: found.range(),
+        kind: Kind::Cnpj,
+        key: found.as_str().replace(['.', '/', '-'], ""),
+    })
+}
+
+/// Returns where each of a sequence's groups is in the whole text.
+fn digit_groups(sequence: regex::Match) -> Vec<Range<usize>> {
+    let offset = sequence.start();
+    DIGIT_GROUP
+        .find_iter(sequence.as_str())
+        .map(|group| offset + group.start()..offset + group.end())
+        .collect()
+}
+
+/// Returns the longest personal number that starts with the first of `groups`.
+fn leading_number(
+    text: &str,
+    groups: &[Range<usize>],
+    is_known: impl Fn(&str) -> bool,
+) -> Option<Hit> {
+    let start = groups.first()?.start;
+    let mut longest_first = groups
+        .iter()
+        .take(MAX_DIGITS)
+        .rev()
+        .filter_map(|last| Candidate::new(text, start..last.end));
+    // Every length is tried by shape first, so that a label cannot take in a neighbouring number.
+    let by_shape = longest_first
+        .clone()
+        .find_map(|number| number.hit_by_shape(&is_known));
+    by_shape.or_else(|| longest_first.find_map(|number| number.hit_by_label()))
+}
+
+/// A stretch of text that has about as many digits as a personal number.
 struct Candidate<'a> {
     span: Range<usize>,
+    /// The number as it is written, with its spaces and dashes normalised.
     written: String,
     digits: String,
     before: &'a str,
@@ -127,33 +122,22 @@ struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     fn new(text: &'a str, mut span: Range<usize>) -> Option<Self> {
-        if span.len() > MOST_DIGITS * 4 {
+        if span.len() > MAX_NUMBER_BYTES {
             return None;
         }
         let digits: String = text[span.clone()]
             .chars()
             .filter(char::is_ascii_digit)
             .collect();
-        if !(FEWEST_DIGITS..=MOST_DIGITS).contains(&digits.len()) {
+        if !(MIN_DIGITS..=MAX_DIGITS).contains(&digits.len()) {
             return None;
         }
         // A bracket that does not close inside the number belongs to the sentence.
-        while text[span.clone()].starts_with('(')
-            && text[span.clone()].matches('(').count() > text[span.clone()].matches(')').count()
-        {
+        while starts_with_unclosed_bracket(&text[span.clone()]) {
             span.start += 1;
         }
-        let written = text[span.clone()]
-            .replace('\u{A0}', " ")
-            .replace(|c| ('\u{2010}'..='\u{2013}').contains(&c), "-");
-        let written = written
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .replace(" -", "-")
-            .replace("- ", "-");
         Some(Self {
-            written,
+            written: normalize_separators(&text[span.clone()]),
             digits,
             before: &text[..span.start],
             after: &text[span.end..],
@@ -161,14 +145,39 @@ impl<'a> Candidate<'a> {
         })
     }
 
-    /// Letters touch it, as in `BR123456789`, `PED-20020001` or a UUID.
-    fn is_part_of_a_code(&self) -> bool {
-        let before = self.before.strip_suffix('-').unwrap_or(self.before);
-        let escaped_break = ["\\n", "\\r", "\\t"]
-            .iter()
-            .any(|escape| before.ends_with(escape));
-        let is_code = |c: char| c.is_ascii_alphanumeric();
-        (before.ends_with(is_code) && !escaped_break) || self.after.starts_with(is_code)
+    /// Returns a hit if the number is already known to be personal, or looks as if it is.
+    fn hit_by_shape(&self, is_known: impl Fn(&str) -> bool) -> Option<Hit> {
+        if is_known(self.key()) && !self.is_date_or_amount() {
+            // The placeholder exists already, so the kind is not used.
+            return Some(self.hit(Kind::Id));
+        }
+        let shape = shapes::matching(&self.written).find(|shape| self.has_digits_for(shape))?;
+        match labels::find(self.before) {
+            Some(Label::Personal(labelled)) if self.is_bare() && self.has_length_of(labelled) => {
+                Some(self.hit(labelled))
+            }
+            Some(Label::Personal(_)) => Some(self.hit(shape.kind)),
+            Some(Label::Reference) if self.could_be_a_reference(shape) => None,
+            _ if self.touches_letters() && self.could_be_part_of_a_code(shape) => None,
+            _ => Some(self.hit(shape.kind)),
+        }
+    }
+
+    /// Returns a hit if the words before the number call it personal, and its length agrees.
+    fn hit_by_label(&self) -> Option<Hit> {
+        if self.is_date_or_amount() {
+            return None;
+        }
+        match labels::find(self.before)? {
+            Label::Personal(kind) if self.has_length_of(kind) => Some(self.hit(kind)),
+            Label::Personal(Kind::Cpf) if SHORTENED_CPF_DIGITS.contains(&self.digits.len()) => {
+                Some(Hit {
+                    key: format!("{:0>CPF_DIGITS$}", self.digits),
+                    ..self.hit(Kind::Cpf)
+                })
+            }
+            _ => None,
+        }
     }
 
     fn hit(&self, kind: Kind) -> Hit {
@@ -179,101 +188,74 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// The digits, less Brazil's country code or a trunk zero.
+    /// Returns the digits, without Brazil's country code or the zero of a long-distance call.
     fn key(&self) -> &str {
-        match self.digits.len() {
-            12 | 13 if self.digits.starts_with("55") => &self.digits[2..],
-            12 if self.digits.starts_with('0') => &self.digits[1..],
-            _ => &self.digits,
-        }
+        let prefix = match self.digits.len() {
+            FULL_MOBILE_DIGITS => BRAZIL_COUNTRY_CODE,
+            FULL_LANDLINE_DIGITS if self.digits.starts_with('0') => "0",
+            FULL_LANDLINE_DIGITS => BRAZIL_COUNTRY_CODE,
+            _ => "",
+        };
+        self.digits.strip_prefix(prefix).unwrap_or(&self.digits)
+    }
+
+    fn has_digits_for(&self, shape: &Shape) -> bool {
+        self.has_length_of(shape.kind)
+            && (shape.is_distinctive || check_digits::are_valid(shape.kind, &self.digits))
     }
 
     fn has_length_of(&self, kind: Kind) -> bool {
+        let length = self.digits.len();
         match kind {
-            Kind::Cpf => self.digits.len() == 11,
-            Kind::Cnpj => self.digits.len() == 14,
-            Kind::Card => self.digits.len() >= 13,
-            _ => self.digits.len() <= 15,
+            Kind::Cpf => length == CPF_DIGITS,
+            Kind::Cnpj => length == CNPJ_DIGITS,
+            Kind::Card => length >= MIN_CARD_DIGITS,
+            Kind::Phone | Kind::Email | Kind::Id => length <= MAX_PHONE_DIGITS,
         }
+    }
+
+    /// Returns whether the number is written with no separators.
+    fn is_bare(&self) -> bool {
+        self.written == self.digits
+    }
+
+    fn is_date_or_amount(&self) -> bool {
+        DATE_OR_AMOUNT.is_match(&self.written)
+    }
+
+    /// Returns whether the number could be an order's or the like. Those can be grouped like a
+    /// card's, so there the check digit decides.
+    fn could_be_a_reference(&self, shape: &Shape) -> bool {
+        !shape.is_distinctive
+            || (shape.kind == Kind::Card && !check_digits::are_valid(Kind::Card, &self.digits))
+    }
+
+    /// Returns whether the number could be in a code by chance. Twelve digits that look like a
+    /// phone number end one UUID in some thousands, but a mobile number's thirteen never do.
+    fn could_be_part_of_a_code(&self, shape: &Shape) -> bool {
+        !shape.is_distinctive || (self.is_bare() && self.digits.len() != FULL_MOBILE_DIGITS)
+    }
+
+    /// Returns whether letters or other digits touch the number, as in `BR123456789`,
+    /// `PED-20020001` or a UUID.
+    fn touches_letters(&self) -> bool {
+        let before = self.before.strip_suffix('-').unwrap_or(self.before);
+        let follows_json_escape = ["\\n", "\\r", "\\t"]
+            .iter()
+            .any(|escape| before.ends_with(escape));
+        let touches_before = before.ends_with(|c: char| c.is_ascii_alphanumeric());
+        let touches_after = self.after.starts_with(|c: char| c.is_ascii_alphanumeric());
+        (touches_before && !follows_json_escape) || touches_after
     }
 }
 
-fn by_shape(text: &str, span: Range<usize>, known: impl Fn(&str) -> bool) -> Option<Hit> {
-    let number = Candidate::new(text, span)?;
-    if known(number.key()) && !DATE_OR_AMOUNT.is_match(&number.written) {
-        // The placeholder exists already, so the kind is not used.
-        return Some(number.hit(Kind::Id));
-    }
-    let (kind, certain) = ALL_SHAPES
-        .matches(&number.written)
-        .iter()
-        .find_map(|shape| {
-            let (kind, _) = *SHAPES.iter().chain(&DOUBTFUL_SHAPES).nth(shape)?;
-            let certain = shape < SHAPES.len();
-            (number.has_length_of(kind) && (certain || passes_check(kind, &number.digits)))
-                .then_some((kind, certain))
-        })?;
-    let bare = number.written == number.digits;
-    match labels::of(number.before) {
-        Some(Label::Personal(named)) if bare && number.has_length_of(named) => {
-            Some(number.hit(named))
-        }
-        Some(Label::Personal(_)) => Some(number.hit(kind)),
-        Some(Label::Reference)
-            if !certain || kind == Kind::Card && !passes_check(kind, &number.digits) =>
-        {
-            None
-        }
-        // Twelve digits that start with 55 end one UUID in some thousands; a mobile's thirteen never do.
-        _ if number.is_part_of_a_code() && (!certain || bare && number.digits.len() != 13) => None,
-        _ => Some(number.hit(kind)),
-    }
+fn starts_with_unclosed_bracket(text: &str) -> bool {
+    text.starts_with('(') && text.matches('(').count() > text.matches(')').count()
 }
 
-fn by_label(text: &str, span: Range<usize>) -> Option<Hit> {
-    let number =
-        Candidate::new(text, span).filter(|number| !DATE_OR_AMOUNT.is_match(&number.written))?;
-    match labels::of(number.before)? {
-        Label::Personal(kind) if number.has_length_of(kind) => Some(number.hit(kind)),
-        // Stored as a number, a CPF loses its leading zeros.
-        Label::Personal(Kind::Cpf) if matches!(number.digits.len(), 9 | 10) => Some(Hit {
-            key: format!("{:0>11}", number.digits),
-            ..number.hit(Kind::Cpf)
-        }),
-        _ => None,
-    }
-}
-
-fn passes_check(kind: Kind, digits: &str) -> bool {
-    let digits: Vec<u32> = digits
-        .chars()
-        .rev()
-        .filter_map(|c| c.to_digit(10))
-        .collect();
-    // Both documents end in two modulo-11 digits; they differ in where the weights wrap around.
-    let modulo_11 = |weights: u32| {
-        (0..2).all(|place| {
-            let sum: u32 = digits[place + 1..]
-                .iter()
-                .zip(0..)
-                .map(|(digit, n)| digit * (2 + n % weights))
-                .sum();
-            digits[place] == sum * 10 % 11 % 10
-        })
-    };
-    match kind {
-        Kind::Cpf => modulo_11(10),
-        Kind::Cnpj => modulo_11(8),
-        Kind::Card => {
-            let luhn = |(digit, n): (&u32, u32)| {
-                if n % 2 == 0 {
-                    *digit
-                } else {
-                    digit * 2 % 10 + digit / 5
-                }
-            };
-            digits.iter().zip(0..).map(luhn).sum::<u32>() % 10 == 0
-        }
-        _ => true,
-    }
+/// Turns every kind of dash into `-` and any spacing into one space, with none around a dash.
+fn normalize_separators(number: &str) -> String {
+    let plain_dashes = number.replace(|c| ('\u{2010}'..='\u{2013}').contains(&c), "-");
+    let parts: Vec<_> = plain_dashes.split_whitespace().collect();
+    parts.join(" ").replace(" -", "-").replace("- ", "-")
 }

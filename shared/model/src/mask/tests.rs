@@ -128,17 +128,27 @@ fn a_long_run_of_digits_is_no_trouble() {
     assert_eq!(mask(&text), text);
 }
 
+/// Generates a CPF, a mobile number or an e-mail address, in its usual format.
+fn formatted_value() -> impl Strategy<Value = String> {
+    prop_oneof![
+        r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}",
+        r"\([1-9]{2}\) 9[0-9]{4}-[0-9]{4}",
+        r"[a-z]{3,8}@[a-z]{3,8}\.com",
+    ]
+}
+
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::tests::seeded())]
 
     #[test]
     fn a_formatted_value_never_survives(
         before in "[a-zà-ú ,:]{0,20}",
-        value in r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}|\([1-9]{2}\) 9[0-9]{4}-[0-9]{4}|[a-z]{3,8}@[a-z]{3,8}\.com",
+        value in formatted_value(),
         after in "[a-zà-ú ,.]{0,20}",
     ) {
         let masked = mask(&format!("{before} {value} {after}"));
-        prop_assert!(masked.starts_with(&format!("{before} [")) && masked.ends_with(&format!("_1] {after}")), "{masked}");
+        prop_assert!(masked.starts_with(&format!("{before} [")), "{masked}");
+        prop_assert!(masked.ends_with(&format!("_1] {after}")), "{masked}");
     }
 
     #[test]

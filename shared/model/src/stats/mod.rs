@@ -1,4 +1,8 @@
-//! The statistics. The session is the unit everywhere, since its turns are not independent of each other.
+//! The statistics: a mean with its confidence interval, a test for regressions, and a judge's
+//! agreement with labels.
+//!
+//! The turns of a session are not independent of each other, so every method here treats the
+//! session as the unit of sampling. In statistical terms, a session is a cluster.
 
 pub mod agreement;
 mod interval;
@@ -7,27 +11,38 @@ pub mod regression;
 pub use interval::{Clusters, Estimate};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// The value that Student's t exceeds with chance `tail`.
-fn t_above(tail: f64, freedom: f64) -> f64 {
-    // Past this it is as good as normal, and the search for it is slow.
-    StudentsT::new(0.0, 1.0, freedom.clamp(1.0, 1e4))
-        .map_or(f64::INFINITY, |t| t.inverse_cdf(1.0 - tail))
+/// A 95% interval leaves this probability on each side.
+const INTERVAL_TAIL: f64 = 0.025;
+/// One session gives no degrees of freedom, for which Student's t is not defined.
+const MIN_DEGREES_OF_FREEDOM: f64 = 1.0;
+/// Past this, Student's t is as good as normal, and the search for its quantile is slow.
+const MAX_DEGREES_OF_FREEDOM: f64 = 1e4;
+/// Results keep six decimals, which hides the noise of summing in floating point.
+const ROUNDING_FACTOR: f64 = 1e6;
+
+/// Returns the critical value of Student's t: the value that it exceeds with probability `tail`.
+fn t_critical_value(tail: f64, degrees_of_freedom: f64) -> f64 {
+    let degrees_of_freedom =
+        degrees_of_freedom.clamp(MIN_DEGREES_OF_FREEDOM, MAX_DEGREES_OF_FREEDOM);
+    match StudentsT::new(0.0, 1.0, degrees_of_freedom) {
+        Ok(distribution) => distribution.inverse_cdf(1.0 - tail),
+        Err(_) => f64::INFINITY,
+    }
 }
 
+/// Returns the arithmetic mean, which is NaN if there are no values.
 fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = values
-        .into_iter()
-        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    let mut sum = 0.0;
+    let mut count = 0.0;
+    for value in values {
+        sum += value;
+        count += 1.0;
+    }
     sum / count
 }
 
-/// Six decimals hide the noise of summing in floating point.
-fn tidy(value: f64) -> f64 {
-    (value * 1e6).round() / 1e6 + 0.0
-}
-
-/// A draw from the standard normal distribution.
-#[cfg(test)]
-fn normal(random: &mut fastrand::Rng) -> f64 {
-    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+/// Rounds a result to six decimals.
+fn rounded(value: f64) -> f64 {
+    // Adding zero turns -0 into 0, which would otherwise print with its sign.
+    (value * ROUNDING_FACTOR).round() / ROUNDING_FACTOR + 0.0
 }

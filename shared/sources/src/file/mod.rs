@@ -1,211 +1,241 @@
-//! Turns from files: Langfuse's exports, or chat messages.
+//! The source that reads files, which hold Langfuse's exports or chats.
+//!
+//! A trace's rows can be anywhere in any file. So the files are first loaded into a [`Spool`], once
+//! for each process, and both the index and the turns are then read from that:
+//!
+//! ```text
+//! input -> rows -> intake -> exports or chats -> spool -> index entries, turns
+//! ```
+//!
+//! All of that runs on a [`Worker`] thread, which pauses when its caller's future is dropped and
+//! goes on from the same row at the next call. [`progress`] says what another process can reuse.
 
 mod chats;
+mod error;
+mod exports;
+mod input;
 mod intake;
+mod loader;
+mod progress;
+mod row;
 mod rows;
 mod spool;
+mod worker;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use af_config::{Location, Settings};
-use af_handoff::Store;
-use af_model::fault::{Fault, FaultKind, Result};
-use af_model::index::{DayIndex, TraceRef};
-use af_model::run::{Plan, Profile};
-use af_model::turn::Turn;
+use af_config::Location;
+use af_model::collection::{DayIndex, TraceProfile};
+use af_model::conversation::{TraceRef, Turn};
+use af_model::fault::Result;
+use af_model::run::Plan;
+use af_model::time::Window;
 use async_trait::async_trait;
 use chrono_tz::Tz;
-use tokio::sync::{Mutex, OnceCell};
+pub use input::input_stamp;
+use tokio::sync::{Mutex, MutexGuard};
 
+use self::input::Input;
 use self::intake::Intake;
-use self::spool::{Spool, no_room};
-use crate::read::framework::{self, Facts};
-use crate::read::{generic, sight_row};
-use crate::{Rules, Scan, Source};
+use self::loader::{Loader, Need};
+use self::progress::{FileProgress, SharedProgress};
+use self::spool::{Spool, temporary_file_fault};
+use self::worker::{Caller, Worker, crashed};
+use crate::read::framework::{self, ObservationFacts, TurnDraft};
+use crate::read::{generic, outline_entry};
+use crate::trace::WholeTrace;
+use crate::{Rules, ScanProgress, ScanSummary, Source};
 
 pub struct FileSource {
-    input: Location,
-    patience: Duration,
+    input: Input,
+    input_name: String,
     zone: Tz,
-    rules: Rules,
-    /// With whether the window holds the framework's anchor.
-    spool: OnceCell<(Mutex<Spool>, bool)>,
+    rules: Arc<Rules>,
+    /// The worker has no loader before the files are listed, and after an error.
+    worker: Worker<Option<Loader>>,
+    /// One caller at a time holds this, so that no file is opened or downloaded twice.
+    exclusive_use: Mutex<()>,
+    progress: SharedProgress,
 }
 
 #[async_trait]
 impl Source for FileSource {
-    async fn scan(&self, plan: &Plan, _: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
-        let ((spool, saw_anchor), rules) = (self.spool(plan).await?, &self.rules);
-        let (mut spool, profile) = (spool.lock().await, plan.profile.settled(*saw_anchor));
-        for id in spool.trace_ids() {
-            let Some((trace, observations)) = spool.load(&id).map_err(unreadable)? else {
-                continue;
-            };
-            if profile == Profile::Generic {
-                index.note(&id, generic::sight(&trace, &observations, rules));
-                continue;
-            }
-            index.note(&id, sight_row(&trace, rules));
-            for anchor in observations
-                .iter()
-                .filter(|row| row.name == rules.profiles.framework.anchor)
-            {
-                index.note(&id, framework::sight(anchor, &rules.profiles.framework));
-            }
-        }
-        Ok(profile)
+    async fn scan(
+        &self,
+        plan: &Plan,
+        saved: &mut ScanProgress,
+        index: &mut DayIndex,
+    ) -> Result<ScanSummary> {
+        let _save_on_drop = self.progress.begin_attempt(saved);
+        let _exclusive_use = self.load(plan.window).await?;
+        let asked_profile = plan.profile;
+        let rules = Arc::clone(&self.rules);
+        let index_spool = move |loader: &mut Loader, caller: &dyn Caller| {
+            let profile = asked_profile.resolve(loader.intake.saw_anchor);
+            let index = build_index(&mut loader.intake.spool, profile, &rules, caller);
+            Ok((profile, index.map_err(temporary_file_fault)?))
+        };
+        // The index is built whole or not at all, so the one that was passed in is empty.
+        let (profile, built) = self.with_loader(index_spool).await?;
+        *index = built;
+        Ok(ScanSummary::new(profile))
     }
 
-    async fn read(&self, plan: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
-        let (mut spool, rules, mut turns) = (
-            self.spool(plan).await?.0.lock().await,
-            &self.rules,
-            Vec::new(),
-        );
-        for session in traces.chunk_by(|a, b| a.session_id == b.session_id) {
-            let mut facts = Vec::<Vec<_>>::new();
-            for indexed in session {
-                let (trace, observations) = spool
-                    .load(&indexed.trace_id)
-                    .map_err(unreadable)?
-                    .unwrap_or_default();
-                if profile == Profile::AgentFramework {
-                    facts.push(
-                        observations
-                            .into_iter()
-                            .map(|row| Facts::of(row, &rules.profiles.framework))
-                            .collect(),
-                    );
-                } else {
-                    turns.push(generic::turn(indexed, &trace, &observations, rules));
-                }
-            }
-            turns.extend(framework::session(
-                &session
-                    .iter()
-                    .zip(facts.iter().map(Vec::as_slice))
-                    .collect::<Vec<_>>(),
-                rules,
-            ));
-        }
-        Ok(turns)
+    async fn read(
+        &self,
+        plan: &Plan,
+        profile: TraceProfile,
+        traces: &[TraceRef],
+    ) -> Result<Vec<Turn>> {
+        let _exclusive_use = self.load(plan.window).await?;
+        let traces = traces.to_vec();
+        let rules = Arc::clone(&self.rules);
+        let read_spool = move |loader: &mut Loader, caller: &dyn Caller| {
+            let spool = &mut loader.intake.spool;
+            let wanted = traces.iter().take_while(|_| !caller.has_left());
+            let turns = match profile {
+                TraceProfile::AgentFramework => framework_turns(spool, wanted, &rules),
+                TraceProfile::Generic | TraceProfile::Auto => generic_turns(spool, wanted, &rules),
+            };
+            turns.map_err(temporary_file_fault)
+        };
+        self.with_loader(read_spool).await
+    }
+
+    fn check_not_stalled(&self, saved: &ScanProgress) -> Result<()> {
+        let progress: FileProgress = saved.load();
+        progress.check_not_stalled(&self.input_name)
+    }
+
+    fn reuse_scan(&self, saved: &ScanProgress) {
+        self.progress.lock().merge(saved.load());
     }
 }
 
 impl FileSource {
-    pub fn new(input: Location, settings: &Settings, rules: Rules) -> Self {
-        Self {
-            input,
-            patience: settings.outage,
-            zone: settings.zone,
-            rules,
-            spool: OnceCell::new(),
-        }
+    pub fn new(input: Location, zone: Tz, retry_timeout: Duration, rules: Rules) -> Result<Self> {
+        Ok(Self {
+            input_name: input.to_string(),
+            input: Input::new(input, retry_timeout)?,
+            zone,
+            rules: Arc::new(rules),
+            worker: Worker::start()?,
+            exclusive_use: Mutex::default(),
+            progress: SharedProgress::default(),
+        })
     }
 
-    /// The files are read once for a process.
-    async fn spool(&self, plan: &Plan) -> Result<&(Mutex<Spool>, bool)> {
-        let fill = async {
-            let spool = Spool::new(plan.window).map_err(unreadable)?;
-            let mut intake = Intake::new(
-                spool,
-                plan.window,
-                self.zone,
-                &self.rules.profiles.framework.anchor,
-            );
-            let mut add = |name: String, file| {
-                intake
-                    .add_file(&name, file)
-                    .map_err(|problem| wrong(name, problem))
-            };
-            match self.input.clone().split() {
-                (Location::Local(path), _) => {
-                    for path in local_files(&path).map_err(|error| wrong(path.display(), error))? {
-                        add(
-                            path.display().to_string(),
-                            File::open(&path).map_err(|error| wrong(path.display(), error))?,
-                        )?;
-                    }
+    /// Loads the window's rows into the spool, or what earlier calls have left of that work. The
+    /// spool stays as it is while the returned guard is held.
+    async fn load(&self, window: Window) -> Result<MutexGuard<'_, ()>> {
+        let exclusive_use = self.exclusive_use.lock().await;
+        let loaded_window = self
+            .worker
+            .run(|loader, _| Ok(loader.as_ref().map(|loader| loader.window)));
+        if loaded_window.await? != Some(window) {
+            self.start_loader(window).await?;
+        }
+        loop {
+            match self.with_loader(Loader::advance).await? {
+                Need::File(file) => {
+                    let opened = self.input.open(&file).await?;
+                    self.with_loader(|loader, _| loader.begin_file(opened))
+                        .await?;
                 }
-                (bucket, path) => {
-                    let store = Store::open(&bucket, false, self.patience)?;
-                    for name in store
-                        .paths_at(&path)
-                        .await?
-                        .into_iter()
-                        .filter(|name| *name == path || is_data(name))
-                    {
-                        add(
-                            store.address(&name),
-                            store
-                                .download(&name, tempfile::tempfile().map_err(unreadable)?)
-                                .await?,
-                        )?;
-                    }
-                }
+                Need::AnotherCall => {}
+                Need::Nothing => return Ok(exclusive_use),
             }
-            let (spool, saw_anchor) = intake
-                .finish()
-                .map_err(|problem| wrong(&self.input, problem))?;
-            Ok((Mutex::new(spool), saw_anchor))
-        };
-        self.spool.get_or_try_init(|| fill).await
-    }
-}
-
-/// Changes when a local input does. A bucket's exports are taken not to change.
-pub fn stamp(input: &Location) -> String {
-    let Location::Local(path) = input else {
-        return String::new();
-    };
-    let about = |file: PathBuf| {
-        file.metadata()
-            .ok()
-            .map(|about| (file, about.len(), about.modified().ok()))
-    };
-    format!(
-        "{:?}",
-        local_files(path)
-            .into_iter()
-            .flatten()
-            .map(about)
-            .collect::<Vec<_>>()
-    )
-}
-
-/// A file itself, or the data files under a folder, in order. Links to other folders are not followed.
-fn local_files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
-    if !path.metadata()?.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in path.read_dir()? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            files.extend(local_files(&entry.path())?);
-        } else if is_data(&entry.file_name().to_string_lossy()) {
-            files.push(entry.path());
         }
     }
-    files.sort();
-    Ok(files)
+
+    async fn start_loader(&self, window: Window) -> Result<()> {
+        let files = self.input.list().await?;
+        let anchor_name = self.rules.profiles.framework.anchor.clone();
+        let intake = Intake::new(window, self.zone, anchor_name)?;
+        let input_name = self.input_name.clone();
+        let progress = self.progress.clone();
+        let start = move |loader: &mut Option<Loader>, _: &dyn Caller| {
+            *loader = Some(Loader::new(input_name, files, window, intake, progress));
+            Ok(())
+        };
+        self.worker.run(start).await
+    }
+
+    /// Runs a job on the loader. If the job fails, the loader is dropped, so that the next call
+    /// starts again rather than go on past a broken row.
+    async fn with_loader<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Loader, &dyn Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let run_or_drop = move |slot: &mut Option<Loader>, caller: &dyn Caller| {
+            let mut loader = slot.take().ok_or_else(crashed)?;
+            let value = job(&mut loader, caller)?;
+            *slot = Some(loader);
+            Ok(value)
+        };
+        self.worker.run(run_or_drop).await
+    }
 }
 
-/// macOS puts a `._` twin beside each file that it copies.
-fn is_data(name: &str) -> bool {
-    let name = name.to_lowercase();
-    !name.starts_with('.')
-        && [".json", ".jsonl", ".ndjson", ".csv", ".tsv"]
-            .iter()
-            .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+fn build_index(
+    spool: &mut Spool,
+    profile: TraceProfile,
+    rules: &Rules,
+    caller: &dyn Caller,
+) -> io::Result<DayIndex> {
+    let mut index = DayIndex::default();
+    for whole in spool.traces().take_while(|_| !caller.has_left()) {
+        let WholeTrace {
+            trace,
+            observations,
+        } = whole?;
+        if profile == TraceProfile::Generic {
+            let entry = generic::index_entry(&trace, &observations, rules);
+            index.add(&trace.id, entry);
+            continue;
+        }
+        index.add(&trace.id, outline_entry(&trace, rules));
+        let profile = &rules.profiles.framework;
+        for observation in &observations {
+            if observation.name == profile.anchor {
+                index.add(&trace.id, framework::index_entry(observation, profile));
+            }
+        }
+    }
+    Ok(index)
 }
 
-fn wrong(place: impl std::fmt::Display, problem: impl std::fmt::Display) -> Fault {
-    FaultKind::Misconfigured.because(format!("{place}: {problem}"))
+fn generic_turns<'a>(
+    spool: &mut Spool,
+    traces: impl Iterator<Item = &'a TraceRef>,
+    rules: &Rules,
+) -> io::Result<Vec<Turn>> {
+    let mut turns = Vec::new();
+    for indexed in traces {
+        turns.push(match spool.get(&indexed.trace_id)? {
+            Some(whole) => generic::turn(indexed, &whole, rules),
+            None => Turn::unread(indexed),
+        });
+    }
+    Ok(turns)
 }
 
-fn unreadable(error: std::io::Error) -> Fault {
-    FaultKind::Outage.because(no_room(error))
+fn framework_turns<'a>(
+    spool: &mut Spool,
+    traces: impl Iterator<Item = &'a TraceRef>,
+    rules: &Rules,
+) -> io::Result<Vec<Turn>> {
+    let reduce = |observation| ObservationFacts::of(observation, &rules.profiles.framework);
+    let mut drafts = Vec::new();
+    for indexed in traces {
+        let whole = spool.get(&indexed.trace_id)?.unwrap_or_default();
+        let facts: Vec<_> = whole.observations.into_iter().map(reduce).collect();
+        drafts.push(TurnDraft::new(indexed, &facts, rules));
+    }
+    Ok(framework::finish(drafts))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,141 +1,180 @@
-//! A window's rows, found again by trace. An export is in no useful order and can outgrow memory, so the rows
-//! wait in a file that has no name, and that ends with the process.
+//! Holds a window's rows on disk, and finds them again by trace.
+//!
+//! An export is in no useful order and can outgrow memory. So its rows wait in a temporary file that
+//! has no name, and that is gone once the spool is dropped or the process ends.
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
-use af_langfuse::{LARGEST_TRACE, Observation, Trace, too_large, weight};
-use af_model::window::Window;
+use af_model::fault::{Fault, FaultKind};
+use af_model::time::{Time, Window};
 use chrono::TimeDelta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// A trace that crosses the window's edge is kept whole.
+use crate::limits::{ByteBudget, MAX_TRACE_BYTES, Measured, estimated_memory};
+use crate::trace::{Observation, Payload, Trace, WholeTrace};
+
+/// Rows this far beyond the window are kept, so that a trace that crosses its edge is whole.
 const MARGIN: TimeDelta = TimeDelta::hours(1);
 
+/// A row in the spool.
 #[derive(Serialize, Deserialize)]
-pub enum Record {
+pub enum SpooledRow {
     Trace(Trace),
     Observation(Observation),
 }
 
-/// Where a value starts in the file, and its length.
-#[derive(Clone, Copy)]
-pub struct Place(u64, usize);
-
+/// The rows of one window.
 pub struct Spool {
-    window: Window,
-    file: BufWriter<File>,
-    length: u64,
-    /// Whether the file's position has left its end.
-    was_read: bool,
-    traces: HashMap<Box<str>, Vec<Place>>,
+    /// The file, in which other values can wait too.
+    pub file: SpoolFile,
+    covered: Window,
+    rows_by_trace: HashMap<Box<str>, Vec<Extent>>,
 }
 
 impl Spool {
     pub fn new(window: Window) -> io::Result<Self> {
-        let (window, file) = (
-            window.widened(MARGIN, MARGIN),
-            BufWriter::new(tempfile::tempfile()?),
-        );
         Ok(Self {
-            window,
-            file,
-            length: 0,
-            was_read: false,
-            traces: HashMap::new(),
+            file: SpoolFile::new()?,
+            covered: window.widened(MARGIN, MARGIN),
+            rows_by_trace: HashMap::new(),
         })
     }
 
-    pub fn keep(&mut self, record: &Record) -> io::Result<()> {
-        let (trace_id, at) = match record {
-            Record::Trace(trace) => (&trace.id, trace.at),
-            Record::Observation(observation) => (&observation.trace_id, observation.at),
+    /// Returns whether a row with this time belongs in the spool.
+    pub fn covers(&self, at: Time) -> bool {
+        self.covered.contains(at)
+    }
+
+    pub fn add(&mut self, row: &SpooledRow) -> io::Result<()> {
+        let trace_id = match row {
+            SpooledRow::Trace(trace) => trace.id.as_str(),
+            SpooledRow::Observation(observation) => observation.trace_id.as_str(),
         };
-        if self.window.contains(at) {
-            let place = self.put(record)?;
-            self.traces
-                .entry(trace_id.as_str().into())
-                .or_default()
-                .push(place);
+        let extent = self.file.write(row)?;
+        match self.rows_by_trace.get_mut(trace_id) {
+            Some(extents) => extents.push(extent),
+            // Many traces have only one row, so the list starts with no spare capacity.
+            None => {
+                self.rows_by_trace.insert(trace_id.into(), vec![extent]);
+            }
         }
         Ok(())
     }
 
-    pub fn trace_ids(&self) -> Vec<Box<str>> {
-        self.traces.keys().cloned().collect()
+    /// Returns the trace with this id, if the spool has any row of it.
+    pub fn get(&mut self, trace_id: &str) -> io::Result<Option<WholeTrace>> {
+        match self.rows_by_trace.get(trace_id) {
+            Some(extents) => assemble(&mut self.file, extents),
+            None => Ok(None),
+        }
     }
 
-    /// The trace and its observations, oldest first. Exports overlap, so a row can have come twice.
-    pub fn load(&mut self, trace_id: &str) -> io::Result<Option<(Trace, Vec<Observation>)>> {
-        let (mut trace, mut observations, mut total) = (None, HashMap::new(), 0);
-        // From the last, which is the one that counts.
-        for place in self
-            .traces
-            .get(trace_id)
-            .cloned()
-            .unwrap_or_default()
-            .into_iter()
-            .rev()
-        {
-            let (record, weight) = self.get(place)?;
-            match record {
-                Record::Trace(row) => trace = trace.or(Some(row)),
-                Record::Observation(row)
-                    if total <= LARGEST_TRACE && !observations.contains_key(&row.id) =>
-                {
-                    total += weight;
-                    let row = if total > LARGEST_TRACE {
-                        Observation {
-                            input: too_large().into(),
-                            ..row
-                        }
-                    } else {
-                        row
-                    };
-                    observations.insert(row.id.clone(), row);
+    /// Iterates over the traces, in no order.
+    pub fn traces(&mut self) -> impl Iterator<Item = io::Result<WholeTrace>> {
+        let all_extents = self.rows_by_trace.values();
+        all_extents.filter_map(|extents| assemble(&mut self.file, extents).transpose())
+    }
+}
+
+/// Puts a trace together from its rows. Exports overlap, so a row can have come twice, and its last
+/// copy is the one that counts.
+fn assemble(file: &mut SpoolFile, extents: &[Extent]) -> io::Result<Option<WholeTrace>> {
+    let mut trace = None;
+    let mut by_id = HashMap::new();
+    let mut size = ByteBudget::new(MAX_TRACE_BYTES);
+    for extent in extents.iter().rev() {
+        let Measured { value: row, memory } = file.read(*extent)?;
+        match row {
+            SpooledRow::Trace(row) => {
+                trace.get_or_insert(row);
+            }
+            SpooledRow::Observation(mut observation) => {
+                if size.is_exceeded() || by_id.contains_key(&observation.id) {
+                    continue;
                 }
-                Record::Observation(_) => {}
+                size.spend(memory);
+                if size.is_exceeded() {
+                    observation.input = Payload::TooLarge;
+                }
+                by_id.insert(observation.id.clone(), observation);
             }
         }
-        let mut observations: Vec<_> = observations.into_values().collect();
-        observations.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
-        Ok(trace
-            .or_else(|| Trace::of(&observations))
-            .map(|trace| (trace, observations)))
     }
 
-    pub fn put(&mut self, value: &impl Serialize) -> io::Result<Place> {
-        let (bytes, start) = (serde_json::to_vec(value)?, self.length);
-        if std::mem::take(&mut self.was_read) {
-            self.file.seek(SeekFrom::Start(start))?;
+    let mut observations: Vec<_> = by_id.into_values().collect();
+    observations.sort_by(|a, b| (a.at, &a.id).cmp(&(b.at, &b.id)));
+    Ok(match trace {
+        Some(trace) => Some(WholeTrace {
+            trace,
+            observations,
+        }),
+        None => WholeTrace::from_observations(observations),
+    })
+}
+
+/// Where a value is in a [`SpoolFile`].
+#[derive(Clone, Copy)]
+pub struct Extent {
+    start: u64,
+    length: usize,
+}
+
+/// A temporary file of values as JSON, to which more can be added between reads.
+pub struct SpoolFile {
+    writer: BufWriter<File>,
+    length: u64,
+    is_at_end: bool,
+}
+
+impl SpoolFile {
+    fn new() -> io::Result<Self> {
+        Ok(Self {
+            writer: BufWriter::new(tempfile::tempfile()?),
+            length: 0,
+            is_at_end: true,
+        })
+    }
+
+    /// Adds a value, and returns where it is.
+    pub fn write(&mut self, value: &impl Serialize) -> io::Result<Extent> {
+        let bytes = serde_json::to_vec(value)?;
+        let extent = Extent {
+            start: self.length,
+            length: bytes.len(),
+        };
+        if !self.is_at_end {
+            self.writer.seek(SeekFrom::Start(self.length))?;
+            self.is_at_end = true;
         }
-        self.file.write_all(&bytes)?;
+        self.writer.write_all(&bytes)?;
         self.length += bytes.len() as u64;
-        Ok(Place(start, bytes.len()))
+        Ok(extent)
     }
 
-    /// With its weight.
-    pub fn get<T: DeserializeOwned>(
-        &mut self,
-        Place(start, length): Place,
-    ) -> io::Result<(T, usize)> {
-        let mut bytes = vec![0; length];
-        self.was_read = true;
-        self.file.seek(SeekFrom::Start(start))?;
-        self.file.get_mut().read_exact(&mut bytes)?;
-        Ok((parse(&bytes)?, weight(&bytes)))
+    /// Returns a value that was added, and an estimate of the memory that it holds.
+    pub fn read<T: DeserializeOwned>(&mut self, extent: Extent) -> io::Result<Measured<T>> {
+        let mut bytes = vec![0; extent.length];
+        self.is_at_end = false;
+        self.writer.seek(SeekFrom::Start(extent.start))?;
+        self.writer.get_mut().read_exact(&mut bytes)?;
+
+        // The value was held to the parser's limit on nesting when it was first read, and has
+        // gained only a few levels since.
+        let mut parser = serde_json::Deserializer::from_slice(&bytes);
+        parser.disable_recursion_limit();
+        Ok(Measured {
+            value: T::deserialize(&mut parser)?,
+            memory: estimated_memory(&bytes),
+        })
     }
 }
 
-/// What was written had been held to the parser's limit on nesting, and has gained only a few levels since.
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    let mut parser = serde_json::Deserializer::from_slice(bytes);
-    parser.disable_recursion_limit();
-    Ok(T::deserialize(&mut parser)?)
-}
-
-pub fn no_room(error: io::Error) -> String {
-    format!("the temporary file cannot be used: {error}. Set TMPDIR to a folder with room")
+/// Returns the fault for a temporary file that cannot be made, written or read.
+pub fn temporary_file_fault(error: io::Error) -> Fault {
+    FaultKind::Misconfigured.because(format!(
+        "the temporary file cannot be used: {error}. Set TMPDIR to a folder with room"
+    ))
 }

@@ -1,138 +1,137 @@
-//! Turns from a Langfuse project.
+//! The source that reads a Langfuse project.
 
+mod convert;
+mod fetch;
+mod parts;
 mod scan;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use af_langfuse::{Detail, Langfuse, Observation, Query, Trace};
+use af_config::LangfuseAccess;
+use af_langfuse::{Detail, Langfuse, Query};
+use af_model::collection::{DayIndex, TraceProfile};
+use af_model::conversation::{TraceRef, Turn};
 use af_model::fault::Result;
-use af_model::index::{DayIndex, TraceRef};
-use af_model::run::{Plan, Profile};
-use af_model::turn::Turn;
-use af_model::window::{Time, Window};
+use af_model::run::Plan;
+use af_model::time::{Time, Window};
 use async_trait::async_trait;
 use chrono::TimeDelta;
 
-use crate::read::framework::{self, Facts};
+use self::parts::PartSizer;
+use crate::json::Trimmer;
+use crate::read::framework::{self, TurnDraft};
 use crate::read::generic;
-use crate::{Rules, Scan, Source};
+use crate::trace::WholeTrace;
+use crate::{Rules, ScanProgress, ScanSummary, Source};
 
 pub struct LangfuseSource {
     client: Langfuse,
+    part_sizer: PartSizer,
     rules: Rules,
 }
 
 #[async_trait]
 impl Source for LangfuseSource {
-    async fn scan(&self, plan: &Plan, scan: &mut Scan, index: &mut DayIndex) -> Result<Profile> {
-        self.scan_window(plan, scan, index).await
+    async fn scan(
+        &self,
+        plan: &Plan,
+        progress: &mut ScanProgress,
+        index: &mut DayIndex,
+    ) -> Result<ScanSummary> {
+        self.scan_window(plan, progress, index).await
     }
 
-    fn trace_link(&self) -> Option<String> {
-        Some(self.client.trace_link())
-    }
-
-    async fn read(&self, _: &Plan, profile: Profile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
-        let ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
-        let query = Query {
-            trace_ids: &ids,
-            ..Query::all(spanning(traces.iter().map(|trace| trace.at)), Detail::Full)
-        };
-        if profile == Profile::AgentFramework {
-            let facts = self.framework_facts(query).await?;
-            let with_facts: Vec<_> = traces
-                .iter()
-                .map(|trace| {
-                    (
-                        trace,
-                        facts.get(&trace.trace_id).map_or(&[][..], Vec::as_slice),
-                    )
-                })
-                .collect();
-            let sessions = with_facts.chunk_by(|(a, _), (b, _)| a.session_id == b.session_id);
-            return Ok(sessions
-                .flat_map(|session| framework::session(session, &self.rules))
-                .collect());
+    async fn read(
+        &self,
+        _: &Plan,
+        profile: TraceProfile,
+        traces: &[TraceRef],
+    ) -> Result<Vec<Turn>> {
+        let trace_ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
+        let query = query_for(&trace_ids, traces.iter().map(|trace| trace.at));
+        match profile {
+            TraceProfile::AgentFramework => self.framework_turns(traces, query).await,
+            TraceProfile::Generic | TraceProfile::Auto => self.generic_turns(traces, query).await,
         }
-        let indexed: HashMap<_, _> = traces
-            .iter()
-            .map(|trace| (&trace.trace_id, trace))
-            .collect();
-        let turn = |trace: &Trace, observations: &[Observation]| {
-            Some(generic::turn(
-                indexed.get(&trace.id)?,
-                trace,
-                observations,
-                &self.rules,
-            ))
-        };
-        let mut turns = self.client.whole_traces(query, turn).await?;
-        let read = |trace: &TraceRef| {
-            turns
-                .remove(&trace.trace_id)
-                .flatten()
-                .unwrap_or_else(|| Turn::unread(trace))
-        };
-        Ok(traces.iter().map(read).collect())
     }
 }
 
 impl LangfuseSource {
-    pub fn new(client: Langfuse, rules: Rules) -> Self {
-        Self { client, rules }
+    pub fn new(access: LangfuseAccess, retry_timeout: Duration, rules: Rules) -> Result<Self> {
+        let client = Langfuse::new(access, retry_timeout)?;
+        Ok(Self {
+            client: client.with_body_reader(|| Box::new(Trimmer::for_page())),
+            part_sizer: PartSizer::new(),
+            rules,
+        })
     }
 
-    /// A verbose trace has about 110 observations, of which a dozen matter, so they are asked for by name.
-    /// A compact one hides its events in spans whose names vary, and is read whole.
-    async fn framework_facts(&self, query: Query<'_>) -> Result<HashMap<String, Vec<Facts<'_>>>> {
-        let profile = &self.rules.profiles.framework;
-        let reduce = |observation| Facts::of(observation, profile);
-        let names = framework::useful_names(profile);
-        let mut facts = self
-            .client
-            .observations(
-                Query {
-                    names: &names,
-                    ..query
-                },
-                reduce,
-            )
-            .await?;
+    async fn generic_turns(&self, traces: &[TraceRef], query: Query<'_>) -> Result<Vec<Turn>> {
+        let positions: HashMap<_, _> = query.trace_ids.iter().zip(0_usize..).collect();
+        // A trace that is not found stays as it is here, and is reported as gone.
+        let mut turns: Vec<_> = traces.iter().map(Turn::unread).collect();
+        let read_turn = |whole: WholeTrace| {
+            if let Some(&position) = positions.get(&whole.trace.id) {
+                turns[position] = generic::turn(&traces[position], &whole, &self.rules);
+            }
+        };
+        self.for_each_whole_trace(query, read_turn).await?;
+        Ok(turns)
+    }
 
-        let is_compact = |id: &String| {
-            facts
-                .get(id)
-                .is_some_and(|facts| facts.iter().any(|facts| facts.nests_events))
-        };
-        let (compact, verbose): (Vec<_>, Vec<_>) =
-            query.trace_ids.iter().cloned().partition(is_compact);
-        facts.extend(
-            self.client
-                .observations(
-                    Query {
-                        trace_ids: &compact,
-                        ..query
-                    },
-                    reduce,
-                )
-                .await?,
-        );
-        let generations = Query {
-            trace_ids: &verbose,
-            kind: Some("GENERATION"),
-            ..query
-        };
-        for (trace_id, more) in self.client.observations(generations, reduce).await? {
-            facts.entry(trace_id).or_default().extend(more);
+    async fn framework_turns(&self, traces: &[TraceRef], query: Query<'_>) -> Result<Vec<Turn>> {
+        let profile = &self.rules.profiles.framework;
+        let mut drafts = Vec::with_capacity(traces.len());
+        let mut parts = self.part_sizer.split(query.trace_ids);
+        while let Some(mut part) = parts.next().await {
+            let trace_ids = part.trace_ids;
+            let query = Query { trace_ids, ..query };
+            let mut facts =
+                fetch::framework_facts(&self.client, query, &mut part.budget, profile).await?;
+            if !part.budget.is_exceeded() {
+                // Parts come in order, so this one starts at the first trace that has no draft.
+                for indexed in &traces[drafts.len()..][..trace_ids.len()] {
+                    let facts = facts.remove(&indexed.trace_id).unwrap_or_default();
+                    drafts.push(TurnDraft::new(indexed, &facts, &self.rules));
+                }
+            }
+            parts.finish(part);
         }
-        Ok(facts)
+        Ok(framework::finish(drafts))
+    }
+
+    /// Gives `visit` each of the query's traces that exists, once and in no order.
+    async fn for_each_whole_trace(
+        &self,
+        query: Query<'_>,
+        mut visit: impl FnMut(WholeTrace),
+    ) -> Result<()> {
+        let mut parts = self.part_sizer.split(query.trace_ids);
+        while let Some(mut part) = parts.next().await {
+            let trace_ids = part.trace_ids;
+            let query = Query { trace_ids, ..query };
+            let traces = fetch::whole_traces(&self.client, query, &mut part.budget).await?;
+            if !part.budget.is_exceeded() {
+                traces.into_iter().for_each(&mut visit);
+            }
+            parts.finish(part);
+        }
+        Ok(())
     }
 }
 
-/// The shortest window that holds all of `times`.
-fn spanning(times: impl Iterator<Item = Time> + Clone) -> Window {
-    Window {
+/// Returns the query for everything about these traces, which began at `times`.
+fn query_for(trace_ids: &[String], times: impl Iterator<Item = Time> + Clone) -> Query<'_> {
+    let window = Window {
         start: times.clone().min().unwrap_or_default(),
         end: times.max().unwrap_or_default() + TimeDelta::milliseconds(1),
+    };
+    Query {
+        trace_ids,
+        ..Query::all(window, Detail::Full)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,20 +1,39 @@
 //! Indexes a window in a few passes over the cheapest rows that tell what a trace is.
 
-use af_langfuse::{Cursor, Detail, Query, Version};
+use af_langfuse::{Cursor, Detail, List, ListItem, Query, Version};
+use af_model::collection::{DayIndex, IndexEntry, TraceProfile};
 use af_model::fault::Result;
-use af_model::index::{DayIndex, Sighting};
-use af_model::run::{Plan, Profile};
-use af_model::window::Window;
+use af_model::run::Plan;
+use af_model::time::Window;
 use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
 
-use super::{LangfuseSource, spanning};
-use crate::Scan;
-use crate::read::{framework, generic, partial_trace, sight_row};
+use super::convert::{into_observation, into_trace};
+use super::{LangfuseSource, query_for};
+use crate::read::{framework, generic, outline_entry};
+use crate::trace::{Trace, WholeTrace};
+use crate::{ScanProgress, ScanSummary};
 
-/// Observations are listed this far beyond the window, so that a trace that crosses its edge is seen whole.
+/// Observations are listed this far beyond the window, so that a trace that crosses its edge is
+/// seen whole.
 const MARGIN: TimeDelta = TimeDelta::hours(1);
-const DOUBTFUL_AT_ONCE: usize = 100;
+/// Incomplete traces are fetched in groups of this many, which is what fits into one request.
+const INCOMPLETE_TRACES_PER_FETCH: usize = 100;
 
+/// How far a scan of Langfuse has come. The names of its fields are a stored format.
+#[derive(Default, Serialize, Deserialize)]
+struct LangfuseProgress {
+    passes_done: usize,
+    /// The position within the present pass.
+    cursor: Cursor,
+    /// Whether the window holds the framework's anchor observation.
+    saw_anchor: bool,
+    /// The number of rows that the finished passes missed.
+    #[serde(default)]
+    missed_rows: u64,
+}
+
+/// One walk through a list.
 #[derive(Clone, Copy)]
 enum Pass<'a> {
     /// The framework's anchor observations.
@@ -27,145 +46,148 @@ enum Pass<'a> {
     Roots,
 }
 
+impl Pass<'_> {
+    fn list(self) -> List {
+        match self {
+            Self::Traces(_) => List::Traces,
+            Self::Anchors | Self::Outlines(_) | Self::Roots => List::Observations,
+        }
+    }
+}
+
 impl LangfuseSource {
     pub(super) async fn scan_window(
         &self,
         plan: &Plan,
-        scan: &mut Scan,
+        saved: &mut ScanProgress,
         index: &mut DayIndex,
-    ) -> Result<Profile> {
+    ) -> Result<ScanSummary> {
         let version = self.client.version().await?;
-        let profile = loop {
-            let profile = plan.profile.settled(scan.saw_anchor);
-            // The anchors come first, so the profile is settled before any pass that depends on it.
-            let mut passes =
-                Vec::from_iter((plan.profile != Profile::Generic).then_some(Pass::Anchors));
-            match (version, profile) {
-                (Version::V3, Profile::Generic) => passes.push(Pass::Traces(Detail::Full)),
-                (Version::V3, _) => passes.push(Pass::Traces(Detail::Light)),
-                (Version::V4, Profile::Generic) => {
-                    passes.extend([Pass::Outlines(&[]), Pass::Roots])
+        let mut progress: LangfuseProgress = saved.load();
+        while let Some(pass) = self.present_pass(plan, version, &progress) {
+            let query = self.query(pass, plan.window);
+            let cursor = &mut progress.cursor;
+            if let Some(items) = self.client.next_page(pass.list(), &query, cursor).await? {
+                for item in items {
+                    let is_anchor = matches!(pass, Pass::Anchors);
+                    progress.saw_anchor |= is_anchor && plan.window.contains(item.at);
+                    self.add_to_index(item, pass, version, index);
                 }
-                (Version::V4, _) => {
-                    let requests = &self.rules.profiles.framework.requests;
-                    passes.extend((!requests.is_empty()).then_some(Pass::Outlines(requests)));
-                }
+            } else {
+                progress.passes_done += 1;
+                progress.missed_rows += progress.cursor.missed_rows();
+                progress.cursor = Cursor::default();
             }
-            let Some(pass) = passes.get(scan.passes_done) else {
-                break profile;
-            };
-            if !self
-                .next_page(*pass, version, plan.window, scan, index)
-                .await?
-            {
-                (scan.passes_done, scan.cursor) = (scan.passes_done + 1, Cursor::default());
-            }
-        };
-        self.settle_doubts(plan.window, profile, index).await?;
-        Ok(profile)
+            saved.save(&progress);
+        }
+
+        let profile = plan.profile.resolve(progress.saw_anchor);
+        self.fetch_incomplete(plan.window, profile, index).await?;
+        Ok(ScanSummary {
+            profile,
+            trace_link: Some(self.client.trace_link()),
+            missed_rows: progress.missed_rows,
+        })
     }
 
-    /// Says whether there was one.
-    async fn next_page(
+    /// Returns the pass that the scan is in, or `None` after the last one. The anchors come first,
+    /// so the profile is known before any pass that depends on it.
+    fn present_pass(
         &self,
-        pass: Pass<'_>,
+        plan: &Plan,
         version: Version,
-        window: Window,
-        scan: &mut Scan,
-        index: &mut DayIndex,
-    ) -> Result<bool> {
-        let (rules, wide) = (&self.rules, window.widened(MARGIN, MARGIN));
-        let query = match pass {
-            Pass::Traces(detail) => {
-                let Some(traces) = self
-                    .client
-                    .next_traces(&Query::all(window, detail), &mut scan.cursor)
-                    .await?
-                else {
-                    return Ok(false);
-                };
-                for trace in traces {
-                    let seen = if detail == Detail::Full {
-                        generic::sight(&trace, &[], rules)
-                    } else {
-                        sight_row(&trace, rules)
-                    };
-                    index.note(&trace.id, seen);
-                }
-                return Ok(true);
+        progress: &LangfuseProgress,
+    ) -> Option<Pass<'_>> {
+        let mut passes = Vec::new();
+        if plan.profile != TraceProfile::Generic {
+            passes.push(Pass::Anchors);
+        }
+        let requests = &self.rules.profiles.framework.requests;
+        match (version, plan.profile.resolve(progress.saw_anchor)) {
+            (Version::V3, TraceProfile::Generic) => passes.push(Pass::Traces(Detail::Full)),
+            (Version::V3, _) => passes.push(Pass::Traces(Detail::Light)),
+            (Version::V4, TraceProfile::Generic) => {
+                passes.extend([Pass::Outlines(&[]), Pass::Roots]);
             }
+            (Version::V4, _) if requests.is_empty() => {}
+            (Version::V4, _) => passes.push(Pass::Outlines(requests)),
+        }
+        passes.get(progress.passes_done).copied()
+    }
+
+    fn query<'a>(&'a self, pass: Pass<'a>, window: Window) -> Query<'a> {
+        let widened = window.widened(MARGIN, MARGIN);
+        match pass {
+            Pass::Traces(detail) => Query::all(window, detail),
             Pass::Anchors => Query {
-                names: std::slice::from_ref(&rules.profiles.framework.anchor),
-                ..Query::all(wide, Detail::Full)
+                names: std::slice::from_ref(&self.rules.profiles.framework.anchor),
+                ..Query::all(widened, Detail::Full)
             },
             Pass::Outlines(names) => Query {
                 names,
-                ..Query::all(wide, Detail::Light)
+                ..Query::all(widened, Detail::Light)
             },
             Pass::Roots => Query {
                 roots_only: true,
-                ..Query::all(wide, Detail::Full)
+                ..Query::all(widened, Detail::Full)
             },
-        };
-        let Some(observations) = self
-            .client
-            .next_observations(&query, &mut scan.cursor)
-            .await?
-        else {
-            return Ok(false);
-        };
-        for observation in observations {
-            if let Pass::Anchors = pass {
-                scan.saw_anchor |= window.contains(observation.at);
-                index.note(
-                    &observation.trace_id,
-                    framework::sight(&observation, &rules.profiles.framework),
-                );
-            }
-            // On version 3 the trace row alone says when a trace happened.
-            if version == Version::V4 {
-                let trace = partial_trace(observation);
-                let seen = if let Pass::Roots = pass {
-                    generic::sight(&trace, &[], rules)
-                } else {
-                    sight_row(&trace, rules)
-                };
-                index.note(&trace.id, seen);
-            }
         }
-        Ok(true)
     }
 
-    /// Reads whole the traces whose session, or whose message, the passes did not show.
-    async fn settle_doubts(
+    fn add_to_index(&self, item: ListItem, pass: Pass, version: Version, index: &mut DayIndex) {
+        let trace = match pass {
+            Pass::Traces(_) => into_trace(item),
+            Pass::Outlines(_) | Pass::Roots => into_observation(item).into_partial_trace(),
+            Pass::Anchors => {
+                let anchor = into_observation(item);
+                let entry = framework::index_entry(&anchor, &self.rules.profiles.framework);
+                index.add(&anchor.trace_id, entry);
+                // On version 3, the trace's own row alone says when it began.
+                if version == Version::V3 {
+                    return;
+                }
+                anchor.into_partial_trace()
+            }
+        };
+        index.add(&trace.id, self.trace_entry(&trace, pass));
+    }
+
+    fn trace_entry(&self, trace: &Trace, pass: Pass) -> IndexEntry {
+        match pass {
+            Pass::Traces(Detail::Full) | Pass::Roots => {
+                generic::index_entry(trace, &[], &self.rules)
+            }
+            Pass::Traces(Detail::Light) | Pass::Outlines(_) | Pass::Anchors => {
+                outline_entry(trace, &self.rules)
+            }
+        }
+    }
+
+    /// Fetches whole each trace whose session or message the passes did not show. The index itself
+    /// records which are done, so this needs no progress of its own.
+    async fn fetch_incomplete(
         &self,
         window: Window,
-        profile: Profile,
+        profile: TraceProfile,
         index: &mut DayIndex,
     ) -> Result<()> {
-        for doubtful in index
-            .doubtful(window, profile == Profile::Generic)
-            .chunks(DOUBTFUL_AT_ONCE)
-        {
-            let ids: Vec<_> = doubtful.iter().map(|(_, id)| id.clone()).collect();
-            let query = Query {
-                trace_ids: &ids,
-                ..Query::all(spanning(doubtful.iter().map(|(at, _)| *at)), Detail::Full)
+        let include_silent = profile == TraceProfile::Generic;
+        let incomplete = index.incomplete(window, include_silent);
+        for group in incomplete.chunks(INCOMPLETE_TRACES_PER_FETCH) {
+            let trace_ids: Vec<_> = group.iter().map(|(_, id)| id.clone()).collect();
+            let query = query_for(&trace_ids, group.iter().map(|(at, _)| *at));
+            let add_entry = |whole: WholeTrace| {
+                let entry = generic::index_entry(&whole.trace, &whole.observations, &self.rules);
+                index.add(&whole.trace.id, entry);
             };
-            let mut sightings = self
-                .client
-                .whole_traces(query, |trace, rows| {
-                    generic::sight(trace, rows, &self.rules)
-                })
-                .await?;
-            for id in &ids {
-                index.note(
-                    id,
-                    Sighting {
-                        exhausted: true,
-                        ..sightings.remove(id).unwrap_or_default()
-                    },
-                );
+            self.for_each_whole_trace(query, add_entry).await?;
+
+            for trace_id in &trace_ids {
+                let exhausted = IndexEntry {
+                    exhausted: true,
+                    ..IndexEntry::default()
+                };
+                index.add(trace_id, exhausted);
             }
         }
         Ok(())

@@ -1,145 +1,91 @@
-//! Turns traces into turns. Nothing here does I/O.
+//! Makes index entries and turns out of traces. Nothing here does I/O.
+//!
+//! There is one reader for each way of logging: [`generic`] and [`framework`] are the two trace
+//! profiles, and [`stored`] reads the Agent Framework's tables. Each has a function `dimensions`,
+//! which is where a turn gets its intent, its channel and any other dimension.
 
 pub mod framework;
 pub mod generic;
+mod lookup;
 pub mod messages;
 mod paths;
 pub mod stored;
 
-use std::collections::BTreeMap;
-
-use af_config::IdentityKey;
-use af_langfuse::{Observation, Trace};
-use af_model::index::{Exclusion, Found, Origin, Sighting};
+use af_model::collection::{Exclusion, IndexEntry, Located, Origin};
+use af_model::conversation::Turn;
 use af_model::run::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX};
-use af_model::turn::{Answer, Turn};
-use serde_json::Value;
 
-use self::paths::{at, text};
 use crate::Rules;
+use crate::trace::{Observation, Payload, Trace};
 
-/// What any trace row tells, without its input or metadata.
-pub fn sight_row(trace: &Trace, rules: &Rules) -> Sighting {
-    let (name, environment) = (
-        trace.name.as_deref().unwrap_or(""),
-        trace.environment.as_deref().unwrap_or(""),
-    );
-    let route = name.rsplit('/').next().unwrap_or(name);
-    let excluded = if name.starts_with(AUDIT_NAME_PREFIX) || environment == AUDIT_ENVIRONMENT {
-        Some(Exclusion::Audit)
-    } else if environment.starts_with("langfuse-") {
-        Some(Exclusion::InternalEnvironment)
-    } else {
-        let health_checks = &rules.profiles.generic.health_checks;
-        health_checks
-            .iter()
-            .any(|check| check.eq_ignore_ascii_case(route))
-            .then_some(Exclusion::HealthCheck)
-    };
-    Sighting {
+/// Langfuse's own features, such as its evaluators, write traces into environments named like this.
+const INTERNAL_ENVIRONMENT_PREFIX: &str = "langfuse-";
+/// The keys under which applications log a prompt's size in an observation's metadata.
+const PROMPT_TOKEN_KEYS: [&str; 4] = [
+    "prompt_tokens",
+    "promptTokens",
+    "input_tokens",
+    "inputTokens",
+];
+
+/// Returns what any trace tells the index without its input or metadata, under either profile.
+pub fn outline_entry(trace: &Trace, rules: &Rules) -> IndexEntry {
+    IndexEntry {
         at: Some(trace.at),
-        session: found(Origin::Native, trace.session_id.clone()),
-        agent: found(Origin::LastResort, trace.name.clone()),
-        excluded,
-        ..Sighting::default()
+        session: located(Origin::Native, trace.session_id.as_deref()),
+        agent: located(Origin::LastResort, trace.name.as_deref()),
+        excluded: exclusion(trace, rules),
+        ..IndexEntry::default()
     }
 }
 
-/// The trace as far as one of its observations shows it, on a version that has no trace rows.
-pub fn partial_trace(observation: Observation) -> Trace {
-    Trace {
-        id: observation.trace_id,
-        at: observation.at,
-        name: observation
-            .trace_name
-            .or(observation.is_root.then_some(observation.name)),
-        environment: observation.environment,
-        session_id: observation.session_id,
-        user_id: observation.user_id,
-        input: observation.input,
-        output: observation.output,
-        metadata: observation.metadata,
-    }
-}
+/// Returns why the trace's name or environment shows that it is not a turn, if one does.
+fn exclusion(trace: &Trace, rules: &Rules) -> Option<Exclusion> {
+    let name = trace.name.as_deref().unwrap_or_default();
+    let environment = trace.environment.as_deref().unwrap_or_default();
+    let last_of_path = name.rsplit('/').next().unwrap_or(name);
+    let is_named = |check: &String| check.eq_ignore_ascii_case(last_of_path);
 
-fn found(origin: Origin, value: Option<String>) -> Found {
-    value.map(|value| (origin, value.into()))
-}
-
-/// The parts of a trace in which ids are looked for.
-struct Parts<'a> {
-    input: &'a Value,
-    /// The trace's own first.
-    metadata: Vec<&'a Value>,
-    user_id: Option<&'a str>,
-}
-
-impl Parts<'_> {
-    fn first(&self, paths: &[String]) -> Option<String> {
-        paths.iter().find_map(|path| self.get(path))
-    }
-
-    fn get(&self, path: &str) -> Option<String> {
-        let in_input = |path| text(at(self.input, path)?);
-        let in_metadata = |path| {
-            self.metadata
-                .iter()
-                .find_map(|metadata| text(at(metadata, path)?))
-        };
-        let prefixed = match path.split_once('.') {
-            Some(("input", rest)) => in_input(rest),
-            Some(("metadata", rest)) => in_metadata(rest),
-            _ => None,
-        };
-        prefixed
-            .or_else(|| in_input(path))
-            .or_else(|| in_metadata(path))
-    }
-
-    fn identity(&self, keys: &[IdentityKey], turn: &Turn) -> BTreeMap<String, String> {
-        let value = |source: &String| match source.as_str() {
-            "session_id" => Some(turn.session_id.clone()),
-            "message_id" => turn.message_id.clone(),
-            "user_id" => self.user_id.map(str::to_owned).or_else(|| self.get(source)),
-            _ => self.get(source),
-        };
-        keys.iter()
-            .filter_map(|key| Some((key.name.clone(), key.sources.iter().find_map(value)?)))
-            .collect()
-    }
-}
-
-/// Characters of a text, or of anything else as compact JSON.
-fn input_chars(input: &Value) -> u64 {
-    (if input.is_null() {
-        0
+    if name.starts_with(AUDIT_NAME_PREFIX) || environment == AUDIT_ENVIRONMENT {
+        Some(Exclusion::Audit)
+    } else if environment.starts_with(INTERNAL_ENVIRONMENT_PREFIX) {
+        Some(Exclusion::InternalEnvironment)
+    } else if rules.profiles.generic.health_checks.iter().any(is_named) {
+        Some(Exclusion::HealthCheck)
     } else {
-        paths::plain(input).chars().count()
-    }) as u64
+        None
+    }
 }
 
-/// The prompt tokens that an observation reports, if any.
+fn located(origin: Origin, value: Option<impl Into<Box<str>>>) -> Option<Located> {
+    value.map(|value| Located::new(origin, value))
+}
+
+/// Returns the number of characters in a text, or in anything else written as compact JSON.
+fn input_chars(input: &Payload) -> u64 {
+    let json = input.json();
+    if json.is_null() {
+        return 0;
+    }
+    char_count(&paths::as_plain_text(json))
+}
+
+/// Returns the prompt tokens that an observation reports, if any.
 fn prompt_tokens(observation: &Observation) -> Option<u64> {
-    let logged = [
-        "prompt_tokens",
-        "promptTokens",
-        "input_tokens",
-        "inputTokens",
-    ]
-    .map(|key| paths::count(&observation.metadata[key]));
-    logged
+    let metadata = observation.metadata.json();
+    PROMPT_TOKEN_KEYS
         .into_iter()
-        .flatten()
+        .filter_map(|key| paths::as_count(&metadata[key]))
         .chain([observation.input_tokens])
         .find(|tokens| *tokens > 0)
 }
 
-/// The last resort for layout v1's `promptLength`.
-fn text_size(turn: &Turn) -> u64 {
-    let answer = if let Answer::Delivered(answer) = &turn.answer {
-        answer.as_str()
-    } else {
-        ""
-    };
-    (turn.user.chars().count() + answer.chars().count()) as u64
+/// Returns the number of characters in the message and the answer. It stands in for the size of a
+/// prompt that was not logged.
+fn message_and_answer_chars(turn: &Turn) -> u64 {
+    char_count(&turn.user) + turn.answer.text().map_or(0, char_count)
+}
+
+fn char_count(text: &str) -> u64 {
+    text.chars().count() as u64
 }

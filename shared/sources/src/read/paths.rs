@@ -4,26 +4,30 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-/// The value at a dotted path, whether its objects are nested or were flattened into dotted keys.
-pub fn at<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+/// Returns the value at a dotted path, whether its objects are nested or were flattened into dotted
+/// keys.
+pub fn find<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     let object = value.as_object()?;
-    let nested = || {
-        path.match_indices('.')
-            .find_map(|(dot, _)| at(object.get(&path[..dot])?, &path[dot + 1..]))
-    };
-    object
-        .get(path)
-        .filter(|value| is_filled(value))
-        .or_else(nested)
+    if let Some(found) = object.get(path)
+        && is_filled(found)
+    {
+        return Some(found);
+    }
+    path.match_indices('.').find_map(|(dot, _)| {
+        let inner = object.get(&path[..dot])?;
+        find(inner, &path[dot + 1..])
+    })
 }
 
-/// Version 4 of Langfuse turns a null in metadata into an empty text.
+/// Returns whether a value is neither null nor an empty text. Version 4 of Langfuse turns the one
+/// into the other in metadata.
 pub fn is_filled(value: &Value) -> bool {
     !value.is_null() && value.as_str() != Some("")
 }
 
-/// A single value as text. Langfuse parses what it can, so a digit-only id comes back as a number.
-pub fn text(value: &Value) -> Option<String> {
+/// Returns a single value as text, unless it is blank. Langfuse parses what it can, so an id that
+/// has only digits comes back as a number.
+pub fn as_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -31,15 +35,23 @@ pub fn text(value: &Value) -> Option<String> {
     }
 }
 
-pub fn count(value: &Value) -> Option<u64> {
+/// Returns a whole number, whether it was logged as a number or as text.
+pub fn as_count(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }
 
-/// A text as it is, and anything else as compact JSON.
-pub fn plain(value: &Value) -> Cow<'_, str> {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string().into(), Cow::from)
+/// Returns a text as it is, and anything else as compact JSON.
+pub fn as_plain_text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        other => other.to_string().into(),
+    }
+}
+
+/// Returns the value of the first of `keys` that the object has and that is not null.
+pub fn first_field<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+    let mut values = keys.iter().map(|key| &object[*key]);
+    values.find(|value| !value.is_null())
 }
 
 #[cfg(test)]
@@ -56,11 +68,11 @@ mod tests {
             json!({"a.b": {"c": 7}, "a": "x"}),
         ] {
             assert_eq!(
-                at(&metadata, "a.b.c").and_then(text).as_deref(),
+                find(&metadata, "a.b.c").and_then(as_text).as_deref(),
                 Some("7"),
                 "{metadata}"
             );
         }
-        assert_eq!(at(&json!({"a.b": ""}), "a.b"), None);
+        assert_eq!(find(&json!({"a.b": ""}), "a.b"), None);
     }
 }

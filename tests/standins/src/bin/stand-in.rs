@@ -18,8 +18,8 @@ use clap::{Args, Parser};
 
 /// Rows take far more memory as JSON trees than in the server, so a day is loaded in parts.
 const SESSIONS_PER_LOAD: usize = 50;
-/// Each part sorts the whole table again.
-const MOST_LOADS: usize = 25;
+/// Each part sorts the whole table again, so a large day is loaded in larger parts.
+const MAX_LOADS: usize = 25;
 
 /// Serves a stand-in on 127.0.0.1 until it is killed, and prints the variables that point to it.
 #[derive(Parser)]
@@ -40,7 +40,8 @@ struct LangfuseArgs {
     #[arg(long, default_value_t = 0)]
     port: u16,
     /// A folder with traces.jsonl[.gz] and observations.jsonl[.gz]
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["sessions", "date", "shape", "agent", "seed"])]
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["sessions", "date", "shape", "agent", "seed"])]
     data: Option<PathBuf>,
     /// Invent a day with this many sessions
     #[arg(long, value_name = "N", required_unless_present = "data")]
@@ -144,16 +145,15 @@ fn main() -> ExitCode {
 
 fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
     let faults = args.faults.load()?;
-    let data = args
-        .data
-        .map(Data::from_dir)
-        .transpose()?
-        .unwrap_or_default();
+    let data = match args.data {
+        Some(folder) => Data::from_dir(folder)?,
+        None => Data::default(),
+    };
     let langfuse = Langfuse::serve(args.version, data, args.port)?;
     if let Some(count) = args.sessions {
         let date = args.date.unwrap_or_else(yesterday_in_sao_paulo).to_string();
         let mut sessions = seeded_sessions(args.seed, &date, &args.agent, args.shape).take(count);
-        let part = SESSIONS_PER_LOAD.max(count / MOST_LOADS);
+        let part = SESSIONS_PER_LOAD.max(count / MAX_LOADS);
         for _ in 0..count.div_ceil(part) {
             langfuse.add(sessions.by_ref().take(part).collect());
         }
@@ -163,7 +163,7 @@ fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
         );
     }
     langfuse.faults(|current| *current = faults);
-    announce_and_wait(&[
+    print_variables_and_wait(&[
         ("LANGFUSE_HOST", &langfuse.url()),
         ("LANGFUSE_PUBLIC_KEY", PUBLIC_KEY),
         ("LANGFUSE_SECRET_KEY", SECRET_KEY),
@@ -177,7 +177,7 @@ fn serve_llm(args: LlmArgs) -> io::Result<()> {
     llm.halve_quota_after(args.halve_after_secs.map(Duration::from_secs));
     llm.token_quota(args.tokens);
     llm.slots(args.slots);
-    announce_and_wait(&[
+    print_variables_and_wait(&[
         ("LLM_PROVIDER", "openai_compatible"),
         ("LLM_BASE_URL", &llm.url()),
         ("LLM_MODEL", "stand-in"),
@@ -185,7 +185,7 @@ fn serve_llm(args: LlmArgs) -> io::Result<()> {
     ])
 }
 
-fn announce_and_wait(variables: &[(&str, &str)]) -> ! {
+fn print_variables_and_wait(variables: &[(&str, &str)]) -> ! {
     for (name, value) in variables {
         println!("export {name}={value}");
     }
@@ -200,6 +200,10 @@ fn yesterday_in_sao_paulo() -> NaiveDate {
 
 impl FaultArgs {
     fn load(self) -> io::Result<Faults> {
+        let late = match self.late_data {
+            Some(folder) => Some((self.late_after, Data::from_dir(folder)?)),
+            None => None,
+        };
         Ok(Faults {
             no_ingestion: false,
             count_overshoot: self.count_overshoot,
@@ -214,11 +218,7 @@ impl FaultArgs {
             refuse_writes: self.refuse_writes,
             duplicate_rows: self.duplicate_rows,
             delay: Duration::from_millis(self.delay_ms),
-            late: self
-                .late_data
-                .map(Data::from_dir)
-                .transpose()?
-                .map(|data| (self.late_after, data)),
+            late,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! A turn of the Agent Framework, whose traces hide the conversation in observations and events.
+//! A turn of the Agent Framework, whose traces keep the conversation in observations and events.
 
 use serde_json::{Value, json};
 
@@ -7,19 +7,19 @@ use super::workflow;
 use crate::langfuse::Data;
 use crate::values::fixture_millis;
 
-/// An invented number.
+/// This number is invented.
 pub(super) const PHONE: &str = "5511900000000";
 
-/// How a turn ended. The turn's `answer` is always what the customer got, which the trace may not hold.
+/// How a turn ended. Its `answer` is always what the customer got, which the trace may not hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {
     #[default]
     Answered,
-    /// No answer is recorded, and the intent and tool results are left over from the turn before.
+    /// No answer is recorded, and the intent and tool results are left from the turn before.
     InputBlocked,
     /// Verbose mode shows the delivered fallback; compact mode shows only the draft.
     OutputBlocked { draft: String },
-    /// Replaced at the last review, so only the draft is recorded.
+    /// The answer was replaced at the last review, so only the draft is recorded.
     Replaced { draft: String },
     /// The model call raised, after the tools ran.
     Error,
@@ -46,7 +46,7 @@ pub struct FrameworkTurn {
 }
 
 impl FrameworkTurn {
-    /// `answer` is delivered as given. Generations hold it without its leading `[Tag] `, if it has one.
+    /// Makes a turn that delivered `answer`. Generations hold it without any leading `[Tag] `.
     pub fn new(
         trace_id: &str,
         at: &str,
@@ -82,7 +82,7 @@ impl FrameworkTurn {
         }
     }
 
-    /// As under Langfuse SDK 4: no session, user or tags on the trace, and a generation without input.
+    /// Imitates Langfuse SDK 4: the trace has no session, user or tags, and a generation no input.
     pub fn no_native_session(self) -> Self {
         Self {
             native_session: false,
@@ -116,7 +116,7 @@ impl FrameworkTurn {
         self
     }
 
-    /// The session's earlier texts, the customer's and the delivered ones by turns.
+    /// Sets the session's earlier texts, which are the customer's and the delivered ones by turns.
     pub fn history(self, texts: &[&str]) -> Self {
         Self {
             history: texts.iter().map(|&text| text.into()).collect(),
@@ -147,13 +147,14 @@ impl FrameworkTurn {
     pub fn build(self) -> Data {
         let mut recorder = Recorder::new(&self.trace_id, self.at, self.compact, self.context());
         workflow::record(&self, &mut recorder);
-        let tags = ["agent-template".into(), format!("agent:{}", self.agent)];
-        let native = json!({"sessionId": self.conversation_key(), "userId": PHONE, "tags": tags});
-        recorder.finish(if self.native_session {
-            native
-        } else {
-            json!({})
-        })
+        if !self.native_session {
+            return recorder.finish(json!({}));
+        }
+        recorder.finish(json!({
+            "sessionId": self.conversation_key(),
+            "userId": PHONE,
+            "tags": ["agent-template", format!("agent:{}", self.agent)],
+        }))
     }
 
     fn conversation_key(&self) -> String {
@@ -173,9 +174,14 @@ impl FrameworkTurn {
 
     fn context(&self) -> Value {
         json!({
-            "request_id": format!("r-{}", self.trace_id), "session_id": self.conversation_key(), "user_id": PHONE,
-            "tenant_id": "default", "agent_id": self.agent, "channel": self.channel,
-            "ura_call_id": self.interaction_key(), "message_id": self.message_id(),
+            "request_id": format!("r-{}", self.trace_id),
+            "session_id": self.conversation_key(),
+            "user_id": PHONE,
+            "tenant_id": "default",
+            "agent_id": self.agent,
+            "channel": self.channel,
+            "ura_call_id": self.interaction_key(),
+            "message_id": self.message_id(),
         })
     }
 
@@ -193,27 +199,37 @@ impl FrameworkTurn {
 
     pub(super) fn gateway_input(&self) -> Value {
         json!({
-            "text": self.user, "channel": self.channel, "channel_id": (self.channel != "web").then_some(PHONE),
-            "tenant_id": "default", "agent_id": self.agent, "conversation_key": self.conversation_key(),
-            "message_id": self.message_id(), "business_context": self.business_context(), "identity_missing": [],
+            "text": self.user,
+            "channel": self.channel,
+            "channel_id": (self.channel != "web").then_some(PHONE),
+            "tenant_id": "default",
+            "agent_id": self.agent,
+            "conversation_key": self.conversation_key(),
+            "message_id": self.message_id(),
+            "business_context": self.business_context(),
+            "identity_missing": [],
         })
     }
 }
 
-/// A request that is not a turn. On a path with `debug` in it, it has an intent and a session id all the same.
+/// Returns a request that is not a turn. On a path with `debug` in it, it has an intent and a
+/// session id all the same.
 pub fn framework_noise(trace_id: &str, at: &str, path: &str) -> Data {
     let context = json!({"request_id": format!("r-{trace_id}"), "channel": "http"});
     let mut recorder = Recorder::new(trace_id, fixture_millis(at), false, context);
-    let (method, status) = match path {
-        "/gateway/message" => ("POST", 422),
-        _ if path.contains("debug") => {
-            let decision =
-                json!({"session_id": "debug-1", "route": "billing_agent", "intent": "billing"});
-            recorder.event("router.decision", decision);
-            ("POST", 200)
-        }
-        _ => ("GET", 200),
+    let is_message = path == "/gateway/message";
+    let is_debug = path.contains("debug");
+    if is_debug {
+        let decision =
+            json!({"session_id": "debug-1", "route": "billing_agent", "intent": "billing"});
+        recorder.event("router.decision", decision);
+    }
+    let method = if is_message || is_debug {
+        "POST"
+    } else {
+        "GET"
     };
+    let status = if is_message { 422 } else { 200 };
     recorder.http_event(
         "http.request.completed",
         json!({"method": method, "path": path, "status_code": status}),

@@ -30,7 +30,7 @@ impl GenericTurn {
         }
     }
 
-    /// Langfuse's own session id.
+    /// Sets Langfuse's own session id.
     pub fn session(mut self, id: &str) -> Self {
         self.trace["sessionId"] = id.into();
         self
@@ -55,14 +55,18 @@ impl GenericTurn {
         self.observation(json!({"type": "TOOL", "name": name, "output": result}))
     }
 
-    /// A partial row. By default it is a span under `t-<trace id>`, a millisecond after the one before.
+    /// Adds a partial row. By default it is a span under `t-<trace id>`, a millisecond after the
+    /// one before.
     pub fn observation(mut self, keys: Value) -> Self {
         self.observations.push(keys);
         self
     }
 
     pub fn build(self) -> Data {
-        let place = json!({"parentObservationId": format!("t-{}", self.id), "environment": self.trace["environment"]});
+        let defaults = json!({
+            "parentObservationId": format!("t-{}", self.id),
+            "environment": self.trace["environment"],
+        });
         let mut at = self.at;
         let mut observations = Vec::new();
         for keys in self.observations {
@@ -71,7 +75,7 @@ impl GenericTurn {
                 &self.id,
                 observations.len() + 1,
                 at,
-                merged(place.clone(), keys),
+                merged(defaults.clone(), keys),
             ));
         }
         Data {

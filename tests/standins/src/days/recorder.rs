@@ -10,10 +10,10 @@ pub(super) struct Recorder {
     trace_id: String,
     at: i64,
     compact: bool,
-    /// The keys that the framework repeats on nearly everything it records.
+    /// The framework repeats these keys on nearly everything that it records.
     context: Value,
     rows: Vec<Value>,
-    /// Indexes of the spans that are open, outermost first.
+    /// These are the indexes of the spans that are open, outermost first.
     open: Vec<usize>,
     error: Option<&'static str>,
 }
@@ -44,7 +44,8 @@ impl Recorder {
         inside(self);
         self.open.pop();
 
-        let (end, duration_ms) = (self.now(), self.rows.len() - index);
+        let end = self.now();
+        let duration_ms = self.rows.len() - index;
         let row = &mut self.rows[index];
         row["endTime"] = iso(end).into();
         row["metadata"]["duration_ms"] = duration_ms.into();
@@ -56,7 +57,7 @@ impl Recorder {
         }
     }
 
-    /// A span that compact mode leaves out, though not what happens inside it.
+    /// Records a span that compact mode leaves out, though not what happens inside it.
     pub fn verbose_span(&mut self, name: &str, input: Value, inside: impl FnOnce(&mut Self)) {
         if self.compact {
             inside(self)
@@ -69,7 +70,7 @@ impl Recorder {
         self.event_of_kind("event", name, fields);
     }
 
-    /// An event that wraps its fields in `body`.
+    /// Records an event that wraps its fields in `body`.
     pub fn enveloped_event(&mut self, name: &str, body: Value) {
         self.event(
             name,
@@ -92,16 +93,21 @@ impl Recorder {
                 .as_array()
                 .cloned()
                 .unwrap_or_default();
-            events.push(json!({"name": name, "kind": kind, "payload": merged(self.context.clone(), fields)}));
+            let payload = merged(self.context.clone(), fields);
+            events.push(json!({"name": name, "kind": kind, "payload": payload}));
             metadata["aggregated_event_count"] = events.len().into();
             metadata["aggregated_events"] = events.into();
         }
     }
 
-    /// The web middleware's closing event, which knows nothing of the conversation.
+    /// Records the web middleware's closing event, which knows nothing of the conversation.
     pub fn http_event(&mut self, name: &str, fields: Value) {
         if !self.compact {
-            let request = json!({"request_id": self.context["request_id"], "channel": "http", "event_kind": "http"});
+            let request = json!({
+                "request_id": self.context["request_id"],
+                "channel": "http",
+                "event_kind": "http",
+            });
             self.push(json!({"name": name, "metadata": merged(request, fields)}));
         }
     }
@@ -124,7 +130,8 @@ impl Recorder {
         self.rows.push(row);
     }
 
-    /// In verbose mode every span passes for a root, and so overwrites the trace's row in turn.
+    /// Returns the rows with their trace. In verbose mode every span passes for a root, and so
+    /// overwrites the trace's row in turn.
     pub fn finish(self, trace_keys: Value) -> Data {
         let mut trace = rows::trace(&self.trace_id, self.at, trace_keys);
         let roots = if self.compact {
@@ -133,11 +140,10 @@ impl Recorder {
             &self.rows[..]
         };
         for row in roots.iter().filter(|row| row["type"] != "GENERATION") {
-            for key in ["name", "input", "output"]
-                .into_iter()
-                .filter(|key| !row[key].is_null())
-            {
-                trace[key] = row[key].clone();
+            for key in ["name", "input", "output"] {
+                if !row[key].is_null() {
+                    trace[key] = row[key].clone();
+                }
             }
             trace["metadata"] = merged(trace["metadata"].take(), row["metadata"].clone());
         }

@@ -8,8 +8,8 @@ use crate::langfuse::Data;
 use crate::values::{DAY_MS, fixture_millis, iso, stable_hash};
 
 const MAX_TURNS: usize = 9;
-const LONGEST_PAUSE_MS: i64 = 90_000;
-/// Brings a verbose turn to the size of a real one, about 110 observations.
+const MAX_PAUSE_MS: i64 = 90_000;
+/// This brings a verbose turn to the size of a real one, about 110 observations.
 const VERBOSE_PADDING: usize = 82;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -22,68 +22,75 @@ pub enum Shape {
     Compact,
 }
 
-/// Intent, tool, question and answer. `{}` stands for a number.
-const TOPICS: [[&str; 4]; 10] = [
-    [
-        "billing",
-        "buscar_fatura",
-        "Quanto ficou a conta deste mês?",
-        "A conta deste mês ficou em R$ {},00.",
-    ],
-    [
-        "billing",
-        "buscar_fatura",
-        "Não reconheço uma cobrança de R$ {},00",
-        "Os R$ {},00 são de um pacote adicional.",
-    ],
-    [
-        "payment",
-        "buscar_pagamento",
-        "Paguei R$ {},00 ontem, já consta?",
-        "Sim, recebemos R$ {},00 hoje cedo.",
-    ],
-    [
-        "payment",
-        "gerar_boleto",
-        "Pode me mandar outro boleto?",
-        "Enviei um novo boleto de R$ {},00 por e-mail.",
-    ],
-    [
-        "plans",
-        "listar_planos",
-        "Existe um plano mais barato que o meu?",
-        "Há uma opção por R$ {},00 ao mês.",
-    ],
-    [
-        "plans",
-        "buscar_consumo",
-        "Quanta internet ainda tenho?",
-        "Restam {} GB até a próxima renovação.",
-    ],
-    [
-        "support",
-        "testar_linha",
-        "Estou sem sinal desde a manhã",
-        "Há manutenção na região por mais {} minutos.",
-    ],
-    [
-        "support",
-        "abrir_chamado",
-        "Preciso de um técnico aqui em casa",
-        "Abri o chamado {} para amanhã à tarde.",
-    ],
-    [
-        "orders",
-        "buscar_pedido",
-        "Onde está o meu pedido {}?",
-        "O pedido {} já saiu para entrega.",
-    ],
-    [
-        "cancellation",
-        "simular_multa",
-        "Se eu cancelar agora, pago multa?",
-        "A multa hoje seria de R$ {},00.",
-    ],
+/// What a turn is about. In its texts, `{}` stands for a number.
+struct Topic {
+    intent: &'static str,
+    tool: &'static str,
+    question: &'static str,
+    answer: &'static str,
+}
+
+const TOPICS: [Topic; 10] = [
+    Topic {
+        intent: "billing",
+        tool: "buscar_fatura",
+        question: "Quanto ficou a conta deste mês?",
+        answer: "A conta deste mês ficou em R$ {},00.",
+    },
+    Topic {
+        intent: "billing",
+        tool: "buscar_fatura",
+        question: "Não reconheço uma cobrança de R$ {},00",
+        answer: "Os R$ {},00 são de um pacote adicional.",
+    },
+    Topic {
+        intent: "payment",
+        tool: "buscar_pagamento",
+        question: "Paguei R$ {},00 ontem, já consta?",
+        answer: "Sim, recebemos R$ {},00 hoje cedo.",
+    },
+    Topic {
+        intent: "payment",
+        tool: "gerar_boleto",
+        question: "Pode me mandar outro boleto?",
+        answer: "Enviei um novo boleto de R$ {},00 por e-mail.",
+    },
+    Topic {
+        intent: "plans",
+        tool: "listar_planos",
+        question: "Existe um plano mais barato que o meu?",
+        answer: "Há uma opção por R$ {},00 ao mês.",
+    },
+    Topic {
+        intent: "plans",
+        tool: "buscar_consumo",
+        question: "Quanta internet ainda tenho?",
+        answer: "Restam {} GB até a próxima renovação.",
+    },
+    Topic {
+        intent: "support",
+        tool: "testar_linha",
+        question: "Estou sem sinal desde a manhã",
+        answer: "Há manutenção na região por mais {} minutos.",
+    },
+    Topic {
+        intent: "support",
+        tool: "abrir_chamado",
+        question: "Preciso de um técnico aqui em casa",
+        answer: "Abri o chamado {} para amanhã à tarde.",
+    },
+    Topic {
+        intent: "orders",
+        tool: "buscar_pedido",
+        question: "Onde está o meu pedido {}?",
+        answer: "O pedido {} já saiu para entrega.",
+    },
+    Topic {
+        intent: "cancellation",
+        tool: "simular_multa",
+        question: "Se eu cancelar agora, pago multa?",
+        answer: "A multa hoje seria de R$ {},00.",
+    },
 ];
 const OPENINGS: [&str; 5] = ["", "Oi! ", "Bom dia. ", "Por favor: ", "Outra dúvida. "];
 const CLOSINGS: [&str; 4] = [
@@ -94,14 +101,14 @@ const CLOSINGS: [&str; 4] = [
 ];
 const CHANNELS: [&str; 3] = ["web", "whatsapp", "voice"];
 
-/// Sessions of 1 to 9 turns, all inside the São Paulo day `date` (`YYYY-MM-DD`).
+/// Invents sessions of 1 to 9 turns, all inside the São Paulo day `date` (`YYYY-MM-DD`).
 pub fn seeded_day(seed: u64, date: &str, agent: &str, sessions: usize, shape: Shape) -> Data {
     seeded_sessions(seed, date, agent, shape)
         .take(sessions)
         .collect()
 }
 
-/// The sessions of [`seeded_day`] one by one and without end, for days too large to build at once.
+/// Yields the sessions of [`seeded_day`] without end, for days too large to build at once.
 pub fn seeded_sessions(
     seed: u64,
     date: &str,
@@ -118,7 +125,7 @@ fn session(rng: &mut Rng, midnight: i64, agent: &str, shape: Shape) -> Data {
     let session_id = format!("s-{:016x}", rng.u64(..));
     let channel = CHANNELS[rng.usize(..CHANNELS.len())];
     let first_topic = rng.usize(..TOPICS.len());
-    let mut at = midnight + rng.i64(0..DAY_MS - MAX_TURNS as i64 * LONGEST_PAUSE_MS);
+    let mut at = midnight + rng.i64(0..DAY_MS - MAX_TURNS as i64 * MAX_PAUSE_MS);
     let mut history: Vec<String> = Vec::new();
     let mut data = Data::default();
     for turn in 0..rng.usize(1..=MAX_TURNS) {
@@ -131,13 +138,12 @@ fn session(rng: &mut Rng, midnight: i64, agent: &str, shape: Shape) -> Data {
             answer,
         } = exchange(rng, first_topic + turn);
         if shape == Shape::Generic {
-            let turn = GenericTurn::new(&trace_id, &iso(at), user, answer).session(&session_id);
-            data.extend(
-                turn.meta("agent_id", agent)
-                    .meta("intent", intent)
-                    .tool(tool, result)
-                    .build(),
-            );
+            let turn = GenericTurn::new(&trace_id, &iso(at), user, answer)
+                .session(&session_id)
+                .meta("agent_id", agent)
+                .meta("intent", intent)
+                .tool(tool, result);
+            data.extend(turn.build());
         } else {
             let answer = format!("[BillingAgent] {answer}");
             let turn = FrameworkTurn::new(&trace_id, &iso(at), agent, &session_id, &user, &answer)
@@ -145,17 +151,14 @@ fn session(rng: &mut Rng, midnight: i64, agent: &str, shape: Shape) -> Data {
                 .intent(intent)
                 .tool(tool, result)
                 .history(&history.iter().map(String::as_str).collect::<Vec<_>>());
-            data.extend(
-                if shape == Shape::Compact {
-                    turn.compact()
-                } else {
-                    turn.padding(VERBOSE_PADDING)
-                }
-                .build(),
-            );
+            let turn = match shape {
+                Shape::Compact => turn.compact(),
+                _ => turn.padding(VERBOSE_PADDING),
+            };
+            data.extend(turn.build());
             history.extend([user, answer]);
         }
-        at += rng.i64(5_000..LONGEST_PAUSE_MS);
+        at += rng.i64(5_000..MAX_PAUSE_MS);
     }
     data
 }
@@ -169,18 +172,16 @@ struct Exchange {
 }
 
 fn exchange(rng: &mut Rng, topic: usize) -> Exchange {
-    let [intent, tool, question, answer] = TOPICS[topic % TOPICS.len()];
+    let topic = &TOPICS[topic % TOPICS.len()];
     let number = rng.u32(10..500);
+    let opening = OPENINGS[rng.usize(..OPENINGS.len())];
+    let closing = CLOSINGS[rng.usize(..CLOSINGS.len())];
     let fill = |text: &str| text.replace("{}", &number.to_string());
     Exchange {
-        intent,
-        tool,
+        intent: topic.intent,
+        tool: topic.tool,
         result: json!({"valor": number, "situacao": "confirmado"}),
-        user: format!(
-            "{}{}",
-            OPENINGS[rng.usize(..OPENINGS.len())],
-            fill(question)
-        ),
-        answer: format!("{}{}", fill(answer), CLOSINGS[rng.usize(..CLOSINGS.len())]),
+        user: format!("{opening}{}", fill(topic.question)),
+        answer: format!("{}{closing}", fill(topic.answer)),
     }
 }

@@ -26,17 +26,14 @@ pub(super) fn record(turn: &FrameworkTurn, recorder: &mut Recorder) {
             });
         },
     );
-    let (name, ending) = match turn.outcome {
-        Outcome::Error => ("http.request.failed", json!({"error": MODEL_ERROR})),
-        _ => ("http.request.completed", json!({"status_code": 200})),
-    };
-    recorder.http_event(
-        name,
-        merged(
-            json!({"method": "POST", "path": "/gateway/message"}),
-            ending,
-        ),
-    );
+    let request = json!({"method": "POST", "path": "/gateway/message"});
+    if turn.outcome == Outcome::Error {
+        let failed = merged(request, json!({"error": MODEL_ERROR}));
+        recorder.http_event("http.request.failed", failed);
+    } else {
+        let completed = merged(request, json!({"status_code": 200}));
+        recorder.http_event("http.request.completed", completed);
+    }
 }
 
 fn run_graph(turn: &FrameworkTurn, recorder: &mut Recorder) {
@@ -53,7 +50,8 @@ fn run_graph(turn: &FrameworkTurn, recorder: &mut Recorder) {
         });
         node(recorder, ROUTE, |recorder| run_agent(turn, recorder));
         if turn.outcome == Outcome::Error {
-            return recorder.event("workflow.failed", json!({"error": MODEL_ERROR}));
+            recorder.event("workflow.failed", json!({"error": MODEL_ERROR}));
+            return;
         }
         node(recorder, "output_supervisor", |recorder| {
             guard_output(turn, recorder)
@@ -124,7 +122,10 @@ fn run_agent(turn: &FrameworkTurn, recorder: &mut Recorder) {
             },
         );
     }
-    let scores = Vec::from_iter(turn.retrieved.as_ref().map(|_| 0.5));
+    let scores: &[f64] = match turn.retrieved {
+        Some(_) => &[0.5],
+        None => &[],
+    };
     let retrieval =
         json!({"query": turn.user, "results_count": scores.len(), "k": 5, "top_scores": scores});
     recorder.event_of_kind("rag", "rag.retrieve.completed", retrieval);
@@ -137,14 +138,11 @@ fn run_agent(turn: &FrameworkTurn, recorder: &mut Recorder) {
 }
 
 fn generate(turn: &FrameworkTurn, recorder: &mut Recorder) {
-    let draft = draft(turn);
-    let untagged = draft
-        .strip_prefix('[')
-        .and_then(|rest| rest.split_once("] "))
-        .map_or(draft, |(_, text)| text);
+    let untagged = without_tag(draft(turn));
     if let Some(retrieved) = &turn.retrieved {
         let prompt = format!(
-            "Mensagem do usuário:\n{}\n\nIntent/rota escolhidos pelo framework:\nintent={} route={ROUTE}\n\n\
+            "Mensagem do usuário:\n{}\n\n\
+             Intent/rota escolhidos pelo framework:\nintent={} route={ROUTE}\n\n\
              Contexto RAG nativo do framework:\n[doc:1 score=0.5000 id=doc-1]\n{retrieved}\n\n\n\
              Metadados RAG:\n{{'enabled': True, 'document_count': 1}}",
             turn.user, turn.intent,
@@ -162,8 +160,20 @@ fn generate(turn: &FrameworkTurn, recorder: &mut Recorder) {
             "total_tokens": PROMPT_TOKENS + COMPLETION_TOKENS,
         });
         recorder.push(json!({
-            "type": "GENERATION", "name": "llm.BillingAgent", "model": MODEL, "output": untagged, "metadata": tokens,
+            "type": "GENERATION",
+            "name": "llm.BillingAgent",
+            "model": MODEL,
+            "output": untagged,
+            "metadata": tokens,
         }));
+    }
+}
+
+/// Removes a leading `[Tag] `, if there is one.
+fn without_tag(answer: &str) -> &str {
+    match answer.split_once("] ") {
+        Some((_, text)) if answer.starts_with('[') => text,
+        _ => answer,
     }
 }
 
@@ -230,18 +240,21 @@ fn review(turn: &FrameworkTurn, recorder: &mut Recorder) {
 
 fn persist(turn: &FrameworkTurn, recorder: &mut Recorder) {
     let blocked = turn.outcome == Outcome::InputBlocked;
-    let result = |name: &str, result: &Value| json!({"tool_name": name, "ok": true, "result": result, "error": null});
     let mut results: Vec<Value> = turn
         .tools
         .iter()
-        .map(|(name, value)| result(name, value))
+        .map(|(name, value)| tool_result(name, value))
         .collect();
     // A blocked input runs no step that would clear the state of the turn before.
     if blocked && results.is_empty() {
-        results.push(result("previous_turn_tool", &json!({"stale": true})));
+        results.push(tool_result("previous_turn_tool", &json!({"stale": true})));
     }
     let routing = json!({"route": if blocked { "blocked" } else { ROUTE }, "intent": turn.intent});
-    let state = json!({"route_decision": route_decision(turn), "judges": online_scores(), "mcp_results": results});
+    let state = json!({
+        "route_decision": route_decision(turn),
+        "judges": online_scores(),
+        "mcp_results": results,
+    });
     recorder.verbose_span("workflow.persist", routing.clone(), |recorder| {
         recorder.enveloped_event("IC.AGENT_COMPLETED", merged(routing.clone(), state));
         recorder.event(
@@ -254,7 +267,11 @@ fn persist(turn: &FrameworkTurn, recorder: &mut Recorder) {
     });
 }
 
-/// What the agent wrote, before any rail or review.
+fn tool_result(name: &str, result: &Value) -> Value {
+    json!({"tool_name": name, "ok": true, "result": result, "error": null})
+}
+
+/// Returns what the agent wrote, before any guardrail or review.
 fn draft(turn: &FrameworkTurn) -> &str {
     match &turn.outcome {
         Outcome::OutputBlocked { draft } | Outcome::Replaced { draft } => draft,
@@ -262,7 +279,7 @@ fn draft(turn: &FrameworkTurn) -> &str {
     }
 }
 
-/// What the output rails let through to the judges and the last review.
+/// Returns what the output guardrails let through to the judges and the last review.
 fn text_under_review(turn: &FrameworkTurn) -> &str {
     match &turn.outcome {
         Outcome::Replaced { draft } => draft,

@@ -39,7 +39,9 @@ impl Data {
 impl FromIterator<Data> for Data {
     fn from_iter<I: IntoIterator<Item = Data>>(parts: I) -> Self {
         let mut all = Self::default();
-        parts.into_iter().for_each(|part| all.extend(part));
+        for part in parts {
+            all.extend(part);
+        }
         all
     }
 }
@@ -57,12 +59,12 @@ fn read_rows(dir: &Path, table: &str) -> io::Result<Option<Vec<Value>>> {
     let mut rows = Vec::new();
     for (index, line) in BufReader::new(file).lines().enumerate() {
         let line = line?;
-        if !line.trim().is_empty() {
-            let row = serde_json::from_str(&line);
-            rows.push(row.map_err(|error| {
-                io::Error::other(format!("{table}, line {}: {error}", index + 1))
-            })?);
+        if line.trim().is_empty() {
+            continue;
         }
+        let row = serde_json::from_str(&line)
+            .map_err(|error| io::Error::other(format!("{table}, line {}: {error}", index + 1)))?;
+        rows.push(row);
     }
     Ok(Some(rows))
 }

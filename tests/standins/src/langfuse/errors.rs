@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::http::Reply;
 
-/// A schema failure, whose `error` is a list.
+/// Returns a schema failure, whose `error` is a list.
 pub(super) fn invalid(parameter: &str, message: &str) -> Reply {
     let issue = json!({"code": "custom", "path": [parameter], "message": message});
     Reply::json(
@@ -13,7 +13,7 @@ pub(super) fn invalid(parameter: &str, message: &str) -> Reply {
     )
 }
 
-/// A failure found by the handler, whose `error` is a string.
+/// Returns a failure found by the handler, whose `error` is a string.
 pub(super) fn bad_request(message: &str) -> Reply {
     Reply::json(
         400,

@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value, json};
 
-use super::filter::{Endpoint, Selection, column_text};
+use super::endpoint::{V4_OBSERVATIONS, page_reply};
+use super::filter::{Selection, column_text};
 use super::query::Query;
 use super::store::Store;
 use super::table::{Row, SortKey};
@@ -15,51 +16,23 @@ use crate::values::{into_object, iso, millis, parse_stored, stable_hash, stored_
 const MAX_LIMIT: usize = 1000;
 const METADATA_PREVIEW_CHARS: usize = 200;
 
-const EVENTS: Endpoint = Endpoint {
-    from: "fromStartTime",
-    to: "toStartTime",
-    parameters: &[
-        "traceId",
-        "parentObservationId",
-        "name",
-        "type",
-        "level",
-        "userId",
-        "version",
-        "environment",
-        "isRootObservation",
-        "sessionId",
-    ],
-    columns: &[
-        "traceId",
-        "sessionId",
-        "startTime",
-        "name",
-        "type",
-        "traceName",
-        "environment",
-        "tags",
-        "metadata",
-        "isRootObservation",
-    ],
-    time_filter_replaces: true,
-};
+const ALWAYS_PRESENT: &str = "id traceId startTime endTime projectId parentObservationId type \
+    latency timeToFirstToken modelId inputPrice outputPrice totalPrice";
 
-const ALWAYS_PRESENT: &str = "id traceId startTime endTime projectId parentObservationId type latency \
-    timeToFirstToken modelId inputPrice outputPrice totalPrice";
-
+/// Returns the keys of a field group, separated by spaces.
 fn group_keys(group: &str) -> &'static str {
     match group {
         "basic" => {
-            "name level statusMessage version environment bookmarked public userId sessionId isRootObservation"
+            "name level statusMessage version environment bookmarked public \
+             userId sessionId isRootObservation"
         }
         "time" => "completionStartTime createdAt updatedAt",
         "io" => "input output",
         "metadata" => "metadata",
         "model" => "model internalModelId modelParameters",
         "usage" => {
-            "usageDetails costDetails totalCost inputUsage outputUsage totalUsage inputCost outputCost \
-             usagePricingTierId usagePricingTierName"
+            "usageDetails costDetails totalCost inputUsage outputUsage totalUsage \
+             inputCost outputCost usagePricingTierId usagePricingTierName"
         }
         "prompt" => "promptId promptName promptVersion",
         "trace_context" => "traceName tags release",
@@ -69,7 +42,7 @@ fn group_keys(group: &str) -> &'static str {
 
 pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Result<Reply, Reply> {
     let limit = query.limit(MAX_LIMIT)?;
-    let mut selection = Selection::parse(query, &EVENTS)?;
+    let mut selection = Selection::parse(query, &V4_OBSERVATIONS)?;
     let cursor = query.one("cursor")?.map(Cursor::decode).transpose()?;
     if query.one("parseIoAsJson")? == Some("true") {
         return Err(errors::invalid("parseIoAsJson", "No longer supported"));
@@ -80,13 +53,10 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
     if let Some(cursor) = &cursor {
         selection.window.end = selection.window.end.min(cursor.at + 1);
     }
+    let was_served = |row: &&Row| cursor.as_ref().is_some_and(|cursor| cursor.has_passed(row));
     let mut rows = selection
         .rows(&store.observations, store)
-        .skip_while(|row| {
-            cursor
-                .as_ref()
-                .is_some_and(|cursor| row.sort_key() >= cursor.sort_key())
-        });
+        .skip_while(was_served);
     let mut data = Vec::new();
     let mut meta = json!({});
     while let Some(row) = rows.next() {
@@ -106,10 +76,7 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
             break;
         }
     }
-    Ok(Reply::json(
-        200,
-        Value::from_iter([("data", data.into()), ("meta", meta)]),
-    ))
+    Ok(page_reply(data, meta))
 }
 
 fn older_version(current: &Value) -> Value {
@@ -128,24 +95,31 @@ struct Cursor {
 
 impl Cursor {
     fn encode(last: &Row) -> String {
-        let cursor = json!({"lastStartTimeTo": iso(last.at), "lastTraceId": last.trace_id, "lastId": last.id});
+        let cursor = json!({
+            "lastStartTimeTo": iso(last.at),
+            "lastTraceId": last.trace_id,
+            "lastId": last.id,
+        });
         STANDARD.encode(cursor.to_string())
     }
 
     fn decode(text: &str) -> Result<Self, Reply> {
-        let read = || {
-            let cursor: Value = serde_json::from_slice(&STANDARD.decode(text).ok()?).ok()?;
-            Some(Self {
-                at: millis(cursor["lastStartTimeTo"].as_str()?)?,
-                trace_id: cursor["lastTraceId"].as_str()?.into(),
-                id: cursor["lastId"].as_str()?.into(),
-            })
-        };
-        read().ok_or_else(|| errors::bad_request("Invalid cursor format"))
+        Self::read(text).ok_or_else(|| errors::bad_request("Invalid cursor format"))
     }
 
-    fn sort_key(&self) -> SortKey<'_> {
-        (self.at, stable_hash(&self.trace_id), &self.id)
+    fn read(text: &str) -> Option<Self> {
+        let bytes = STANDARD.decode(text).ok()?;
+        let cursor: Value = serde_json::from_slice(&bytes).ok()?;
+        Some(Self {
+            at: millis(cursor["lastStartTimeTo"].as_str()?)?,
+            trace_id: cursor["lastTraceId"].as_str()?.into(),
+            id: cursor["lastId"].as_str()?.into(),
+        })
+    }
+
+    fn has_passed(&self, row: &Row) -> bool {
+        let position: SortKey = (self.at, stable_hash(&self.trace_id), &self.id);
+        row.sort_key() >= position
     }
 }
 
@@ -160,10 +134,10 @@ impl Fields {
         if groups.is_empty() {
             groups.push("basic".into());
         }
-        let lists = [ALWAYS_PRESENT]
-            .into_iter()
-            .chain(groups.iter().map(|group| group_keys(group)));
-        let keys: Vec<_> = lists.flat_map(str::split_whitespace).collect();
+        let mut keys: Vec<_> = ALWAYS_PRESENT.split_whitespace().collect();
+        for group in &groups {
+            keys.extend(group_keys(group).split_whitespace());
+        }
         let whole_metadata = keys.contains(&"input") || !query.list("expandMetadata").is_empty();
         Self {
             keys,
@@ -180,13 +154,6 @@ impl Fields {
     }
 
     fn value(&self, key: &str, v1: &Value, row: &Row, store: &Store) -> Value {
-        let null_if_empty = |text: String| {
-            if text.is_empty() {
-                Value::Null
-            } else {
-                text.into()
-            }
-        };
         match key {
             "name" | "statusMessage" | "version" | "model" => stored_text(&v1[key]).into(),
             "sessionId" | "userId" | "release" => column_text(row, key, store).into(),
@@ -217,33 +184,39 @@ impl Fields {
         }
     }
 
-    /// Values are cut as text and parsed afterwards, so a cut list comes back as a broken string.
     fn metadata(&self, metadata: Value) -> Value {
-        let read = |value: Value| {
-            let text = stored_text(&value);
-            let cut = text
-                .char_indices()
-                .nth(METADATA_PREVIEW_CHARS)
-                .filter(|_| !self.whole_metadata);
-            parse_stored(cut.map_or(&text, |(end, _)| &text[..end]))
-        };
         flatten(metadata)
             .into_iter()
-            .map(|(key, value)| (key, read(value)))
+            .map(|(key, value)| (key, self.metadata_value(&value)))
             .collect()
+    }
+
+    /// Cuts a value as text and parses it afterwards, so a cut list comes back as a broken string.
+    fn metadata_value(&self, value: &Value) -> Value {
+        let text = stored_text(value);
+        match text.char_indices().nth(METADATA_PREVIEW_CHARS) {
+            Some((end, _)) if !self.whole_metadata => parse_stored(&text[..end]),
+            _ => parse_stored(&text),
+        }
     }
 }
 
-/// Nested objects become dotted keys. Lists stay whole.
+fn null_if_empty(text: String) -> Value {
+    if text.is_empty() {
+        Value::Null
+    } else {
+        text.into()
+    }
+}
+
+/// Turns nested objects into dotted keys. Lists stay whole.
 pub(super) fn flatten(metadata: Value) -> Map<String, Value> {
     let mut flat = Map::new();
     for (key, value) in into_object(metadata) {
         if value.as_object().is_some_and(|inner| !inner.is_empty()) {
-            flat.extend(
-                flatten(value)
-                    .into_iter()
-                    .map(|(inner, value)| (format!("{key}.{inner}"), value)),
-            );
+            for (inner_key, inner_value) in flatten(value) {
+                flat.insert(format!("{key}.{inner_key}"), inner_value);
+            }
         } else {
             flat.insert(key, value);
         }

@@ -6,10 +6,10 @@ use super::filter::Selection;
 use super::{Data, errors};
 use crate::http::Reply;
 
-/// All off by default. A *read* is an authorised request to one of the lists.
+/// The faults are all off by default. A *read* is an authorised request to one of the lists.
 #[derive(Clone, Debug, Default)]
 pub struct Faults {
-    /// Added to `totalItems`, as unmerged row versions are.
+    /// This is added to `totalItems`, as unmerged row versions are.
     pub count_overshoot: usize,
     /// `filter` and `fields` are dropped, as on an old v3.
     pub ignore_filter: bool,
@@ -33,20 +33,19 @@ pub struct Faults {
     pub no_ingestion: bool,
     /// On v4, every row also appears with an earlier `updatedAt`.
     pub duplicate_rows: bool,
-    /// Waited before every answer.
+    /// The server waits this long before every answer.
     pub delay: Duration,
-    /// Rows that arrive after the nth read.
+    /// These rows arrive after that many reads.
     pub late: Option<(usize, Data)>,
 }
 
 impl Faults {
     pub(super) fn check_read(&self, number: usize) -> Result<(), Reply> {
-        let strikes =
-            |every: Option<usize>| every.is_some_and(|every| number.is_multiple_of(every));
-        if strikes(self.throttle_every) {
+        let is_due = |every: Option<usize>| every.is_some_and(|every| number.is_multiple_of(every));
+        if is_due(self.throttle_every) {
             return Err(errors::throttled());
         }
-        if strikes(self.fail_every) {
+        if is_due(self.fail_every) {
             return Err(errors::bad_gateway());
         }
         Ok(())
@@ -58,21 +57,10 @@ impl Faults {
         limit: usize,
         offset: usize,
     ) -> Result<(), Reply> {
-        let exceeds = |value: usize, max: Option<usize>| max.is_some_and(|max| value > max);
-        let width = selection
-            .window
-            .end
-            .saturating_sub(selection.window.start)
-            .max(0)
-            .unsigned_abs();
-        let too_wide = selection.trace_ids().is_none()
-            && self
-                .max_window
-                .is_some_and(|max| Duration::from_millis(width) > max);
-        if too_wide
-            || exceeds(selection.longest_id_list(), self.max_ids)
-            || exceeds(offset, self.max_offset)
-        {
+        let too_wide =
+            selection.trace_ids().is_none() && exceeds(selection.width(), self.max_window);
+        let too_many_ids = exceeds(selection.longest_id_list(), self.max_ids);
+        if too_wide || too_many_ids || exceeds(offset, self.max_offset) {
             return Err(errors::timed_out());
         }
         if exceeds(limit, self.max_limit) {
@@ -80,4 +68,8 @@ impl Faults {
         }
         Ok(())
     }
+}
+
+fn exceeds<T: PartialOrd>(value: T, max: Option<T>) -> bool {
+    max.is_some_and(|max| value > max)
 }

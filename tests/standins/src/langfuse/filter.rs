@@ -1,9 +1,11 @@
 //! Which rows a list request asks for, through plain parameters and through `filter`.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use serde_json::Value;
 
+use super::endpoint::Endpoint;
 use super::query::Query;
 use super::store::Store;
 use super::table::{Row, Table};
@@ -25,19 +27,7 @@ const TYPES: [&str; 10] = [
 ];
 const LEVELS: [&str; 4] = ["DEBUG", "DEFAULT", "WARNING", "ERROR"];
 
-/// What one list lets a client select by.
-pub(super) struct Endpoint {
-    pub from: &'static str,
-    pub to: &'static str,
-    /// Parameters that match the column of the same name exactly.
-    pub parameters: &'static [&'static str],
-    /// Columns that `filter` may name.
-    pub columns: &'static [&'static str],
-    /// Whether a time filter cancels `from` and `to`, or narrows them.
-    pub time_filter_replaces: bool,
-}
-
-enum Test {
+enum Predicate {
     AnyOf(Vec<String>),
     NoneOf(Vec<String>),
     AllOf(Vec<String>),
@@ -47,7 +37,7 @@ enum Test {
 struct Condition {
     column: String,
     metadata_key: String,
-    test: Test,
+    predicate: Predicate,
 }
 
 pub(super) struct Selection {
@@ -57,23 +47,21 @@ pub(super) struct Selection {
 
 impl Selection {
     pub fn parse(query: &Query, endpoint: &Endpoint) -> Result<Self, Reply> {
-        let window = query.time(endpoint.from)?.unwrap_or(i64::MIN)
-            ..query.time(endpoint.to)?.unwrap_or(i64::MAX);
         let mut selection = Self {
-            window,
+            window: query.window(endpoint.from, endpoint.to)?,
             conditions: plain_conditions(query, endpoint)?,
         };
-        let filters: Vec<Value> = match query.one("filter")?.filter(|text| !text.is_empty()) {
+        let filters: Vec<Value> = match query.one("filter")? {
+            None | Some("") => Vec::new(),
             Some(text) => serde_json::from_str(text)
                 .map_err(|_| errors::bad_request("Invalid JSON in filter"))?,
-            None => Vec::new(),
         };
         // A filter cancels every plain parameter on its column.
-        selection.conditions.retain(|plain| {
-            filters
-                .iter()
-                .all(|filter| filter["column"] != plain.column)
-        });
+        for filter in &filters {
+            selection
+                .conditions
+                .retain(|plain| filter["column"] != plain.column);
+        }
         if endpoint.time_filter_replaces
             && filters.iter().any(|filter| filter["type"] == "datetime")
         {
@@ -81,52 +69,51 @@ impl Selection {
         }
         for filter in &filters {
             let column = filter["column"].as_str().unwrap_or_default();
-            if !endpoint.columns.contains(&column) {
-                return Err(errors::bad_request(&format!(
-                    "Column {column:?} cannot be filtered on"
-                )));
+            if !endpoint.columns.concat().contains(&column) {
+                let message = format!("Column {column:?} cannot be filtered on");
+                return Err(errors::bad_request(&message));
             }
-            let invalid = || {
-                errors::invalid(
-                    "filter",
-                    &format!("Invalid type, operator or value for {column}"),
-                )
-            };
-            selection.add_filter(column, filter).ok_or_else(invalid)?;
+            if selection.add_filter(column, filter).is_none() {
+                let message = format!("Invalid type, operator or value for {column}");
+                return Err(errors::invalid("filter", &message));
+            }
         }
         Ok(selection)
     }
 
+    /// Adds one entry of `filter`, or returns `None` if Langfuse would refuse it.
     fn add_filter(&mut self, column: &str, filter: &Value) -> Option<()> {
-        let (operator, value) = (filter["operator"].as_str()?, &filter["value"]);
+        let operator = filter["operator"].as_str()?;
+        let value = &filter["value"];
         let mut metadata_key = String::new();
-        let test = match (column, filter["type"].as_str()?) {
+        let predicate = match (column, filter["type"].as_str()?) {
             ("timestamp" | "startTime", "datetime") => {
                 return self.narrow(operator, millis(value.as_str()?)?);
             }
-            ("tags", "arrayOptions") => list_test(operator, value)?,
+            ("tags", "arrayOptions") => list_predicate(operator, value)?,
             ("metadata", "stringObject") => {
                 metadata_key = filter["key"].as_str()?.into();
-                text_test(operator, value.as_str()?)?
+                text_predicate(operator, value.as_str()?)?
             }
             ("isRootObservation", "boolean") if matches!(operator, "=" | "<>") => {
-                Test::AnyOf(vec![(value.as_bool()? == (operator == "=")).to_string()])
+                let wants_roots = value.as_bool()? == (operator == "=");
+                Predicate::AnyOf(vec![wants_roots.to_string()])
             }
             ("timestamp" | "startTime" | "tags" | "metadata" | "isRootObservation", _) => {
                 return None;
             }
-            (_, "string") => text_test(operator, value.as_str()?)?,
+            (_, "string") => text_predicate(operator, value.as_str()?)?,
             (_, "stringOptions") if operator != "all of" && !value.as_array()?.is_empty() => {
-                list_test(operator, value)?
+                list_predicate(operator, value)?
             }
-            (_, "null") if operator == "is null" => Test::AnyOf(vec![String::new()]),
-            (_, "null") if operator == "is not null" => Test::NoneOf(vec![String::new()]),
+            (_, "null") if operator == "is null" => Predicate::AnyOf(vec![String::new()]),
+            (_, "null") if operator == "is not null" => Predicate::NoneOf(vec![String::new()]),
             _ => return None,
         };
         self.conditions.push(Condition {
             column: column.into(),
             metadata_key,
-            test,
+            predicate,
         });
         Some(())
     }
@@ -145,12 +132,18 @@ impl Selection {
     fn lists_on(&self, columns: &'static [&str]) -> impl Iterator<Item = &[String]> {
         self.conditions
             .iter()
-            .filter_map(|condition| match &condition.test {
-                Test::AnyOf(values) if columns.contains(&condition.column.as_str()) => {
+            .filter_map(|condition| match &condition.predicate {
+                Predicate::AnyOf(values) if columns.contains(&condition.column.as_str()) => {
                     Some(values.as_slice())
                 }
                 _ => None,
             })
+    }
+
+    /// Returns how long a time the selection spans.
+    pub fn width(&self) -> Duration {
+        let millis = self.window.end.saturating_sub(self.window.start);
+        Duration::from_millis(millis.max(0).unsigned_abs())
     }
 
     pub fn trace_ids(&self) -> Option<&[String]> {
@@ -164,7 +157,7 @@ impl Selection {
             .unwrap_or(0)
     }
 
-    /// The matching rows, newest first.
+    /// Returns the matching rows, newest first.
     pub fn rows<'a>(&self, table: &'a Table, store: &'a Store) -> impl Iterator<Item = &'a Row> {
         let candidates = table.newest_first(self.window.clone(), self.trace_ids());
         candidates.filter(|row| {
@@ -179,22 +172,22 @@ impl Condition {
     fn holds(&self, row: &Row, store: &Store) -> bool {
         match self.column.as_str() {
             "tags" => self
-                .test
+                .predicate
                 .passes(store.trace_of(row).map_or(&[][..], |trace| &trace.tags)),
             "metadata" => {
                 let mut metadata = row.json()["metadata"].take();
                 if store.version == Version::V4 {
                     metadata = events::flatten(metadata).into();
                 }
-                self.test
+                self.predicate
                     .passes(&[stored_text(&metadata[&self.metadata_key])])
             }
-            column => self.test.passes(&[column_text(row, column, store)]),
+            column => self.predicate.passes(&[column_text(row, column, store)]),
         }
     }
 }
 
-impl Test {
+impl Predicate {
     fn passes(&self, cells: &[impl AsRef<str>]) -> bool {
         let is_held = |value: &String| cells.iter().any(|cell| cell.as_ref() == value);
         match self {
@@ -206,7 +199,7 @@ impl Test {
     }
 }
 
-/// The text of a column, empty if unset. Columns of the trace are joined in.
+/// Returns the text of a column, which is empty if unset. Columns of the trace are joined in.
 pub(super) fn column_text<'a>(row: &'a Row, column: &str, store: &'a Store) -> &'a str {
     let trace = || store.trace_of(row);
     match column {
@@ -234,59 +227,62 @@ pub(super) fn column_text<'a>(row: &'a Row, column: &str, store: &'a Store) -> &
 
 fn plain_conditions(query: &Query, endpoint: &Endpoint) -> Result<Vec<Condition>, Reply> {
     let mut conditions = Vec::new();
-    for &name in endpoint
-        .parameters
-        .iter()
-        .filter(|name| query.all(name).any(|value| !value.is_empty()))
-    {
-        let test = match name {
-            "environment" => Test::AnyOf(query.list(name)),
-            "tags" => Test::AllOf(query.all(name).map(String::from).collect()),
-            _ => {
-                let value = query.one(name)?.unwrap_or_default();
-                let is_known = match name {
-                    "type" => TYPES.contains(&value),
-                    "level" => LEVELS.contains(&value),
-                    "isRootObservation" => matches!(value, "true" | "false"),
-                    _ => true,
-                };
-                if !is_known {
-                    return Err(errors::invalid(name, "Invalid option"));
-                }
-                Test::AnyOf(vec![value.into()])
-            }
-        };
+    for name in endpoint.parameters.concat() {
+        if query.all(name).all(str::is_empty) {
+            continue;
+        }
         conditions.push(Condition {
             column: name.into(),
             metadata_key: String::new(),
-            test,
+            predicate: plain_predicate(query, name)?,
         });
     }
     Ok(conditions)
 }
 
-fn text_test(operator: &str, value: &str) -> Option<Test> {
+fn plain_predicate(query: &Query, name: &str) -> Result<Predicate, Reply> {
+    if name == "environment" {
+        return Ok(Predicate::AnyOf(query.list(name)));
+    }
+    if name == "tags" {
+        let tags = query.all(name).map(String::from).collect();
+        return Ok(Predicate::AllOf(tags));
+    }
+    let value = query.one(name)?.unwrap_or_default();
+    let is_known = match name {
+        "type" => TYPES.contains(&value),
+        "level" => LEVELS.contains(&value),
+        "isRootObservation" => matches!(value, "true" | "false"),
+        _ => true,
+    };
+    if !is_known {
+        return Err(errors::invalid(name, "Invalid option"));
+    }
+    Ok(Predicate::AnyOf(vec![value.into()]))
+}
+
+fn text_predicate(operator: &str, value: &str) -> Option<Predicate> {
     let compare: fn(&str, &str) -> bool = match operator {
-        "=" => return Some(Test::AnyOf(vec![value.into()])),
+        "=" => return Some(Predicate::AnyOf(vec![value.into()])),
         "contains" => |cell, value| cell.contains(value),
         "does not contain" => |cell, value| !cell.contains(value),
         "starts with" => |cell, value| cell.starts_with(value),
         "ends with" => |cell, value| cell.ends_with(value),
         _ => return None,
     };
-    Some(Test::Text(compare, value.into()))
+    Some(Predicate::Text(compare, value.into()))
 }
 
-fn list_test(operator: &str, value: &Value) -> Option<Test> {
+fn list_predicate(operator: &str, value: &Value) -> Option<Predicate> {
     let values = value
         .as_array()?
         .iter()
         .map(|item| item.as_str().map(String::from))
         .collect::<Option<_>>()?;
     match operator {
-        "any of" => Some(Test::AnyOf(values)),
-        "none of" => Some(Test::NoneOf(values)),
-        "all of" => Some(Test::AllOf(values)),
+        "any of" => Some(Predicate::AnyOf(values)),
+        "none of" => Some(Predicate::NoneOf(values)),
+        "all of" => Some(Predicate::AllOf(values)),
         _ => None,
     }
 }

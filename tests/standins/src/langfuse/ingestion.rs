@@ -33,7 +33,8 @@ pub(super) fn ingest(project: &mut Project, body: &[u8]) -> Reply {
             json!({"message": "Invalid request data", "errors": ["batch: expected array"]}),
         );
     };
-    let (mut successes, mut errors) = (Vec::new(), Vec::new());
+    let mut successes = Vec::new();
+    let mut errors = Vec::new();
     for event in batch {
         let id = event["id"].as_str().unwrap_or("unknown");
         match accept(project, event) {
@@ -83,14 +84,13 @@ fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
         (Some("trace-create"), Version::V3) => {}
         _ => return Err(invalid("type: not an event that the stand-in stores")),
     }
-    // Reported as a success and dropped, as Langfuse does.
+    // Langfuse reports a trace without an id as a success, and drops it.
     if body["id"].is_null() {
         return Ok(());
     }
-    let is_valid_id = |id: &&str| (1..=800).contains(&id.chars().count()) && !id.contains('\r');
     let trace_id = body["id"]
         .as_str()
-        .filter(is_valid_id)
+        .filter(|id| is_valid_id(id))
         .ok_or(invalid("body.id: invalid id"))?;
     let at = match &body["timestamp"] {
         Value::Null => sent_at,
@@ -120,4 +120,8 @@ fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
         observations: Vec::new(),
     });
     Ok(())
+}
+
+fn is_valid_id(id: &str) -> bool {
+    (1..=800).contains(&id.chars().count()) && !id.contains('\r')
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::filter::{Endpoint, Selection, column_text};
+use super::endpoint::{V3_OBSERVATIONS, V3_TRACES, page_reply};
+use super::filter::{Selection, column_text};
 use super::query::Query;
 use super::store::{PROJECT_ID, Store};
 use super::table::Row;
@@ -24,60 +25,15 @@ const ORDER_COLUMNS: [&str; 9] = [
 ];
 const TRACE_GROUPS: [&str; 5] = ["core", "io", "scores", "observations", "metrics"];
 
-const TRACES: Endpoint = Endpoint {
-    from: "fromTimestamp",
-    to: "toTimestamp",
-    parameters: &[
-        "userId",
-        "name",
-        "sessionId",
-        "version",
-        "release",
-        "tags",
-        "environment",
-    ],
-    columns: &[
-        "id",
-        "sessionId",
-        "timestamp",
-        "name",
-        "userId",
-        "environment",
-        "tags",
-        "metadata",
-    ],
-    time_filter_replaces: true,
-};
-
-const OBSERVATIONS: Endpoint = Endpoint {
-    from: "fromStartTime",
-    to: "toStartTime",
-    parameters: &[
-        "traceId",
-        "parentObservationId",
-        "name",
-        "type",
-        "level",
-        "userId",
-        "version",
-        "environment",
-    ],
-    columns: &[
-        "traceId",
-        "sessionId",
-        "startTime",
-        "name",
-        "type",
-        "metadata",
-        "traceName",
-    ],
-    time_filter_replaces: false,
-};
+const NULLABLE_OBSERVATION_KEYS: &str = "parentObservationId name endTime completionStartTime \
+    statusMessage version input output model modelParameters modelId promptId promptName \
+    promptVersion usagePricingTierId usagePricingTierName inputPrice outputPrice totalPrice \
+    calculatedInputCost calculatedOutputCost calculatedTotalCost latency timeToFirstToken";
 
 pub(super) fn traces(store: &Store, query: &Query, faults: &Faults) -> Result<Reply, Reply> {
     let page = Page::parse(query)?;
-    let selection = Selection::parse(query, &TRACES)?;
-    let (column, ascending) = order(query)?;
+    let selection = Selection::parse(query, &V3_TRACES)?;
+    let Order { column, ascending } = Order::parse(query)?;
     let mut groups = query.list("fields");
     groups.retain(|group| TRACE_GROUPS.contains(&group.as_str()));
     faults.check_cost(&selection, page.limit, page.offset())?;
@@ -99,7 +55,7 @@ pub(super) fn traces(store: &Store, query: &Query, faults: &Faults) -> Result<Re
 
 pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Result<Reply, Reply> {
     let page = Page::parse(query)?;
-    let selection = Selection::parse(query, &OBSERVATIONS)?;
+    let selection = Selection::parse(query, &V3_OBSERVATIONS)?;
     faults.check_cost(&selection, page.limit, page.offset())?;
 
     let mut rows: Vec<&Row> = selection.rows(&store.observations, store).collect();
@@ -107,11 +63,10 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
     Ok(page.reply(&rows, faults.count_overshoot, observation_json))
 }
 
-/// Served by Postgres, so the faults that stand for ClickHouse's limits do not apply.
+/// Lists sessions. Postgres serves them, so the faults for ClickHouse's limits do not apply.
 pub(super) fn sessions(store: &Store, query: &Query) -> Result<Reply, Reply> {
     let page = Page::parse(query)?;
-    let window = query.time("fromTimestamp")?.unwrap_or(i64::MIN)
-        ..query.time("toTimestamp")?.unwrap_or(i64::MAX);
+    let window = query.window("fromTimestamp", "toTimestamp")?;
     let environments: Vec<&str> = query.all("environment").collect();
 
     let mut rows: Vec<&Row> = store.sessions.newest_first(window, None).collect();
@@ -120,17 +75,21 @@ pub(super) fn sessions(store: &Store, query: &Query) -> Result<Reply, Reply> {
     Ok(page.reply(&rows, 0, Row::json))
 }
 
-/// The column, and whether it ascends.
-fn order(query: &Query) -> Result<(&str, bool), Reply> {
-    match query
-        .one("orderBy")?
-        .unwrap_or("timestamp.desc")
-        .split_once('.')
-    {
-        Some((column, direction @ ("asc" | "desc"))) if ORDER_COLUMNS.contains(&column) => {
-            Ok((column, direction == "asc"))
+struct Order<'a> {
+    column: &'a str,
+    ascending: bool,
+}
+
+impl<'a> Order<'a> {
+    fn parse(query: &'a Query) -> Result<Self, Reply> {
+        let given = query.one("orderBy")?.unwrap_or("timestamp.desc");
+        match given.split_once('.') {
+            Some((column, direction @ ("asc" | "desc"))) if ORDER_COLUMNS.contains(&column) => {
+                let ascending = direction == "asc";
+                Ok(Self { column, ascending })
+            }
+            _ => Err(errors::invalid("orderBy", "Invalid column or direction")),
         }
-        _ => Err(errors::invalid("orderBy", "Invalid column or direction")),
     }
 }
 
@@ -151,7 +110,8 @@ impl Page {
         (self.number - 1) * self.limit
     }
 
-    /// Langfuse breaks no ties, so rows that share a millisecond repeat or vanish at page edges.
+    /// Shuffles the rows that share a millisecond. Langfuse breaks no ties, so such rows repeat or
+    /// vanish at the edges of pages.
     fn shuffle_ties(&self, newest_first: &mut [&Row], ascending: bool) {
         if ascending {
             newest_first.reverse();
@@ -177,7 +137,10 @@ impl Page {
     fn reply(&self, rows: &[&Row], overshoot: usize, render: impl Fn(&Row) -> Value) -> Reply {
         let total = rows.len() + overshoot;
         let meta = json!({
-            "page": self.number, "limit": self.limit, "totalItems": total, "totalPages": total.div_ceil(self.limit),
+            "page": self.number,
+            "limit": self.limit,
+            "totalItems": total,
+            "totalPages": total.div_ceil(self.limit),
         });
         let data = rows
             .iter()
@@ -185,27 +148,45 @@ impl Page {
             .take(self.limit)
             .map(|row| render(row))
             .collect();
-        Reply::json(200, Value::from_iter([("data", data), ("meta", meta)]))
+        page_reply(data, meta)
     }
 }
 
 fn trace_json(row: &Row, groups: &[String], store: &Store) -> Value {
     let defaults = json!({
-        "id": row.id, "projectId": PROJECT_ID, "name": null, "environment": "default", "tags": [],
-        "bookmarked": false, "public": false, "release": null, "version": null, "userId": null, "sessionId": null,
-        "input": null, "output": null, "metadata": {}, "createdAt": iso(row.at), "updatedAt": iso(row.at),
-        "externalId": null, "observations": [], "scores": [], "totalCost": 0, "latency": 0,
+        "id": row.id,
+        "projectId": PROJECT_ID,
+        "name": null,
+        "environment": "default",
+        "tags": [],
+        "bookmarked": false,
+        "public": false,
+        "release": null,
+        "version": null,
+        "userId": null,
+        "sessionId": null,
+        "input": null,
+        "output": null,
+        "metadata": {},
+        "createdAt": iso(row.at),
+        "updatedAt": iso(row.at),
+        "externalId": null,
+        "observations": [],
+        "scores": [],
+        "totalCost": 0,
+        "latency": 0,
         "htmlPath": format!("/project/{PROJECT_ID}/traces/{}", row.id),
     });
     let lacks = |group: &str| !groups.is_empty() && groups.iter().all(|asked| asked != group);
     let mut trace = merged(defaults, row.json());
     trace["timestamp"] = iso(row.at).into();
-    let observations = store
-        .observations
-        .of_trace(&row.id)
-        .iter()
-        .filter(|_| !lacks("observations"));
+    let observations = if lacks("observations") {
+        &[]
+    } else {
+        store.observations.of_trace(&row.id)
+    };
     trace["observations"] = observations
+        .iter()
         .map(|observation| observation.id.as_str())
         .collect();
     if lacks("io") {
@@ -223,34 +204,38 @@ fn trace_json(row: &Row, groups: &[String], store: &Store) -> Value {
     trace
 }
 
-/// A whole v1 row.
+/// Returns an observation with every key of the v1 API.
 pub(super) fn observation_json(row: &Row) -> Value {
     let given = row.json();
-    let [input, output, total] =
-        ["input", "output", "total"].map(|key| given["usageDetails"][key].as_u64().unwrap_or(0));
+    let tokens = |key: &str| given["usageDetails"][key].as_u64().unwrap_or(0);
+    let input = tokens("input");
+    let output = tokens("output");
+    let total = tokens("total");
     let mut keys = into_object(json!({
-        "id": row.id, "traceId": row.trace_id, "projectId": PROJECT_ID, "type": "SPAN", "environment": "default",
-        "createdAt": iso(row.at), "updatedAt": iso(row.at), "level": "DEFAULT", "metadata": {},
-        "usageDetails": {}, "costDetails": {}, "unit": "TOKENS",
+        "id": row.id,
+        "traceId": row.trace_id,
+        "projectId": PROJECT_ID,
+        "type": "SPAN",
+        "environment": "default",
+        "createdAt": iso(row.at),
+        "updatedAt": iso(row.at),
+        "level": "DEFAULT",
+        "metadata": {},
+        "usageDetails": {},
+        "costDetails": {},
+        "unit": "TOKENS",
         "usage": {"unit": "TOKENS", "input": input, "output": output, "total": total},
-        "promptTokens": input, "completionTokens": output, "totalTokens": total,
+        "promptTokens": input,
+        "completionTokens": output,
+        "totalTokens": total,
     }));
-    keys.extend(
-        NULLABLE_OBSERVATION_KEYS
-            .split_whitespace()
-            .map(|key| (key.into(), Value::Null)),
-    );
+    for key in NULLABLE_OBSERVATION_KEYS.split_whitespace() {
+        keys.insert(key.into(), Value::Null);
+    }
+    let mut given = into_object(given);
     // These two keys only steer the conversion to v4.
-    keys.extend(
-        into_object(given)
-            .into_iter()
-            .filter(|(key, _)| key != "sessionId" && key != "isRootObservation"),
-    );
+    given.retain(|key, _| key != "sessionId" && key != "isRootObservation");
+    keys.extend(given);
     keys.insert("startTime".into(), iso(row.at).into());
     keys.into()
 }
-
-const NULLABLE_OBSERVATION_KEYS: &str = "parentObservationId name endTime completionStartTime statusMessage version \
-    input output model modelParameters modelId promptId promptName promptVersion usagePricingTierId \
-    usagePricingTierName inputPrice outputPrice totalPrice calculatedInputCost calculatedOutputCost \
-    calculatedTotalCost latency timeToFirstToken";

@@ -1,6 +1,7 @@
 //! A stand-in for Langfuse's public API, as strict as the real one and with its faults on demand.
 
 mod data;
+mod endpoint;
 mod errors;
 mod events;
 mod faults;
@@ -23,7 +24,7 @@ pub use data::Data;
 pub use faults::Faults;
 pub use writes::WrittenTrace;
 
-use crate::http::{Server, lock};
+use crate::http::{Incoming, Reply, Server, lock};
 use routes::Project;
 
 pub const PUBLIC_KEY: &str = "pk-lf-stand-in";
@@ -43,16 +44,16 @@ pub enum Version {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
-    /// The whole path, such as `/api/public/traces`.
+    /// This is the whole path, such as `/api/public/traces`.
     pub path: String,
     pub query: Vec<(String, String)>,
     pub status: u16,
-    /// The size of the response body.
+    /// This is the size of the response's body.
     pub bytes: usize,
 }
 
 impl Request {
-    /// The first value of a query parameter.
+    /// Returns the first value of a query parameter.
     pub fn param(&self, name: &str) -> Option<&str> {
         self.query
             .iter()
@@ -78,25 +79,17 @@ impl Langfuse {
     pub fn serve(version: Version, data: Data, port: u16) -> io::Result<Self> {
         let project = Arc::new(Mutex::new(Project::new(version, data)));
         let shared = Arc::clone(&project);
-        let server = Server::start(port, move |incoming| {
-            let project = Arc::clone(&shared);
-            async move {
-                let delay = lock(&project).faults.delay;
-                if !delay.is_zero() {
-                    tokio::time::sleep(delay).await;
-                }
-                lock(&project).answer(&incoming)
-            }
-        })?;
+        let server = Server::start(port, move |incoming| respond(Arc::clone(&shared), incoming))?;
         Ok(Self { server, project })
     }
 
-    /// The host, without `/api/public`.
+    /// Returns the host, without `/api/public`.
     pub fn url(&self) -> String {
         self.server.url()
     }
 
-    /// A row replaces one with the same id and UTC date, except that v4 keeps both observations.
+    /// Adds rows. One replaces another with the same id and UTC date, except that v4 keeps both
+    /// observations.
     pub fn add(&self, data: Data) {
         lock(&self.project).store.add(data);
     }
@@ -120,8 +113,16 @@ impl Langfuse {
         lock(&self.project).scores.values().cloned().collect()
     }
 
-    /// The traces that clients wrote, in the order they first appeared.
+    /// Returns the traces that clients wrote, in the order in which they first appeared.
     pub fn written(&self) -> Vec<WrittenTrace> {
         lock(&self.project).writes.traces()
     }
+}
+
+async fn respond(project: Arc<Mutex<Project>>, incoming: Incoming) -> Reply {
+    let delay = lock(&project).faults.delay;
+    if !delay.is_zero() {
+        tokio::time::sleep(delay).await;
+    }
+    lock(&project).answer(&incoming)
 }

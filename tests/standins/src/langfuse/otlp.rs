@@ -34,8 +34,8 @@ pub(super) fn export(project: &mut Project, incoming: &Incoming) -> Reply {
             output,
             is_span: true,
         };
-        data.traces
-            .push(project.writes.record(&span.trace_id, write));
+        let trace = project.writes.record(&span.trace_id, write);
+        data.traces.push(trace);
         data.observations.push(observation);
     }
     project.store.add(data);
@@ -43,14 +43,13 @@ pub(super) fn export(project: &mut Project, incoming: &Incoming) -> Reply {
 }
 
 fn read_spans(incoming: &Incoming) -> Result<Vec<Span>, &'static str> {
-    if !incoming
-        .header("content-type")
-        .is_some_and(|kind| kind.starts_with("application/json"))
-    {
+    let content_type = incoming.header("content-type").unwrap_or_default();
+    if !content_type.starts_with("application/json") {
         return Err("Invalid content type");
     }
-    let version = incoming.header("x-langfuse-ingestion-version");
-    if version.is_some_and(|version| !version.parse::<u32>().is_ok_and(|version| version <= 4)) {
+    if let Some(version) = incoming.header("x-langfuse-ingestion-version")
+        && !matches!(version.parse::<u32>(), Ok(..=4))
+    {
         return Err("Unsupported ingestion version");
     }
     let mut body = incoming.body.to_vec();
@@ -87,26 +86,14 @@ struct Span {
 
 impl Span {
     fn parse(span: &Value, resource: &Value) -> Option<Self> {
-        let id = |key: &str| {
-            span[key]
-                .as_str()
-                .filter(|id| !id.is_empty())
-                .map(String::from)
-        };
-        let time = |key: &str| {
-            stored_text(&span[key])
-                .parse::<i64>()
-                .ok()
-                .map(|nanos| nanos / 1_000_000)
-        };
         let pairs = items(&resource["attributes"]).chain(span["attributes"].as_array()?);
         Some(Self {
-            id: id("spanId")?,
-            trace_id: id("traceId")?,
-            parent_id: id("parentSpanId"),
+            id: non_empty(&span["spanId"])?,
+            trace_id: non_empty(&span["traceId"])?,
+            parent_id: non_empty(&span["parentSpanId"]),
             name: stored_text(&span["name"]),
-            start: time("startTimeUnixNano")?,
-            end: time("endTimeUnixNano")?,
+            start: nanos_to_millis(&span["startTimeUnixNano"])?,
+            end: nanos_to_millis(&span["endTimeUnixNano"])?,
             failed: span["status"]["code"] == 2,
             attributes: pairs
                 .map(|pair| (stored_text(&pair["key"]), any_value(&pair["value"])))
@@ -116,10 +103,8 @@ impl Span {
 
     fn observation(&self) -> Value {
         let attribute = |key: &str| &self.attributes[format!("langfuse.observation.{key}")];
-        let level =
-            attribute("level")
-                .as_str()
-                .unwrap_or(if self.failed { "ERROR" } else { "DEFAULT" });
+        let default_level = if self.failed { "ERROR" } else { "DEFAULT" };
+        let level = attribute("level").as_str().unwrap_or(default_level);
         json!({
             "id": self.id,
             "traceId": self.trace_id,
@@ -134,12 +119,12 @@ impl Span {
             "input": round_trip(attribute("input").clone()),
             "output": round_trip(attribute("output").clone()),
             "metadata": merged(self.metadata("trace"), self.metadata("observation")),
-            // Always set, because v4 does not copy a session from one span to another.
+            // This is always set, because v4 does not copy a session from one span to another.
             "sessionId": self.attributes["session.id"],
         })
     }
 
-    /// Only a root lends the trace its own name, input and output.
+    /// Returns what the span says about its trace. Only a root lends it a name, input and output.
     fn trace(&self, observation: &Value) -> Value {
         let of_root = |key: &str| {
             if self.parent_id.is_none() {
@@ -162,33 +147,40 @@ impl Span {
         })
     }
 
-    /// Metadata comes as one JSON attribute, as one attribute per key, or both.
+    /// Returns metadata, which comes as one JSON attribute, as one attribute for each key, or both.
     fn metadata(&self, owner: &str) -> Value {
         let name = format!("langfuse.{owner}.metadata");
-        let by_key = into_object(self.attributes.clone())
-            .into_iter()
-            .filter_map(|(key, value)| {
-                Some((
-                    key.strip_prefix(&name)?.strip_prefix('.')?.to_owned(),
-                    value,
-                ))
-            });
-        round_trip_metadata(merged(
-            round_trip(self.attributes[&name].clone()),
-            by_key.collect(),
-        ))
+        let prefix = format!("{name}.");
+        let mut metadata = into_object(round_trip(self.attributes[&name].clone()));
+        for (key, value) in into_object(self.attributes.clone()) {
+            if let Some(key) = key.strip_prefix(&prefix) {
+                metadata.insert(key.to_owned(), value);
+            }
+        }
+        round_trip_metadata(metadata.into())
     }
+}
+
+fn non_empty(id: &Value) -> Option<String> {
+    match id.as_str()? {
+        "" => None,
+        id => Some(id.to_owned()),
+    }
+}
+
+fn nanos_to_millis(nanos: &Value) -> Option<i64> {
+    let nanos: i64 = stored_text(nanos).parse().ok()?;
+    Some(nanos / 1_000_000)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
+/// Unwraps OTLP's `AnyValue`, which is an object whose one key names its type.
 fn any_value(value: &Value) -> Value {
-    match value
-        .as_object()
-        .and_then(|variants| variants.iter().next())
-    {
+    let variant = value.as_object().and_then(|keys| keys.iter().next());
+    match variant {
         Some((kind, list)) if kind == "arrayValue" => {
             items(&list["values"]).map(any_value).collect()
         }

@@ -1,5 +1,7 @@
 //! Query parameters. Those that nobody asks for are dropped, as Langfuse drops them.
 
+use std::ops::Range;
+
 use super::errors;
 use crate::http::Reply;
 use crate::values::millis;
@@ -16,16 +18,17 @@ impl Query {
             .map(|(_, value)| value.as_str())
     }
 
-    /// A parameter that must not be repeated.
+    /// Returns a parameter that must not be repeated.
     pub fn one(&self, name: &str) -> Result<Option<&str>, Reply> {
         let mut values = self.all(name);
-        match (values.next(), values.next()) {
-            (_, Some(_)) => Err(errors::invalid(name, "Expected string, received array")),
-            (value, None) => Ok(value),
+        let first = values.next();
+        if values.next().is_some() {
+            return Err(errors::invalid(name, "Expected string, received array"));
         }
+        Ok(first)
     }
 
-    /// A parameter that is repeated or separated by commas.
+    /// Returns the items of a parameter that is repeated or separated by commas.
     pub fn list(&self, name: &str) -> Vec<String> {
         let items = self
             .all(name)
@@ -37,10 +40,21 @@ impl Query {
             .collect()
     }
 
-    pub fn time(&self, name: &str) -> Result<Option<i64>, Reply> {
-        let parse =
-            |text| millis(text).ok_or_else(|| errors::invalid(name, "Invalid ISO datetime"));
-        self.one(name)?.map(parse).transpose()
+    /// Returns the milliseconds between two time parameters, either of which may be absent.
+    pub fn window(&self, from: &str, to: &str) -> Result<Range<i64>, Reply> {
+        let start = self.time(from)?.unwrap_or(i64::MIN);
+        let end = self.time(to)?.unwrap_or(i64::MAX);
+        Ok(start..end)
+    }
+
+    fn time(&self, name: &str) -> Result<Option<i64>, Reply> {
+        let Some(text) = self.one(name)? else {
+            return Ok(None);
+        };
+        match millis(text) {
+            Some(time) => Ok(Some(time)),
+            None => Err(errors::invalid(name, "Invalid ISO datetime")),
+        }
     }
 
     pub fn limit(&self, max: usize) -> Result<usize, Reply> {
@@ -52,11 +66,15 @@ impl Query {
     }
 
     fn count(&self, name: &str, max: usize) -> Result<Option<usize>, Reply> {
-        let parse = |text: &str| {
-            let count = text.parse().ok().filter(|count| (1..=max).contains(count));
-            count
-                .ok_or_else(|| errors::invalid(name, &format!("Expected a number from 1 to {max}")))
+        let Some(text) = self.one(name)? else {
+            return Ok(None);
         };
-        self.one(name)?.map(parse).transpose()
+        match text.parse() {
+            Ok(count) if (1..=max).contains(&count) => Ok(Some(count)),
+            _ => Err(errors::invalid(
+                name,
+                &format!("Expected a number from 1 to {max}"),
+            )),
+        }
     }
 }

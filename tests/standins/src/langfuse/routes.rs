@@ -1,4 +1,4 @@
-//! From a request to its handler, with the checks in the order Langfuse makes them.
+//! Takes a request to its handler, with the checks in the order in which Langfuse makes them.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,7 @@ use super::{
     Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists, otlp,
 };
 use crate::http::{Incoming, Reply};
+use crate::values::DAY_MS;
 
 const MAX_URL_BYTES: usize = 8 * 1024;
 
@@ -30,13 +31,19 @@ pub(super) struct Project {
     pub store: Store,
     pub faults: Faults,
     pub writes: Writes,
-    /// By id, name and UTC date, which is how Langfuse tells them apart.
+    /// Scores are keyed by id, name and UTC date, which is how Langfuse tells them apart.
     pub scores: BTreeMap<String, Value>,
     pub reads: usize,
-    /// Requests and bytes served since `/counts` was last asked.
-    served: (usize, usize),
-    /// `None` when requests are not logged.
+    served: Served,
+    /// This is `None` when requests are not logged.
     pub log: Option<Vec<Request>>,
+}
+
+/// What the server has sent since `/counts` was last asked.
+#[derive(Default)]
+struct Served {
+    requests: usize,
+    bytes: usize,
 }
 
 impl Project {
@@ -49,14 +56,14 @@ impl Project {
             writes: Writes::default(),
             scores: BTreeMap::new(),
             reads: 0,
-            served: (0, 0),
+            served: Served::default(),
             log: None,
         }
     }
 
     pub fn answer(&mut self, incoming: &Incoming) -> Reply {
         if incoming.uri.path() == "/counts" {
-            let (requests, bytes) = std::mem::take(&mut self.served);
+            let Served { requests, bytes } = std::mem::take(&mut self.served);
             return Reply::json(200, json!({"requests": requests, "bytes": bytes}));
         }
         let query: Vec<(String, String)> = extract::Query::try_from_uri(&incoming.uri)
@@ -65,12 +72,12 @@ impl Project {
         let reply = self
             .route(incoming, Query(query.clone()))
             .unwrap_or_else(|refusal| refusal);
-        self.served = (self.served.0 + 1, self.served.1 + reply.body.len());
+        self.served.requests += 1;
+        self.served.bytes += reply.body.len();
         if let Some(log) = &mut self.log {
-            let (method, path) = (incoming.method.to_string(), incoming.uri.path().into());
             log.push(Request {
-                method,
-                path,
+                method: incoming.method.to_string(),
+                path: incoming.uri.path().into(),
                 query,
                 status: reply.status,
                 bytes: reply.body.len(),
@@ -102,21 +109,22 @@ impl Project {
             return Err(errors::events_only());
         }
         match path {
-            "projects" => admit(incoming, Method::GET).map(|()| projects()),
+            "projects" => {
+                admit(incoming, Method::GET)?;
+                Ok(projects())
+            }
+            "scores" => {
+                admit(incoming, Method::POST)?;
+                Ok(self.post_score(&incoming.body))
+            }
             "ingestion" if self.faults.no_ingestion => Err(errors::no_route()),
-            "scores" => admit(incoming, Method::POST).map(|()| {
-                let body = serde_json::from_slice(&incoming.body).unwrap_or_default();
-                let stored = self.score(&body, chrono::Utc::now().timestamp_millis());
-                Reply::json(
-                    if stored.is_ok() { 200 } else { 400 },
-                    json!({"id": body["id"]}),
-                )
-            }),
             "ingestion" => {
-                admit(incoming, Method::POST).map(|()| ingestion::ingest(self, &incoming.body))
+                admit(incoming, Method::POST)?;
+                Ok(ingestion::ingest(self, &incoming.body))
             }
             "otel/v1/traces" => {
-                admit(incoming, Method::POST).map(|()| otlp::export(self, incoming))
+                admit(incoming, Method::POST)?;
+                Ok(otlp::export(self, incoming))
             }
             "traces" => self.read(List::Traces, incoming, query),
             "observations" => self.read(List::Observations, incoming, query),
@@ -126,21 +134,22 @@ impl Project {
         }
     }
 
+    fn post_score(&mut self, body: &[u8]) -> Reply {
+        let body = serde_json::from_slice(body).unwrap_or_default();
+        let stored = self.score(&body, chrono::Utc::now().timestamp_millis());
+        let status = if stored.is_ok() { 200 } else { 400 };
+        Reply::json(status, json!({"id": body["id"]}))
+    }
+
+    /// Stores a score that was sent at the epoch millisecond `at`.
     pub fn score(&mut self, body: &Value, at: i64) -> Result<(), &'static str> {
         if body["traceId"].is_string() == body["sessionId"].is_string()
             || !body["value"].is_number()
         {
             return Err("a score needs a number, and one of traceId and sessionId");
         }
-        self.scores.insert(
-            format!(
-                "{} {} {}",
-                body["id"],
-                body["name"],
-                at.div_euclid(86_400_000)
-            ),
-            body.clone(),
-        );
+        let key = format!("{} {} {}", body["id"], body["name"], at.div_euclid(DAY_MS));
+        self.scores.insert(key, body.clone());
         Ok(())
     }
 
@@ -149,12 +158,11 @@ impl Project {
             Version::V3 => "3.225.4",
             Version::V4 => "4.16.0",
         };
-        let (code, status) = if self.faults.down {
-            (503, "Database not available")
-        } else {
-            (200, "OK")
-        };
-        Reply::json(code, json!({"status": status, "version": version}))
+        if self.faults.down {
+            let status = "Database not available";
+            return Reply::json(503, json!({"status": status, "version": version}));
+        }
+        Reply::json(200, json!({"status": "OK", "version": version}))
     }
 
     fn read(&mut self, list: List, incoming: &Incoming, mut query: Query) -> Result<Reply, Reply> {
@@ -179,6 +187,7 @@ impl Project {
     }
 }
 
+/// Checks the request's method and its credentials.
 fn admit(incoming: &Incoming, method: Method) -> Result<(), Reply> {
     if incoming.method != method {
         return Err(errors::wrong_method());

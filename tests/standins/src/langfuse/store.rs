@@ -53,7 +53,7 @@ impl Store {
         }
     }
 
-    /// The trace that a row belongs to, as last written.
+    /// Returns the trace that a row belongs to, as it was last written.
     pub fn trace_of(&self, row: &Row) -> Option<&Row> {
         self.traces
             .of_trace(&row.trace_id)
@@ -61,14 +61,14 @@ impl Store {
             .map(AsRef::as_ref)
     }
 
-    /// A session is dated by when the server first met it, and never updated.
+    /// Adds the traces' sessions. One is dated by when the server first met it, and never updated.
     fn add_sessions(&mut self, traces: &[Value]) {
         let mut first_met: HashMap<&str, Row> = HashMap::new();
         for trace in traces {
-            let is_new = |id: &&str| !id.is_empty() && self.sessions.of_trace(id).is_empty();
-            let Some(id) = trace["sessionId"].as_str().filter(is_new) else {
+            let id = trace["sessionId"].as_str().unwrap_or_default();
+            if id.is_empty() || !self.sessions.of_trace(id).is_empty() {
                 continue;
-            };
+            }
             let session = json!({
                 "id": id,
                 "createdAt": trace["createdAt"].as_str().or(trace["timestamp"].as_str()),
@@ -93,7 +93,8 @@ impl Store {
         self.observations.insert(roots, |_, _| false);
     }
 
-    /// Traces sent over OTLP, which the framework's are, get none: their spans are all there is.
+    /// Says whether v4 makes a root up for the trace. One sent over OTLP, as the framework's are,
+    /// gets none: its spans are all there is.
     fn needs_synthetic_root(&self, trace: &Row) -> bool {
         let rows = self.observations.of_trace(&trace.id);
         let has_own_root = rows

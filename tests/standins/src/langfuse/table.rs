@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::values::{DAY_MS, fixture_millis, stable_hash, stored_text};
 
-/// The columns that queries look at. The rest stays text, which takes a fraction of a tree's memory.
+/// The columns that queries look at. The rest stays text, which takes less memory than a tree.
 #[derive(Debug)]
 pub(super) struct Row {
     pub id: String,
@@ -21,19 +21,19 @@ pub(super) struct Row {
     pub version: String,
     pub release: String,
     pub parent_id: String,
-    /// `None` if the row has no such key, and so takes its trace's.
+    /// This is `None` if the row has no such key, and so takes its trace's.
     pub session_id: Option<String>,
     pub user_id: String,
     pub tags: Vec<String>,
     pub is_root: bool,
     pub has_io: bool,
-    /// Made up by v4 to hold a trace's own input and output.
+    /// The row was made up by v4 to hold a trace's own input and output.
     pub is_synthetic: bool,
     trace_hash: u64,
     json: Box<str>,
 }
 
-/// Time, hash of the trace id, id: the order of `/v2/observations`, ascending.
+/// `/v2/observations` is ordered by time, then by the hash of the trace's id, and then by id.
 pub(super) type SortKey<'a> = (i64, u64, &'a str);
 
 impl Row {
@@ -75,7 +75,8 @@ impl Row {
         (self.at, self.trace_hash, &self.id)
     }
 
-    /// Storage tells rows apart by id and UTC date, so an id can exist on both sides of midnight.
+    /// Says whether storage takes the rows for one. It tells them apart by id and UTC date, so an
+    /// id can exist on both sides of midnight.
     pub fn is_version_of(&self, other: &Row) -> bool {
         self.id == other.id && self.at.div_euclid(DAY_MS) == other.at.div_euclid(DAY_MS)
     }
@@ -88,7 +89,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Each new row evicts the rows of its trace for which `replaces(new, old)` holds.
+    /// Inserts rows. Each evicts the rows of its trace for which `replaces(new, old)` holds.
     pub fn insert(
         &mut self,
         rows: impl IntoIterator<Item = Row>,

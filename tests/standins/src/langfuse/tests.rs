@@ -53,28 +53,25 @@ fn ids(page: &Value) -> Vec<String> {
 }
 
 fn crowded_millisecond(version: Version) -> Project {
-    Project::new(
-        version,
-        (0..150)
-            .map(|n| GenericTurn::new(&format!("{n:03}"), NOON, "oi", "olá").build())
-            .collect(),
-    )
+    let turn = |n| GenericTurn::new(&format!("{n:03}"), NOON, "oi", "olá").build();
+    Project::new(version, (0..150).map(turn).collect())
 }
 
 #[test]
 fn tied_rows_go_missing_unless_ordered_by_id() {
     let mut project = crowded_millisecond(Version::V3);
-    let mut distinct = |order: &str| {
-        let pages = (1..=3).flat_map(|page| {
-            ids(&get(
-                &mut project,
-                &format!("traces?page={page}&orderBy={order}"),
-            ))
-        });
-        pages.collect::<BTreeSet<_>>().len()
-    };
-    assert!(distinct("timestamp.asc") < 150);
-    assert_eq!(distinct("id.asc"), 150);
+    assert!(distinct_traces(&mut project, "timestamp.asc") < 150);
+    assert_eq!(distinct_traces(&mut project, "id.asc"), 150);
+}
+
+/// Counts the different traces on the first three pages.
+fn distinct_traces(project: &mut Project, order: &str) -> usize {
+    let mut seen = BTreeSet::new();
+    for page in 1..=3 {
+        let page = get(project, &format!("traces?page={page}&orderBy={order}"));
+        seen.extend(ids(&page));
+    }
+    seen.len()
 }
 
 #[test]
@@ -103,27 +100,27 @@ fn bad_queries_are_refused() {
         (format!("traces?name={}", "x".repeat(9000)), 431),
         ("v2/observations".into(), 404),
     ] {
-        assert_eq!(
-            send(&mut project, Method::GET, &target, Value::Null).0,
-            status,
-            "{target}"
-        );
+        let (found, _) = send(&mut project, Method::GET, &target, Value::Null);
+        assert_eq!(found, status, "{target}");
     }
 }
 
 #[test]
 fn a_filter_selects_ids_and_left_out_groups_are_placeholders() {
-    let filter = json!([{"type": "stringOptions", "column": "id", "operator": "any of", "value": ["002", "001"]}]);
+    let filter = json!([{
+        "type": "stringOptions",
+        "column": "id",
+        "operator": "any of",
+        "value": ["002", "001"],
+    }]);
     let target = format!(
         "traces?fields=core&orderBy=id.asc&filter={}",
         encoded(&filter.to_string())
     );
     let page = get(&mut crowded_millisecond(Version::V3), &target);
     assert_eq!(ids(&page), ["001", "002"]);
-    assert_eq!(
-        (&page["data"][0]["input"], &page["data"][0]["latency"]),
-        (&Value::Null, &json!(-1))
-    );
+    assert_eq!(page["data"][0]["input"], Value::Null);
+    assert_eq!(page["data"][0]["latency"], -1);
 }
 
 #[test]
@@ -131,7 +128,8 @@ fn a_cursor_reaches_every_row_with_or_without_duplicates() {
     for duplicate_rows in [false, true] {
         let mut project = crowded_millisecond(Version::V4);
         project.faults.duplicate_rows = duplicate_rows;
-        let (mut seen, mut cursor) = (Vec::new(), String::new());
+        let mut seen = Vec::new();
+        let mut cursor = String::new();
         loop {
             let page = get(&mut project, &format!("v2/observations?limit=7{cursor}"));
             seen.extend(ids(&page));
@@ -156,10 +154,8 @@ fn v4_turns_a_trace_into_a_flat_root_row() {
 
     let page = get(&mut project, "v2/observations?fields=basic,metadata");
     assert_eq!(ids(&page), ["a-1", "t-a"]);
-    assert_eq!(
-        (&page["data"][0]["sessionId"], &page["data"][0]["userId"]),
-        (&json!("s1"), &json!(""))
-    );
+    assert_eq!(page["data"][0]["sessionId"], "s1");
+    assert_eq!(page["data"][0]["userId"], "");
     let cut = json!({"context.phone": 5511, "context.account": "", "note": "é".repeat(200)});
     assert_eq!(page["data"][1]["metadata"], cut);
 
@@ -174,43 +170,48 @@ fn v4_turns_a_trace_into_a_flat_root_row() {
 #[test]
 fn a_verbose_framework_turn_has_no_root_on_v4() {
     let turn = FrameworkTurn::new("a", NOON, "billing", "s1", "oi", "olá").build();
-    assert!(
-        ids(&get(
-            &mut Project::new(Version::V4, turn),
-            "v2/observations?isRootObservation=true"
-        ))
-        .is_empty()
-    );
+    let mut project = Project::new(Version::V4, turn);
+    let roots = get(&mut project, "v2/observations?isRootObservation=true");
+    assert!(ids(&roots).is_empty());
+}
+
+fn trace_event(id: &str, at: &str, body: Value) -> Value {
+    json!({"id": id, "type": "trace-create", "timestamp": at, "body": body})
 }
 
 #[test]
 fn ingested_events_merge_on_v3_and_are_refused_on_v4() {
-    let event = |id: &str, at: &str, body: Value| json!({"id": id, "type": "trace-create", "timestamp": at, "body": body});
+    let created = json!({"id": "run", "name": "job", "output": {"status": "created"}});
+    let completed = json!({"id": "run", "output": {"status": "completed"}});
     let batch = json!({"batch": [
-        event("e2", "2026-08-13T12:00:01Z", json!({"id": "run", "output": {"status": "completed"}})),
-        event("e1", NOON, json!({"id": "run", "name": "job", "output": {"status": "created"}})),
+        trace_event("e2", "2026-08-13T12:00:01Z", completed),
+        trace_event("e1", NOON, created),
     ]});
     let mut v3 = Project::new(Version::V3, Data::default());
     send(&mut v3, Method::POST, "ingestion", batch.clone());
     assert_eq!(v3.writes.traces()[0].statuses, ["created", "completed"]);
     assert_eq!(ids(&get(&mut v3, "traces?name=job")), ["run"]);
 
-    let (status, reply) = send(
-        &mut Project::new(Version::V4, Data::default()),
-        Method::POST,
-        "ingestion",
-        batch,
-    );
-    assert_eq!((status, &reply["successes"]), (207, &json!([])));
+    let mut v4 = Project::new(Version::V4, Data::default());
+    let (status, reply) = send(&mut v4, Method::POST, "ingestion", batch);
+    assert_eq!(status, 207);
+    assert_eq!(reply["successes"], json!([]));
 }
 
 #[test]
 fn a_span_sent_twice_is_merged_on_v3_and_doubled_on_v4() {
-    let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": [{
-        "traceId": "ab", "spanId": "cd", "name": "job",
-        "startTimeUnixNano": "1786683600000000000", "endTimeUnixNano": "1786683900000000000",
-        "attributes": [{"key": "langfuse.observation.output", "value": {"stringValue": r#"{"status":"completed"}"#}}],
-    }]}]}]});
+    let span = json!({
+        "traceId": "ab",
+        "spanId": "cd",
+        "name": "job",
+        "startTimeUnixNano": "1786683600000000000",
+        "endTimeUnixNano": "1786683900000000000",
+        "attributes": [{
+            "key": "langfuse.observation.output",
+            "value": {"stringValue": r#"{"status":"completed"}"#},
+        }],
+    });
+    let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]});
     for (version, list, rows) in [
         (Version::V3, "observations", 1),
         (Version::V4, "v2/observations", 2),

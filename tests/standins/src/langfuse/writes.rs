@@ -1,5 +1,7 @@
 //! What clients wrote, and how Langfuse merges it into traces.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use crate::values::{into_object, merged, round_trip, round_trip_metadata, stored_text};
@@ -9,11 +11,11 @@ pub struct WrittenTrace {
     pub id: String,
     pub name: String,
     pub environment: String,
-    /// The `status` key of each write's output, in order.
+    /// These are the `status` keys of the writes' outputs, in order.
     pub statuses: Vec<String>,
-    /// The last output written.
+    /// This is the last output that was written.
     pub output: Value,
-    /// Spans received over OTLP.
+    /// This counts the spans that were received over OTLP.
     pub spans: usize,
 }
 
@@ -23,27 +25,26 @@ pub(super) struct Write {
     pub key: Option<String>,
     /// Writes merge in this order, then in order of arrival.
     pub order: i64,
-    /// What it says about its trace, in the API's shape.
+    /// This is what the write says about its trace, in the API's shape.
     pub trace: Value,
     pub output: Value,
     pub is_span: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Writes(Vec<(String, Vec<Write>)>);
+pub(super) struct Writes {
+    /// The traces' ids are in the order in which they first appeared.
+    trace_ids: Vec<String>,
+    by_trace: HashMap<String, Vec<Write>>,
+}
 
 impl Writes {
-    /// Returns the trace's row as it now stands.
+    /// Records a write, and returns the trace's row as it then stands.
     pub fn record(&mut self, trace_id: &str, write: Write) -> Value {
-        let index = self
-            .0
-            .iter()
-            .position(|(id, _)| id == trace_id)
-            .unwrap_or_else(|| {
-                self.0.push((trace_id.into(), Vec::new()));
-                self.0.len() - 1
-            });
-        let writes = &mut self.0[index].1;
+        if !self.by_trace.contains_key(trace_id) {
+            self.trace_ids.push(trace_id.into());
+        }
+        let writes = self.by_trace.entry(trace_id.into()).or_default();
         writes.retain(|earlier| write.key.is_none() || earlier.key != write.key);
         writes.push(write);
         writes.sort_by_key(|write| write.order);
@@ -51,9 +52,9 @@ impl Writes {
     }
 
     pub fn traces(&self) -> Vec<WrittenTrace> {
-        self.0
+        self.trace_ids
             .iter()
-            .map(|(id, writes)| summarise(id, writes))
+            .map(|id| summarise(id, &self.by_trace[id]))
             .collect()
     }
 }
@@ -89,20 +90,22 @@ fn merge(id: &str, writes: &[Write]) -> Value {
             "input" | "output" => round_trip(value),
             "metadata" if value.is_object() => merged(known, round_trip_metadata(value)),
             "metadata" => merged(known, json!({"metadata": value})),
-            "tags" => {
-                let lists = [&known, &value].into_iter().filter_map(Value::as_array);
-                let mut tags: Vec<String> = lists.flatten().map(stored_text).collect();
-                tags.sort();
-                tags.dedup();
-                tags.into()
-            }
+            "tags" => union_of_tags(&known, &value),
             _ => value,
         };
     }
     trace
 }
 
-/// Langfuse never refuses an environment name: it tidies it or falls back to `default`.
+fn union_of_tags(known: &Value, given: &Value) -> Value {
+    let lists = [known, given].into_iter().filter_map(Value::as_array);
+    let mut tags: Vec<String> = lists.flatten().map(stored_text).collect();
+    tags.sort();
+    tags.dedup();
+    tags.into()
+}
+
+/// Tidies an environment's name, or falls back to `default`. Langfuse never refuses one.
 pub(super) fn environment_name(given: &Value) -> String {
     let lower = given.as_str().unwrap_or_default().to_lowercase();
     let bare = lower

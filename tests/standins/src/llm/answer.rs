@@ -37,12 +37,12 @@ impl Answer {
         Self::message(json!({"role": "assistant", "content": content}), "stop")
     }
 
-    /// Text that ran into the output limit.
+    /// Replies with text that ran into the output limit.
     pub fn cut(content: &str) -> Self {
         Self::message(json!({"role": "assistant", "content": content}), "length")
     }
 
-    /// A completion around a raw `message` object.
+    /// Replies with a completion around a raw `message` object.
     pub fn message(message: Value, finish_reason: &str) -> Self {
         Self::new(Content::Completion {
             message,
@@ -50,7 +50,7 @@ impl Answer {
         })
     }
 
-    /// Any status, with `body` as the whole JSON body.
+    /// Replies with any status, and `body` as the whole JSON body.
     pub fn error(status: u16, body: Value) -> Self {
         Self::new(Content::Error { status, body })
     }
@@ -75,24 +75,17 @@ impl Answer {
     }
 
     pub(super) fn default_for(call: &Call) -> Self {
-        if let turns @ 1.. = call.numbered_turns() {
-            let entries: Vec<_> = (1..=turns)
-                .map(|number| TURN_VERDICT.replacen('{', &format!(r#"{{"turn":{number},"#), 1))
-                .collect();
-            return Self::text(&SESSION_VERDICT.replacen(
-                '{',
-                &format!(r#"{{"turns":[{}],"#, entries.join(",")),
-                1,
-            ));
-        }
-        Self::text(if call.is_session() {
-            SESSION_VERDICT
+        let turns = call.numbered_turns();
+        if turns > 0 {
+            Self::text(&joint_verdict(turns))
+        } else if call.is_session() {
+            Self::text(SESSION_VERDICT)
         } else {
-            TURN_VERDICT
-        })
+            Self::text(TURN_VERDICT)
+        }
     }
 
-    /// An error in OpenAI's envelope.
+    /// Replies with an error in OpenAI's envelope.
     pub(super) fn refusal(status: u16, code: &str, message: &str) -> Self {
         let kind = if status == 429 {
             "requests"
@@ -106,29 +99,45 @@ impl Answer {
     }
 
     pub(super) fn into_reply(self, call: &Call) -> Reply {
-        let reply = match self.content {
+        let mut reply = match self.content {
             Content::Error { status, body } => Reply::json(status, body),
             Content::Completion {
                 message,
                 finish_reason,
             } => Reply::json(200, completion(call, &message, &finish_reason)),
         };
-        self.headers
-            .iter()
-            .fold(reply, |reply, (name, value)| reply.header(name, value))
+        for (name, value) in &self.headers {
+            reply = reply.header(name, value);
+        }
+        reply
     }
 }
 
+/// Returns the session's verdict, with those of its numbered turns inside it.
+fn joint_verdict(turns: usize) -> String {
+    let numbered = |number| TURN_VERDICT.replacen('{', &format!(r#"{{"turn":{number},"#), 1);
+    let entries: Vec<_> = (1..=turns).map(numbered).collect();
+    let opening = format!(r#"{{"turns":[{}],"#, entries.join(","));
+    SESSION_VERDICT.replacen('{', &opening, 1)
+}
+
+fn count_tokens(text: &str) -> usize {
+    text.chars().count().div_ceil(CHARS_PER_TOKEN)
+}
+
 fn completion(call: &Call, message: &Value, finish_reason: &str) -> Value {
-    let tokens = |text: &str| text.chars().count().div_ceil(CHARS_PER_TOKEN);
-    let prompt = tokens(call.system()) + tokens(&call.user());
-    let written = tokens(message["content"].as_str().unwrap_or_default());
+    let prompt = count_tokens(call.system()) + count_tokens(&call.user());
+    let written = count_tokens(message["content"].as_str().unwrap_or_default());
     json!({
         "id": format!("chatcmpl-{}", call.number),
         "object": "chat.completion",
         "created": chrono::Utc::now().timestamp(),
         "model": call.body["model"].as_str().unwrap_or("stand-in"),
         "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-        "usage": {"prompt_tokens": prompt, "completion_tokens": written, "total_tokens": prompt + written},
+        "usage": {
+            "prompt_tokens": prompt,
+            "completion_tokens": written,
+            "total_tokens": prompt + written,
+        },
     })
 }

@@ -4,11 +4,13 @@ mod answer;
 mod call;
 mod quota;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::http::Method;
+use serde_json::json;
 use tokio::sync::Semaphore;
 
 pub use answer::Answer;
@@ -42,12 +44,12 @@ impl Llm {
         Ok(Self { server, state })
     }
 
-    /// The base URL, ending in `/v1`.
+    /// Returns the base URL, which ends in `/v1`.
     pub fn url(&self) -> String {
         format!("{}/v1", self.server.url())
     }
 
-    /// Every call in order of arrival, refused ones included.
+    /// Returns every call in order of arrival, refused ones included.
     pub fn calls(&self) -> Vec<Call> {
         lock(&self.state).log.clone().unwrap_or_default()
     }
@@ -56,27 +58,27 @@ impl Llm {
         lock(&self.state).log = Some(Vec::new());
     }
 
-    /// The most calls that were ever open at once.
+    /// Returns the most calls that were ever open at once.
     pub fn peak_in_flight(&self) -> usize {
         lock(&self.state).peak_in_flight
     }
 
-    /// How long every call that passes the key and the quota takes.
+    /// Sets how long every call takes that passes the key and the quota.
     pub fn delay(&self, delay: Duration) {
-        lock(&self.state).delay = delay;
+        lock(&self.state).behaviour.delay = delay;
     }
 
     /// Replaces the script. Where it returns `None`, the call gets the default answer.
     pub fn script(&self, script: impl Fn(&Call) -> Option<Answer> + Send + Sync + 'static) {
-        lock(&self.state).script = Some(Arc::new(script));
+        lock(&self.state).behaviour.script = Some(Arc::new(script));
     }
 
-    /// Requests a second, beyond which the answer is a 429.
+    /// Sets the requests a second beyond which the answer is a 429.
     pub fn quota(&self, per_second: Option<u32>) {
         lock(&self.state).quota = per_second.map(|limit| Quota::new(limit.into()));
     }
 
-    /// The same for prompt tokens.
+    /// Sets the prompt tokens a second beyond which the answer is a 429.
     pub fn token_quota(&self, per_second: Option<u64>) {
         lock(&self.state).token_quota = per_second.map(Quota::new);
     }
@@ -88,45 +90,46 @@ impl Llm {
 
     /// Serves so many calls at a time and queues the rest, as a dedicated endpoint does.
     pub fn slots(&self, slots: Option<usize>) {
-        lock(&self.state).slots = slots.map(|slots| Arc::new(Semaphore::new(slots)));
+        lock(&self.state).behaviour.slots = slots.map(|slots| Arc::new(Semaphore::new(slots)));
     }
 }
 
 #[derive(Default)]
 struct State {
-    /// `None` when calls are not logged.
+    /// This is `None` when calls are not logged.
     log: Option<Vec<Call>>,
     received: usize,
     in_flight: usize,
     peak_in_flight: usize,
-    delay: Duration,
-    script: Option<Script>,
+    behaviour: Behaviour,
     quota: Option<Quota>,
     token_quota: Option<Quota>,
     first_call: Option<Instant>,
     halve_after: Option<Duration>,
-    slots: Option<Arc<Semaphore>>,
-    /// Since `/v1/counts` was last asked: calls answered, calls refused, and the former's prompt tokens.
-    counts: [u64; 3],
+    counts: Counts,
+}
+
+/// What the server has seen since `/v1/counts` was last asked.
+#[derive(Default)]
+struct Counts {
+    answered: u64,
+    refused: u64,
+    /// These are the prompt tokens of the calls that were answered.
+    tokens: u64,
 }
 
 impl State {
     fn receive(&mut self, incoming: &Incoming) -> Call {
         self.received += 1;
-        let header = |name: &str| {
-            (
-                name.to_owned(),
-                incoming.header(name).unwrap_or_default().to_owned(),
-            )
-        };
+        let mut headers = BTreeMap::new();
+        for name in incoming.headers.keys() {
+            let value = incoming.header(name.as_str()).unwrap_or_default();
+            headers.insert(name.to_string(), value.to_owned());
+        }
         let call = Call {
             number: self.received,
             path: incoming.uri.path().into(),
-            headers: incoming
-                .headers
-                .keys()
-                .map(|name| header(name.as_str()))
-                .collect(),
+            headers,
             body: serde_json::from_slice(&incoming.body).unwrap_or_default(),
         };
         if let Some(log) = &mut self.log {
@@ -135,47 +138,59 @@ impl State {
         call
     }
 
-    fn refuse(&mut self, call: &Call) -> Option<Answer> {
-        let bearer = call
-            .headers
-            .get("authorization")
-            .and_then(|value| value.strip_prefix("Bearer "));
-        let key = bearer
-            .or(call.headers.get("api-key").map(String::as_str))
-            .unwrap_or_default();
+    /// Returns the refusal of a bad or throttled call. Any other is charged to the quotas.
+    fn refuse_or_charge(&mut self, call: &Call) -> Option<Answer> {
+        let key = key_of(call);
         if key != API_KEY {
             // Providers do echo the key, so a client has to keep this message out of its logs.
-            return Some(Answer::refusal(
-                401,
-                "invalid_api_key",
-                &format!("Incorrect API key provided: {key}"),
-            ));
+            let message = format!("Incorrect API key provided: {key}");
+            return Some(Answer::refusal(401, "invalid_api_key", &message));
         }
         if !call.body["messages"].is_array() {
-            return Some(Answer::refusal(
-                400,
-                "missing_required_parameter",
-                "Missing parameter: 'messages'.",
-            ));
+            let message = "Missing parameter: 'messages'.";
+            return Some(Answer::refusal(400, "missing_required_parameter", message));
         }
-        let age = self.first_call.get_or_insert_with(Instant::now).elapsed();
-        if self.halve_after.take_if(|wait| age >= *wait).is_some() {
-            self.quota.iter_mut().for_each(|quota| quota.limit /= 2);
-        }
+        self.halve_quota_if_due();
         let tokens = (call.system().len() + call.user().len()) as u64 / 4;
-        let spend = |quota: &mut Option<Quota>, amount| quota.as_mut()?.spend(amount).err();
-        let Some(wait) = spend(&mut self.quota, 1).or_else(|| spend(&mut self.token_quota, tokens))
-        else {
-            self.counts = [self.counts[0] + 1, self.counts[1], self.counts[2] + tokens];
-            return None;
-        };
-        self.counts[1] += 1;
-        let throttled = Answer::refusal(
-            429,
-            "rate_limit_exceeded",
-            "Rate limit reached for requests",
-        );
-        Some(throttled.header("retry-after-ms", wait.as_millis() + 1))
+        if let Err(wait) = self.spend(tokens) {
+            self.counts.refused += 1;
+            let message = "Rate limit reached for requests";
+            let throttled = Answer::refusal(429, "rate_limit_exceeded", message);
+            return Some(throttled.header("retry-after-ms", wait.as_millis() + 1));
+        }
+        self.counts.answered += 1;
+        self.counts.tokens += tokens;
+        None
+    }
+
+    fn halve_quota_if_due(&mut self) {
+        let age = self.first_call.get_or_insert_with(Instant::now).elapsed();
+        if self.halve_after.is_some_and(|wait| age >= wait) {
+            self.halve_after = None;
+            if let Some(quota) = &mut self.quota {
+                quota.limit /= 2;
+            }
+        }
+    }
+
+    /// Spends one request and its tokens, or fails with the time until a quota is renewed.
+    fn spend(&mut self, tokens: u64) -> Result<(), Duration> {
+        if let Some(quota) = &mut self.quota {
+            quota.spend(1)?;
+        }
+        if let Some(quota) = &mut self.token_quota {
+            quota.spend(tokens)?;
+        }
+        Ok(())
+    }
+}
+
+/// Returns the call's bearer token, or else its `api-key` header.
+fn key_of(call: &Call) -> &str {
+    let header = |name: &str| call.headers.get(name).map_or("", String::as_str);
+    match header("authorization").strip_prefix("Bearer ") {
+        Some(token) => token,
+        None => header("api-key"),
     }
 }
 
@@ -199,37 +214,48 @@ impl Drop for InFlight<'_> {
 
 async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
     if incoming.uri.path() == "/v1/counts" {
-        let [answered, refused, tokens] = std::mem::take(&mut lock(&state).counts);
-        return Reply::json(
-            200,
-            serde_json::json!({"answered": answered, "refused": refused, "tokens": tokens}),
-        );
+        let Counts {
+            answered,
+            refused,
+            tokens,
+        } = std::mem::take(&mut lock(&state).counts);
+        let counts = json!({"answered": answered, "refused": refused, "tokens": tokens});
+        return Reply::json(200, counts);
     }
     if incoming.method != Method::POST || !incoming.uri.path().ends_with("/chat/completions") {
-        return Reply::json(
-            404,
-            serde_json::json!({"error": {"message": "Unknown request URL"}}),
-        );
+        return Reply::json(404, json!({"error": {"message": "Unknown request URL"}}));
     }
     let _in_flight = InFlight::enter(&state);
-    let (call, script, delay, slots) = {
-        let mut state = lock(&state);
-        let call = state.receive(&incoming);
-        if let Some(refusal) = state.refuse(&call) {
-            return refusal.into_reply(&call);
-        }
-        (call, state.script.clone(), state.delay, state.slots.clone())
-    };
-    let _slot = match &slots {
-        Some(slots) => slots.acquire().await.ok(),
-        None => None,
-    };
-    let answer = script
-        .and_then(|script| script(&call))
-        .unwrap_or_else(|| Answer::default_for(&call));
-    let wait = delay + answer.wait;
-    if !wait.is_zero() {
-        tokio::time::sleep(wait).await;
+    let call = lock(&state).receive(&incoming);
+    let refusal = lock(&state).refuse_or_charge(&call);
+    if let Some(refusal) = refusal {
+        return refusal.into_reply(&call);
     }
+    let behaviour = lock(&state).behaviour.clone();
+    let answer = behaviour.answer(&call).await;
     answer.into_reply(&call)
+}
+
+/// How the server treats a call that it has admitted.
+#[derive(Clone, Default)]
+struct Behaviour {
+    delay: Duration,
+    script: Option<Script>,
+    slots: Option<Arc<Semaphore>>,
+}
+
+impl Behaviour {
+    async fn answer(&self, call: &Call) -> Answer {
+        let _slot = match &self.slots {
+            Some(slots) => slots.acquire().await.ok(),
+            None => None,
+        };
+        let scripted = self.script.as_ref().and_then(|script| script(call));
+        let answer = scripted.unwrap_or_else(|| Answer::default_for(call));
+        let wait = self.delay + answer.wait;
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+        answer
+    }
 }

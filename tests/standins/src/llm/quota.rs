@@ -19,15 +19,14 @@ impl Quota {
         }
     }
 
-    /// Fails with the time left until the quota is renewed.
+    /// Spends `amount`, or fails with the time left until the quota is renewed.
     pub fn spend(&mut self, amount: u64) -> Result<(), Duration> {
-        if let Some(since) = self.since.filter(|since| since.elapsed() >= WINDOW) {
-            (self.used, self.since) = (
-                0,
-                Some(since + Duration::from_secs(since.elapsed().as_secs())),
-            );
-        }
         let since = self.since.get_or_insert_with(Instant::now);
+        let elapsed = since.elapsed();
+        if elapsed >= WINDOW {
+            self.used = 0;
+            *since += Duration::from_secs(elapsed.as_secs());
+        }
         if self.used + amount > self.limit {
             return Err(WINDOW.saturating_sub(since.elapsed()));
         }

@@ -1,0 +1,219 @@
+//! Tries the configured judge on labelled conversations, alone or beside a second judge. Nothing is
+//! recorded.
+
+use std::collections::BTreeMap;
+
+use af_config::{Settings, Variables};
+use af_judge::{Judge, MAX_OPEN_PROMPTS};
+use af_llm::{Caller, Halt};
+use af_model::conversation::{Level, Turn, prepare};
+use af_model::judging::metric::HALLUCINATION;
+use af_model::judging::{Outcome, Scores, Spend, VerdictKey, plan_calls};
+use af_model::stats::agreement::{Agreement, Pair, word_overlap_baseline};
+use af_step::{FaultKind, Result};
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::labelled::{self, Labelled};
+use super::{Agreements, agreement_table, bad_file};
+use crate::args::CalibrateArgs;
+use crate::output::Output;
+
+/// The scores of each turn and session, from a judge or from the labels.
+type ScoresByKey = BTreeMap<VerdictKey, Scores>;
+
+/// A judge that is to be tried.
+struct Candidate {
+    name: String,
+    judge: Judge,
+}
+
+#[derive(Default, Serialize)]
+struct JudgeResult {
+    judge: String,
+    usage: Spend,
+    scored: usize,
+    unscored: usize,
+    /// Its agreement with the labels.
+    metrics: Agreements,
+    #[serde(skip)]
+    scores: ScoresByKey,
+}
+
+#[derive(Serialize)]
+struct Comparison {
+    judges: Vec<JudgeResult>,
+    /// The second judge's agreement with the first, on every metric.
+    between_judges: Agreements,
+    word_overlap_baseline: Agreements,
+}
+
+pub async fn run(
+    variables: Variables,
+    text: &str,
+    args: &CalibrateArgs,
+    output: &Output,
+) -> Result<()> {
+    let settings = Settings::new(variables)?;
+    // A mistake in the second judge's settings is found before the first judge is paid for.
+    let mut candidates = vec![Candidate::new(&settings, "")?];
+    if !args.against.is_empty() {
+        candidates.push(second_candidate(&settings, &args.against)?);
+    }
+    let max_sessions = args.limit.map_or(usize::MAX, Into::into);
+    let mut data = labelled::read(text, &settings.rubrics()?.metrics, max_sessions)
+        .map_err(|problem| bad_file(&args.file, &problem))?;
+    prepare(&mut data.turns, settings.mask_pii);
+
+    let mut judges = Vec::new();
+    for candidate in &candidates {
+        judges.push(candidate.try_on(&data, args.level).await?);
+    }
+    let between_judges = match &judges[..] {
+        [first, second] => agreements(&data.turns, &second.scores, &first.scores),
+        _ => Agreements::new(),
+    };
+    let comparison = Comparison {
+        judges,
+        between_judges,
+        word_overlap_baseline: agreements(&data.turns, &baseline_scores(&data.turns), &data.labels),
+    };
+    output.result(&comparison, || describe(&comparison));
+    Ok(())
+}
+
+fn second_candidate(first: &Settings, changes: &[(String, String)]) -> Result<Candidate> {
+    let settings = Settings::new(first.variables.clone().under("--against", changes.to_vec()))?;
+    let names: Vec<_> = changes.iter().map(|(name, _)| name.as_str()).collect();
+    for name in &names {
+        if let Some(key) = settings.profile_key_over(name)? {
+            return Err(FaultKind::Misconfigured.because(format!(
+                "the LLM profile's `{key}` overrules {name}, so both judges would be the same. Add \
+                 a second profile, and use --against LLM_PROFILE=<its name>"
+            )));
+        }
+    }
+    Candidate::new(
+        &settings,
+        &format!(", with {} changed", names.join(" and ")),
+    )
+}
+
+impl Candidate {
+    fn new(settings: &Settings, difference: &str) -> Result<Self> {
+        let judge = Judge::new(settings)?;
+        let name = format!("{} in {} mode{difference}", judge.model, judge.options.mode);
+        Ok(Self { name, judge })
+    }
+
+    async fn try_on(&self, data: &Labelled, only_level: Option<Level>) -> Result<JudgeResult> {
+        let judge = &self.judge;
+        let mut calls = plan_calls(&data.turns, judge.options);
+        if let Some(level) = only_level {
+            calls.retain(|call| call.keys.iter().any(|key| key.level == level));
+        }
+        let meter = judge.new_meter();
+        let caller = Caller {
+            stop: &CancellationToken::new(),
+            meter: &meter,
+        };
+        let mut outcomes = stream::iter(&calls)
+            .map(|call| {
+                let transcript = call.scope.transcript(judge.options.char_budget);
+                judge.ask(call, transcript, call.keys.clone(), caller)
+            })
+            .buffer_unordered(MAX_OPEN_PROMPTS);
+
+        let mut scores = ScoresByKey::new();
+        let mut unscored = 0;
+        while let Some(outcome) = outcomes.next().await {
+            if let Some(Halt::Fault(fault)) = outcome.halt {
+                return Err(fault);
+            }
+            for (key, judgement) in outcome.judgements {
+                match judgement.outcome {
+                    Outcome::Scored(verdict) => {
+                        scores.insert(key, verdict.scores);
+                    }
+                    Outcome::Unscored { .. } => unscored += 1,
+                }
+            }
+        }
+        Ok(JudgeResult {
+            judge: self.name.clone(),
+            usage: meter.report(),
+            scored: scores.len(),
+            unscored,
+            metrics: agreements(&data.turns, &scores, &data.labels),
+            scores,
+        })
+    }
+}
+
+/// Scores each turn's hallucination with no model, to show what a judge has to beat.
+fn baseline_scores(turns: &[Turn]) -> ScoresByKey {
+    let mut scores = ScoresByKey::new();
+    for (position, turn) in turns.iter().enumerate() {
+        if let Some(score) = word_overlap_baseline(turn) {
+            let key = VerdictKey {
+                level: Level::Turn,
+                position,
+            };
+            scores.insert(key, [(HALLUCINATION.into(), score)].into());
+        }
+    }
+    scores
+}
+
+fn agreements(turns: &[Turn], judged: &ScoresByKey, labelled: &ScoresByKey) -> Agreements {
+    let mut pairs = BTreeMap::<&str, Vec<Pair>>::new();
+    for (key, labels) in labelled {
+        let Some(scores) = judged.get(key) else {
+            continue;
+        };
+        // A labelled session's id is its line's number.
+        let session = turns[key.position].session_id.parse().unwrap_or(0);
+        for (name, label) in labels {
+            if let Some(judge) = scores.get(name) {
+                pairs.entry(name).or_default().push(Pair {
+                    session,
+                    judge: *judge,
+                    label: *label,
+                });
+            }
+        }
+    }
+    pairs
+        .into_iter()
+        .filter_map(|(name, pairs)| Some((name.to_owned(), Agreement::of(&pairs)?)))
+        .collect()
+}
+
+fn describe(comparison: &Comparison) -> String {
+    let mut text =
+        "Against the labels, with 95% intervals. Bias is the judge less the labels.\n".to_owned();
+    for result in &comparison.judges {
+        text += &format!(
+            "\n{}: {} verdicts scored, {} unscored\n{}\n",
+            result.judge, result.scored, result.unscored, result.usage
+        );
+        text += &section("Its scores", &result.metrics);
+    }
+    text += &section(
+        "The second judge against the first",
+        &comparison.between_judges,
+    );
+    text += &section(
+        "No model: the share of the answer's words that are not in the evidence",
+        &comparison.word_overlap_baseline,
+    );
+    text
+}
+
+fn section(title: &str, agreements: &Agreements) -> String {
+    if agreements.is_empty() {
+        return String::new();
+    }
+    format!("\n{title}\n{}", agreement_table(agreements))
+}

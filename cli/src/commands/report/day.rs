@@ -1,0 +1,65 @@
+//! A day's agents side by side.
+
+use af_ledger::Ledger;
+use af_model::run::by_day;
+use af_model::time::{Window, local_day};
+use af_step::Result;
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+
+use super::FullReport;
+use crate::describe;
+use crate::output::{Output, or_dash, table};
+
+/// Shows the run that stands for each agent's day. With no `date`, that is the latest day.
+pub async fn compare_agents(
+    ledger: &Ledger,
+    date: Option<NaiveDate>,
+    zone: Tz,
+    output: &Output,
+) -> Result<()> {
+    let day = match date {
+        Some(date) => date,
+        None => latest_day(ledger, zone).await?,
+    };
+    let runs = ledger.runs_in(None, Window::of_day(day, zone)).await?;
+    let mut agents = Vec::new();
+    for runs in by_day(runs, zone) {
+        agents.push(FullReport::of(ledger, &runs.standing).await?);
+    }
+    output.result(&agents, || describe_day(day, &agents));
+    Ok(())
+}
+
+async fn latest_day(ledger: &Ledger, zone: Tz) -> Result<NaiveDate> {
+    let agents = ledger.agents().await?;
+    let latest = agents.iter().map(|agent| agent.latest_period_start).max();
+    Ok(local_day(latest.unwrap_or_default(), zone))
+}
+
+fn describe_day(day: NaiveDate, agents: &[FullReport]) -> String {
+    if agents.is_empty() {
+        return "No run for that day. `af-evaluator runs` lists them.".to_owned();
+    }
+    let header = row(&day.to_string(), agents, |agent| {
+        agent.report.agent_id.clone()
+    });
+    let mut rows = vec![
+        row("run", agents, |agent| agent.report.run_id.to_string()),
+        row("status", agents, |agent| describe::status(&agent.report)),
+    ];
+    for name in describe::in_metric_order(agents.iter().flat_map(|agent| agent.metrics.keys())) {
+        rows.push(row(name, agents, |agent| or_dash(agent.metrics.get(name))));
+    }
+    rows.push(row("findings", agents, |agent| {
+        agent.findings.len().to_string()
+    }));
+    table(header, rows) + "\nEach mean has its 95% interval. Agents differ in their customers too."
+}
+
+/// Returns a title followed by a cell for each agent.
+fn row(title: &str, agents: &[FullReport], cell: impl Fn(&FullReport) -> String) -> Vec<String> {
+    let mut row = vec![title.to_owned()];
+    row.extend(agents.iter().map(cell));
+    row
+}

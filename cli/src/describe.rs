@@ -1,0 +1,115 @@
+//! The words for a run that several commands share.
+
+use af_model::analysis::Summary;
+use af_model::collection::{Collection, Exclusion};
+use af_model::judging::BUILT_IN_METRICS;
+use af_model::run::SourceKind;
+use af_model::text::list_counts;
+use af_views::Report;
+
+use crate::output::or_dash;
+
+/// Returns a run's status, and says so if it is a trial.
+pub fn status(report: &Report) -> String {
+    if report.trial {
+        format!("{} (trial)", report.status)
+    } else {
+        report.status.to_string()
+    }
+}
+
+/// Returns a mean with two decimals, or a dash if there is none.
+pub fn mean(mean: Option<f64>) -> String {
+    or_dash(mean.map(|mean| format!("{mean:.2}")))
+}
+
+/// Returns each metric's name once: the built-in ones in their order, and then the rest.
+pub fn in_metric_order<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+    let mut names: Vec<_> = names.map(String::as_str).collect();
+    names.sort_by_key(|name| {
+        let built_in = BUILT_IN_METRICS
+            .iter()
+            .position(|metric| metric.name == *name);
+        (built_in.unwrap_or(usize::MAX), *name)
+    });
+    names.dedup();
+    names
+}
+
+/// Returns whatever a reader of the run's numbers should also know, a line each.
+pub fn notes(report: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(file) = &report.output_file {
+        notes.push(format!("file: {file}"));
+    }
+    if report.usage.usage.tokens() > 0 {
+        notes.push(format!("judge: {}", report.usage));
+    }
+    if let Some(summary) = &report.summary {
+        notes.extend(summary_notes(report, summary));
+    }
+    if let Some(collection) = &report.collection {
+        notes.extend(collection_notes(report, collection));
+    }
+    match &report.error {
+        Some(warning) if report.is_finished() => notes.push(format!("warning: {warning}")),
+        Some(error) => {
+            notes.push(format!("error: {error}"));
+            if report.trial {
+                notes.push("running a trial again starts a new run".to_owned());
+            }
+        }
+        None => {}
+    }
+    notes
+}
+
+fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !summary.regressed.is_empty() {
+        notes.push(format!(
+            "worse than on recent nights: {}",
+            summary.regressed.join(", ")
+        ));
+    }
+    if !summary.reasons.is_empty() {
+        let reasons = list_counts(&summary.reasons);
+        let rows = summary.zero_filled_rows;
+        notes.push(match report.output_file {
+            Some(_) => format!("rows with zeros for a missing verdict: {rows} ({reasons})"),
+            None => format!("unscored or skipped: {reasons}"),
+        });
+    }
+    notes
+}
+
+fn collection_notes(report: &Report, collection: &Collection) -> Vec<String> {
+    let mut left_out = vec![("having no session", collection.traces_without_session)];
+    // In Langfuse, most traces without a customer's message are simply not conversations.
+    if report.source == SourceKind::File.as_str() {
+        let turns = collection.excluded_for(Exclusion::NoCustomerMessage);
+        left_out.push(("having no customer's message", turns));
+    }
+    left_out.push((
+        "a session of too many turns",
+        collection.excluded_for(Exclusion::SessionTooLong),
+    ));
+    left_out.push((
+        "an id that is too long",
+        collection.excluded_for(Exclusion::IdTooLong),
+    ));
+
+    let mut notes = Vec::new();
+    for (reason, turns) in left_out {
+        if turns > 0 {
+            notes.push(format!("turns left out for {reason}: {turns}"));
+        }
+    }
+    if collection.rows_missed > 0 {
+        notes.push(format!(
+            "rows that Langfuse counted but did not send: {}",
+            collection.rows_missed
+        ));
+    }
+    notes
+}

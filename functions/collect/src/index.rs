@@ -1,0 +1,98 @@
+//! Indexes a run's day, and leaves the index in the handoff for `sample`.
+
+use af_handoff::PartialIndex;
+use af_model::collection::{DayIndex, IndexedDay};
+use af_model::run::{EventKind, Phase, Plan, Run};
+use af_sources::{ScanProgress, ScanSummary};
+use af_step::{Context, FaultKind, Result, StepStatus};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::Collect;
+use crate::sources::share_scan;
+
+impl Collect {
+    pub(crate) async fn index(
+        &self,
+        context: &Context,
+        run: &Run,
+        stop: &CancellationToken,
+    ) -> Result<StepStatus> {
+        let handoff = context.handoff()?;
+        if run.plan.delivery.is_some() {
+            // A run that could not deliver is stopped here, before anything is read or paid for.
+            context.settings.check_delivery_is_on()?;
+        }
+        if run.phase != Phase::Indexing || handoff.has_index(&run.id).await? {
+            return Ok(StepStatus::DONE);
+        }
+        self.check_reading_rules(run)?;
+
+        let mut partial = load_or_begin(context, run).await?;
+        let source = self.sources.get(context, run).await?;
+        let scan = source.scan(&run.plan, &mut partial.progress, &mut partial.index);
+        match stop.run_until_cancelled(scan).await {
+            Some(Ok(summary)) => {
+                let day = finish_index(partial.index, &run.plan, summary);
+                share_scan(context, run, &partial.progress).await?;
+                save(context, run, day).await?;
+                Ok(StepStatus::DONE)
+            }
+            Some(Err(fault)) => {
+                // After any other fault the source has to be fixed, and then read from its start.
+                if fault.kind == FaultKind::Outage
+                    && let Err(unsaved) = handoff.save_partial_index(&run.id, &partial).await
+                {
+                    tracing::warn!("the index so far was not saved: {unsaved}");
+                }
+                Err(fault)
+            }
+            None => {
+                handoff.save_partial_index(&run.id, &partial).await?;
+                source.check_not_stalled(&partial.progress)?;
+                Ok(StepStatus::MORE)
+            }
+        }
+    }
+}
+
+/// Picks the plan's turns out of a finished scan.
+pub fn finish_index(index: DayIndex, plan: &Plan, scan: ScanSummary) -> IndexedDay {
+    let mut day = index.finish(plan.window, &plan.aliases, scan.profile);
+    day.collection.trace_link = scan.trace_link;
+    day.collection.rows_missed = scan.missed_rows;
+    day
+}
+
+async fn load_or_begin(context: &Context, run: &Run) -> Result<PartialIndex<ScanProgress>> {
+    if let Some(saved) = context.handoff()?.load_partial_index(&run.id).await? {
+        return Ok(saved);
+    }
+    let window = run.plan.window;
+    let message = format!(
+        "Reading {} from {} to {}",
+        run.plan.source, window.start, window.end
+    );
+    context
+        .ledger
+        .log_event(&run.id, EventKind::Collecting, &message, json!(window))
+        .await?;
+    Ok(PartialIndex::default())
+}
+
+async fn save(context: &Context, run: &Run, day: IndexedDay) -> Result<()> {
+    let collection = &day.collection;
+    let details = json!(collection);
+    let message = format!(
+        "Collected {} turns in {} sessions from {} traces, with the {} profile",
+        collection.turns,
+        collection.sessions(),
+        collection.traces_read,
+        collection.profile
+    );
+    context.handoff()?.save_index(&run.id, day).await?;
+    context
+        .ledger
+        .log_event(&run.id, EventKind::Collected, &message, details)
+        .await
+}

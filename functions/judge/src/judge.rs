@@ -1,0 +1,215 @@
+//! The judge: a model with its rubrics. It gets the verdicts for one call, and knows no ledger.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use af_config::{Billing, JudgeSettings, ProviderKind, Settings};
+use af_llm::{Caller, Halt, JointVerdicts, Llm, Meter, Pace};
+use af_model::conversation::Level;
+use af_model::ids::RunId;
+use af_model::judging::{
+    JudgeCall, JudgeMode, JudgeOptions, Judgement, Outcome, PromptKind, PromptTemplates,
+    Transcript, VerdictKey,
+};
+use af_model::text::digest;
+use af_step::Result;
+use futures_util::future::join_all;
+
+/// The judge. It keeps the model's client and limiter between calls of the step.
+pub struct Judge {
+    /// How conversations are divided into prompts.
+    pub options: JudgeOptions,
+    /// The model's name.
+    pub model: Arc<str>,
+    pub(crate) llm: Llm,
+    pub(crate) is_mock: bool,
+    templates: PromptTemplates,
+    billing: Billing,
+    meters: Mutex<HashMap<RunId, Arc<Meter>>>,
+    turn_digest: Arc<str>,
+    session_digest: Arc<str>,
+}
+
+/// What came of a call. Verdicts that arrived before a halt are kept.
+#[derive(Default)]
+pub struct CallOutcome {
+    /// A judgement for each verdict that was had.
+    pub judgements: Vec<(VerdictKey, Judgement)>,
+    /// Why the others are missing.
+    pub halt: Option<Halt>,
+}
+
+impl Judge {
+    /// Makes the judge that the settings describe. It calls nothing yet.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let judge = settings.judge()?;
+        let options = settings.judge_options;
+        let templates = PromptTemplates::new(&settings.rubrics()?);
+        Ok(Self {
+            options,
+            model: judge.model.as_str().into(),
+            llm: Llm::new(&judge)?,
+            is_mock: judge.provider == ProviderKind::Mock,
+            billing: judge.billing,
+            meters: Mutex::default(),
+            turn_digest: judge_digest(&judge, options, &templates, PromptKind::Turn),
+            session_digest: judge_digest(&judge, options, &templates, PromptKind::Session),
+            templates,
+        })
+    }
+
+    /// Keeps this process to its share of any rate limit, as one of this many workers.
+    pub fn share_limits_among(&self, workers: usize) {
+        self.llm.share_limits_among(workers);
+    }
+
+    /// Returns how the calls are being paced.
+    pub fn pace(&self) -> Pace {
+        self.llm.pace()
+    }
+
+    /// Returns a new meter, which counts what calls use against the budget.
+    pub fn new_meter(&self) -> Meter {
+        Meter::new(self.billing)
+    }
+
+    /// Returns the meter that all of a run's batches share in this process.
+    pub(crate) fn meter(&self, run_id: &RunId) -> Arc<Meter> {
+        let mut meters = self.meters.lock().unwrap_or_else(PoisonError::into_inner);
+        let meter = meters.entry(run_id.clone());
+        Arc::clone(meter.or_insert_with(|| Arc::new(self.new_meter())))
+    }
+
+    /// Returns a digest of everything but the conversation that decides a level's verdicts.
+    pub(crate) fn digest(&self, level: Level) -> &Arc<str> {
+        match level {
+            Level::Turn => &self.turn_digest,
+            Level::Session => &self.session_digest,
+        }
+    }
+
+    /// Asks for the `wanted` ones among a call's verdicts. `transcript` is the call's own.
+    ///
+    /// A verdict that a joint call does not give is then asked for alone.
+    pub async fn ask(
+        &self,
+        call: &JudgeCall<'_>,
+        transcript: Transcript,
+        wanted: Vec<VerdictKey>,
+        caller: Caller<'_>,
+    ) -> CallOutcome {
+        let mut outcome = CallOutcome::default();
+        if call.scope.kind != PromptKind::Together {
+            if let Some(key) = wanted.first() {
+                let template = self.templates.get(call.scope.kind);
+                outcome.add(
+                    *key,
+                    self.llm
+                        .judge(template, call.scope, transcript, caller)
+                        .await,
+                );
+            }
+            return outcome;
+        }
+
+        let mut missing = wanted;
+        if missing.len() == call.keys.len() {
+            outcome = self.ask_together(call, &transcript, caller).await;
+            if outcome.halt.is_some() {
+                return outcome;
+            }
+            missing.retain(|key| outcome.judgements.iter().all(|(had, _)| had != key));
+        }
+        let alone = missing.iter().map(|key| self.ask_alone(call, *key, caller));
+        for (key, judged) in missing.iter().zip(join_all(alone).await) {
+            outcome.add(*key, judged);
+        }
+        outcome
+    }
+
+    async fn ask_together(
+        &self,
+        call: &JudgeCall<'_>,
+        transcript: &Transcript,
+        caller: Caller<'_>,
+    ) -> CallOutcome {
+        let mut outcome = CallOutcome::default();
+        let template = self.templates.get(PromptKind::Together);
+        let turns = call
+            .keys
+            .iter()
+            .filter(|key| key.level == Level::Turn)
+            .count();
+        let JointVerdicts {
+            verdicts,
+            mut usage,
+        } = match self
+            .llm
+            .judge_together(template, &transcript.text, turns, caller)
+            .await
+        {
+            Ok(replied) => replied,
+            Err(halt) => {
+                outcome.halt = Some(halt);
+                return outcome;
+            }
+        };
+        for (key, verdict) in call.keys.iter().zip(verdicts) {
+            let Some(verdict) = verdict else { continue };
+            let judgement = Judgement {
+                outcome: Outcome::Scored(verdict),
+                // The whole call is counted on its first verdict.
+                usage: std::mem::take(&mut usage),
+                cut_chars: transcript.cut_chars,
+                mode: JudgeMode::Session,
+            };
+            outcome.judgements.push((*key, judgement));
+        }
+        outcome
+    }
+
+    async fn ask_alone(
+        &self,
+        call: &JudgeCall<'_>,
+        key: VerdictKey,
+        caller: Caller<'_>,
+    ) -> std::result::Result<Judgement, Halt> {
+        let scope = call.alone(key, self.options);
+        let transcript = scope.transcript(self.options.char_budget);
+        self.llm
+            .judge(self.templates.get(scope.kind), scope, transcript, caller)
+            .await
+    }
+}
+
+impl CallOutcome {
+    fn add(&mut self, key: VerdictKey, judged: std::result::Result<Judgement, Halt>) {
+        match judged {
+            Ok(judgement) => self.judgements.push((key, judgement)),
+            // The first fault is the one to report, and any fault says more than a stop.
+            Err(_) if matches!(self.halt, Some(Halt::Fault(_))) => {}
+            Err(halt) => self.halt = Some(halt),
+        }
+    }
+}
+
+/// Returns a digest of the model, its parameters, the instructions that a verdict is asked for with,
+/// and the limits on what the judge is shown. `alone` is the kind of prompt that turn mode uses.
+fn judge_digest(
+    judge: &JudgeSettings,
+    options: JudgeOptions,
+    templates: &PromptTemplates,
+    alone: PromptKind,
+) -> Arc<str> {
+    let kind = match options.mode {
+        JudgeMode::Turn => alone,
+        JudgeMode::Session => PromptKind::Together,
+    };
+    let parts = [
+        &*judge.digest_text(),
+        &templates.get(kind).instructions,
+        &options.context_turns.to_string(),
+        &options.char_budget.to_string(),
+    ];
+    digest(&parts, 32).into()
+}

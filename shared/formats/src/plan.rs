@@ -1,0 +1,148 @@
+//! A run's plan, in `RUN.PLAN_JSON`.
+
+use af_model::collection::{Share, TraceProfile};
+use af_model::conversation::Level;
+use af_model::export::Layout;
+use af_model::judging::{Metric, Scale};
+use af_model::run::{Delivery, Plan, RunKind, SourceKind};
+use af_model::time::{Time, Window};
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use crate::{FormatVersion, FromStored, ToStored};
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredPlan {
+    #[serde(default)]
+    format_version: FormatVersion,
+    agent_id: String,
+    kind: RunKind,
+    source: SourceKind,
+    input: Option<String>,
+    day: NaiveDate,
+    days_back: u64,
+    window: StoredWindow,
+    aliases: Vec<String>,
+    profile: TraceProfile,
+    /// The share in billionths.
+    share: u64,
+    limit: Option<usize>,
+    allow_empty: bool,
+    mock_judge: bool,
+    own_metrics: Vec<StoredMetric>,
+    fingerprint: String,
+    #[serde(default)]
+    reading_rules: Option<String>,
+    delivery: Option<StoredDelivery>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredWindow {
+    start: Time,
+    end: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredDelivery {
+    folder: String,
+    file_name: String,
+    layout: Layout,
+    replace: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredMetric {
+    name: String,
+    level: Level,
+    scale: Scale,
+    higher_is_worse: bool,
+}
+
+impl ToStored for Plan {
+    fn to_stored(&self) -> impl Serialize {
+        StoredPlan {
+            format_version: FormatVersion,
+            agent_id: self.agent_id.clone(),
+            kind: self.kind,
+            source: self.source,
+            input: self.input.clone(),
+            day: self.day,
+            days_back: self.days_back,
+            window: StoredWindow {
+                start: self.window.start,
+                end: self.window.end,
+            },
+            aliases: self.aliases.clone(),
+            profile: self.profile,
+            share: self.share.billionths(),
+            limit: self.limit,
+            allow_empty: self.allow_empty,
+            mock_judge: self.mock_judge,
+            own_metrics: self.own_metrics.iter().map(StoredMetric::from).collect(),
+            fingerprint: self.fingerprint.clone(),
+            reading_rules: self.reading_rules.clone(),
+            delivery: self.delivery.as_ref().map(|delivery| StoredDelivery {
+                folder: delivery.folder.clone(),
+                file_name: delivery.file_name.clone(),
+                layout: delivery.layout,
+                replace: delivery.replace,
+            }),
+        }
+    }
+}
+
+impl FromStored for Plan {
+    type Stored = StoredPlan;
+
+    fn from_stored(stored: StoredPlan) -> Option<Self> {
+        Some(Self {
+            agent_id: stored.agent_id,
+            kind: stored.kind,
+            source: stored.source,
+            input: stored.input,
+            day: stored.day,
+            days_back: stored.days_back,
+            window: Window {
+                start: stored.window.start,
+                end: stored.window.end,
+            },
+            aliases: stored.aliases,
+            profile: stored.profile,
+            share: Share::from_billionths(stored.share),
+            limit: stored.limit,
+            allow_empty: stored.allow_empty,
+            mock_judge: stored.mock_judge,
+            own_metrics: stored.own_metrics.into_iter().map(Metric::from).collect(),
+            fingerprint: stored.fingerprint,
+            reading_rules: stored.reading_rules,
+            delivery: stored.delivery.map(|delivery| Delivery {
+                folder: delivery.folder,
+                file_name: delivery.file_name,
+                layout: delivery.layout,
+                replace: delivery.replace,
+            }),
+        })
+    }
+}
+
+impl From<&Metric> for StoredMetric {
+    fn from(metric: &Metric) -> Self {
+        Self {
+            name: metric.name.to_string(),
+            level: metric.level,
+            scale: metric.scale,
+            higher_is_worse: metric.higher_is_worse,
+        }
+    }
+}
+
+impl From<StoredMetric> for Metric {
+    fn from(stored: StoredMetric) -> Self {
+        Self {
+            name: stored.name.into(),
+            level: stored.level,
+            scale: stored.scale,
+            higher_is_worse: stored.higher_is_worse,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads a whole run, row by row, so that memory does not grow with the day.
+//!
+//! A scan that loses its connection starts again, so each takes a function that makes the state to
+//! start from.
+
+use af_db::{Error, Row, params};
+use af_model::analysis::{NoVerdict, SessionScores, TurnScores, VerdictState};
+use af_model::conversation::Level;
+use af_model::export::FileRow;
+use af_model::fault::Result;
+use af_model::ids::{ItemId, ResultId, RunId};
+use af_model::judging::Scores;
+
+use crate::Ledger;
+use crate::columns::{dimensions, json, range_params, scores};
+
+const TURN_SUFFIX: &str = ResultId::suffix(Level::Turn);
+const SESSION_SUFFIX: &str = ResultId::suffix(Level::Session);
+
+impl Ledger {
+    /// Gives each of the run's sessions, with its scores, to `add`, and returns the final state.
+    pub async fn fold_sessions<S: Send + 'static>(
+        &self,
+        run_id: &RunId,
+        start: impl Fn() -> S + Send + Sync + 'static,
+        add: fn(&mut S, &SessionScores),
+    ) -> Result<S> {
+        let select = format!(
+            "SELECT i.ITEM_ID, i.FIRST_ITEM_ID, i.SKIP_REASON, i.IS_REPEAT, i.INTENT_STREAK,
+                i.UNGROUNDED, {},
+                t.UNSCORED_REASON AS TURN_UNSCORED, t.OWN_SCORES AS TURN_OWN_SCORES, {},
+                s.UNSCORED_REASON AS SESSION_UNSCORED, s.OWN_SCORES AS SESSION_OWN_SCORES, {}
+            FROM @ITEM i
+            LEFT JOIN @RESULT t ON t.RESULT_ID = i.ITEM_ID || '{TURN_SUFFIX}'
+            LEFT JOIN @RESULT s ON s.RESULT_ID = i.ITEM_ID || '{SESSION_SUFFIX}'
+            WHERE i.ITEM_ID > $after AND i.ITEM_ID < $before ORDER BY i.ITEM_ID",
+            dimensions::select("i"),
+            scores::select_built_in("t", Level::Turn),
+            scores::select_built_in("s", Level::Session),
+        );
+        let range = range_params(run_id.batches_range());
+        self.db
+            .long_read(move |connection| {
+                let mut state = start();
+                let mut session = SessionScores::default();
+                connection.for_each(&select, &range, |row| {
+                    let turn = read_turn_scores(row)?;
+                    if turn.item_id == row.parse::<ItemId>("FIRST_ITEM_ID")? {
+                        if !session.turns.is_empty() {
+                            add(&mut state, &session);
+                        }
+                        session.turns.clear();
+                        session.verdict = read_verdict(row, Level::Session)?;
+                    }
+                    session.turns.push(turn);
+                    Ok(())
+                })?;
+                if !session.turns.is_empty() {
+                    add(&mut state, &session);
+                }
+                Ok(state)
+            })
+            .await
+    }
+
+    /// Gives each row of the run's file to `add`, in the file's order, and returns the final state.
+    pub async fn fold_file_rows<S: Send + 'static>(
+        &self,
+        run_id: &RunId,
+        start: impl Fn() -> std::io::Result<S> + Send + Sync + 'static,
+        add: fn(&mut S, &FileRow) -> std::io::Result<()>,
+    ) -> Result<S> {
+        let select = format!(
+            "SELECT {}, {}, i.INPUT_CHARS, i.PROMPT_SIZE, i.INTENT_STREAK, i.IS_REPEAT, i.CALL_ID,
+                i.CHANNEL, i.SESSION_KEY, i.MESSAGE_ID
+            FROM @ITEM i
+            LEFT JOIN @RESULT t ON t.RESULT_ID = i.ITEM_ID || '{TURN_SUFFIX}'
+            LEFT JOIN @RESULT s ON s.RESULT_ID = i.FIRST_ITEM_ID || '{SESSION_SUFFIX}'
+            WHERE i.RUN_ID = $run_id ORDER BY i.SESSION_KEY, i.ITEM_ID",
+            scores::select_built_in("t", Level::Turn),
+            scores::select_built_in("s", Level::Session),
+        );
+        let params = params![run_id = run_id];
+        let not_written = |error| Error::Unavailable(format!("the file cannot be built: {error}"));
+        self.db
+            .long_read(move |connection| {
+                let mut state = start().map_err(not_written)?;
+                connection.for_each(&select, &params, |row| {
+                    add(&mut state, &read_file_row(row)?).map_err(not_written)
+                })?;
+                Ok(state)
+            })
+            .await
+    }
+}
+
+fn read_turn_scores(row: &Row) -> af_db::Result<TurnScores> {
+    let verdict = match row.parse_optional("SKIP_REASON")? {
+        Some(reason) => VerdictState::Missing(NoVerdict::Skipped(reason)),
+        None => read_verdict(row, Level::Turn)?,
+    };
+    // A turn that has not been fetched has no measures yet.
+    let repeated: Option<bool> = row.get("IS_REPEAT")?;
+    let intent_streak: Option<u64> = row.get("INTENT_STREAK")?;
+    Ok(TurnScores {
+        item_id: row.parse("ITEM_ID")?,
+        dimensions: dimensions::read(row)?,
+        repeated: repeated.unwrap_or(false),
+        intent_streak: intent_streak.unwrap_or(0),
+        ungrounded: row.get("UNGROUNDED")?,
+        verdict,
+    })
+}
+
+fn read_verdict(row: &Row, level: Level) -> af_db::Result<VerdictState> {
+    let (unscored_column, own_scores_column) = match level {
+        Level::Turn => ("TURN_UNSCORED", "TURN_OWN_SCORES"),
+        Level::Session => ("SESSION_UNSCORED", "SESSION_OWN_SCORES"),
+    };
+    if let Some(reason) = row.parse_optional(unscored_column)? {
+        return Ok(VerdictState::Missing(NoVerdict::Unscored(reason)));
+    }
+    let mut scores: Scores = json::read_plain(row, own_scores_column)?;
+    scores::read_built_in(row, level, &mut scores)?;
+    if scores.is_empty() {
+        return Ok(VerdictState::Pending);
+    }
+    Ok(VerdictState::Scored(scores))
+}
+
+fn read_file_row(row: &Row) -> af_db::Result<FileRow> {
+    let mut scores = Scores::new();
+    for level in Level::ALL {
+        scores::read_built_in(row, level, &mut scores)?;
+    }
+    Ok(FileRow {
+        scores,
+        input_chars: row.get("INPUT_CHARS")?,
+        prompt_size: row.get("PROMPT_SIZE")?,
+        intent_streak: row.get("INTENT_STREAK")?,
+        repeated: row.get("IS_REPEAT")?,
+        call_id: row.text_or_empty("CALL_ID")?.to_owned(),
+        channel: row.text_or_empty("CHANNEL")?.to_owned(),
+        session_id: row.get("SESSION_KEY")?,
+        message_id: row.text_or_empty("MESSAGE_ID")?.to_owned(),
+    })
+}

@@ -1,0 +1,210 @@
+//! The day table. A row is one agent's day: its current run, its file's name, and who may work on
+//! it.
+//!
+//! It uses optimistic locking. A change names the revision that it saw, so of two runners that
+//! race, one loses and looks again.
+
+use af_db::ColumnType::{Integer, Text, Time as TimeColumn};
+use af_db::{Connection, Error, Params, Row, params};
+use af_model::fault::Result;
+use af_model::ids::RunId;
+use af_model::run::{Failure, LEASE, Plan};
+use af_model::time::Time;
+use chrono::{NaiveDate, Utc};
+
+use super::run;
+use crate::Ledger;
+use crate::schema::{ID, Table};
+
+pub static TABLE: Table = Table {
+    name: "DAY",
+    primary_key: Some("AGENT_ID, RUN_DAY"),
+    columns: &[
+        ("AGENT_ID", Text(128)),
+        ("RUN_DAY", Text(10)),
+        ("RUN_ID", ID),
+        ("FILE_NAME", Text(256)),
+        ("OWNER_ID", Text(512)),
+        ("LEASE_UNTIL", TimeColumn),
+        ("REVISION", Integer),
+        ("CREATED_AT", TimeColumn),
+    ],
+    indexes: &[],
+};
+
+/// An agent's day, as it was when it was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DayRecord {
+    /// The day's current run.
+    pub run_id: RunId,
+    /// The file's name. It is set before the first upload, and cannot change after that, because
+    /// the file may exist.
+    pub file_name: Option<String>,
+    /// The process or execution that last took the day.
+    pub owner: String,
+    /// When that owner's lease ends, unless it has released the day.
+    pub lease_until: Option<Time>,
+    /// When the day's first run began.
+    pub first_started_at: Time,
+    revision: u64,
+}
+
+/// A runner's bid for a day.
+#[derive(Clone, Debug)]
+pub struct DayClaim {
+    /// The day as the runner saw it, or `None` if it had no row.
+    pub seen: Option<DayRecord>,
+    /// The run that is to be the day's.
+    pub run_id: RunId,
+    /// That run's plan, which names the agent and the day.
+    pub plan: Plan,
+    /// The process or execution that makes the bid.
+    pub owner: String,
+    /// When its night began.
+    pub started_at: Time,
+}
+
+impl Ledger {
+    /// Returns an agent's day, if it has ever had a nightly run.
+    pub async fn day(&self, agent_id: &str, day: NaiveDate) -> Result<Option<DayRecord>> {
+        let select = "SELECT * FROM @DAY WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day";
+        let params = params![agent_id = agent_id, run_day = day.to_string()];
+        Ok(self.query(select, params, read).await?.pop())
+    }
+
+    /// Returns the days from `from` up to `until` whose file or audit is pending, oldest first.
+    pub async fn unfinished_days(
+        &self,
+        agent_id: &str,
+        from: NaiveDate,
+        until: NaiveDate,
+    ) -> Result<Vec<NaiveDate>> {
+        let select = "SELECT d.RUN_DAY FROM @DAY d JOIN @RUN r ON r.RUN_ID = d.RUN_ID
+            WHERE d.AGENT_ID = $agent_id AND d.RUN_DAY >= $from AND d.RUN_DAY < $until
+                AND (r.AUDIT_STAGE IS NULL OR r.AUDIT_STAGE <> 'completed')
+            ORDER BY d.RUN_DAY";
+        let params = params![
+            agent_id = agent_id,
+            from = from.to_string(),
+            until = until.to_string()
+        ];
+        self.query(select, params, |row| row.parse("RUN_DAY")).await
+    }
+
+    /// Gives the day to the claim's run and owner, and returns whether it did. It does not if the
+    /// day has changed since it was seen.
+    ///
+    /// A run that is not the day's current one is created, and supersedes that one.
+    pub async fn claim_day(&self, claim: DayClaim) -> Result<bool> {
+        self.db
+            .call(move |connection| {
+                match connection.transaction(|connection| take(connection, &claim)) {
+                    Err(Error::Duplicate) => Ok(false),
+                    outcome => outcome,
+                }
+            })
+            .await
+    }
+
+    /// Gives `owner` a lease on the day from `now`, and returns whether it did. It does not if the
+    /// day has changed since it was `seen`.
+    pub async fn renew_lease(
+        &self,
+        seen: &DayRecord,
+        plan: &Plan,
+        owner: &str,
+        now: Time,
+    ) -> Result<bool> {
+        let params = lease_params(seen, &seen.run_id, plan, owner, now);
+        self.db
+            .call(move |connection| Ok(connection.execute(SET_LEASE, &params)? > 0))
+            .await
+    }
+
+    /// Ends `owner`'s lease, so that another runner can have the day at once.
+    pub async fn release_day(&self, plan: &Plan, owner: &str) -> Result<()> {
+        let update = "UPDATE @DAY SET LEASE_UNTIL = NULL, REVISION = REVISION + 1
+            WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day AND OWNER_ID = $owner";
+        self.execute(update, key_params(plan).and(params![owner = owner]))
+            .await
+    }
+
+    /// Returns whether another day of the agent has a file with this name. Two days' names share a
+    /// date when `daysBack` has been changed.
+    pub async fn is_another_days_file(&self, plan: &Plan, file_name: &str) -> Result<bool> {
+        let select = "SELECT RUN_DAY FROM @DAY
+            WHERE AGENT_ID = $agent_id AND FILE_NAME = $file_name AND RUN_DAY <> $run_day";
+        let params = key_params(plan).and(params![file_name = file_name]);
+        Ok(!self.query(select, params, |_| Ok(())).await?.is_empty())
+    }
+
+    /// Records that the day's file is about to exist under this name.
+    pub async fn set_file_name(&self, run_id: &RunId, plan: &Plan, file_name: &str) -> Result<()> {
+        let update = "UPDATE @DAY SET FILE_NAME = $file_name, REVISION = REVISION + 1
+            WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day AND RUN_ID = $run_id";
+        let params = key_params(plan).and(params![file_name = file_name, run_id = run_id]);
+        self.execute(update, params).await
+    }
+}
+
+const SET_LEASE: &str = "UPDATE @DAY
+    SET RUN_ID = $run_id, OWNER_ID = $owner, LEASE_UNTIL = $until:time, REVISION = REVISION + 1
+    WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day AND REVISION = $revision";
+
+fn key_params(plan: &Plan) -> Params {
+    params![agent_id = &plan.agent_id, run_day = plan.day.to_string()]
+}
+
+fn lease_params(seen: &DayRecord, run_id: &RunId, plan: &Plan, owner: &str, now: Time) -> Params {
+    let lease = params![
+        run_id = run_id,
+        owner = owner,
+        until = now + LEASE,
+        revision = seen.revision
+    ];
+    key_params(plan).and(lease)
+}
+
+fn take(connection: &mut Connection, claim: &DayClaim) -> af_db::Result<bool> {
+    let DayClaim {
+        run_id,
+        plan,
+        owner,
+        ..
+    } = claim;
+    let now = Utc::now();
+    let Some(seen) = &claim.seen else {
+        let row = params![
+            run_id = run_id,
+            owner_id = owner,
+            lease_until = now + LEASE,
+            revision = 0,
+            created_at = claim.started_at,
+        ];
+        TABLE.insert(connection, [key_params(plan).and(row)])?;
+        run::insert(connection, run_id, plan, owner)?;
+        return Ok(true);
+    };
+
+    if connection.execute(SET_LEASE, lease_params(seen, run_id, plan, owner, now))? == 0 {
+        return Ok(false);
+    }
+    if seen.run_id == *run_id {
+        run::replace_plan(connection, run_id, plan)?;
+    } else {
+        run::fail(connection, &seen.run_id, &Failure::superseded_by(run_id))?;
+        run::insert(connection, run_id, plan, owner)?;
+    }
+    Ok(true)
+}
+
+fn read(row: &Row) -> af_db::Result<DayRecord> {
+    Ok(DayRecord {
+        run_id: row.parse("RUN_ID")?,
+        file_name: row.get("FILE_NAME")?,
+        owner: row.get("OWNER_ID")?,
+        lease_until: row.get("LEASE_UNTIL")?,
+        first_started_at: row.get("CREATED_AT")?,
+        revision: row.get("REVISION")?,
+    })
+}

@@ -1,0 +1,11 @@
+//! One module for each table.
+
+pub mod day;
+pub mod event;
+pub mod finding;
+pub mod item;
+pub mod metric;
+pub mod result;
+pub mod run;
+mod run_row;
+pub mod spend;

@@ -1,0 +1,198 @@
+//! OCI Generative AI's own chat route, whose requests are signed.
+
+mod federation;
+mod keys;
+mod principal;
+mod signer;
+
+use std::time::Instant;
+
+use af_config::{OciEndpoint, OciFormat};
+use af_model::fault::FaultKind;
+use async_trait::async_trait;
+use reqwest::{Client, RequestBuilder};
+use serde_json::{Map, Value, json};
+
+use self::principal::Principal;
+use self::signer::HostHeader;
+use crate::http::fields::{self, TokenCounts};
+use crate::http::{Capabilities, Protocol, Remedies, ReplyFormat};
+use crate::provider::{Failure, Message, Reply, Request, Role};
+
+/// The finish reasons with which Cohere's models report a failure under status 200.
+const FAILED_FINISH_REASONS: [&str; 3] = ["ERROR", "ERROR_LIMIT", "USER_CANCEL"];
+
+pub struct Oci {
+    endpoint: OciEndpoint,
+    model: String,
+    principal: Principal,
+}
+
+impl Oci {
+    pub fn new(endpoint: &OciEndpoint, model: &str) -> Self {
+        Self {
+            principal: Principal::new(endpoint.auth.clone()),
+            endpoint: endpoint.clone(),
+            model: model.to_owned(),
+        }
+    }
+
+    fn serving_mode(&self) -> Value {
+        match &self.endpoint.endpoint_id {
+            Some(id) => json!({"servingType": "DEDICATED", "endpointId": id}),
+            None => json!({"servingType": "ON_DEMAND", "modelId": self.model}),
+        }
+    }
+
+    /// Builds the chat request. A key that the service does not know fails the whole call, so each
+    /// format gets only its own.
+    fn chat_request(&self, request: &Request, capabilities: &Capabilities) -> Value {
+        let format = self.endpoint.format;
+        let parameters = capabilities.parameters(request.max_tokens);
+        let mut chat = Value::from(native_parameters(parameters, format));
+        chat["apiFormat"] = format.as_str().into();
+        chat["isStream"] = false.into();
+
+        let messages = request.messages(capabilities.has_system_role);
+        if format == OciFormat::Cohere {
+            for message in messages {
+                let key = match message.role {
+                    Role::System => "preambleOverride",
+                    Role::User => "message",
+                };
+                chat[key] = message.text.into();
+            }
+        } else {
+            chat["messages"] = messages.iter().map(native_message).collect();
+        }
+
+        let schema = &request.template.schema;
+        if let Some(response_format) = response_format(capabilities.reply_format, format, schema) {
+            chat["responseFormat"] = response_format;
+        }
+        chat
+    }
+}
+
+#[async_trait]
+impl Protocol for Oci {
+    fn max_tokens_names(&self) -> &'static [&'static str] {
+        match self.endpoint.format {
+            OciFormat::Generic if self.model.starts_with("openai.") => {
+                &["max_completion_tokens", "max_tokens"]
+            }
+            OciFormat::Generic => &["max_tokens", "max_completion_tokens"],
+            OciFormat::Cohere | OciFormat::CohereV2 => &["max_tokens"],
+        }
+    }
+
+    async fn build_request(
+        &self,
+        client: &Client,
+        request: &Request<'_>,
+        capabilities: &Capabilities,
+    ) -> Result<RequestBuilder, Failure> {
+        let body = json!({
+            "compartmentId": self.endpoint.compartment_id,
+            "servingMode": self.serving_mode(),
+            "chatRequest": self.chat_request(request, capabilities),
+        });
+        let signer = self.principal.signer(client).await?;
+        signer.post(client, &self.endpoint.url, &body, HostHeader::Signed)
+    }
+
+    /// Reads a reply in any of the three formats. Every field can be missing, as when a model
+    /// spends all its tokens on reasoning.
+    fn read_reply(&self, body: &Value) -> Option<Reply> {
+        let response = body.get("chatResponse")?;
+        // Only the generic format has a list of choices.
+        let choice = response["choices"].get(0).unwrap_or(response);
+        let finish_reason = &choice["finishReason"];
+        if FAILED_FINISH_REASONS.contains(&finish_reason.as_str().unwrap_or_default()) {
+            return None;
+        }
+        self.principal.note_accepted();
+
+        let text = match response["text"].as_str() {
+            Some(text) => text.to_owned(),
+            None => fields::content_text(&choice["message"]["content"]),
+        };
+        let usage = if response["usage"].is_object() {
+            &response["usage"]
+        } else {
+            &choice["usage"]
+        };
+        let tokens = TokenCounts {
+            prompt: &usage["promptTokens"],
+            cached: &usage["promptTokensDetails"]["cachedTokens"],
+            completion: &usage["completionTokens"],
+        };
+        Some(Reply {
+            text,
+            stop_reason: fields::stop_reason(finish_reason, &choice["message"]["refusal"]),
+            usage: tokens.usage(),
+        })
+    }
+
+    fn remedies(&self) -> Remedies {
+        Remedies {
+            key_refused: "Check OCI_AUTH_MODE and its key or token, \
+                          and that this machine's clock is within five minutes",
+            not_found: "Check OCI_GENAI_ENDPOINT_ID or OCI_GENAI_MODEL, \
+                        that the region serves it, OCI_COMPARTMENT_ID, and the IAM policy",
+        }
+    }
+
+    async fn renew_credentials(&self, sent_at: Instant) -> bool {
+        self.principal.discard_refused_signer(sent_at).await
+    }
+}
+
+/// Respells OpenAI's parameters as OCI spells them.
+fn native_parameters(parameters: Map<String, Value>, format: OciFormat) -> Map<String, Value> {
+    let mut native = Map::new();
+    for (name, mut value) in parameters {
+        if name == "reasoning_effort" {
+            if format != OciFormat::Generic {
+                continue;
+            }
+            value = value.as_str().unwrap_or_default().to_uppercase().into();
+        }
+        native.insert(camel_case(&name), value);
+    }
+    native
+}
+
+fn native_message(message: &Message) -> Value {
+    json!({
+        "role": message.role.as_str().to_uppercase(),
+        "content": [{"type": "TEXT", "text": message.text}],
+    })
+}
+
+fn response_format(wanted: ReplyFormat, format: OciFormat, schema: &Value) -> Option<Value> {
+    match wanted {
+        ReplyFormat::Schema if format == OciFormat::Generic => Some(json!({
+            "type": "JSON_SCHEMA",
+            "jsonSchema": {"name": "verdict", "schema": schema, "isStrict": true},
+        })),
+        ReplyFormat::Schema => Some(json!({"type": "JSON_OBJECT", "schema": schema})),
+        ReplyFormat::JsonMode => Some(json!({"type": "JSON_OBJECT"})),
+        ReplyFormat::PromptOnly => None,
+    }
+}
+
+fn camel_case(snake_case: &str) -> String {
+    let mut words = snake_case.split('_');
+    let mut name = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        name.push_str(&word[..1].to_uppercase());
+        name.push_str(&word[1..]);
+    }
+    name
+}
+
+/// Makes the failure for a key, a token or a setting with which no call can be signed.
+fn misconfigured(problem: impl ToString) -> Failure {
+    Failure::Fatal(FaultKind::Misconfigured.because(problem.to_string()))
+}

@@ -1,0 +1,212 @@
+//! A circuit breaker with a half-open probe, shared by all the calls to one service.
+//!
+//! - **Closed.** Calls go through. Each success is evidence that the service is up.
+//! - **Open.** A call that has failed, and has no such evidence, waits here and spends no attempts.
+//! - **Half-open.** One of the waiting calls sends a tiny request, the probe, with exponential
+//!   backoff. Its success releases all of them.
+//!
+//! If nothing succeeds for the retry timeout, the breaker gives up, and so does every call that is
+//! under way. A call that begins later starts afresh.
+//!
+//! The state is kept as the times of events, because each call has its own question: has the
+//! service been up since that call failed?
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use af_model::fault::{Fault, FaultKind};
+use af_model::judging::{PromptKind, PromptTemplate, Rubrics};
+use tokio::time::Instant;
+
+use super::backoff_delay;
+use crate::provider::{Failure, Provider, Request};
+
+/// Some services accept JSON mode only if the prompt holds the word "JSON".
+const PROBE_INSTRUCTIONS: &str = "Reply with a JSON object.";
+pub const PROBE_MESSAGE: &str = "Are you there?";
+/// The reply is not read, so the probe asks for next to nothing.
+const PROBE_MAX_TOKENS: usize = 16;
+
+pub struct CircuitBreaker {
+    retry_timeout: Duration,
+    history: Mutex<History>,
+    /// The call that probes holds this, so that a service that is down gets one request at a time.
+    probing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct History {
+    /// The latest time at which a successful call started.
+    up_at: Option<Instant>,
+    /// When a probe last found the service down.
+    down_at: Option<Instant>,
+    /// When the first failure since the last success happened.
+    failing_since: Option<Instant>,
+    gave_up: Option<GaveUp>,
+}
+
+struct GaveUp {
+    at: Instant,
+    fault: Fault,
+}
+
+impl CircuitBreaker {
+    pub fn new(retry_timeout: Duration) -> Self {
+        Self {
+            retry_timeout,
+            history: Mutex::default(),
+            probing: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// Records the success of a call that started at `started_at`.
+    pub fn record_success(&self, started_at: Instant) {
+        let mut history = self.history();
+        history.up_at = history.up_at.max(Some(started_at));
+        history.failing_since = None;
+    }
+
+    /// Records that a call has just failed or been throttled.
+    pub fn record_failure(&self) {
+        let mut history = self.history();
+        history.failing_since.get_or_insert_with(Instant::now);
+    }
+
+    /// Returns whether there have been only failures for longer than the retry timeout.
+    pub fn is_past_retry_timeout(&self) -> bool {
+        let failing_since = self.history().failing_since;
+        failing_since.is_some_and(|since| since.elapsed() > self.retry_timeout)
+    }
+
+    /// Returns whether any call has succeeded yet.
+    pub fn has_been_up(&self) -> bool {
+        self.history().up_at.is_some()
+    }
+
+    /// Returns whether a call that started at or after `time` has succeeded.
+    pub fn was_up_since(&self, time: Instant) -> bool {
+        self.history().up_at >= Some(time)
+    }
+
+    /// Returns whether a probe has found the service down after `time`.
+    pub fn was_down_since(&self, time: Instant) -> bool {
+        self.history().down_at > Some(time)
+    }
+
+    /// Makes every call that is under way fail with `fault`, and returns it.
+    pub fn give_up(&self, fault: Fault) -> Fault {
+        let mut history = self.history();
+        history.failing_since = None;
+        history.gave_up = Some(GaveUp {
+            at: Instant::now(),
+            fault: fault.clone(),
+        });
+        fault
+    }
+
+    /// Gives up because the service has been unavailable for too long. `problem` is its last error.
+    pub fn give_up_on_outage(&self, problem: &str) -> Fault {
+        self.give_up(FaultKind::Outage.because(format!(
+            "the judge is not answering: {problem}. \
+             Run again once it is back; recorded verdicts are kept"
+        )))
+    }
+
+    /// Fails if the breaker has given up since a call began at `began_at`.
+    pub fn check(&self, began_at: Instant) -> Result<(), Fault> {
+        match &self.history().gave_up {
+            Some(gave_up) if gave_up.at >= began_at => Err(gave_up.fault.clone()),
+            Some(_) | None => Ok(()),
+        }
+    }
+
+    /// Waits until the service is known to have been up since `time`, and probes it if no other
+    /// call shows that. The waiting call began at `began_at`.
+    pub async fn wait_until_up(
+        &self,
+        provider: &dyn Provider,
+        time: Instant,
+        began_at: Instant,
+    ) -> Result<(), Fault> {
+        let _probing = self.probing.lock().await;
+        let mut failed_probes = 0;
+        while !self.was_up_since(time) {
+            self.check(began_at)?;
+            let ProbeResult::Unavailable { wait, problem } = self.probe(provider).await? else {
+                continue;
+            };
+            self.record_failure();
+            if self.is_past_retry_timeout() {
+                return Err(self.give_up_on_outage(&problem));
+            }
+            failed_probes += 1;
+            let delay = backoff_delay(failed_probes, wait);
+            tracing::warn!(
+                "the judge is not answering: {problem}; trying again in {:.1} s",
+                delay.as_secs_f64()
+            );
+            tokio::time::sleep(delay).await;
+        }
+        Ok(())
+    }
+
+    /// Sends one probe, and records what it shows.
+    async fn probe(&self, provider: &dyn Provider) -> Result<ProbeResult, Fault> {
+        let request = Request {
+            template: &probe_template(),
+            user: PROBE_MESSAGE,
+            max_tokens: PROBE_MAX_TOKENS,
+        };
+        let started_at = Instant::now();
+        match provider.call(&request).await {
+            Ok(_) | Err(Failure::ContextOverflow | Failure::Filtered) => {
+                self.record_success(started_at);
+                Ok(ProbeResult::Up)
+            }
+            Err(Failure::Adjusted) => Ok(ProbeResult::Inconclusive),
+            Err(Failure::Throttled { wait, problem }) => {
+                Ok(ProbeResult::Unavailable { wait, problem })
+            }
+            Err(Failure::Failed { wait, problem }) => {
+                self.history().down_at = Some(Instant::now());
+                Ok(ProbeResult::Unavailable { wait, problem })
+            }
+            // The probe holds no conversation, so it is the settings that were rejected.
+            Err(Failure::Rejected(problem)) => {
+                let fault = FaultKind::Misconfigured.because(format!(
+                    "the judge rejects every request: {problem}. \
+                     Check LLM_MODEL and the LLM profile"
+                ));
+                Err(self.give_up(fault))
+            }
+            Err(Failure::Fatal(fault)) => Err(self.give_up(fault)),
+        }
+    }
+
+    fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+enum ProbeResult {
+    Up,
+    /// The provider has adjusted its requests, so the probe should be sent again at once.
+    Inconclusive,
+    Unavailable {
+        wait: Option<Duration>,
+        problem: String,
+    },
+}
+
+/// Returns a template with no rubric and no metrics.
+fn probe_template() -> PromptTemplate {
+    let no_rubrics = Rubrics {
+        turn: String::new(),
+        session: String::new(),
+        metrics: Vec::new(),
+    };
+    PromptTemplate {
+        instructions: PROBE_INSTRUCTIONS.to_owned(),
+        ..PromptTemplate::new(PromptKind::Turn, &no_rubrics)
+    }
+}

@@ -1,0 +1,265 @@
+//! The only layer that repeats a failed call.
+//!
+//! Its hard question is whether a failure is the request's or the service's. A request that keeps
+//! failing leaves one verdict unscored. An outage must never do that: it has to be waited out, or
+//! else fail the run. The two look the same from one call, so the [`CircuitBreaker`] keeps the
+//! evidence from all calls, and probes the service when that is not enough.
+//!
+//! | The call | What follows |
+//! |---|---|
+//! | Is throttled | It waits and is repeated. That spends no attempt. |
+//! | Fails while the service is up | It is repeated with backoff, up to `max_attempts` in all. |
+//! | Fails while the service is down | It waits for the service, and gets its attempts back. |
+//! | Fails in a way that no retry can fix | Every call that is under way fails too. |
+
+mod breaker;
+
+use std::time::Duration;
+
+use af_config::JudgeSettings;
+use af_remote::backoff;
+use tokio::time::Instant;
+
+use self::breaker::CircuitBreaker;
+use crate::limiter::{Limiter, Permit};
+use crate::provider::{Failure, Provider, Reply, Request};
+use crate::{Caller, Halt};
+
+/// Quotas are often counted by the minute, so fewer throttles in a row than this are not an outage,
+/// however long the waits between them are.
+const MIN_THROTTLES_FOR_OUTAGE: u32 = 3;
+
+/// How a request ended, once retrying is over.
+#[derive(Debug, PartialEq)]
+pub enum Completion {
+    Reply(Reply),
+    /// The prompt is too long for the model.
+    ContextOverflow,
+    /// A content filter refused the prompt.
+    Filtered,
+    /// It kept failing while the service was up. This is its last error.
+    Failed(String),
+}
+
+/// A provider, with the pacing and the retries that all its calls share.
+pub struct RetryLayer {
+    provider: Box<dyn Provider>,
+    pub limiter: Limiter,
+    breaker: CircuitBreaker,
+    max_attempts: usize,
+}
+
+impl RetryLayer {
+    pub fn new(provider: Box<dyn Provider>, judge: &JudgeSettings) -> Self {
+        Self {
+            provider,
+            limiter: Limiter::new(judge.limits, judge.call_timeout),
+            breaker: CircuitBreaker::new(judge.retry_timeout),
+            max_attempts: judge.max_attempts,
+        }
+    }
+
+    /// Sends a request, as often as it takes to get a reply or to know that there will be none.
+    pub async fn complete(
+        &self,
+        request: &Request<'_>,
+        caller: Caller<'_>,
+    ) -> Result<Completion, Halt> {
+        let mut call = RetriedCall::new(self, request, caller);
+        loop {
+            if let Next::Finish(completion) = call.attempt().await? {
+                return Ok(completion);
+            }
+        }
+    }
+}
+
+/// What to do after an attempt. Any wait before a retry is already over.
+enum Next {
+    Retry,
+    Finish(Completion),
+}
+
+/// One request, over all its attempts.
+struct RetriedCall<'a> {
+    layer: &'a RetryLayer,
+    request: &'a Request<'a>,
+    caller: Caller<'a>,
+    began_at: Instant,
+    throttles: u32,
+    /// The failures that count against `max_attempts`.
+    failures: usize,
+    /// When `failures` was last 0.
+    counting_since: Instant,
+    /// Whether the service was seen to be up after the previous failure.
+    was_up_after_last_failure: bool,
+}
+
+impl<'a> RetriedCall<'a> {
+    fn new(layer: &'a RetryLayer, request: &'a Request<'a>, caller: Caller<'a>) -> Self {
+        let now = Instant::now();
+        Self {
+            layer,
+            request,
+            caller,
+            began_at: now,
+            throttles: 0,
+            failures: 0,
+            counting_since: now,
+            was_up_after_last_failure: false,
+        }
+    }
+
+    /// Waits for a permit, sends the request once, and acts on the result.
+    async fn attempt(&mut self) -> Result<Next, Halt> {
+        let layer = self.layer;
+        let tokens = self.request.estimated_tokens();
+        let permit = self.unless_stopped(layer.limiter.acquire(tokens)).await?;
+        layer.breaker.check(self.began_at)?;
+        let reservation = self.caller.meter.reserve(tokens)?;
+        let started_at = Instant::now();
+        let result = layer.provider.call(self.request).await;
+        match result {
+            Ok(reply) => {
+                reservation.charge(reply.usage);
+                layer.breaker.record_success(started_at);
+                permit.answered(reply.usage.tokens());
+                Ok(Next::Finish(Completion::Reply(reply)))
+            }
+            Err(failure) => {
+                drop(reservation);
+                self.handle_failure(failure, permit, started_at).await
+            }
+        }
+    }
+
+    async fn handle_failure(
+        &mut self,
+        failure: Failure,
+        permit: Permit<'_>,
+        started_at: Instant,
+    ) -> Result<Next, Halt> {
+        let breaker = &self.layer.breaker;
+        match failure {
+            Failure::Adjusted => Ok(Next::Retry),
+            Failure::ContextOverflow => Ok(Next::Finish(Completion::ContextOverflow)),
+            Failure::Filtered => Ok(Next::Finish(Completion::Filtered)),
+            Failure::Fatal(fault) => Err(breaker.give_up(fault).into()),
+            Failure::Throttled { wait, problem } => {
+                self.wait_out_throttle(permit, wait, &problem).await?;
+                Ok(Next::Retry)
+            }
+            Failure::Failed { wait, problem } => {
+                drop(permit);
+                self.count_failure(started_at, wait, problem).await
+            }
+            Failure::Rejected(problem) => {
+                // If nothing has worked yet, the settings may be wrong. The permit is kept during
+                // the probe, so that the other calls wait to learn whether anything can work.
+                if !breaker.has_been_up() {
+                    self.wait_until_up_since(started_at).await?;
+                }
+                drop(permit);
+                self.count_failure(started_at, None, problem).await
+            }
+        }
+    }
+
+    /// Waits after a throttle, or gives up if the service has done nothing else for too long.
+    async fn wait_out_throttle(
+        &mut self,
+        permit: Permit<'_>,
+        wait: Option<Duration>,
+        problem: &str,
+    ) -> Result<(), Halt> {
+        let RetryLayer {
+            breaker, limiter, ..
+        } = self.layer;
+        breaker.record_failure();
+        if breaker.is_past_retry_timeout()
+            && limiter.consecutive_throttles() >= MIN_THROTTLES_FOR_OUTAGE
+        {
+            return Err(breaker.give_up_on_outage(problem).into());
+        }
+        permit.throttled(wait);
+        self.throttles += 1;
+        let delay = wait.unwrap_or_else(|| backoff_delay(self.throttles, None));
+        self.sleep(delay).await
+    }
+
+    /// Counts the failure of an attempt that started at `started_at`, and decides what follows.
+    ///
+    /// An outage can outlast several slow attempts and end just after the last one. So the last
+    /// attempt counts only if the service is seen to be up both before and after it.
+    async fn count_failure(
+        &mut self,
+        started_at: Instant,
+        wait: Option<Duration>,
+        problem: String,
+    ) -> Result<Next, Halt> {
+        let breaker = &self.layer.breaker;
+        let max_attempts = self.layer.max_attempts;
+        let failed_at = Instant::now();
+        self.failures += 1;
+        let was_up_before = self.was_up_after_last_failure || breaker.was_up_since(started_at);
+        let was_last_attempt = self.failures >= max_attempts && was_up_before;
+
+        breaker.record_failure();
+        if breaker.is_past_retry_timeout() {
+            self.wait_until_up_since(failed_at).await?;
+        }
+        if !was_last_attempt {
+            let delay = backoff_delay(self.failures as u32, wait);
+            self.sleep(delay).await?;
+        }
+
+        // The service is checked only before and after the last attempt.
+        let attempts_left = max_attempts.saturating_sub(self.failures);
+        if attempts_left > 1 {
+            self.was_up_after_last_failure = false;
+            return Ok(Next::Retry);
+        }
+        self.wait_until_up_since(failed_at).await?;
+        self.was_up_after_last_failure = true;
+
+        if breaker.was_down_since(self.counting_since) {
+            // The failures were the service's, so the request gets its attempts back.
+            self.failures = 0;
+            self.counting_since = Instant::now();
+            Ok(Next::Retry)
+        } else if was_last_attempt {
+            Ok(Next::Finish(Completion::Failed(problem)))
+        } else {
+            Ok(Next::Retry)
+        }
+    }
+
+    async fn wait_until_up_since(&self, time: Instant) -> Result<(), Halt> {
+        let provider = &*self.layer.provider;
+        let breaker = &self.layer.breaker;
+        let until_up = breaker.wait_until_up(provider, time, self.began_at);
+        let outcome = self.unless_stopped(until_up).await?;
+        outcome.map_err(Halt::Fault)
+    }
+
+    async fn sleep(&self, duration: Duration) -> Result<(), Halt> {
+        self.unless_stopped(tokio::time::sleep(duration)).await
+    }
+
+    /// Waits for `future`, unless the caller asks to stop before it is done.
+    async fn unless_stopped<T>(&self, future: impl Future<Output = T>) -> Result<T, Halt> {
+        let stop = self.caller.stop;
+        match stop.run_until_cancelled(future).await {
+            Some(output) if !stop.is_cancelled() => Ok(output),
+            Some(_) | None => Err(Halt::Stopped),
+        }
+    }
+}
+
+/// Returns the delay after `failures` failures, which is at least what the service `asked` for.
+fn backoff_delay(failures: u32, asked: Option<Duration>) -> Duration {
+    backoff::delay(failures, fastrand::f64()).max(asked.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests;

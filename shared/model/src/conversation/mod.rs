@@ -1,0 +1,15 @@
+//! What a customer and an agent said to each other: turns, and what is measured on them without a
+//! model.
+
+mod dimension;
+mod grounding;
+mod loops;
+mod prepare;
+mod turn;
+
+pub use dimension::{Dimension, DimensionValues};
+pub use prepare::prepare;
+pub use turn::{
+    Answer, Evidence, EvidenceKind, INTERACTION_KEY, Level, NoAnswer, Provenance, SESSION_KEY,
+    TraceRef, Turn, exported_session_id, text_bytes,
+};

@@ -1,0 +1,17 @@
+//! A run: one agent's window, judged once. This module says what is fixed about a run when it is
+//! planned, which phases it goes through, and how the runs of a day relate to each other.
+
+pub mod claim;
+mod days;
+mod event;
+mod plan;
+mod state;
+mod stored;
+
+pub use days::{DayRuns, by_day};
+pub use event::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, AuditStage, EventKind};
+pub use plan::{Delivery, Plan, RunKind, SourceKind};
+pub use state::{
+    Audit, Failure, Finished, ItemCounts, LEASE, Phase, PublishedFile, Run, RunStatus, Sample,
+};
+pub use stored::{PythonRun, StoredRun};

@@ -1,0 +1,150 @@
+//! What the `plan` step fixes for a run, so that no later step asks the clock or the agents file.
+
+use chrono::NaiveDate;
+
+use crate::collection::{SamplingRule, Share, TraceProfile};
+use crate::export::Layout;
+use crate::judging::Metric;
+use crate::time::Window;
+
+crate::spelled_enum! {
+    /// What a run is for.
+    pub enum RunKind {
+        /// The run whose file counts for its day.
+        Nightly = "nightly",
+        /// A rehearsal of the whole job, whose file is published in a separate folder.
+        Trial = "trial",
+        /// A period that is judged into the ledger, with no file and no audit trace.
+        Manual = "manual",
+    }
+}
+
+crate::spelled_enum! {
+    /// Where a run's conversations come from.
+    pub enum SourceKind {
+        Langfuse = "langfuse",
+        /// The Agent Framework's session and message tables.
+        AgentFramework = "agent_framework",
+        /// Files that hold Langfuse's exports, or chat messages.
+        File = "file",
+        /// The bundled conversations.
+        Mock = "mock",
+        /// The bundled conversations, drawn differently for each day, with an incident on the last.
+        Demo = "demo",
+    }
+}
+
+impl SourceKind {
+    /// Returns whether the source's conversations are made up.
+    pub fn is_invented(self) -> bool {
+        matches!(self, Self::Mock | Self::Demo)
+    }
+}
+
+/// What a run reads, samples and delivers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// The agent's id in the agents file.
+    pub agent_id: String,
+    /// What the run is for.
+    pub kind: RunKind,
+    /// Where its conversations come from.
+    pub source: SourceKind,
+    /// The file, folder or address that the file source reads.
+    pub input: Option<String>,
+    /// The local day that the run stands for.
+    pub day: NaiveDate,
+    /// The number of days between that day and the night that judges it.
+    pub days_back: u64,
+    /// The period whose turns are judged.
+    pub window: Window,
+    /// The names by which traces know the agent. With none, every trace is the agent's.
+    pub aliases: Vec<String>,
+    /// The rules by which its traces are read.
+    pub profile: TraceProfile,
+    /// The share of the sessions that is judged.
+    pub share: Share,
+    /// The most sessions that are judged.
+    pub limit: Option<usize>,
+    /// Whether a day with no session gets an empty file rather than an error.
+    pub allow_empty: bool,
+    /// Whether the judge is the mock, whose scores go nowhere that people would trust them.
+    pub mock_judge: bool,
+    /// The team's own metrics.
+    pub own_metrics: Vec<Metric>,
+    /// A digest of everything that decides which turns are read, and how. When it changes, `plan`
+    /// starts a new run rather than resume this one.
+    pub fingerprint: String,
+    /// A digest of the part of that which `collect` reads from its own settings, so that it can
+    /// refuse to read one run in two ways. A plan in format version 1 has none.
+    pub reading_rules: Option<String>,
+    /// Where the file goes. A manual run has no file.
+    pub delivery: Option<Delivery>,
+}
+
+/// Where a run's file goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delivery {
+    /// The folder within the destination.
+    pub folder: String,
+    /// The file's name, unless the destination turns out to hold the day's file under another.
+    pub file_name: String,
+    /// The version of the file's contents.
+    pub layout: Layout,
+    /// Whether a file of that name may be overwritten.
+    pub replace: bool,
+}
+
+impl Plan {
+    /// Returns the plan of a trial that judges every session in `window` and delivers nothing.
+    /// Other plans are built from it.
+    pub fn new(agent_id: &str, source: SourceKind, day: NaiveDate, window: Window) -> Self {
+        Self {
+            agent_id: agent_id.to_owned(),
+            kind: RunKind::Trial,
+            source,
+            input: None,
+            day,
+            days_back: 1,
+            window,
+            aliases: Vec::new(),
+            profile: TraceProfile::Auto,
+            share: Share::ALL,
+            limit: None,
+            allow_empty: false,
+            mock_judge: false,
+            own_metrics: Vec::new(),
+            fingerprint: String::new(),
+            reading_rules: None,
+            delivery: None,
+        }
+    }
+
+    /// Returns whether the run's file counts for its day.
+    pub fn is_nightly(&self) -> bool {
+        self.kind == RunKind::Nightly
+    }
+
+    /// Returns the rule that picks the run's sessions.
+    pub fn sampling_rule(&self) -> SamplingRule<'_> {
+        SamplingRule {
+            agent_id: &self.agent_id,
+            day: self.day,
+            share: self.share,
+            limit: self.limit,
+        }
+    }
+
+    /// Says where the run looks, for a message: `on 2026-08-13`, or `in chats.jsonl`.
+    pub fn place(&self) -> String {
+        match &self.input {
+            Some(input) if self.window == Window::ALL_TIME => format!("in {input}"),
+            _ => format!("on {}", self.day),
+        }
+    }
+
+    /// Returns the run's delivery if it may overwrite its day's file.
+    pub fn replacing_delivery(&self) -> Option<&Delivery> {
+        self.delivery.as_ref().filter(|delivery| delivery.replace)
+    }
+}

@@ -1,0 +1,104 @@
+//! Streams the rows of a file, which is a JSON list, JSON Lines or a table, gzipped or not.
+
+mod gzip;
+mod json;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use self::gzip::BoundedGzip;
+use self::json::JsonRows;
+use super::chats;
+use super::error::RowError;
+use super::row::{Field, FileRow};
+use crate::table::{Cell, Table, TableError};
+
+/// The format is told from the first character that is not a space, within this much of the text.
+const FORMAT_SEARCH_BYTES: u64 = 64 << 10;
+
+/// A file's text, as UTF-8.
+type Text = Box<dyn Read>;
+
+/// A reader of one file's rows.
+pub enum RowReader {
+    Json(JsonRows<BufReader<Text>>),
+    Table(Table<Text>),
+}
+
+impl RowReader {
+    /// Tells the file's format by its contents. An error says what is wrong, and gives the remedy.
+    pub fn open(file: File) -> Result<Self, String> {
+        let mut text = decode(file).map_err(|error| error.to_string())?;
+        let mut start = Vec::new();
+        let mut searched = text.by_ref().take(FORMAT_SEARCH_BYTES);
+        searched
+            .read_to_end(&mut start)
+            .map_err(|error| error.to_string())?;
+        let first_character = start.trim_ascii_start().first().copied();
+        let text: Text = Box::new(Cursor::new(start).chain(text));
+
+        if let None | Some(b'[' | b'{') = first_character {
+            return Ok(Self::Json(JsonRows::new(BufReader::new(text))));
+        }
+        match Table::open(text, is_header) {
+            Ok(table) => Ok(Self::Table(table)),
+            Err(TableError::NoHeader) => Err("it does not start as JSON does, and is no table \
+                with a column named `id`, `role` or `messages`. Give it a header row, or take it out"
+                .to_owned()),
+            Err(error) => Err(format!("its header row: {error}")),
+        }
+    }
+
+    /// Returns the next row, or `None` at the end of the file.
+    pub fn next_row(&mut self) -> Result<Option<FileRow<'_>>, RowError> {
+        match self {
+            Self::Json(rows) => rows.next_row(),
+            Self::Table(table) => next_table_row(table),
+        }
+    }
+}
+
+/// Unpacks the file if it is gzipped, and transcodes it if it has a byte-order mark.
+fn decode(file: File) -> io::Result<Text> {
+    let mut file = BufReader::new(file);
+    let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(&gzip::MAGIC_NUMBER) {
+        Box::new(BoundedGzip::new(file))
+    } else {
+        Box::new(file)
+    };
+    let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
+    Ok(Box::new(text))
+}
+
+fn is_header(columns: &[String]) -> bool {
+    let is_known = |name: &String| name == "id" || chats::is_telling_key(name);
+    columns.iter().any(is_known)
+}
+
+fn next_table_row(table: &mut Table<Text>) -> Result<Option<FileRow<'_>>, RowError> {
+    let Some(table_row) = table.next_row().map_err(RowError::broken)? else {
+        return Ok(None);
+    };
+    let columns = table.columns();
+    let last_named = columns.iter().rposition(|name| !name.is_empty());
+    let header_width = last_named.map_or(0, |position| position + 1);
+    let cell_count = table_row.cells.len();
+    if cell_count < header_width || table_row.width() > header_width {
+        return Err(RowError::Broken(format!(
+            "it has {cell_count} cells, and the header has {header_width}. Put quotes around a \
+             cell that holds a separator, or export it again"
+        )));
+    }
+
+    let mut row = FileRow::default();
+    for (name, cell) in columns.iter().zip(table_row.cells) {
+        let field = match cell {
+            Cell::Text(text) => Field::Parsed(text.into()),
+            Cell::TooLarge => Field::TooLarge,
+        };
+        row.add(name, field);
+    }
+    Ok(Some(row))
+}

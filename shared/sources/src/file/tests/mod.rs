@@ -1,0 +1,42 @@
+mod formats;
+mod resuming;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::SourceConfig;
+use crate::testing::{self, read_day};
+
+fn open(input: Location) -> Arc<dyn Source> {
+    testing::open(SourceConfig::File {
+        input,
+        zone: Tz::UTC,
+        retry_timeout: Duration::ZERO,
+    })
+}
+
+fn open_path(path: &Path) -> Arc<dyn Source> {
+    open(Location::Local(path.to_owned()))
+}
+
+/// Returns the day's turns in a file of these bytes.
+async fn turns_in(contents: impl AsRef<[u8]>) -> Result<Vec<Turn>> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("input");
+    std::fs::write(&path, contents).unwrap();
+    read_day(&*open_path(&path)).await
+}
+
+/// Returns a whole chat of one turn, whose answer is `ok`.
+fn chat(message: impl Into<Value>) -> Value {
+    json!({"messages": [
+        {"role": "user", "content": message.into()},
+        {"role": "assistant", "content": "ok"},
+    ]})
+}
+
+fn json_lines<'a>(rows: impl IntoIterator<Item = &'a Value>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
+}

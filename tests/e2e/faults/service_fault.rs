@@ -1,0 +1,154 @@
+//! What goes wrong with one service during one run.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use af_standins::relay::NetworkFault;
+use fastrand::Rng;
+
+/// This outlasts the product's own timeouts, which for Langfuse and the store are minutes.
+const FOREVER: Duration = Duration::from_secs(3600);
+/// A call that fails `MAX_ATTEMPTS` times while others succeed is rightly unscored, so none does.
+const MAX_FAULTS_PER_REQUEST: u8 = 2;
+
+const UNAVAILABLE: NetworkFault = NetworkFault::Reply(
+    "HTTP/1.1 503 Unavailable\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+);
+const THROTTLED: NetworkFault = NetworkFault::Reply(
+    "HTTP/1.1 429 Too Many\r\nconnection: close\r\nretry-after-ms: 200\r\n\
+     content-length: 0\r\n\r\n",
+);
+const EMPTY_SUCCESS: NetworkFault =
+    NetworkFault::Reply("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+const CLOSED: NetworkFault = NetworkFault::Reply("");
+
+/// A service that the product depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dependency {
+    Langfuse,
+    Judge,
+    Ledger,
+    Store,
+}
+
+#[derive(Clone, Debug)]
+pub enum ServiceFault {
+    /// One request in this many meets one of these faults.
+    Flaky {
+        one_in: usize,
+        faults: Vec<NetworkFault>,
+    },
+    /// From this request on, and for this long, all meet the fault.
+    Outage {
+        from: usize,
+        duration: Duration,
+        fault: NetworkFault,
+    },
+    /// This one request is never answered.
+    Stuck(usize),
+}
+
+impl ServiceFault {
+    /// Draws a fault for a service that gets about this many requests in a night.
+    pub fn draw(
+        random: &mut Rng,
+        dependency: Dependency,
+        requests: usize,
+        allow_long_hangs: bool,
+    ) -> Self {
+        // Only a fault that fails at once may last for the rest of a run.
+        let mut failing = vec![CLOSED, NetworkFault::TruncateReply, NetworkFault::DropReply];
+        let mut slowing = vec![NetworkFault::Hang(up_to_millis(random, 1500))];
+        if dependency == Dependency::Ledger {
+            slowing.push(NetworkFault::Delay(up_to_millis(random, 1500)));
+        } else {
+            failing.extend([UNAVAILABLE, EMPTY_SUCCESS]);
+            slowing.push(THROTTLED);
+        }
+        let all = [&failing[..], &slowing].concat();
+
+        // The first few requests are a login or a probe, so they are aimed at more often.
+        let aims_early = random.u8(..4) == 0;
+        let among = if aims_early {
+            requests.min(6)
+        } else {
+            requests
+        };
+        let from = random.usize(..among);
+        let has_short_timeout = matches!(dependency, Dependency::Judge | Dependency::Ledger);
+        match random.u8(..10) {
+            0..4 => Self::Flaky {
+                one_in: random.usize(4..=4 + requests / 4),
+                faults: all,
+            },
+            4..6 => Self::Outage {
+                from,
+                duration: up_to_millis(random, 2000),
+                fault: random.choice(all).unwrap(),
+            },
+            6 if allow_long_hangs || has_short_timeout => Self::Stuck(from),
+            _ => Self::Outage {
+                from,
+                duration: FOREVER,
+                fault: random.choice(failing).unwrap(),
+            },
+        }
+    }
+}
+
+/// Draws a time from a tenth of a second up to `max` milliseconds.
+fn up_to_millis(random: &mut Rng, max: u64) -> Duration {
+    Duration::from_millis(random.u64(100..max))
+}
+
+/// Applies a service's fault, if it has one, to its requests.
+pub struct Injector {
+    fault: Option<ServiceFault>,
+    random: Rng,
+    requests: usize,
+    outage_began: Option<Instant>,
+    /// This counts how often each request, known by its first bytes, was picked for a fault.
+    times_picked: HashMap<Vec<u8>, u8>,
+}
+
+impl Injector {
+    pub fn new(fault: Option<ServiceFault>, random: Rng) -> Self {
+        Self {
+            fault,
+            random,
+            requests: 0,
+            outage_began: None,
+            times_picked: HashMap::new(),
+        }
+    }
+
+    /// Decides what goes wrong with the next request.
+    pub fn fault_for(&mut self, request: &[u8]) -> Option<NetworkFault> {
+        let number = self.requests;
+        self.requests += 1;
+        match self.fault.as_ref()? {
+            ServiceFault::Flaky { one_in, faults } => {
+                if self.random.usize(..*one_in) != 0 {
+                    return None;
+                }
+                let fault = self.random.choice(faults).copied();
+                let times = self.times_picked.entry(request.to_vec()).or_default();
+                *times += 1;
+                if *times > MAX_FAULTS_PER_REQUEST {
+                    return None;
+                }
+                fault
+            }
+            ServiceFault::Outage {
+                from,
+                duration,
+                fault,
+            } if number >= *from => {
+                let began = self.outage_began.get_or_insert_with(Instant::now);
+                (began.elapsed() < *duration).then_some(*fault)
+            }
+            ServiceFault::Stuck(stuck) if number == *stuck => Some(NetworkFault::Hang(FOREVER)),
+            _ => None,
+        }
+    }
+}
