@@ -13,12 +13,12 @@ pub trait BodyReader: Send {
     fn size(&self) -> usize;
 
     /// Returns what has been kept.
-    fn finish(self: Box<Self>) -> ReplyBody;
+    fn finish(self: Box<Self>) -> TrimmedJson;
 }
 
-/// A reply, less any field that was dropped from it.
-pub struct ReplyBody {
-    /// The reply's bytes, with an empty string in the place of each dropped field.
+/// JSON text, less any field that was dropped from it.
+pub struct TrimmedJson {
+    /// The text, with an empty string in the place of each dropped field.
     pub bytes: Vec<u8>,
     /// The fields that were dropped.
     pub dropped: Vec<DroppedField>,
@@ -46,8 +46,8 @@ impl BodyReader for WholeBody {
         self.0.len()
     }
 
-    fn finish(self: Box<Self>) -> ReplyBody {
-        ReplyBody {
+    fn finish(self: Box<Self>) -> TrimmedJson {
+        TrimmedJson {
             bytes: self.0,
             dropped: Vec::new(),
         }

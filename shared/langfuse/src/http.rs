@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
-use crate::body::{BodyReader, DroppedField, MAX_REPLY_BYTES, ReplyBody, WholeBody};
+use crate::body::{BodyReader, DroppedField, MAX_REPLY_BYTES, TrimmedJson, WholeBody};
 use crate::query::{Parameters, Route};
 use crate::repair_surrogates;
 use crate::wire::{Page, WirePage};
@@ -223,7 +223,7 @@ impl Http {
         let status = response.status();
         let header = |name: &str| response.headers().get(name)?.to_str().ok();
         let retry_after = backoff::retry_after(header, chrono::Utc::now()).unwrap_or_default();
-        let ReplyBody { bytes, dropped } = self.receive(response).await?;
+        let TrimmedJson { bytes, dropped } = self.receive(response).await?;
         let text = String::from_utf8_lossy(&bytes);
 
         if !status.is_success() {
@@ -243,7 +243,7 @@ impl Http {
         }
     }
 
-    async fn receive(&self, mut response: Response) -> Result<ReplyBody, AttemptError> {
+    async fn receive(&self, mut response: Response) -> Result<TrimmedJson, AttemptError> {
         let mut reader = (self.new_body_reader)();
         while let Some(chunk) = response.chunk().await? {
             reader.push(&chunk);

@@ -27,7 +27,7 @@ use af_config::LangfuseAccess;
 use af_model::fault::{FaultKind, Result};
 use af_model::time::Window;
 pub use audit::AuditTrace;
-pub use body::{BodyReader, DroppedField, ReplyBody};
+pub use body::{BodyReader, DroppedField, TrimmedJson};
 pub use by_ids::ReadOn;
 use chrono::{TimeDelta, Utc};
 pub use item::{ListItem, RawPayload};

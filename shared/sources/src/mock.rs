@@ -106,7 +106,7 @@ impl MockSource {
     }
 
     fn traces(&self, plan: &Plan) -> Vec<WholeTrace> {
-        // An agent that no script is about gets all of them, so that any configuration can be tried.
+        // An agent that no script is about gets all of them, so any configuration can be tried.
         let is_about_agent = |script: &Script| plan.aliases.contains(&script.agent);
         let substitute_agent = if self.scripts.iter().any(is_about_agent) {
             None

@@ -36,8 +36,8 @@ const JUDGE_OPTIONS: JudgeOptions = JudgeOptions {
 /// A prompt's own tags go no deeper than this.
 const MAX_TAG_DEPTH: usize = 3;
 
-/// Checks that a verdict has every score, each on its scale, and that what a customer wrote is never
-/// taken for a verdict when the judge repeats it.
+/// Checks that a verdict has every score, each on its scale, and that what a customer wrote is
+/// never taken for a verdict when the judge repeats it.
 pub fn reply(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let session = [Turn::example(&text, "ok")];

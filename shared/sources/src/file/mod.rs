@@ -43,7 +43,7 @@ use self::loader::{Loader, Need};
 use self::progress::{FileProgress, SharedProgress};
 use self::spool::{Spool, temporary_file_fault};
 use self::worker::{Caller, Worker, crashed};
-use crate::read::framework::{self, ObservationFacts, TurnDraft};
+use crate::read::framework::{self, ObservationFacts, TurnSequence};
 use crate::read::{generic, outline_entry};
 use crate::trace::WholeTrace;
 use crate::{Rules, ScanProgress, ScanSummary, Source};
@@ -228,13 +228,13 @@ fn framework_turns<'a>(
     rules: &Rules,
 ) -> io::Result<Vec<Turn>> {
     let reduce = |observation| ObservationFacts::of(observation, &rules.profiles.framework);
-    let mut drafts = Vec::new();
+    let mut turns = TurnSequence::new(rules);
     for indexed in traces {
         let whole = spool.get(&indexed.trace_id)?.unwrap_or_default();
         let facts: Vec<_> = whole.observations.into_iter().map(reduce).collect();
-        drafts.push(TurnDraft::new(indexed, &facts, rules));
+        turns.push(indexed, &facts);
     }
-    Ok(framework::finish(drafts))
+    Ok(turns.finish())
 }
 
 #[cfg(test)]

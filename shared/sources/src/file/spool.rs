@@ -1,7 +1,7 @@
 //! Holds a window's rows on disk, and finds them again by trace.
 //!
-//! An export is in no useful order and can outgrow memory. So its rows wait in a temporary file that
-//! has no name, and that is gone once the spool is dropped or the process ends.
+//! An export is in no useful order and can outgrow memory. So its rows wait in a temporary file
+//! that has no name, and that is gone once the spool is dropped or the process ends.
 
 use std::collections::HashMap;
 use std::fs::File;

@@ -1,8 +1,8 @@
 //! A thread that owns some state, and runs jobs on it for async callers.
 //!
 //! Parsing can take minutes, and on an async thread it would hold up the run's heartbeat and its
-//! deadline. One thread is used rather than tokio's blocking pool, because the allocator keeps freed
-//! memory for each thread that has parsed a large row.
+//! deadline. One thread is used rather than tokio's blocking pool, because the allocator keeps
+//! freed memory for each thread that has parsed a large row.
 
 use std::sync::mpsc;
 use std::thread;

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use af_langfuse::{BodyReader, DroppedField, ReplyBody};
+use af_langfuse::{BodyReader, DroppedField, TrimmedJson};
 use memchr::memchr2;
 
 use crate::limits::RowSize;
@@ -86,8 +86,8 @@ impl Trimmer {
     }
 
     /// Returns what has been kept, and a list of what has been dropped.
-    pub fn into_trimmed(self) -> ReplyBody {
-        ReplyBody {
+    pub fn into_trimmed(self) -> TrimmedJson {
+        TrimmedJson {
             bytes: self.kept,
             dropped: self.dropped,
         }
@@ -181,7 +181,7 @@ impl BodyReader for Trimmer {
         self.kept_memory
     }
 
-    fn finish(self: Box<Self>) -> ReplyBody {
+    fn finish(self: Box<Self>) -> TrimmedJson {
         self.into_trimmed()
     }
 }
@@ -191,7 +191,7 @@ mod tests {
     use super::*;
     use crate::testing::too_large_json;
 
-    fn trim(mut trimmer: Trimmer, text: &str, chunk_bytes: usize) -> ReplyBody {
+    fn trim(mut trimmer: Trimmer, text: &str, chunk_bytes: usize) -> TrimmedJson {
         for chunk in text.as_bytes().chunks(chunk_bytes) {
             trimmer.push(chunk);
         }

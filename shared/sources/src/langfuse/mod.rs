@@ -20,7 +20,7 @@ use chrono::TimeDelta;
 
 use self::parts::PartSizer;
 use crate::json::Trimmer;
-use crate::read::framework::{self, TurnDraft};
+use crate::read::framework::TurnSequence;
 use crate::read::generic;
 use crate::trace::WholeTrace;
 use crate::{Rules, ScanProgress, ScanSummary, Source};
@@ -82,7 +82,8 @@ impl LangfuseSource {
 
     async fn framework_turns(&self, traces: &[TraceRef], query: Query<'_>) -> Result<Vec<Turn>> {
         let profile = &self.rules.profiles.framework;
-        let mut drafts = Vec::with_capacity(traces.len());
+        let mut turns = TurnSequence::new(&self.rules);
+        let mut unread = traces.iter();
         let mut parts = self.part_sizer.split(query.trace_ids);
         while let Some(mut part) = parts.next().await {
             let trace_ids = part.trace_ids;
@@ -90,15 +91,15 @@ impl LangfuseSource {
             let mut facts =
                 fetch::framework_facts(&self.client, query, &mut part.budget, profile).await?;
             if !part.budget.is_exceeded() {
-                // Parts come in order, so this one starts at the first trace that has no draft.
-                for indexed in &traces[drafts.len()..][..trace_ids.len()] {
+                // Parts come in order, so this one is the first of the unread traces.
+                for indexed in unread.by_ref().take(trace_ids.len()) {
                     let facts = facts.remove(&indexed.trace_id).unwrap_or_default();
-                    drafts.push(TurnDraft::new(indexed, &facts, &self.rules));
+                    turns.push(indexed, &facts);
                 }
             }
             parts.finish(part);
         }
-        Ok(framework::finish(drafts))
+        Ok(turns.finish())
     }
 
     /// Gives `visit` each of the query's traces that exists, once and in no order.

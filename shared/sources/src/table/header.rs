@@ -42,11 +42,15 @@ pub fn find(text: &[u8], is_header: impl Fn(&[String]) -> bool) -> Option<Header
 /// quote in a title cannot hide the header.
 fn folded_names(line: &[u8], separator: u8) -> Vec<String> {
     let mut in_quotes = false;
-    let ends_name = |byte: &u8| {
-        if *byte == b'"' {
+    // A quote in the middle of a bare name is only a character.
+    let mut quote_can_open = true;
+    let ends_name = |&byte: &u8| {
+        let is_delimiting_quote = byte == b'"' && (in_quotes || quote_can_open);
+        if is_delimiting_quote {
             in_quotes = !in_quotes;
         }
-        *byte == separator && !in_quotes
+        quote_can_open = is_delimiting_quote || byte == separator;
+        byte == separator && !in_quotes
     };
     line.split(ends_name)
         .map(|name| fold_key(&String::from_utf8_lossy(name)).replace('"', ""))

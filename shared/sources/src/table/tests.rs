@@ -82,7 +82,7 @@ fn another_encoding_is_refused_unless_it_was_decoded_lossily() {
 #[test]
 fn only_the_cell_that_is_too_large_is_dropped() {
     let huge = too_large_json();
-    let text = format!("id,x,y\n5\" disk,\"a\"\"\n{huge}\",c\r\nd,e,\"{huge}\"");
+    let text = format!("size in \",id,y\n5\" disk,\"a\"\"\n{huge}\",c\r\nd,e,\"{huge}\"");
     let rows = rows(text.as_bytes()).unwrap();
     let cells: Vec<_> = rows.iter().flat_map(|row| &row.cells).collect();
     let texts: Vec<_> = cells.into_iter().map(Cell::text).collect();

@@ -1,11 +1,11 @@
 //! Streams the objects of a JSON list or of JSON Lines, one at a time and within the size limit.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::io::BufRead;
 
-use af_langfuse::{ReplyBody, repair_surrogates};
+use af_langfuse::{TrimmedJson, repair_surrogates};
 use af_model::text::fold_key;
 use serde_json::value::RawValue;
 
@@ -51,7 +51,7 @@ impl<R: BufRead> JsonRows<R> {
         if !self.advance_to_row()? {
             return Ok(None);
         }
-        let ReplyBody { bytes, dropped } = self.read_object()?;
+        let TrimmedJson { bytes, dropped } = self.read_object()?;
         self.row_text = String::from_utf8(bytes).map_err(not_json)?;
         if let Cow::Owned(repaired) = repair_surrogates(&self.row_text) {
             self.row_text = repaired;
@@ -60,9 +60,10 @@ impl<R: BufRead> JsonRows<R> {
         // The values stay unparsed, so the parser's message has none of them to quote.
         let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&self.row_text)
             .map_err(|error| not_json(format!("{error} of the row")))?;
+        let dropped_keys: HashSet<_> = dropped.into_iter().map(|field| field.key).collect();
         let mut row = FileRow::default();
         for (key, value) in fields {
-            let field = if dropped.iter().any(|dropped| dropped.key == key) {
+            let field = if dropped_keys.contains(&key) {
                 Field::TooLarge
             } else {
                 Field::Unparsed(value)
@@ -104,7 +105,7 @@ impl<R: BufRead> JsonRows<R> {
 
     /// Reads one object, less any field that is too large. If the text ends first, what there is of
     /// the object is returned, and the parser says what is wrong with it.
-    fn read_object(&mut self) -> Result<ReplyBody, RowError> {
+    fn read_object(&mut self) -> Result<TrimmedJson, RowError> {
         if self.peek()?.is_some_and(|first| first != b'{') {
             return Err(RowError::broken("it is not a JSON object"));
         }

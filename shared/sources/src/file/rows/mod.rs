@@ -18,6 +18,9 @@ use crate::table::{Cell, Table, TableError};
 /// The format is told from the first character that is not a space, within this much of the text.
 const FORMAT_SEARCH_BYTES: u64 = 64 << 10;
 
+const UNKNOWN_FORMAT: &str = "it does not start as JSON does, and is no table with a column named \
+                              `id`, `role` or `messages`. Give it a header row, or take it out";
+
 /// A file's text, as UTF-8.
 type Text = Box<dyn Read>;
 
@@ -44,9 +47,7 @@ impl RowReader {
         }
         match Table::open(text, is_header) {
             Ok(table) => Ok(Self::Table(table)),
-            Err(TableError::NoHeader) => Err("it does not start as JSON does, and is no table \
-                with a column named `id`, `role` or `messages`. Give it a header row, or take it out"
-                .to_owned()),
+            Err(TableError::NoHeader) => Err(UNKNOWN_FORMAT.to_owned()),
             Err(error) => Err(format!("its header row: {error}")),
         }
     }

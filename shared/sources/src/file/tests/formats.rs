@@ -45,7 +45,8 @@ async fn an_export_reads_alike_in_any_layout_and_order() {
 
 #[tokio::test]
 async fn a_chat_reads_alike_in_every_spelling() {
-    let whole = r#"{"id": "s", "channel": "web", "conversations": [{"from": "gpt", "value": "hello"},
+    let whole = r#"{"id": "s", "channel": "web", "conversations": [
+        {"from": "gpt", "value": "hello"},
         {"From": "human", "value": "q1"}, {"from": "gpt", "value": "a1"},
         {"from": "system", "value": "rules"}, {"from": "bot", "value": "more?"},
         {"from": "customer", "value": "q2"}, {"from": "gpt", "value": "a2"}]}"#;
@@ -173,7 +174,10 @@ async fn a_row_that_is_too_large_is_skipped_in_every_format() {
         "session_id,role,content\na,user,a\na,ai,ok\nb,user,\"{huge}\"\nb,ai,ok\n\
          c,user,oi\nc,ai,\"{huge}\""
     );
-    let trace = |id, input| json!({"id": id, "timestamp": NOON, "sessionId": id, "input": input, "output": "ok"});
+    let trace = |id: &str, input: Value| {
+        let session = id;
+        json!({"id": id, "timestamp": NOON, "sessionId": session, "input": input, "output": "ok"})
+    };
     let export = [
         trace("a", json!("a")),
         trace("b", huge.clone()),

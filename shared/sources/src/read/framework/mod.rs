@@ -5,9 +5,8 @@
 //! events, which are observations of their own in a verbose trace, and entries in a span's metadata
 //! in a compact one.
 //!
-//! Reading has three stages, and each keeps less than the one before. An observation is reduced to
-//! [`ObservationFacts`], a trace's facts to a [`TurnDraft`], and drafts are [finished](finish) as
-//! turns.
+//! Each observation is reduced to [`ObservationFacts`] as it arrives, and a [`TurnSequence`] makes
+//! turns of those.
 
 mod facts;
 
@@ -63,14 +62,12 @@ pub fn useful_names(profile: &FrameworkProfile) -> Vec<String> {
 }
 
 /// A turn as far as its own trace shows it. A missing answer may still be in the next turn's trace.
-pub struct TurnDraft {
+struct PendingTurn {
     turn: Turn,
     /// The size of the agent's prompt, if it was logged or is settled already.
     prompt_size: Option<u64>,
     /// The length of the answer, if the trace has that but not the answer's text.
     missing_answer_chars: Option<u64>,
-    /// The previous turn, as this trace's history has it.
-    previous: Option<Exchange>,
 }
 
 /// A message and its answer, as the customer received it.
@@ -79,30 +76,27 @@ struct Exchange {
     answer: String,
 }
 
-impl TurnDraft {
-    /// Reads a trace from the facts of its observations, oldest first.
-    pub fn new(indexed: &TraceRef, facts: &[ObservationFacts], rules: &Rules) -> Self {
-        let profile = &rules.profiles.framework;
-        let trace = TraceFacts { facts, profile };
-        let mut draft = Self {
+impl PendingTurn {
+    fn new(indexed: &TraceRef, trace: &TraceFacts, rules: &Rules) -> Self {
+        let TraceFacts { facts, profile } = trace;
+        let mut pending = Self {
             turn: Turn::unread(indexed),
             prompt_size: Some(0),
             missing_answer_chars: None,
-            previous: trace.previous_exchange(),
         };
         if let Some(anchor) = facts.iter().find_map(|facts| facts.anchor.as_deref()) {
-            draft.turn = trace.turn(indexed, anchor, rules);
-            draft.prompt_size = trace.prompt_size();
-            if draft.turn.answer.text().is_none() {
-                draft.missing_answer_chars = trace.count(&profile.answer_length);
+            pending.turn = trace.turn(indexed, anchor, rules);
+            pending.prompt_size = trace.prompt_size();
+            if pending.turn.answer.text().is_none() {
+                pending.missing_answer_chars = trace.count(&profile.answer_length);
             }
         }
-        if draft.turn.is_too_large() || facts.iter().any(|facts| facts.is_too_large) {
-            draft.prompt_size = Some(draft.final_prompt_size());
-            draft.missing_answer_chars = None;
-            draft.turn.skip_as_too_large();
+        if pending.turn.is_too_large() || facts.iter().any(|facts| facts.is_too_large) {
+            pending.prompt_size = Some(pending.final_prompt_size());
+            pending.missing_answer_chars = None;
+            pending.turn.skip_as_too_large();
         }
-        draft
+        pending
     }
 
     /// Takes a missing answer from the next turn's history, if its message and length both match.
@@ -117,27 +111,57 @@ impl TurnDraft {
         }
     }
 
+    fn finish(mut self) -> Turn {
+        self.turn.prompt_size = self.final_prompt_size();
+        if self.turn.is_too_large() {
+            self.turn.skip_as_too_large();
+        }
+        self.turn
+    }
+
     fn final_prompt_size(&self) -> u64 {
         self.prompt_size
             .unwrap_or_else(|| message_and_answer_chars(&self.turn))
     }
 }
 
-/// Returns the turns of `drafts`, which must be whole sessions, each in order.
-pub fn finish(drafts: Vec<TurnDraft>) -> Vec<Turn> {
-    let mut turns = Vec::with_capacity(drafts.len());
-    let mut drafts = drafts.into_iter().peekable();
-    while let Some(mut draft) = drafts.next() {
-        if let Some(next) = drafts.peek_mut()
-            && next.turn.same_session(&draft.turn)
-            && let Some(exchange) = next.previous.take()
-        {
-            draft.recover_answer(exchange);
+/// Makes turns of traces that come as whole sessions, each in order. A turn is finished only when
+/// the next trace has come, since that one's history can hold its answer.
+pub struct TurnSequence<'a> {
+    rules: &'a Rules,
+    finished: Vec<Turn>,
+    last: Option<PendingTurn>,
+}
+
+impl<'a> TurnSequence<'a> {
+    pub fn new(rules: &'a Rules) -> Self {
+        Self {
+            rules,
+            finished: Vec::new(),
+            last: None,
         }
-        draft.turn.prompt_size = draft.final_prompt_size();
-        turns.push(draft.turn);
     }
-    turns
+
+    /// Reads the next trace from the facts of its observations, oldest first.
+    pub fn push(&mut self, indexed: &TraceRef, facts: &[ObservationFacts]) {
+        let profile = &self.rules.profiles.framework;
+        let trace = TraceFacts { facts, profile };
+        if let Some(mut previous) = self.last.take() {
+            if previous.turn.session_id == indexed.session_id
+                && let Some(exchange) = trace.previous_exchange()
+            {
+                previous.recover_answer(exchange);
+            }
+            self.finished.push(previous.finish());
+        }
+        self.last = Some(PendingTurn::new(indexed, &trace, self.rules));
+    }
+
+    /// Returns a turn for each trace that was pushed.
+    pub fn finish(mut self) -> Vec<Turn> {
+        self.finished.extend(self.last.map(PendingTurn::finish));
+        self.finished
+    }
 }
 
 /// The facts of all of one trace's observations.
@@ -219,8 +243,10 @@ impl<'a> TraceFacts<'a> {
             part: "message",
             place: format!("`{}`", self.profile.anchor),
         }];
-        if let Some(text) = answer.text()
-            && let Some(found) = self.placed_values().find(|found| found.value == text)
+        let is_answer =
+            |found: &&PlacedValue| paths::as_text(&found.value).as_deref() == answer.text();
+        if answer.text().is_some()
+            && let Some(found) = self.placed_values().find(is_answer)
         {
             read_from.push(Provenance {
                 part: "answer",
