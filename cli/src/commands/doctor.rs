@@ -233,7 +233,7 @@ async fn check_destination(settings: &Settings, agent: &Agent) -> Result<String>
         detail += &format!(". The key may not delete, so --force will fail, and {address} is left");
     }
     Ok(format!(
-        "{detail}. {real_folder} has readers, so it was not tried"
+        "{detail}. No test file was written to {real_folder}, because the analysts read it"
     ))
 }
 

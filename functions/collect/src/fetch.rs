@@ -43,7 +43,6 @@ impl Collect {
         {
             return Ok(StepStatus::DONE);
         }
-        context.handoff()?.save_batch(&batch, &turns).await?;
 
         let number = batch.number;
         let message = format!(
@@ -57,6 +56,7 @@ impl Collect {
             .log_event(&run.id, EventKind::BatchStarted, &message, details)
             .await?;
         self.log_missing_identity(context, &batch, &turns).await?;
+        context.handoff()?.save_batch(&batch, &turns).await?;
         Ok(StepStatus::DONE)
     }
 

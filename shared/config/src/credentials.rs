@@ -77,7 +77,7 @@ impl Settings {
         let problem = format!("No Langfuse credentials configured for agent {agent_id}");
         let Some(document) = self.credentials_file()? else {
             let path = ConfigFile::CREDENTIALS.expected_path(variables);
-            let prefix = format!("{problem}. Create {path}, or: ");
+            let prefix = format!("{problem}, and there is no {path}. For one project, ");
             return self
                 .global_langfuse()
                 .map_err(|error| error.prefixed(&prefix));

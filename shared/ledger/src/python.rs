@@ -9,14 +9,14 @@ use af_model::fault::Result;
 use af_model::ids::RunId;
 use af_model::mask::Masker;
 use af_model::run::claim::PythonUpload;
-use af_model::run::{Plan, PythonRun, StoredRun};
+use af_model::run::{ItemCounts, Plan, PythonRun, StoredRun};
 use af_model::time::Window;
 use chrono::TimeDelta;
 use serde_json::Value as Json;
 
 use crate::columns::scores;
 use crate::results_page::select_results;
-use crate::tables::{result, run};
+use crate::tables::result;
 use crate::{AnyId, Event, Ledger, StoredResult};
 
 /// Its driver drops a time's zone, so its midnight can be this far from ours.
@@ -59,18 +59,25 @@ impl Ledger {
     }
 }
 
+/// Its tables differ between deployments. A column that one lacks is added empty, and a count that
+/// was never kept reads as 0.
 pub fn read_run(row: &Row) -> af_db::Result<StoredRun> {
+    let count = |column| Ok(row.get::<Option<u64>>(column)?.unwrap_or(0));
     Ok(StoredRun::Python(Box::new(PythonRun {
         id: row.parse("RUN_ID")?,
         agent_id: row.text_or_empty("AGENT_ID")?.to_owned(),
-        source: row.get("SOURCE")?,
+        source: row.text_or_empty("SOURCE")?.to_owned(),
         window: Window {
             start: row.get("PERIOD_START")?,
             end: row.get("PERIOD_END")?,
         },
         status: row.parse("STATUS")?,
-        attempt: row.get("RETRY_COUNT")?,
-        counts: run::read_counts(row)?,
+        attempt: count("RETRY_COUNT")?,
+        counts: ItemCounts {
+            total: count("TOTAL_ITEMS")?,
+            processed: count("PROCESSED_ITEMS")?,
+            failed: count("FAILED_ITEMS")?,
+        },
         created_at: row.get("CREATED_AT")?,
         heartbeat_at: row.get("LAST_HEARTBEAT_AT")?,
         error: read_masked(row, "ERROR_MESSAGE")?,

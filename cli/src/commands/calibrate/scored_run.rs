@@ -200,7 +200,7 @@ fn describe(calibration: &Calibration) -> String {
         ]);
     }
     format!(
-        "Run {}: the judge against the labels, with 95% intervals. Bias is the judge less the \
+        "Run {}: the judge against the labels, with 95% intervals. Bias is the judge minus the \
          labels.\n\n{}\n{}\nLabels with no verdict to compare: {}",
         calibration.run_id,
         agreement_table(&calibration.metrics),

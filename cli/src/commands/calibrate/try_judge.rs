@@ -192,7 +192,7 @@ fn agreements(turns: &[Turn], judged: &ScoresByKey, labelled: &ScoresByKey) -> A
 
 fn describe(comparison: &Comparison) -> String {
     let mut text =
-        "Against the labels, with 95% intervals. Bias is the judge less the labels.\n".to_owned();
+        "Against the labels, with 95% intervals. Bias is the judge minus the labels.\n".to_owned();
     for result in &comparison.judges {
         text += &format!(
             "\n{}: {} verdicts scored, {} unscored\n{}\n",

@@ -56,6 +56,7 @@ pub static TABLE: Table = Table {
     indexes: &[
         ("RUN_IX", "CREATED_AT"),
         ("RUN_DAY_IX", "PERIOD_START, AGENT_ID"),
+        ("RUN_QUEUE_IX", "QUEUED_BY"),
     ],
 };
 

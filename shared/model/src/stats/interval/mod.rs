@@ -40,7 +40,8 @@ pub struct Estimate {
 
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.2} ({:.2} to {:.2})", self.mean, self.low, self.high)
+        let text = format!("{:.2} ({:.2} to {:.2})", self.mean, self.low, self.high);
+        f.write_str(&text.replace("-0.00", "0.00"))
     }
 }
 
