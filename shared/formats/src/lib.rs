@@ -9,6 +9,7 @@
 
 #![warn(missing_docs)]
 
+mod batch;
 mod collection;
 mod finding;
 mod judgement;
@@ -16,6 +17,7 @@ mod plan;
 mod summary;
 mod turn;
 
+pub use batch::BatchHead;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

@@ -23,8 +23,11 @@ fn a_turn_comes_back_with_any_dimension() {
     turn.evidence.push(Evidence {
         kind: EvidenceKind::FailedTool,
         name: "bill".into(),
+        arguments: r#"{"month":8}"#.into(),
         text: "timeout".into(),
     });
+    turn.earlier.push(Turn::example("ontem", "sim"));
+    turn.continues = true;
     turn.ungrounded.push("R$ 1,00".into());
     assert_comes_back(turn);
 }

@@ -1,4 +1,5 @@
-//! A masked turn, in `ITEM.RAW_JSON` and in the handoff's batches.
+//! A masked turn, in `ITEM.RAW_JSON` and in the handoff's batches. Its instructions are stored
+//! apart, once for all the turns that share them.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,6 +19,8 @@ pub struct StoredTurn<'a> {
     trace_id: Cow<'a, str>,
     session_id: Cow<'a, str>,
     at: Time,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    time_is_unknown: bool,
     environment: Option<Cow<'a, str>>,
     message_id: Option<Cow<'a, str>>,
     channel: Option<Cow<'a, str>>,
@@ -26,6 +29,10 @@ pub struct StoredTurn<'a> {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     other_dimensions: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
     identity: Cow<'a, BTreeMap<String, String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<StoredTurn<'a>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    continues: bool,
     user: Cow<'a, str>,
     answer: StoredAnswer<'a>,
     evidence: Vec<StoredEvidence<'a>>,
@@ -48,38 +55,49 @@ enum StoredAnswer<'a> {
 struct StoredEvidence<'a> {
     kind: EvidenceKind,
     name: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    arguments: Cow<'a, str>,
     text: Cow<'a, str>,
 }
 
 impl ToStored for Turn {
     fn to_stored(&self) -> impl Serialize {
-        let mut dimensions: BTreeMap<_, _> = self
+        StoredTurn::from(self)
+    }
+}
+
+impl<'a> From<&'a Turn> for StoredTurn<'a> {
+    fn from(turn: &'a Turn) -> Self {
+        let mut dimensions: BTreeMap<_, _> = turn
             .dimensions
             .iter()
             .map(|(dimension, value)| (Cow::from(dimension.name()), Cow::from(value)))
             .collect();
-        StoredTurn {
+        Self {
             format_version: FormatVersion,
-            trace_id: Cow::from(&self.trace_id),
-            session_id: Cow::from(&self.session_id),
-            at: self.at,
-            environment: self.environment.as_ref().map(Cow::from),
-            message_id: self.message_id.as_ref().map(Cow::from),
+            trace_id: Cow::from(&turn.trace_id),
+            session_id: Cow::from(&turn.session_id),
+            at: turn.at,
+            time_is_unknown: !turn.time_is_known,
+            earlier: turn.earlier.iter().map(Self::from).collect(),
+            continues: turn.continues,
+            environment: turn.environment.as_ref().map(Cow::from),
+            message_id: turn.message_id.as_ref().map(Cow::from),
             channel: dimensions.remove(Dimension::CHANNEL.name()),
             intent: dimensions.remove(Dimension::INTENT.name()),
             other_dimensions: dimensions,
-            identity: Cow::Borrowed(&self.identity),
-            user: Cow::from(&self.user),
-            answer: match &self.answer {
+            identity: Cow::Borrowed(&turn.identity),
+            user: Cow::from(&turn.user),
+            answer: match &turn.answer {
                 Answer::Delivered(text) => StoredAnswer::Delivered(text.into()),
                 Answer::Missing(reason) => StoredAnswer::Missing(*reason),
             },
-            evidence: self.evidence.iter().map(StoredEvidence::from).collect(),
-            input_chars: self.input_chars,
-            prompt_size: self.prompt_size,
-            intent_streak: self.intent_streak,
-            repeated: self.repeated,
-            ungrounded: Cow::from(&self.ungrounded),
+            evidence: turn.evidence.iter().map(StoredEvidence::from).collect(),
+            input_chars: turn.input_chars,
+            prompt_size: turn.prompt_size,
+            intent_streak: turn.intent_streak,
+            repeated: turn.repeated,
+            ungrounded: Cow::from(&turn.ungrounded),
         }
     }
 }
@@ -95,10 +113,15 @@ impl FromStored for Turn {
             .collect();
         dimensions.set(Dimension::CHANNEL, stored.channel.map(Cow::into_owned));
         dimensions.set(Dimension::INTENT, stored.intent.map(Cow::into_owned));
+        let earlier = stored.earlier.into_iter().map(Self::from_stored);
         Some(Self {
             trace_id: stored.trace_id.into_owned(),
             session_id: stored.session_id.into_owned(),
             at: stored.at,
+            time_is_known: !stored.time_is_unknown,
+            instructions: None,
+            earlier: earlier.collect::<Option<_>>()?,
+            continues: stored.continues,
             environment: stored.environment.map(Cow::into_owned),
             message_id: stored.message_id.map(Cow::into_owned),
             dimensions,
@@ -124,6 +147,7 @@ impl<'a> From<&'a Evidence> for StoredEvidence<'a> {
         Self {
             kind: evidence.kind,
             name: Cow::from(&evidence.name),
+            arguments: Cow::from(&evidence.arguments),
             text: Cow::from(&evidence.text),
         }
     }
@@ -134,6 +158,7 @@ impl From<StoredEvidence<'_>> for Evidence {
         Self {
             kind: stored.kind,
             name: stored.name.into_owned(),
+            arguments: stored.arguments.into_owned(),
             text: stored.text.into_owned(),
         }
     }

@@ -6,7 +6,7 @@
 //! runs/<run>/index.jsonl         the day's counts, then one line for each of the agent's turns
 //! runs/<run>/source.json         what a file source learnt while it indexed the day
 //! runs/<run>/batches.json        the batch numbers, for the state machine to map over
-//! runs/<run>/batches/<n>.jsonl   the number of the batch's turns, then the turns, masked
+//! runs/<run>/batches/<n>.jsonl   the batch's instructions, then its turns, all masked
 //! ```
 //!
 //! It is only a cache: all of it can be made again from the ledger and the source. So an object
@@ -17,9 +17,9 @@
 use std::time::Duration;
 
 use af_config::Location;
-use af_formats::{FromStored, ToStored};
+use af_formats::{BatchHead, FromStored, ToStored};
 use af_model::collection::{DayIndex, IndexEntry, IndexedDay};
-use af_model::conversation::{Turn, text_bytes};
+use af_model::conversation::{DistinctInstructions, Turn, text_bytes};
 use af_model::fault::{FaultKind, Result};
 use af_model::ids::{BatchId, RunId};
 use af_store::{Store, create_private_dir};
@@ -136,7 +136,8 @@ impl Handoff {
         if text_bytes(turns) > MAX_BATCH_TEXT_BYTES {
             return Ok(());
         }
-        let mut lines = JsonLines::starting_with(&turns.len())?;
+        let mut lines =
+            JsonLines::starting_with(&BatchHead::from(DistinctInstructions::of(turns)))?;
         for turn in turns {
             lines.push(&turn.to_stored())?;
         }
@@ -146,10 +147,11 @@ impl Handoff {
     /// Loads a batch's turns, if they are all there.
     pub async fn load_batch(&self, batch: &BatchId) -> Result<Option<Vec<Turn>>> {
         let mut turns = Vec::new();
-        let count = self
+        let head: Option<BatchHead> = self
             .load(&batch_path(batch), |turn| turns.push(turn))
             .await?;
-        Ok((count == Some(turns.len())).then_some(turns))
+        let restored = head.and_then(|head| head.restore(&mut turns));
+        Ok(restored.map(|()| turns))
     }
 
     /// Saves the numbers from 1 to `count`, and returns where they are. The state machine reads
@@ -262,7 +264,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let handoff =
             Handoff::open(&Location::Local(folder.path().into()), Duration::ZERO).unwrap();
-        let turns = vec![Turn::example("a\nb", "é"); 2];
+        let mut turns = vec![Turn::example("a\nb", "é"); 2];
+        turns[1].instructions = Some("Be brief.".into());
         let deleted = RunId::from("r1").batch(1);
         let kept = RunId::from("r10").batch(1);
         for batch in [&deleted, &kept] {

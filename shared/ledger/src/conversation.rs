@@ -7,7 +7,7 @@ use af_model::ids::ItemId;
 
 use crate::columns::range_params;
 use crate::results_page::{self, select_results};
-use crate::tables::item;
+use crate::tables::instructions::{InstructionReader, StoredTurn};
 use crate::{Ledger, StoredResult};
 
 /// A session with its verdicts.
@@ -86,11 +86,7 @@ fn read(connection: &mut Connection, item_id: &ItemId) -> af_db::Result<Option<C
         return Ok(None);
     };
 
-    let select_turns = "SELECT ITEM_ID, TRACE_ID, RAW_JSON FROM @ITEM
-        WHERE ITEM_ID >= $first AND ITEM_ID < $before AND FIRST_ITEM_ID = $first ORDER BY ITEM_ID";
-    let params = params![first = &first, before = first.batch.range().before];
-    let turns = connection.all(select_turns, params, read_turn)?;
-
+    let turns = read_turns(connection, &first)?;
     let last = turns.last().map_or(&first, |turn| &turn.item_id);
     let range = range_params(first.results_range(last));
     let select = select_results() + " WHERE RESULT_ID > $after AND RESULT_ID < $before";
@@ -105,11 +101,28 @@ fn read(connection: &mut Connection, item_id: &ItemId) -> af_db::Result<Option<C
     Ok(Some(conversation))
 }
 
-fn read_turn(row: &Row) -> af_db::Result<JudgedTurn> {
-    Ok(JudgedTurn {
-        item_id: row.parse("ITEM_ID")?,
-        trace_id: row.get("TRACE_ID")?,
-        turn: item::read_turn(row)?,
-        verdict: None,
-    })
+/// Reads the turns of the session whose first item is `first`, without their verdicts.
+fn read_turns(connection: &mut Connection, first: &ItemId) -> af_db::Result<Vec<JudgedTurn>> {
+    let select = format!(
+        "SELECT ITEM_ID, TRACE_ID, {} FROM @ITEM
+        WHERE ITEM_ID >= $first AND ITEM_ID < $before AND FIRST_ITEM_ID = $first ORDER BY ITEM_ID",
+        StoredTurn::COLUMNS
+    );
+    let params = params![first = first, before = first.batch.range().before];
+    let rows = connection.all(&select, params, |row: &Row| {
+        let stored = StoredTurn::read(row)?;
+        Ok((row.parse("ITEM_ID")?, row.get("TRACE_ID")?, stored))
+    })?;
+
+    let mut instructions = InstructionReader::new(&first.batch.run);
+    let mut turns = Vec::new();
+    for (item_id, trace_id, stored) in rows {
+        turns.push(JudgedTurn {
+            item_id,
+            trace_id,
+            turn: instructions.complete(connection, stored)?,
+            verdict: None,
+        });
+    }
+    Ok(turns)
 }

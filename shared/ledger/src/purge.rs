@@ -11,7 +11,8 @@ use crate::tables::run;
 use crate::{Ledger, python};
 
 /// Rationales and findings quote the conversation, and so can a judge's error.
-const REMOVE_TEXT: [&str; 4] = [
+const REMOVE_TEXT: [&str; 5] = [
+    "DELETE FROM @INSTRUCTION WHERE RUN_ID = $run_id",
     "UPDATE @PROGRESS_EVENT SET MESSAGE = STAGE, DETAILS_JSON = NULL
     WHERE RUN_ID = $run_id AND (STAGE LIKE 'ITEM%' OR STAGE LIKE 'SESSION%' OR STAGE LIKE '%FAILED')",
     "UPDATE @ITEM SET UNGROUNDED = NULL, ERROR_MESSAGE = NULL, RAW_JSON = NULL WHERE RUN_ID = $run_id",

@@ -7,20 +7,21 @@ use af_model::fault::Result;
 use chrono::Utc;
 
 use crate::Ledger;
-use crate::tables::{day, event, finding, item, metric, result, run, spend};
+use crate::tables::{day, event, finding, instructions, item, metric, result, run, spend};
 
-/// The version of the tables. Version 1 lacks some columns, and the Python evaluator's have none.
+/// The version of the tables. Version 1 lacks some of them, and the Python evaluator's have none.
 const VERSION: u64 = 2;
 
 /// The type of a column that holds an id or a digest.
 pub const ID: ColumnType = ColumnType::Text(64);
 
 /// Every table, with parents before their children.
-pub static TABLES: [&Table; 9] = [
+pub static TABLES: [&Table; 10] = [
     &run::TABLE,
     &day::TABLE,
     &event::TABLE,
     &item::TABLE,
+    &instructions::TABLE,
     &result::TABLE,
     &spend::TABLE,
     &metric::TABLE,

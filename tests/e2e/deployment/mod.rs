@@ -24,7 +24,8 @@ use crate::world::*;
 pub const PYTHON_TABLES: &str = include_str!("python-evaluator.sql");
 
 /// These are all the tables that a test may create, with children before their parents.
-const TABLES: [&str; 11] = [
+const TABLES: [&str; 12] = [
+    "@INSTRUCTION",
     "@SPEND",
     "@FINDING",
     "@METRIC",

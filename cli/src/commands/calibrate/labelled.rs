@@ -130,6 +130,7 @@ fn to_turn(entry: TurnEntry, line_number: usize) -> Turn {
     let evidence = entry.context.into_iter().map(|text| Evidence {
         kind: EvidenceKind::Retrieved,
         name: "context".to_owned(),
+        arguments: String::new(),
         text,
     });
     Turn {

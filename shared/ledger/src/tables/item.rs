@@ -15,6 +15,7 @@ use af_model::text::clip;
 use af_model::time::Time;
 use chrono::Utc;
 
+use super::instructions::{self, InstructionReader, StoredTurn};
 use super::run;
 use crate::Ledger;
 use crate::columns::dimensions::{CHANNEL_BYTES, INTENT_BYTES, SHARED_COLUMN_BYTES};
@@ -56,6 +57,7 @@ pub static TABLE: Table = Table {
         ("ENVIRONMENT", Text(MAX_ENVIRONMENT_BYTES)),
         ("UNGROUNDED", Text(MAX_UNGROUNDED_BYTES)),
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
+        ("INSTRUCTION_DIGEST", ID),
         ("ERROR_MESSAGE", LongText),
         ("RAW_JSON", LongText),
     ],
@@ -122,9 +124,12 @@ impl Ledger {
     /// did. Turns that are stored already stay as they are.
     pub async fn store_turns(&self, batch: &BatchId, turns: Arc<[Turn]>) -> Result<bool> {
         let batch = batch.clone();
-        let store = move |connection: &mut Connection| fill_batch(connection, &batch, &turns);
         self.db
-            .call(move |connection| connection.transaction(&store))
+            .call(move |connection| {
+                let digests = instructions::store(connection, &batch.run, &turns)?;
+                connection
+                    .transaction(|connection| fill_batch(connection, &batch, &turns, &digests))
+            })
             .await
     }
 
@@ -166,22 +171,32 @@ impl Ledger {
         batch: &BatchId,
         positions: Range<usize>,
     ) -> Result<Option<Vec<Turn>>> {
-        let select = "SELECT RAW_JSON FROM @ITEM WHERE ITEM_ID >= $first AND ITEM_ID < $end ORDER BY ITEM_ID";
+        let select = format!(
+            "SELECT {} FROM @ITEM WHERE ITEM_ID >= $first AND ITEM_ID < $end ORDER BY ITEM_ID",
+            StoredTurn::COLUMNS
+        );
         let params = params![
             first = &batch.item(positions.start),
             end = &batch.item(positions.end)
         ];
-        let turns = self.query(select, params, read_turn).await?;
-        Ok(turns.into_iter().collect())
+        let run_id = batch.run.clone();
+        self.db
+            .call(move |connection| {
+                let mut instructions = InstructionReader::new(&run_id);
+                let stored = connection.all(&select, &params, StoredTurn::read)?;
+                stored
+                    .into_iter()
+                    .map(|turn| instructions.complete(connection, turn))
+                    .collect()
+            })
+            .await
     }
 
     /// Returns an item's turn, unless it has not been fetched yet or has been purged.
     pub async fn turn(&self, item_id: &ItemId) -> Result<Option<Turn>> {
-        let select = "SELECT RAW_JSON FROM @ITEM WHERE ITEM_ID = $item_id";
-        let mut found = self
-            .query(select, params![item_id = item_id], read_turn)
-            .await?;
-        Ok(found.pop().flatten())
+        let position = item_id.position;
+        let turns = self.turns(&item_id.batch, position..position + 1).await?;
+        Ok(turns.and_then(|mut turns| turns.pop()))
     }
 
     /// Returns the first item of each of the run's sessions.
@@ -230,7 +245,12 @@ fn new_rows(run: &Run, batch_number: u32, traces: &[TraceRef]) -> Vec<Params> {
     rows
 }
 
-fn fill_batch(connection: &mut Connection, batch: &BatchId, turns: &[Turn]) -> af_db::Result<bool> {
+fn fill_batch(
+    connection: &mut Connection,
+    batch: &BatchId,
+    turns: &[Turn],
+    instruction_digests: &[Option<String>],
+) -> af_db::Result<bool> {
     let now = Utc::now();
     // This locks the first row, so that of two overlapping fetches only one stores its turns.
     let lock =
@@ -245,15 +265,18 @@ fn fill_batch(connection: &mut Connection, batch: &BatchId, turns: &[Turn]) -> a
             PROMPT_SIZE = $prompt_size, INTENT_STREAK = $intent_streak, IS_REPEAT = $is_repeat,
             ENVIRONMENT = $environment, UNGROUNDED = $ungrounded, INTENT = $intent,
             CHANNEL = $channel, OTHER_DIMENSIONS = $other_dimensions, UPDATED_AT = $now:time,
-            ERROR_MESSAGE = $skip_reason, RAW_JSON = $raw_json
+            INSTRUCTION_DIGEST = $instruction_digest, ERROR_MESSAGE = $skip_reason,
+            RAW_JSON = $raw_json
         WHERE ITEM_ID = $item_id";
     let keyed_turns = turns.chunk_by(Turn::same_session).flat_map(|session| {
         let session_key = exported_session_id(session);
         session.iter().map(move |turn| (turn, session_key))
     });
-    let rows = keyed_turns
-        .enumerate()
-        .map(|(position, (turn, key))| filled_row(&batch.item(position), turn, key, now));
+    let rows = keyed_turns.enumerate().map(|(position, (turn, key))| {
+        let row = filled_row(&batch.item(position), turn, key, now)?;
+        let digest = instruction_digests[position].as_deref();
+        Ok(row.and(params![instruction_digest = digest]))
+    });
     connection.try_execute_many(update, rows)?;
     Ok(true)
 }
@@ -341,8 +364,4 @@ fn read_trace(row: &Row) -> af_db::Result<TraceRef> {
         session_id: row.get("SESSION_ID")?,
         at: row.get("TURN_AT")?,
     })
-}
-
-pub fn read_turn(row: &Row) -> af_db::Result<Option<Turn>> {
-    json::read(row, "RAW_JSON")
 }

@@ -3,6 +3,7 @@
 pub mod day;
 pub mod event;
 pub mod finding;
+pub mod instructions;
 pub mod item;
 pub mod metric;
 pub mod result;

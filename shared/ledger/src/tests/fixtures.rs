@@ -118,10 +118,14 @@ pub async fn new_run(ledger: &Ledger) -> Run {
 
 /// Returns two turns of session `b`, the second unanswered, and then one of session `a`.
 pub fn turns() -> Vec<Turn> {
+    let instructed = |turn| Turn {
+        instructions: Some("Never promise a refund.".into()),
+        ..turn
+    };
     vec![
-        answered(&trace("b1", "b")),
+        instructed(answered(&trace("b1", "b"))),
         Turn::unread(&trace("b2", "b")),
-        answered(&trace("a1", "a")),
+        instructed(answered(&trace("a1", "a"))),
     ]
 }
 

@@ -211,11 +211,9 @@ mod tests {
     fn ungrounded(tool_result: Option<&str>, answer: &str) -> Vec<String> {
         let mut first = Turn::example("paguei 33,00", "É R$ 7,77.");
         if let Some(text) = tool_result {
-            first.evidence.push(Evidence {
-                kind: EvidenceKind::ToolResult,
-                name: "t".into(),
-                text: text.into(),
-            });
+            first
+                .evidence
+                .push(Evidence::new(EvidenceKind::ToolResult, "t", text));
         }
         let mut session = [first, Turn::example("e?", answer)];
         mark_ungrounded(&mut session);

@@ -12,18 +12,36 @@ const CUSTOMER_KEY: &str = "customer_key";
 ///
 /// `turns` must hold whole sessions, each in order.
 pub fn prepare(turns: &mut [Turn], mask: bool) {
-    for turn in turns.iter_mut() {
-        if turn.is_too_large() {
-            turn.skip_as_too_large();
-        }
-    }
     for session in turns.chunk_by_mut(Turn::same_session) {
         measure_loops(session);
-        if mask {
-            mask_session(session);
-        }
-        mark_ungrounded(session);
+        including_earlier(session, |whole| {
+            for turn in whole.iter_mut().filter(|turn| turn.is_too_large()) {
+                turn.skip_as_too_large();
+            }
+            if mask {
+                mask_session(whole);
+            }
+            mark_ungrounded(whole);
+        });
     }
+}
+
+/// Lets `change` see a session as one list, which begins with its turns from before the window.
+fn including_earlier(session: &mut [Turn], change: impl FnOnce(&mut [Turn])) {
+    if session[0].earlier.is_empty() {
+        return change(session);
+    }
+    let mut whole = std::mem::take(&mut session[0].earlier);
+    let earlier_count = whole.len();
+    for turn in &mut whole {
+        turn.instructions = None;
+    }
+    whole.extend_from_slice(session);
+    change(&mut whole);
+    for (turn, changed) in session.iter_mut().zip(whole.drain(earlier_count..)) {
+        *turn = changed;
+    }
+    session[0].earlier = whole;
 }
 
 /// Replaces personal data, with the same placeholder for the same value throughout the session.
@@ -46,9 +64,13 @@ fn mask_session(session: &mut [Turn]) {
 }
 
 fn mask_turn(turn: &mut Turn, masker: &mut Masker) {
+    if let Some(instructions) = &mut turn.instructions {
+        *instructions = masker.mask(instructions).into();
+    }
     turn.user = masker.mask(&turn.user);
     for evidence in &mut turn.evidence {
         evidence.name = masker.mask(&evidence.name);
+        evidence.arguments = masker.mask(&evidence.arguments);
         evidence.text = masker.mask(&evidence.text);
     }
     if let Answer::Delivered(text) = &mut turn.answer {

@@ -1,8 +1,9 @@
 //! A turn: one thing that a customer said, and what came of it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Dimension, DimensionValues};
+use super::{Dimension, DimensionValues, DistinctInstructions};
 use crate::time::Time;
 
 /// The identity key that the file carries as `uraCallId`. It is never masked, because analysts join
@@ -10,8 +11,7 @@ use crate::time::Time;
 pub const INTERACTION_KEY: &str = "interaction_key";
 /// The identity key that the file carries as `sessionId`. It is never masked either.
 pub const SESSION_KEY: &str = "session_key";
-/// The limit on a turn's message, evidence and answer together. A prompt shows about a hundredth of
-/// that.
+/// The limit on all of a turn's text together. A prompt shows about a hundredth of that.
 const MAX_TURN_BYTES: usize = 8 << 20;
 
 crate::spelled_enum! {
@@ -105,6 +105,8 @@ crate::spelled_enum! {
         ToolResult = "tool_result",
         FailedTool = "failed_tool",
         Retrieved = "retrieved_text",
+        /// The agent looked something up, and what came back was not logged.
+        Unrecorded = "unrecorded_result",
     }
 }
 
@@ -115,8 +117,22 @@ pub struct Evidence {
     pub kind: EvidenceKind,
     /// The name of the tool or the retriever.
     pub name: String,
-    /// What that returned.
+    /// What the agent passed to it. It is empty if that is not known.
+    pub arguments: String,
+    /// What it returned, or its error.
     pub text: String,
+}
+
+impl Evidence {
+    /// Makes a piece of evidence whose arguments are not known.
+    pub fn new(kind: EvidenceKind, name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            kind,
+            name: name.into(),
+            arguments: String::new(),
+            text: text.into(),
+        }
+    }
 }
 
 /// A turn before it is read: enough to sample it and to fetch it.
@@ -148,6 +164,8 @@ pub struct Turn {
     pub session_id: String,
     /// When the turn began.
     pub at: Time,
+    /// Whether the source gave that time. If it did not, `at` only keeps the turns in order.
+    pub time_is_known: bool,
     /// The trace's environment in Langfuse, which a score that is sent there has to repeat.
     pub environment: Option<String>,
     /// The agent's own id for the message.
@@ -156,6 +174,13 @@ pub struct Turn {
     pub dimensions: DimensionValues,
     /// The values of the keys that `identity.yaml` lists.
     pub identity: BTreeMap<String, String>,
+    /// The agent's system message, which many turns share.
+    pub instructions: Option<Arc<str>>,
+    /// The session's turns from before the run's window, in order. Only a session's first turn has
+    /// any. They are context for the judge, and have no item, verdict or instructions of their own.
+    pub earlier: Vec<Turn>,
+    /// Whether the session goes on after the run's window. Only its last turn says so.
+    pub continues: bool,
     /// What the customer said.
     pub user: String,
     /// What the agent answered.
@@ -184,10 +209,14 @@ impl Turn {
             trace_id: trace.trace_id.clone(),
             session_id: trace.session_id.clone(),
             at: trace.at,
+            time_is_known: true,
             environment: None,
             message_id: None,
             dimensions: DimensionValues::default(),
             identity: BTreeMap::new(),
+            instructions: None,
+            earlier: Vec::new(),
+            continues: false,
             user: String::new(),
             answer: Answer::Missing(NoAnswer::TraceGone),
             evidence: Vec::new(),
@@ -210,6 +239,7 @@ impl Turn {
         Self {
             user: user.to_owned(),
             answer: Answer::Delivered(answer.to_owned()),
+            time_is_known: false,
             ..Self::unread(&trace)
         }
     }
@@ -219,9 +249,12 @@ impl Turn {
         self.dimensions.get(&Dimension::INTENT)
     }
 
-    /// Iterates over the message, the evidence and the answer, in that order.
+    /// Iterates over the message, each tool's arguments and result, and the answer, in that order.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        let evidence = self.evidence.iter().map(|evidence| &*evidence.text);
+        let evidence = self
+            .evidence
+            .iter()
+            .flat_map(|evidence| [&*evidence.arguments, &*evidence.text]);
         std::iter::once(&*self.user)
             .chain(evidence)
             .chain(self.answer.text())
@@ -229,12 +262,18 @@ impl Turn {
 
     /// Returns whether the turn's text is past the size limit.
     pub fn is_too_large(&self) -> bool {
-        self.texts().map(str::len).sum::<usize>() > MAX_TURN_BYTES
+        let instructions = self.instructions.as_deref().unwrap_or_default();
+        self.own_bytes() + instructions.len() > MAX_TURN_BYTES
+    }
+
+    fn own_bytes(&self) -> usize {
+        self.texts().map(str::len).sum()
     }
 
     /// Drops the turn's text, and marks it as too large to judge. It keeps its ids.
     pub fn skip_as_too_large(&mut self) {
         self.user = "[too large to read]".to_owned();
+        self.instructions = None;
         self.evidence = Vec::new();
         self.answer = Answer::Missing(NoAnswer::TooLarge);
     }
@@ -245,9 +284,19 @@ impl Turn {
     }
 }
 
-/// Returns the size of all the turns' text.
+/// Returns the size of all the turns' text. Instructions that turns share count once.
 pub fn text_bytes(turns: &[Turn]) -> usize {
-    turns.iter().flat_map(Turn::texts).map(str::len).sum()
+    let instructions = DistinctInstructions::of(turns).texts;
+    let instruction_bytes: usize = instructions.iter().map(|text| text.len()).sum();
+    let turn_bytes: usize = with_earlier(turns).map(Turn::own_bytes).sum();
+    instruction_bytes + turn_bytes
+}
+
+/// Iterates over some turns, with each session's turns from before the window in their place.
+pub fn with_earlier(turns: &[Turn]) -> impl Iterator<Item = &Turn> {
+    turns
+        .iter()
+        .flat_map(|turn| turn.earlier.iter().chain([turn]))
 }
 
 /// Returns the session's id in the file: its [`SESSION_KEY`] if a turn carries one, and otherwise

@@ -64,11 +64,8 @@ pub fn turn(
     };
     // The tables hold no tool results, and the judge must not take every amount for an invention.
     if agents_reply.is_some() {
-        turn.evidence.push(Evidence {
-            kind: EvidenceKind::ToolResult,
-            name: "tools".to_owned(),
-            text: "[results not recorded]".to_owned(),
-        });
+        turn.evidence
+            .push(Evidence::new(EvidenceKind::Unrecorded, "tools", ""));
     }
     let lookup = Lookup {
         input: &Value::Null,

@@ -33,6 +33,9 @@ pub struct PromptScope<'a> {
 pub struct Transcript {
     /// The user message of the prompt.
     pub text: String,
+    /// The byte offsets in `text` at which a prefix ends that other calls share, in order. The
+    /// first may be shared by every session, and each later one by the session's later calls.
+    pub prefix_ends: Vec<usize>,
     /// The number of the conversation's characters that it shows, not counting tags.
     pub kept_chars: usize,
     /// The number of the conversation's characters that it leaves out.
@@ -70,6 +73,16 @@ impl<'a> PromptScope<'a> {
         }
     }
 
+    /// Returns the same scope with none of the turns that are only context, or `None` if it shows
+    /// no such turn.
+    pub fn without_context(&self) -> Option<Self> {
+        (self.context_turns > 0).then(|| Self {
+            kind: self.kind,
+            turns: &self.turns[self.context_turns..],
+            context_turns: 0,
+        })
+    }
+
     /// Writes the conversation for the judge, in about `budget` characters.
     pub fn transcript(&self, budget: usize) -> Transcript {
         let mut turns = self.tagged_turns();
@@ -81,16 +94,19 @@ impl<'a> PromptScope<'a> {
 
         let mut text = String::from("<conversation>\n");
         let mut kept_chars = 0;
+        let mut prefix_ends = Vec::new();
         for (position, turn) in turns.iter().enumerate() {
             if position == left_out.start && !left_out.is_empty() {
                 let _ = writeln!(text, "[... {} turns cut ...]", left_out.len());
             }
             turn.write(&mut text, max_text_chars);
+            prefix_ends.push(text.len());
             kept_chars += turn.chars_when_cut_to(max_text_chars);
         }
         text.push_str("</conversation>");
         Transcript {
             text,
+            prefix_ends,
             kept_chars,
             cut_chars: total_chars - kept_chars,
         }

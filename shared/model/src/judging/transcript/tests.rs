@@ -13,6 +13,7 @@ fn session() -> Vec<Turn> {
     let bill = Evidence {
         kind: EvidenceKind::ToolResult,
         name: "bill".into(),
+        arguments: String::new(),
         text: "9".into(),
     };
     let mut session: Vec<_> = (1..=4).map(numbered_turn).collect();

@@ -278,6 +278,7 @@ impl<'a> TraceFacts<'a> {
             evidence.push(Evidence {
                 kind: EvidenceKind::Retrieved,
                 name: "documents".to_owned(),
+                arguments: String::new(),
                 text,
             });
         }
@@ -348,6 +349,7 @@ fn tool_result(entry: &Value) -> Evidence {
     Evidence {
         kind,
         name: entry["tool_name"].as_str().unwrap_or("tool").to_owned(),
+        arguments: String::new(),
         text: paths::as_plain_text(outcome.unwrap_or(entry)).into_owned(),
     }
 }

@@ -46,6 +46,7 @@ fn from_observation(observation: &Observation) -> Option<Evidence> {
     Some(Evidence {
         kind,
         name: observation.name.clone(),
+        arguments: String::new(),
         text,
     })
 }

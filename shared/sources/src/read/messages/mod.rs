@@ -66,6 +66,7 @@ fn as_evidence(result: &Value) -> Option<Evidence> {
     Some(Evidence {
         kind: EvidenceKind::ToolResult,
         name: name.and_then(Value::as_str).unwrap_or("tool").to_owned(),
+        arguments: String::new(),
         text: result_text(returned),
     })
 }

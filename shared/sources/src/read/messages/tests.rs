@@ -63,6 +63,7 @@ fn only_this_turns_reply_and_results_count() {
         [Evidence {
             kind: EvidenceKind::ToolResult,
             name: "bill".to_owned(),
+            arguments: String::new(),
             text: r#"{"total":9}"#.to_owned(),
         }]
     );
