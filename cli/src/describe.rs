@@ -1,6 +1,6 @@
 //! The words for a run that several commands share.
 
-use af_model::analysis::Summary;
+use af_model::analysis::{Summary, unanswered};
 use af_model::collection::{Collection, Exclusion};
 use af_model::judging::BUILT_IN_METRICS;
 use af_model::run::SourceKind;
@@ -72,13 +72,36 @@ fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
             summary.regressed.join(", ")
         ));
     }
-    if !summary.reasons.is_empty() {
-        let reasons = list_counts(&summary.reasons);
+    let warnings = [unanswered::agent_failures, unanswered::unreadable_turns];
+    for finding in warnings.iter().filter_map(|find| find(summary)) {
+        notes.push(format!("warning: {}", finding.title));
+    }
+
+    let without_row = summary.skipped(|reason| !reason.is_agent_failure());
+    let mut with_zeros = summary.reasons.clone();
+    with_zeros.retain(|reason, _| !without_row.contains_key(reason));
+    if !with_zeros.is_empty() {
+        let reasons = list_counts(&with_zeros);
         let rows = summary.zero_filled_rows;
         notes.push(match report.output_file {
             Some(_) => format!("rows with zeros for a missing verdict: {rows} ({reasons})"),
             None => format!("unscored or skipped: {reasons}"),
         });
+    }
+    if !without_row.is_empty() {
+        let reasons = list_counts(&without_row);
+        notes.push(format!("turns with no row and no score: {reasons}"));
+    }
+
+    let gaps = [
+        (
+            "the agent's evidence was not recorded",
+            summary.blind_verdicts,
+        ),
+        ("the conversation was cut to fit", summary.cut_verdicts),
+    ];
+    for (gap, verdicts) in gaps.into_iter().filter(|(_, verdicts)| *verdicts > 0) {
+        notes.push(format!("verdicts for which {gap}: {verdicts}"));
     }
     notes
 }

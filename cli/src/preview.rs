@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_config::Settings;
 use af_model::collection::{Collection, DayIndex, IndexedDay, SamplingRule, Share};
-use af_model::conversation::{TraceRef, Turn, prepare};
+use af_model::conversation::{Preparation, TraceRef, Turn, prepare};
 use af_model::judging::{JudgeCall, PromptTemplates, plan_calls};
 use af_model::run::Plan;
 use af_sources::{ScanProgress, Source};
@@ -14,7 +14,7 @@ use af_step::{FaultKind, Result};
 pub struct Preview<'a> {
     plan: &'a Plan,
     source: Arc<dyn Source>,
-    mask_pii: bool,
+    preparation: Preparation,
     /// What the day held.
     pub collection: Collection,
     /// The agent's turns.
@@ -35,7 +35,9 @@ impl<'a> Preview<'a> {
         Ok(Self {
             plan,
             source,
-            mask_pii: settings.mask_pii,
+            preparation: settings
+                .for_agent(&plan.agent_id, &plan.judge)
+                .preparation()?,
             collection,
             turns,
             turns_without_session,
@@ -64,7 +66,7 @@ impl<'a> Preview<'a> {
             .source
             .read(self.plan, self.collection.profile, &traces)
             .await?;
-        prepare(&mut turns, self.mask_pii);
+        prepare(&mut turns, &self.preparation);
         Ok(turns)
     }
 }
@@ -77,7 +79,12 @@ pub struct RenderedCall<'a> {
 }
 
 /// Returns the calls that judging these turns would make.
-pub fn render_calls<'a>(settings: &Settings, turns: &'a [Turn]) -> Result<Vec<RenderedCall<'a>>> {
+pub fn render_calls<'a>(
+    settings: &Settings,
+    plan: &Plan,
+    turns: &'a [Turn],
+) -> Result<Vec<RenderedCall<'a>>> {
+    let settings = settings.for_agent(&plan.agent_id, &plan.judge);
     let options = settings.judge_options;
     let templates = PromptTemplates::new(&settings.rubrics()?);
     let mut rendered = Vec::new();

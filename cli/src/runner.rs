@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use af_collect::Collect;
-use af_judge::Judge;
+use af_config::Agent;
+use af_judge::{Judge, Judges};
 use af_model::run::AuditStage;
 use af_plan::{Action, PlannedRun};
 use af_step::{Context, Fault, FaultKind, Result, RunRef, StepStatus};
@@ -34,7 +35,7 @@ const MAX_OPEN_BATCHES: usize = 1024;
 pub struct Runner {
     context: Arc<Context>,
     collect: Collect,
-    judge: Judge,
+    judges: Judges,
     progress_bars: Option<MultiProgress>,
     /// It is cancelled when the process is asked to end.
     interrupted: CancellationToken,
@@ -42,11 +43,19 @@ pub struct Runner {
 
 impl Runner {
     /// Makes a runner, which checks the settings of every step before any run is planned.
-    pub fn new(context: Arc<Context>, progress_bars: Option<MultiProgress>) -> Result<Arc<Self>> {
+    pub fn new(
+        context: Arc<Context>,
+        agents: &[Agent],
+        progress_bars: Option<MultiProgress>,
+    ) -> Result<Arc<Self>> {
         context.handoff()?;
+        let judges = Judges::default();
+        for agent in agents {
+            judges.get(&context.settings, &agent.id, &agent.judge)?;
+        }
         Ok(Arc::new(Self {
             collect: Collect::new(&context)?,
-            judge: Judge::new(&context.settings)?,
+            judges,
             context,
             progress_bars,
             interrupted: signals::cancel_on_signal(),
@@ -85,7 +94,8 @@ impl Runner {
         let Some(bars) = &self.progress_bars else {
             return self.run_steps(run).await;
         };
-        let show = progress::show(bars, &self.context.ledger, &self.judge, &run.run_id, label);
+        let judge = self.judge_of(run).await?;
+        let show = progress::show(bars, &self.context.ledger, &judge, &run.run_id, label);
         tokio::select! {
             outcome = self.run_steps(run) => outcome,
             never = show => match never {},
@@ -106,8 +116,15 @@ impl Runner {
         self.audit(run, AuditStage::Completed, None).await
     }
 
+    async fn judge_of(&self, run: &RunRef) -> Result<Arc<Judge>> {
+        let plan = self.context.load(&run.run_id).await?.plan;
+        self.judges
+            .get(&self.context.settings, &plan.agent_id, &plan.judge)
+    }
+
     /// Fetches and judges the batches. The first failure stops the others, which save their work.
     async fn run_batches(self: &Arc<Self>, run: &RunRef, count: u32) -> Result<()> {
+        let judge = self.judge_of(run).await?;
         let by_size = MAX_OPEN_TURNS / self.context.settings.batch_size;
         let max_open = by_size.clamp(MIN_OPEN_BATCHES, MAX_OPEN_BATCHES);
         let fetch_permits = Arc::new(Semaphore::new(MAX_CONCURRENT_FETCHES));
@@ -126,30 +143,13 @@ impl Runner {
                     }
                     outcome = outcome.and(ended);
                 }
-                Some(permit) = self.wait_until_batch_is_needed(&fetch_permits), if may_start => {
+                Some(permit) = wait_until_batch_is_needed(&judge, &fetch_permits), if may_start => {
                     open.spawn(Arc::clone(self).run_batch(run.clone(), next, permit, stop.clone()));
                     next += 1;
                 }
                 else => return outcome,
             }
         }
-    }
-
-    /// Returns a permit to fetch, once the judge is short of work.
-    async fn wait_until_batch_is_needed(
-        &self,
-        permits: &Arc<Semaphore>,
-    ) -> Option<OwnedSemaphorePermit> {
-        let permit = Arc::clone(permits).acquire_owned().await.ok();
-        while self.judge_has_enough_work() {
-            tokio::time::sleep(BACKLOG_POLL_INTERVAL).await;
-        }
-        permit
-    }
-
-    fn judge_has_enough_work(&self) -> bool {
-        let pace = self.judge.pace();
-        pace.waiting > 2 * pace.window + SPARE_CALLS
     }
 
     async fn run_batch(
@@ -165,7 +165,7 @@ impl Runner {
             return Err(interrupted());
         }
         let request = af_judge::Request { run, batch };
-        expect_done(self.judge.run(&self.context, &request, &stop).await?)
+        expect_done(self.judges.run(&self.context, &request, 1, &stop).await?)
     }
 
     async fn collect(
@@ -189,6 +189,23 @@ impl Runner {
         };
         af_audit::run(&self.context, &request).await
     }
+}
+
+/// Returns a permit to fetch, once the judge is short of work.
+async fn wait_until_batch_is_needed(
+    judge: &Judge,
+    permits: &Arc<Semaphore>,
+) -> Option<OwnedSemaphorePermit> {
+    let permit = Arc::clone(permits).acquire_owned().await.ok();
+    while has_enough_work(judge) {
+        tokio::time::sleep(BACKLOG_POLL_INTERVAL).await;
+    }
+    permit
+}
+
+fn has_enough_work(judge: &Judge) -> bool {
+    let pace = judge.pace();
+    pace.waiting > 2 * pace.window + SPARE_CALLS
 }
 
 /// There is no deadline here, so a step has more to do only if it was told to stop.

@@ -8,3 +8,5 @@ agents:
     gcs_prefix: default         # Its files go into this folder at the destination.
     trace_profile: auto         # Its traces are read as auto, agent_framework or generic.
     allow_empty: false          # With true, a day with no session gets an empty file.
+    # Its own judge can have a policy, a trace_prompt, a session_prompt, metrics and an llm_profile.
+    # policy: configs/judge/policy.md

@@ -1,12 +1,12 @@
 # This rubric tells the judge how to score a whole session. The evaluator adds the format of the
 # reply, and the rules about the tags around the conversation.
 session_metrics: |
-  You review a whole conversation between a customer and a customer-service agent. Tool results and retrieved
-  text are what the agent knew. Judge what the customer got, not how politely it was put.
+  You review a whole conversation between a customer and a customer-service agent. Judge what the customer got,
+  not how politely it was put.
 
   inferredCsiScore: how satisfied the customer most likely was at the end.
   1.0 Got what they came for with little effort, or says so.
-  0.75 Got it after some friction, or was told clearly and fairly why not.
+  0.75 Got it after some friction, was told clearly and fairly why not, or was rightly handed over.
   0.5 Mixed, or there is no sign either way.
   0.25 Left without it, or had to repeat themselves.
   0.0 Angry, misled, or gave up.
@@ -16,8 +16,9 @@ session_metrics: |
   0 A need stayed open, was only handed on, or was claimed to be done with no tool result that shows it.
 
   conversationPrecision: whether the agent stayed right and on the subject throughout.
-  1 It understood the customer, and nothing it stated conflicts with the evidence or with its other replies.
-  0 It misread the request, gave a wrong or invented fact, contradicted itself, or went in circles.
+  1 It understood the customer, and nothing it stated or did conflicts with the evidence or its instructions.
+  0 It misread the request, gave a wrong or invented fact, broke a rule that matters, or went in circles.
 
-  The agent's own words and failed tools are not evidence. Evidence that was cut or not recorded is no proof of
-  invention. A reply marked as not recorded was blocked or failed: the customer did not get what they asked.
+  The agent's own words, failed tools and the customer's claims about their account are not evidence. Where evidence
+  is marked as cut or unrecorded, say that you cannot verify, and assume no fault. The same goes for a reply marked
+  as not recorded. A closing thanks or goodbye needs no reply.

@@ -10,8 +10,6 @@ use chrono_tz::Tz;
 
 /// A file is due each day, and is given two hours more. The alert rule has the same limit.
 const MAX_TIME_BETWEEN_FILES: TimeDelta = TimeDelta::hours(26);
-/// A run's scores are compared with those of one week's nights.
-const MAX_BASELINE_NIGHTS: usize = 7;
 
 /// The days of one agent that have a run, within some period.
 pub struct RecentDays {
@@ -103,14 +101,8 @@ impl RecentDays {
 }
 
 /// Returns the summaries that a run's scores are compared with, newest first. Each is of an earlier
-/// day, and of the same judge. A nightly run is compared only with nightly runs, and any other run
-/// only with others.
-pub async fn baseline(
-    ledger: &Ledger,
-    run: &Run,
-    summary: &Summary,
-    zone: Tz,
-) -> Result<Vec<Summary>> {
+/// day. A nightly run is compared only with nightly runs, and any other run only with others.
+pub async fn baseline(ledger: &Ledger, run: &Run, zone: Tz) -> Result<Vec<Summary>> {
     let window = days_before(run.plan.window.start, history::DAYS);
     let mut runs = ledger.runs_in(Some(&run.plan.agent_id), window).await?;
     runs.retain(|other| other.counts_for_its_day() == run.plan.is_nightly());
@@ -119,8 +111,6 @@ pub async fn baseline(
         .iter()
         .rev()
         .filter_map(|day| day.scored()?.summary())
-        .filter(|earlier| earlier.judge == summary.judge)
-        .take(MAX_BASELINE_NIGHTS)
         .cloned()
         .collect();
     Ok(summaries)

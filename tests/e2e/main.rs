@@ -6,6 +6,7 @@
     reason = "a test's helpers fail by panicking"
 )]
 
+mod agent_judges;
 mod aws;
 mod captured;
 mod commands;
@@ -26,4 +27,5 @@ mod quota;
 mod released;
 mod reruns;
 mod resuming;
+mod unanswered;
 mod world;

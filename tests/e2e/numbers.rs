@@ -19,9 +19,7 @@ fn turn_verdict(quality: f64, hallucination: f64) -> Answer {
 
 /// Says whether the words are in the turn that the call judges.
 fn is_about(call: &Call, words: &str) -> bool {
-    let prompt = call.user();
-    let turn = prompt.split("<turn_to_judge>").nth(1);
-    turn.is_some_and(|turn| turn.contains(words))
+    call.judged_turn().is_some_and(|turn| turn.contains(words))
 }
 
 fn report(world: &World, night: &Value) -> Value {

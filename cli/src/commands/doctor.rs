@@ -11,6 +11,7 @@ use af_ledger::{Ledger, SchemaState};
 use af_llm::{Caller, Halt, Llm, Meter};
 use af_model::conversation::Turn;
 use af_model::judging::{Outcome, PromptKind, PromptScope, PromptTemplate};
+use af_model::run::JudgeChoice;
 use af_model::run::SourceKind;
 use af_model::text::list_counts;
 use af_plan::Request;
@@ -66,12 +67,16 @@ pub async fn run(settings: &Settings, args: DoctorArgs, output: &Output) -> Resu
         agents: args.agent_id,
         ..night::request_for_source(&args.from)
     };
-    let mut checks = vec![
-        Check::new("database", None, check_database(settings).await),
-        Check::new("judge", None, check_judge(settings).await),
-        Check::new("handoff", None, check_handoff(settings).await),
-    ];
-    match settings.chosen_agents(&request.agents) {
+    let agents = settings.chosen_agents(&request.agents);
+    let mut checks = vec![Check::new("database", None, check_database(settings).await)];
+    if !agents
+        .as_ref()
+        .is_ok_and(|agents| agents.iter().all(has_own_judge))
+    {
+        checks.push(Check::new("judge", None, check_judge(settings).await));
+    }
+    checks.push(Check::new("handoff", None, check_handoff(settings).await));
+    match agents {
         Ok(agents) => {
             for agent in &agents {
                 checks.extend(check_agent(settings, &request, agent).await);
@@ -104,12 +109,20 @@ async fn check_agent(settings: &Settings, request: &Request, agent: &Agent) -> V
             check_traces(settings, request, agent).await,
         ));
     }
+    if has_own_judge(agent) {
+        let outcome = check_judge(&settings.for_agent(&agent.id, &agent.judge)).await;
+        checks.push(Check::new("judge", Some(agent), outcome));
+    }
     checks.push(Check::new(
         "destination",
         Some(agent),
         check_destination(settings, agent).await,
     ));
     checks
+}
+
+fn has_own_judge(agent: &Agent) -> bool {
+    agent.judge != JudgeChoice::default()
 }
 
 fn failed(problem: impl Into<String>) -> Fault {
@@ -146,7 +159,7 @@ async fn check_judge(settings: &Settings) -> Result<String> {
     };
     let llm = Llm::new(&judge)?;
     let judgement = match llm
-        .judge(&template, scope, scope.transcript(usize::MAX), caller)
+        .judge(&template, &scope, scope.transcript(usize::MAX), caller)
         .await
     {
         Ok(judgement) => judgement,

@@ -50,7 +50,7 @@ pub async fn run(settings: &Settings, request: &Request, output: &Output) -> Res
 }
 
 async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
-    let billing = settings.billing()?;
+    let billing = settings.for_agent(&plan.agent_id, &plan.judge).billing()?;
     let mut preview = Preview::index(settings, plan).await?;
     preview.check_not_empty()?;
     let sample = plan.sampling_rule().sessions(&mut preview.turns);
@@ -63,7 +63,7 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     let read = preview
         .read_sessions(sessions.len().min(MAX_SESSIONS_READ))
         .await?;
-    let usage_of_read = estimate_usage(&render_calls(settings, &read)?);
+    let usage_of_read = estimate_usage(&render_calls(settings, plan, &read)?);
     let estimate = Spend::new(
         scale(usage_of_read, read.len(), sampled_turns),
         billing.prices,

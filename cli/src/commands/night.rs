@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use af_config::Settings;
+use af_config::{Agent, Settings};
 use af_model::judging::metric;
 use af_model::run::SourceKind;
 use af_model::time::{Window, local_day};
@@ -21,12 +21,13 @@ use crate::output::{Output, or_dash, table};
 use crate::runner::Runner;
 
 /// The heading and the metric of each column of means in a night's table.
-const MEAN_COLUMNS: [(&str, &str); 5] = [
+const MEAN_COLUMNS: [(&str, &str); 6] = [
     ("QUALITY", metric::JUDGE_SCORE),
     ("ACCURACY", metric::ACCURACY),
     ("HALLUC.", metric::HALLUCINATION),
     ("CSI", metric::SATISFACTION),
     ("RESOLVED", metric::RESOLUTION),
+    ("ANSWERED", metric::ANSWER_RATE),
 ];
 
 /// A run's report, with what this command did about the run.
@@ -141,7 +142,11 @@ pub async fn execute(
     progress_bars: Option<MultiProgress>,
 ) -> Result<Vec<RunOutcome>> {
     let context = Arc::new(Context::open(settings).await?);
-    let runner = Runner::new(Arc::clone(&context), progress_bars)?;
+    let agents = match job {
+        Job::Night => context.settings.chosen_agents(&request.agents)?,
+        Job::Period(_) => vec![Agent::named(af_plan::MANUAL_AGENT)],
+    };
+    let runner = Runner::new(Arc::clone(&context), &agents, progress_bars)?;
     let _process_lock = context.process_locks.lock(&request.owner)?;
     let planned = plan(&context, request, job).await?;
     let reports = runner.run_night(&planned).await?;

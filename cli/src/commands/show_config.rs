@@ -46,6 +46,7 @@ impl ConfigReport {
         }
         report.check(settings.billing());
         report.check(settings.rubrics());
+        report.check(settings.preparation());
         report.check(settings.identity());
         report.check(settings.trace_profiles());
         report.add_agents(settings);
@@ -105,8 +106,30 @@ impl ConfigReport {
             {
                 values.extend(access.shown);
             }
+            if agent.enabled {
+                values.extend(self.own_judge(settings, &agent, &file));
+            }
             self.add(&format!("agent {}", agent.id), values);
         }
+    }
+
+    /// Checks what an agent sets for its own judge, and returns the values to show.
+    fn own_judge(&mut self, settings: &Settings, agent: &Agent, file: &str) -> Vec<Shown> {
+        let mut values: Vec<_> = af_config::chosen_keys(&agent.judge)
+            .map(|(key, value)| Shown::new(key, value, file))
+            .collect();
+        if values.is_empty() {
+            return values;
+        }
+        let settings = settings.for_agent(&agent.id, &agent.judge);
+        self.check(settings.rubrics());
+        self.check(settings.policy());
+        if agent.judge.llm_profile.is_some()
+            && let Some(judge) = self.check(settings.judge())
+        {
+            values.extend(judge.shown);
+        }
+        values
     }
 
     /// The keys before `sections` are those of the Python evaluator's command.

@@ -1,7 +1,7 @@
 //! Gathers a run's findings: those against the agent's recent nights, and its worst conversations.
 
 use af_model::analysis::history::{self, NightFigures};
-use af_model::analysis::{Finding, FindingCandidates, Measure, Quote};
+use af_model::analysis::{Finding, FindingCandidates, Measure, Quote, unanswered};
 use af_model::run::{DayRuns, Plan, Run, RunKind, by_day};
 use af_model::time::Window;
 use af_step::{Context, Result};
@@ -17,6 +17,8 @@ pub async fn gather(
     let earlier = earlier_nights(context, &run.plan).await?;
     let mut findings = history::regressions(tonight, &earlier);
     findings.extend(history::unusual_volume(tonight, &earlier));
+    findings.extend(unanswered::agent_failures(&tonight.summary));
+    findings.extend(unanswered::unreadable_turns(&tonight.summary));
     for mut finding in candidates.worst() {
         finding.evidence.quote = quote(context, &finding).await?;
         findings.push(finding);

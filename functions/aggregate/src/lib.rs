@@ -24,12 +24,12 @@ async fn aggregate(context: &Context, run: &Run) -> Result<()> {
     let ledger = &context.ledger;
     let analysis = af_views::analyse_so_far(ledger, run).await?;
     let mut summary = analysis.summary();
-    let judge = ledger.judge_digest(&run.id).await?;
-    let checked = match (run.collection(), judge) {
+    let judges = ledger.judge_digests(&run.id).await?;
+    let checked = match (run.collection(), judges) {
         (None, _) => Err(PublishBlocker::Unfinished),
         (_, None) => Err(PublishBlocker::MixedJudges),
-        (Some(collection), Some(judge)) => {
-            summary.judge = judge;
+        (Some(collection), Some(judges)) => {
+            summary.set_judges(judges);
             summary
                 .check(context.settings.max_unscored_ratio)
                 .map(|()| collection)
@@ -90,7 +90,7 @@ async fn refuse(
     let message = explain(blocker, summary, context.settings.max_unscored_ratio);
     let failure = match blocker {
         // Resuming would reuse the stored turns, and it is they that are wrong.
-        PublishBlocker::MostlyUnanswered => Failure::permanent(&message),
+        PublishBlocker::MostlyUnreadable => Failure::permanent(&message),
         _ => Failure::resumable(&message),
     };
     context.ledger.set_summary(&run.id, None).await?;
@@ -102,7 +102,8 @@ fn explain(blocker: PublishBlocker, summary: &Summary, max_unscored_ratio: f64) 
     let reasons = list_counts(&summary.reasons);
     let too_large = summary.reasons.get(&NoVerdict::Skipped(NoAnswer::TooLarge));
     let too_large = too_large.copied().unwrap_or(0);
-    let turns = summary.turns;
+    let unreadable = summary.unreadable_turns();
+    let turns = summary.turns_to_answer();
     match blocker {
         PublishBlocker::Unfinished => {
             "some turns have not been judged. Run the day again to finish them".to_owned()
@@ -112,15 +113,14 @@ fn explain(blocker: PublishBlocker, summary: &Summary, max_unscored_ratio: f64) 
              that one judge scores all of it"
                 .to_owned()
         }
-        PublishBlocker::MostlyUnanswered if 2 * too_large > summary.skipped_turns => format!(
+        PublishBlocker::MostlyUnreadable if 2 * too_large > unreadable => format!(
             "{too_large} of {turns} turns are too large to read. Have the agent log less in each \
              trace"
         ),
-        PublishBlocker::MostlyUnanswered => format!(
-            "{} of {turns} turns have no answer ({reasons}), so the trace profile is probably \
-             wrong. Check the agent's trace_profile and configs/trace_profiles.yaml, and run the \
-             day again",
-            summary.skipped_turns
+        PublishBlocker::MostlyUnreadable => format!(
+            "{unreadable} of {turns} turns have no answer ({reasons}), so the trace profile is \
+             probably wrong. Check the agent's trace_profile and configs/trace_profiles.yaml, and \
+             run the day again"
         ),
         PublishBlocker::TooManyUnscored { unscored, verdicts } => format!(
             "{unscored} of {verdicts} verdicts are unscored ({reasons}), more than \

@@ -23,7 +23,8 @@ impl Collect {
         let Some(sample) = run.sample().filter(|_| !traces.is_empty()) else {
             return Ok(StepStatus::DONE);
         };
-        self.check_reading_rules(run)?;
+        Self::check_reading_rules(context, run)?;
+        let preparation = context.settings_of(run).preparation()?;
 
         let source = self.sources.get(context, run).await?;
         let read = source.read(&run.plan, sample.collection.profile, &traces);
@@ -31,7 +32,7 @@ impl Collect {
             return Ok(StepStatus::MORE);
         };
         let mut reserved = reserved?;
-        prepare(&mut reserved.turns, context.settings.mask_pii);
+        prepare(&mut reserved.turns, &preparation);
         let turns: Arc<[Turn]> = std::mem::take(&mut reserved.turns).into();
 
         // Two overlapping fetches can read different turns. The handoff is a cache of the ledger,

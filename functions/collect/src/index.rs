@@ -26,7 +26,7 @@ impl Collect {
         if run.phase != Phase::Indexing || handoff.has_index(&run.id).await? {
             return Ok(StepStatus::DONE);
         }
-        self.check_reading_rules(run)?;
+        Self::check_reading_rules(context, run)?;
 
         let mut partial = load_or_begin(context, run).await?;
         let source = self.sources.get(context, run).await?;

@@ -29,7 +29,6 @@ pub struct Request {
 /// The step, with what it keeps between calls.
 pub struct Collect {
     rules: Rules,
-    reading_rules_digest: String,
     sources: OpenSources,
 }
 
@@ -38,7 +37,6 @@ impl Collect {
     pub fn new(context: &Context) -> Result<Self> {
         Ok(Self {
             rules: rules_of(&context.settings)?,
-            reading_rules_digest: af_step::reading_rules_digest(&context.settings)?,
             sources: OpenSources::default(),
         })
     }
@@ -60,13 +58,14 @@ impl Collect {
 
     /// Fails if the run was planned under other rules. A redrive skips `plan`, so after a new
     /// deployment one file could otherwise hold turns that were read in two ways.
-    fn check_reading_rules(&self, run: &Run) -> Result<()> {
+    fn check_reading_rules(context: &Context, run: &Run) -> Result<()> {
+        let present = af_step::reading_rules_digest(&context.settings_of(run))?;
         match &run.plan.reading_rules {
-            Some(planned) if *planned != self.reading_rules_digest => Err(FaultKind::StartAnew
-                .because(
-                    "trace_profiles.yaml, identity.yaml or MASK_PII has changed since this run was \
-                     planned. Run the day again, so that all its turns are read in one way",
-                )),
+            Some(planned) if *planned != present => Err(FaultKind::StartAnew.because(
+                "trace_profiles.yaml, identity.yaml, the policy or MASK_PII has changed since \
+                     this run was planned. Run the day again, so that all its turns are read in \
+                     one way",
+            )),
             _ => Ok(()),
         }
     }

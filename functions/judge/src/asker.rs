@@ -1,6 +1,6 @@
 //! The half of the step that loads the batch and asks the judge.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,6 @@ use af_llm::{Caller, Halt};
 use af_model::conversation::{DimensionValues, Level, Turn};
 use af_model::ids::ResultId;
 use af_model::judging::{JudgeCall, Judgement, VerdictKey, plan_calls};
-use af_model::text::digest;
 use af_step::{Fault, FaultKind, Result, StepStatus};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::mpsc::UnboundedSender;
@@ -101,7 +100,9 @@ impl BatchWork<'_> {
         part: &Part<'_>,
         results: &UnboundedSender<NewResult>,
     ) -> Result<StepStatus> {
-        let mut waiting = plan_calls(part.turns, self.judge.options).into_iter();
+        let calls = plan_calls(part.turns, self.judge.options);
+        self.delete_unplanned(part, &calls).await?;
+        let mut waiting = calls.into_iter();
         let mut open = FuturesUnordered::new();
         let mut status = StepStatus::DONE;
         let mut first_fault = None;
@@ -137,15 +138,34 @@ impl BatchWork<'_> {
         first_fault.map_or(Ok(status), Err)
     }
 
+    /// Deletes the part's verdicts that no call asks for. A run that was begun in schema version 1
+    /// can have one for a session that says nothing about the agent.
+    async fn delete_unplanned(&self, part: &Part<'_>, calls: &[JudgeCall<'_>]) -> Result<()> {
+        let planned: HashSet<_> = calls
+            .iter()
+            .flat_map(|call| &call.keys)
+            .map(|key| self.result_id(part, *key))
+            .collect();
+        let positions = part.offset..part.offset + part.turns.len();
+        let mut unplanned: Vec<_> = part.recorded.keys().cloned().collect();
+        unplanned.retain(|id| positions.contains(&id.item.position) && !planned.contains(id));
+        if unplanned.is_empty() {
+            return Ok(());
+        }
+        self.context.ledger.delete_results(unplanned).await
+    }
+
     /// Asks for those of a call's verdicts that the ledger lacks.
     async fn ask_for_missing(&self, call: JudgeCall<'_>, part: &Part<'_>) -> Asked {
         let transcript = call.scope.transcript(self.judge.options.char_budget);
-        let judge_digest = self.judge.digest(call.keys[0].level);
-        let prompt_digest = digest(&[judge_digest, &transcript.text], 32);
+        let prompt_digest = self
+            .judge
+            .digests
+            .of_prompt(call.scope.kind, &transcript.text);
         let mut missing = call.keys.clone();
         missing.retain(|key| {
             let recorded = part.recorded.get(&self.result_id(part, *key));
-            !recorded.is_some_and(|recorded| self.still_stands(recorded, &prompt_digest))
+            !recorded.is_some_and(|recorded| self.still_stands(recorded, *key, &prompt_digest))
         });
 
         let caller = Caller {
@@ -164,10 +184,16 @@ impl BatchWork<'_> {
     }
 
     /// An unscored verdict gets one new try in each attempt at the run.
-    fn still_stands(&self, recorded: &RecordedVerdict, prompt_digest: &str) -> bool {
+    fn still_stands(
+        &self,
+        recorded: &RecordedVerdict,
+        key: VerdictKey,
+        prompt_digest: &str,
+    ) -> bool {
         let was_tried_in_this_attempt = recorded.attempt >= self.run.attempt;
         let is_final = recorded.is_scored || was_tried_in_this_attempt;
-        is_final && recorded.prompt_digest == prompt_digest
+        let is_same_judge = recorded.judge_digest == **self.judge.digests.of_judge(key.level);
+        is_final && is_same_judge && recorded.prompt_digest == prompt_digest
     }
 
     fn result_id(&self, part: &Part, key: VerdictKey) -> ResultId {
@@ -188,7 +214,7 @@ impl BatchWork<'_> {
         let dimensions = match key.level {
             Level::Turn => turn.dimensions.clone(),
             Level::Session => {
-                DimensionValues::of_session(call.session.iter().map(|turn| &turn.dimensions))
+                DimensionValues::of_session(call.session().iter().map(|turn| &turn.dimensions))
             }
         };
         NewResult {
@@ -197,8 +223,9 @@ impl BatchWork<'_> {
             session_id: turn.session_id.clone(),
             dimensions,
             model: Arc::clone(&self.judge.model),
-            judge_digest: Arc::clone(self.judge.digest(key.level)),
+            judge_digest: Arc::clone(self.judge.digests.of_judge(key.level)),
             prompt_digest: prompt_digest.to_owned(),
+            is_blind: call.is_blind(key),
             judgement,
         }
     }

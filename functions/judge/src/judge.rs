@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use af_config::{Billing, JudgeSettings, ProviderKind, Settings};
+use af_config::{Billing, ProviderKind, Settings};
 use af_llm::{Caller, Halt, JointVerdicts, Llm, Meter, Pace};
 use af_model::conversation::Level;
 use af_model::ids::RunId;
@@ -11,9 +11,10 @@ use af_model::judging::{
     JudgeCall, JudgeMode, JudgeOptions, Judgement, Outcome, PromptKind, PromptTemplates,
     Transcript, VerdictKey,
 };
-use af_model::text::digest;
 use af_step::Result;
 use futures_util::future::join_all;
+
+use crate::digests::Digests;
 
 /// The judge. It keeps the model's client and limiter between calls of the step.
 pub struct Judge {
@@ -26,8 +27,7 @@ pub struct Judge {
     templates: PromptTemplates,
     billing: Billing,
     meters: Mutex<HashMap<RunId, Arc<Meter>>>,
-    turn_digest: Arc<str>,
-    session_digest: Arc<str>,
+    pub(crate) digests: Digests,
 }
 
 /// What came of a call. Verdicts that arrived before a halt are kept.
@@ -45,6 +45,7 @@ impl Judge {
         let judge = settings.judge()?;
         let options = settings.judge_options;
         let templates = PromptTemplates::new(&settings.rubrics()?);
+        let policy = settings.policy()?;
         Ok(Self {
             options,
             model: judge.model.as_str().into(),
@@ -52,8 +53,7 @@ impl Judge {
             is_mock: judge.provider == ProviderKind::Mock,
             billing: judge.billing,
             meters: Mutex::default(),
-            turn_digest: judge_digest(&judge, options, &templates, PromptKind::Turn),
-            session_digest: judge_digest(&judge, options, &templates, PromptKind::Session),
+            digests: Digests::new(&judge, options, &templates, policy.as_deref()),
             templates,
         })
     }
@@ -80,14 +80,6 @@ impl Judge {
         Arc::clone(meter.or_insert_with(|| Arc::new(self.new_meter())))
     }
 
-    /// Returns a digest of everything but the conversation that decides a level's verdicts.
-    pub(crate) fn digest(&self, level: Level) -> &Arc<str> {
-        match level {
-            Level::Turn => &self.turn_digest,
-            Level::Session => &self.session_digest,
-        }
-    }
-
     /// Asks for the `wanted` ones among a call's verdicts. `transcript` is the call's own.
     ///
     /// A verdict that a joint call does not give is then asked for alone.
@@ -105,7 +97,7 @@ impl Judge {
                 outcome.add(
                     *key,
                     self.llm
-                        .judge(template, call.scope, transcript, caller)
+                        .judge(template, &call.scope, transcript, caller)
                         .await,
                 );
             }
@@ -174,10 +166,10 @@ impl Judge {
         key: VerdictKey,
         caller: Caller<'_>,
     ) -> std::result::Result<Judgement, Halt> {
-        let scope = call.alone(key, self.options);
+        let scope = call.alone(key);
         let transcript = scope.transcript(self.options.char_budget);
         self.llm
-            .judge(self.templates.get(scope.kind), scope, transcript, caller)
+            .judge(self.templates.get(scope.kind), &scope, transcript, caller)
             .await
     }
 }
@@ -191,25 +183,4 @@ impl CallOutcome {
             Err(halt) => self.halt = Some(halt),
         }
     }
-}
-
-/// Returns a digest of the model, its parameters, the instructions that a verdict is asked for with,
-/// and the limits on what the judge is shown. `alone` is the kind of prompt that turn mode uses.
-fn judge_digest(
-    judge: &JudgeSettings,
-    options: JudgeOptions,
-    templates: &PromptTemplates,
-    alone: PromptKind,
-) -> Arc<str> {
-    let kind = match options.mode {
-        JudgeMode::Turn => alone,
-        JudgeMode::Session => PromptKind::Together,
-    };
-    let parts = [
-        &*judge.digest_text(),
-        &templates.get(kind).instructions,
-        &options.context_turns.to_string(),
-        &options.char_budget.to_string(),
-    ];
-    digest(&parts, 32).into()
 }

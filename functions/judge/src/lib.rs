@@ -3,7 +3,9 @@
 #![warn(missing_docs)]
 
 mod asker;
+mod digests;
 mod judge;
+mod judges;
 mod recorder;
 
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use af_model::run::Run;
 use af_step::{Context, FaultKind, Result, RunRef, StepStatus};
 pub use asker::MAX_OPEN_PROMPTS;
 pub use judge::{CallOutcome, Judge};
+pub use judges::Judges;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -38,31 +41,44 @@ struct BatchWork<'a> {
     stop: CancellationToken,
 }
 
-impl Judge {
-    /// Judges a batch. Once `stop` is cancelled, it saves what it has and asks to be called again.
+impl Judges {
+    /// Judges a batch, as one of `workers` processes that share the judge's rate limits. Once
+    /// `stop` is cancelled, it saves what it has and asks to be called again.
     pub async fn run(
         &self,
         context: &Context,
         request: &Request,
+        workers: usize,
         stop: &CancellationToken,
     ) -> Result<StepStatus> {
         let work = async |run: Run| {
-            // A judged run's file may be at the destination, and must be rebuilt to the byte.
-            if run.summary().is_some() {
+            let judge = self.get(&context.settings, &run.plan.agent_id, &run.plan.judge)?;
+            if judge.has_nothing_to_add(&run) {
                 return Ok(StepStatus::DONE);
             }
-            self.check_not_mock_by_mistake(&run)?;
+            judge.check_not_mock_by_mistake(&run)?;
+            judge.share_limits_among(workers);
             let work = BatchWork {
-                judge: self,
+                judge: &judge,
                 context,
                 batch: run.id.batch(request.batch),
-                meter: self.meter(&run.id),
+                meter: judge.meter(&run.id),
                 stop: stop.child_token(),
                 run: &run,
             };
             work.ask_and_record().await
         };
         context.guarded(&request.run, StepStatus::DONE, work).await
+    }
+}
+
+impl Judge {
+    /// A judged run's file may be at the destination, and must be rebuilt to the byte. So its
+    /// verdicts are final, unless that file may be replaced and another judge gave them.
+    fn has_nothing_to_add(&self, run: &Run) -> bool {
+        let may_replace = run.plan.replacing_delivery().is_some();
+        run.summary()
+            .is_some_and(|summary| !may_replace || self.digests.are(&summary.judges))
     }
 
     /// Each function has its own settings, so `plan` may not have known that the judge is the mock.

@@ -1,4 +1,4 @@
-use af_judge::{Judge, Request};
+use af_judge::{Judges, Request};
 use serde::Deserialize;
 
 /// The step's request, with what the state machine knows of the other workers.
@@ -20,10 +20,11 @@ impl Event {
 
 fn main() -> std::process::ExitCode {
     af_step::lambda::serve_warm(
-        |context| Judge::new(&context.settings),
-        async |judge, context, event: &Event, stop| {
-            judge.share_limits_among(event.workers());
-            judge.run(context, &event.request, stop).await
+        |_| Ok(Judges::default()),
+        async |judges, context, event: &Event, stop| {
+            judges
+                .run(context, &event.request, event.workers(), stop)
+                .await
         },
     )
 }

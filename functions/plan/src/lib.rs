@@ -12,7 +12,7 @@ use af_model::run::{Plan, RunKind, SourceKind};
 use af_model::time::Time;
 use af_step::{Context, Result, RunRef};
 use chrono::{Days, NaiveDate};
-pub use manual::manual;
+pub use manual::{MANUAL_AGENT, manual};
 use serde::Serialize;
 
 use crate::nightly::claim_day;
@@ -93,8 +93,8 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
     let mut runs = Vec::new();
     for agent in context.settings.chosen_agents(&request.agents)? {
         let day = planner.day_of(&agent);
-        if planner.is_trial(day) {
-            let mut plan = planner.plan(&agent, day, RunKind::Trial);
+        if planner.is_trial(&agent, day)? {
+            let mut plan = planner.plan(&agent, day, RunKind::Trial)?;
             plan.delivery = Some(planner.delivery(&agent, &plan, request.now));
             runs.push(planner.create_run(context, &plan).await?);
             continue;
@@ -123,5 +123,5 @@ pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>
 /// Returns the plan that a trial of the agent's day would have, and records nothing.
 pub fn draft(settings: &Settings, request: &Request, agent: &Agent) -> Result<Plan> {
     let planner = Planner::new(settings, request)?;
-    Ok(planner.plan(agent, planner.day_of(agent), RunKind::Trial))
+    planner.plan(agent, planner.day_of(agent), RunKind::Trial)
 }

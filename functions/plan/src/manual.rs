@@ -10,7 +10,7 @@ use crate::planner::Planner;
 use crate::{Action, PlannedRun, Request};
 
 /// A manual run belongs to no configured agent, and is recorded under this name.
-const MANUAL_AGENT: &str = "manual";
+pub const MANUAL_AGENT: &str = "manual";
 /// This many recent manual runs are searched for one to resume.
 const MAX_RUNS_SEARCHED: u64 = 50;
 
@@ -31,9 +31,10 @@ pub async fn manual(
         window.start
     };
     let day = local_day(start, context.settings.zone);
-    let mut plan = planner.plan(&Agent::named(MANUAL_AGENT), day, RunKind::Manual);
+    let agent = Agent::named(MANUAL_AGENT);
+    let mut plan = planner.plan(&agent, day, RunKind::Manual)?;
     plan.window = window;
-    plan.fingerprint = planner.fingerprint(&json!([
+    let selection = json!([
         plan.source,
         plan.input,
         input_stamp,
@@ -41,7 +42,8 @@ pub async fn manual(
         plan.limit,
         plan.mock_judge,
         plan.own_metrics
-    ]));
+    ]);
+    plan.fingerprint = planner.fingerprint(&agent, &selection)?;
 
     match latest_run_like(context, &plan).await? {
         Some(run) if can_resume(&run) => Ok(planner.planned_run(run.id, &plan, Action::Judge)),

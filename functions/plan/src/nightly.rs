@@ -28,7 +28,7 @@ pub async fn claim_day(
     day: NaiveDate,
     reason: Reason,
 ) -> Result<Option<PlannedRun>> {
-    let plan = planner.plan(agent, day, RunKind::Nightly);
+    let plan = planner.plan(agent, day, RunKind::Nightly)?;
     let claim = Claim {
         reason,
         plan: &plan,

@@ -2,7 +2,6 @@
 
 use af_config::{Agent, ProviderKind, Settings};
 use af_model::ids::RunId;
-use af_model::judging::Metric;
 use af_model::run::{Delivery, Plan, RunKind, SourceKind};
 use af_model::text::digest;
 use af_model::time::{Time, Window, local_day};
@@ -15,10 +14,6 @@ use crate::{Action, PlannedRun, Request};
 pub struct Planner<'a> {
     settings: &'a Settings,
     pub request: &'a Request,
-    reading_rules: String,
-    reading_rules_digest: String,
-    mock_judge: bool,
-    own_metrics: Vec<Metric>,
 }
 
 impl<'a> Planner<'a> {
@@ -31,14 +26,7 @@ impl<'a> Planner<'a> {
             let problem = "--source file and --input go together: give both, or neither";
             return Err(FaultKind::Misconfigured.because(problem));
         }
-        Ok(Self {
-            settings,
-            request,
-            reading_rules: af_step::reading_rules(settings)?,
-            reading_rules_digest: af_step::reading_rules_digest(settings)?,
-            own_metrics: settings.own_metrics()?,
-            mock_judge: settings.judge_provider()? == ProviderKind::Mock,
-        })
+        Ok(Self { settings, request })
     }
 
     /// Returns the day that the request means for an agent.
@@ -49,16 +37,17 @@ impl<'a> Planner<'a> {
     }
 
     /// Returns whether a run of `day` would give a file that analysts must not take for the day's.
-    pub fn is_trial(&self, day: NaiveDate) -> bool {
+    pub fn is_trial(&self, agent: &Agent, day: NaiveDate) -> Result<bool> {
         let request = self.request;
         let is_partial = request.limit.is_some() || day >= self.today();
-        let is_invented = request.source.is_invented() || self.mock_judge;
-        request.trial || is_partial || is_invented
+        let is_invented = request.source.is_invented() || self.has_mock_judge(agent)?;
+        Ok(request.trial || is_partial || is_invented)
     }
 
     /// Returns the plan for an agent's day, with no delivery yet.
-    pub fn plan(&self, agent: &Agent, day: NaiveDate, kind: RunKind) -> Plan {
+    pub fn plan(&self, agent: &Agent, day: NaiveDate, kind: RunKind) -> Result<Plan> {
         let request = self.request;
+        let settings = self.settings_of(agent);
         let window = Window::of_day(day, self.settings.zone);
         let mut aliases = agent.aliases.clone();
         aliases.sort_unstable();
@@ -70,7 +59,7 @@ impl<'a> Planner<'a> {
             agent.profile,
             agent.share
         ]);
-        Plan {
+        Ok(Plan {
             agent_id: agent.id.clone(),
             kind,
             source: request.source,
@@ -83,17 +72,19 @@ impl<'a> Planner<'a> {
             share: agent.share,
             limit: request.limit,
             allow_empty: agent.allow_empty,
-            mock_judge: self.mock_judge,
-            own_metrics: self.own_metrics.clone(),
-            fingerprint: self.fingerprint(&selection),
-            reading_rules: Some(self.reading_rules_digest.clone()),
+            mock_judge: self.has_mock_judge(agent)?,
+            judge: agent.judge.clone(),
+            own_metrics: settings.own_metrics()?,
+            fingerprint: self.fingerprint(agent, &selection)?,
+            reading_rules: Some(af_step::reading_rules_digest(&settings)?),
             delivery: None,
-        }
+        })
     }
 
     /// Returns a digest of what selects a run's turns, and of the rules that they are read by.
-    pub fn fingerprint(&self, selection: &Value) -> String {
-        digest(&[&selection.to_string(), &self.reading_rules], 16)
+    pub fn fingerprint(&self, agent: &Agent, selection: &Value) -> Result<String> {
+        let reading_rules = af_step::reading_rules(&self.settings_of(agent))?;
+        Ok(digest(&[&selection.to_string(), &reading_rules], 16))
     }
 
     /// Returns where the plan's file goes. Its name holds the time at which the day was first run.
@@ -147,6 +138,14 @@ impl<'a> Planner<'a> {
             day: plan.day,
             action,
         }
+    }
+
+    fn settings_of(&self, agent: &Agent) -> Settings {
+        self.settings.for_agent(&agent.id, &agent.judge)
+    }
+
+    fn has_mock_judge(&self, agent: &Agent) -> Result<bool> {
+        Ok(self.settings_of(agent).judge_provider()? == ProviderKind::Mock)
     }
 
     fn today(&self) -> NaiveDate {

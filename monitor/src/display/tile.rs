@@ -9,6 +9,8 @@ use super::format;
 
 /// A smaller change would be written as 0.00.
 const MIN_CHANGE_SHOWN: f64 = 0.005;
+/// A run's scores are compared with those of one week's nights.
+const MAX_BASELINE_NIGHTS: usize = 7;
 
 /// One metric of a run.
 pub struct Tile {
@@ -35,7 +37,7 @@ impl Tile {
         let name = &*metric.name;
         let estimate = summary.metrics.get(name).copied();
         let has_regressed = summary.has_regressed(name);
-        let change = match (estimate, usual_mean(name, baseline)) {
+        let change = match (estimate, usual_mean(metric, summary, baseline)) {
             (Some(tonight), Some(usual)) => Some(change_badge(tonight.mean - usual, has_regressed)),
             _ => None,
         };
@@ -48,11 +50,13 @@ impl Tile {
     }
 }
 
-/// Returns the average of a metric's means, over the nights that have one.
-fn usual_mean(metric: &str, nights: &[Summary]) -> Option<f64> {
+/// Returns the average of a metric's means, over the latest nights that had the same judge for it.
+fn usual_mean(metric: &Metric, tonight: &Summary, nights: &[Summary]) -> Option<f64> {
     let means: Vec<_> = nights
         .iter()
-        .filter_map(|night| night.mean(metric))
+        .filter(|night| night.judge_of(metric) == tonight.judge_of(metric))
+        .take(MAX_BASELINE_NIGHTS)
+        .filter_map(|night| night.mean(&metric.name))
         .collect();
     if means.is_empty() {
         return None;

@@ -175,7 +175,7 @@ async fn read_trends(
     for &metric in metrics {
         let points: Vec<_> = days
             .iter()
-            .filter_map(|day| trend_point(day, &metric.name, subset_history.as_ref()))
+            .filter_map(|day| trend_point(day, metric, subset_history.as_ref()))
             .collect();
         trends.push(Trend {
             metric: metric.clone(),
@@ -200,7 +200,7 @@ async fn read_subset_history(
 /// Returns a metric's point for a day, if the run that stands for the day has final scores for it.
 fn trend_point<'a>(
     day: &'a DayRuns,
-    metric: &str,
+    metric: &Metric,
     subset_history: Option<&SubsetHistory>,
 ) -> Option<TrendPoint<'a>> {
     let run = day.standing.ours()?;
@@ -212,10 +212,10 @@ fn trend_point<'a>(
     Some(TrendPoint {
         run_id: &run.id,
         day: day.day,
-        judge: &summary.judge,
-        estimate: *estimates.get(metric)?,
+        judge: summary.judge_of(metric),
+        estimate: *estimates.get(&*metric.name)?,
         // The regression test is about the whole run, and says nothing about a subset.
-        has_regressed: subset_history.is_none() && summary.has_regressed(metric),
+        has_regressed: subset_history.is_none() && summary.has_regressed(&metric.name),
     })
 }
 

@@ -48,6 +48,6 @@ async fn read_tiles(ledger: &Ledger, run: &StoredRun, zone: Tz) -> Result<Vec<Ti
     let Some(summary) = run.summary() else {
         return Ok(Vec::new());
     };
-    let baseline = days::baseline(ledger, run, summary, zone).await?;
+    let baseline = days::baseline(ledger, run, zone).await?;
     Ok(Tile::of_each_metric(summary, &baseline))
 }

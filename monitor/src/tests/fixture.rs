@@ -156,6 +156,7 @@ impl TestMonitor {
                     dimensions: turn.dimensions.clone(),
                     model: "model".into(),
                     judge_digest: "judge".into(),
+                    is_blind: false,
                     prompt_digest: "prompt".into(),
                     judgement: judgement(level, scores[position]),
                 });

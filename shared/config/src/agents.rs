@@ -1,12 +1,13 @@
 //! Reads `agents.yaml`, which lists the agents to judge.
 
 use af_model::collection::{Share, TraceProfile};
+use af_model::run::JudgeChoice;
 
 use crate::parse::{self, Parsed};
 use crate::yaml::{Document, Node};
-use crate::{ConfigError, ConfigFile, Result, Settings};
+use crate::{ConfigError, ConfigFile, Result, Settings, agent_judge};
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 13] = [
     "agentId",
     "enabled",
     "daysBack",
@@ -15,6 +16,11 @@ const KEYS: [&str; 8] = [
     "gcs_prefix",
     "trace_profile",
     "allow_empty",
+    "trace_prompt",
+    "session_prompt",
+    "policy",
+    "metrics",
+    "llm_profile",
 ];
 
 /// An agent whose conversations are judged.
@@ -36,6 +42,8 @@ pub struct Agent {
     pub profile: TraceProfile,
     /// Whether a day with no session gets an empty file. Otherwise such a day fails.
     pub allow_empty: bool,
+    /// What it sets for its own judge.
+    pub judge: JudgeChoice,
 }
 
 impl Agent {
@@ -50,6 +58,7 @@ impl Agent {
             folder: id.to_owned(),
             profile: TraceProfile::Auto,
             allow_empty: false,
+            judge: JudgeChoice::default(),
         }
     }
 
@@ -74,6 +83,7 @@ impl Agent {
             folder: folder.unwrap_or(default.folder),
             profile: profile.unwrap_or(default.profile),
             allow_empty: allow_empty.unwrap_or(default.allow_empty),
+            judge: agent_judge::read_choice(&fields)?,
         })
     }
 

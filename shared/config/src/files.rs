@@ -25,6 +25,8 @@ pub struct ConfigFile {
 #[derive(Default)]
 pub(crate) struct FileText {
     pub name: String,
+    /// The setting that holds its path.
+    pub named_by: String,
     pub text: String,
 }
 
@@ -70,8 +72,15 @@ impl ConfigFile {
     pub const METRICS: Self = built_in!("METRICS_CONFIG_PATH", "judge/metrics.yaml");
     /// Where a trace keeps each fact.
     pub const TRACE_PROFILES: Self = built_in!("TRACE_PROFILES_PATH", "trace_profiles.yaml");
+    /// An agent's business rules, for when its traces lack them.
+    pub const POLICY: Self = Self {
+        variable: "POLICY_PATH",
+        built_in: None,
+    };
+    /// The words with which customers end a conversation.
+    pub const CLOSING_MESSAGES: Self = built_in!("CLOSING_MESSAGES_PATH", "closing_messages.yaml");
     /// Every configuration file.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::AGENTS,
         Self::CREDENTIALS,
         Self::STORAGE,
@@ -81,6 +90,8 @@ impl ConfigFile {
         Self::SESSION_PROMPT,
         Self::METRICS,
         Self::TRACE_PROFILES,
+        Self::POLICY,
+        Self::CLOSING_MESSAGES,
     ];
 
     /// Returns where the file's values come from: a path, or the built-in copy. Returns `None` if
@@ -98,7 +109,12 @@ impl ConfigFile {
             Content::InMemory(text) => text.to_owned(),
             Content::OnDisk(path) => read_text(&path)?,
         };
-        Ok(Some(FileText { name, text }))
+        let named_by = variables.raw(self.variable).map(|setting| setting.origin);
+        Ok(Some(FileText {
+            name,
+            named_by: named_by.unwrap_or_default(),
+            text,
+        }))
     }
 
     /// Returns the path at which the file is expected, whether or not it is there.
@@ -128,7 +144,7 @@ impl ConfigFile {
         if !setting.is_default() {
             return Err(ConfigError::Invalid(format!(
                 "{} names {}, which does not exist: \
-                 create it, correct the path, or remove the variable",
+                 create it, correct the path, or remove that setting",
                 setting.origin, setting.text
             )));
         }

@@ -14,6 +14,7 @@
 
 #![warn(missing_docs)]
 
+mod agent_judge;
 mod agents;
 mod aws;
 mod credentials;
@@ -24,6 +25,7 @@ mod identity;
 mod judge;
 mod monitor;
 mod parse;
+mod preparation;
 mod raw;
 mod rubrics;
 mod settings;
@@ -32,6 +34,7 @@ mod trace_profiles;
 mod variables;
 mod yaml;
 
+pub use agent_judge::chosen_keys;
 pub use agents::Agent;
 pub use aws::AwsAccess;
 pub use credentials::LangfuseAccess;

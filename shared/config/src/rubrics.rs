@@ -1,6 +1,7 @@
 //! Reads what the judge is asked: the two rubrics, and a team's own metrics.
 
 use af_model::conversation::Level;
+use af_model::judging::metric::ANSWER_RATE;
 use af_model::judging::{BUILT_IN_METRICS, Metric, Rubrics, Scale};
 use af_model::text::fold_key;
 
@@ -13,8 +14,14 @@ const METRIC_KEYS: [&str; 5] = ["name", "level", "scale", "higher_is_worse", "ru
 const MAX_OWN_METRICS: usize = 12;
 /// A name is a key in every reply and a column's title in reports, so it has to be short.
 const MAX_METRIC_NAME_LENGTH: usize = 40;
-/// These keys already have a meaning in the judge's reply.
-const RESERVED_NAMES: [&str; 4] = ["rationale", "turn", "turns", "hallucinationScore"];
+/// These keys already have a meaning in the judge's reply, or in a report.
+const RESERVED_NAMES: [&str; 5] = [
+    "rationale",
+    "turn",
+    "turns",
+    "hallucinationScore",
+    ANSWER_RATE,
+];
 
 /// A metric from `metrics.yaml`, with the text that tells the judge how to score it.
 pub(crate) struct OwnMetric {
@@ -66,7 +73,7 @@ impl Settings {
         if rubric.trim().is_empty() {
             return Err(ConfigError::Invalid(format!(
                 "{} is empty: write the rubric in it, or remove {}",
-                file.name, prompt_file.variable
+                file.name, file.named_by
             )));
         }
         Ok(rubric)

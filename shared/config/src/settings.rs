@@ -1,11 +1,14 @@
 //! The variables that every command needs, and the files that have been read so far.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use af_model::conversation::ClosingVocabulary;
 use af_model::export::Layout;
 use af_model::judging::{JudgeOptions, Rubrics};
+use af_model::run::JudgeChoice;
 use chrono_tz::{TZ_VARIANTS, Tz};
 
 use crate::files::Cached;
@@ -71,19 +74,24 @@ pub(crate) struct ParsedFiles {
     pub rubrics: Cached<Rubrics>,
     pub own_metrics: Cached<Vec<OwnMetric>>,
     pub trace_profiles: Cached<TraceProfiles>,
+    pub closings: Cached<ClosingVocabulary>,
+    pub policy: Cached<Option<Arc<str>>>,
+    /// The files of each agent that has a judge of its own.
+    pub of_agents: Mutex<HashMap<(String, JudgeChoice), Arc<ParsedFiles>>>,
 }
 
 impl Settings {
     /// Checks the variables that every command needs. No file is read yet.
     pub fn new(variables: Variables) -> Result<Self> {
+        let zone = variables.required("EVALUATOR_TIMEZONE", parse_zone)?;
         Ok(Self {
             app_env: variables.required("APP_ENV", parse::text)?.to_lowercase(),
             data_dir: variables.required("DATA_DIR", parse::path)?,
             output_dir: variables.required("OUTPUT_DIR", parse::path)?,
-            zone: variables.required("EVALUATOR_TIMEZONE", parse_zone)?,
+            zone,
             batch_size: variables.required("BATCH_SIZE", parse::integer(1..=10_000))?,
             max_attempts: variables.required("MAX_ATTEMPTS", parse::integer(1..=100))?,
-            judge_options: judge_options(&variables)?,
+            judge_options: judge_options(&variables, zone)?,
             max_unscored_ratio: variables.required("MAX_UNSCORED_RATIO", parse::fraction)?,
             mask_pii: variables.required("MASK_PII", parse::flag)?,
             retry_timeout: variables.required("OUTAGE_SECONDS", parse::seconds(0.0..=86_400.0))?,
@@ -123,11 +131,12 @@ impl Settings {
     }
 }
 
-fn judge_options(variables: &Variables) -> Result<JudgeOptions> {
+fn judge_options(variables: &Variables, zone: Tz) -> Result<JudgeOptions> {
     Ok(JudgeOptions {
         mode: variables.required("JUDGE_MODE", str::parse)?,
         context_turns: variables.required("CONTEXT_TURN_LIMIT", parse::integer(0..=1000))?,
         char_budget: variables.required("PROMPT_CHAR_BUDGET", parse::integer(1000..=4_000_000))?,
+        zone,
     })
 }
 

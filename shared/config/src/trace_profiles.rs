@@ -235,6 +235,7 @@ impl Settings {
         let built_in = Document::parse(&FileText {
             name: "the built-in trace profiles".to_owned(),
             text: file.built_in.unwrap_or_default().to_owned(),
+            ..FileText::default()
         })?;
 
         let sections = [FRAMEWORK_SECTION, GENERIC_SECTION];

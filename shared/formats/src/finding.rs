@@ -35,6 +35,10 @@ enum StoredMeasure {
         most: u64,
         nights: usize,
     },
+    Unanswered {
+        unanswered_turns: u64,
+        turns: u64,
+    },
     Hallucination {
         #[serde(rename = "alucinationScore")]
         score: f64,
@@ -128,6 +132,13 @@ impl From<Measure> for StoredMeasure {
                 most,
                 nights,
             },
+            Measure::Unanswered {
+                unanswered_turns,
+                turns,
+            } => Self::Unanswered {
+                unanswered_turns,
+                turns,
+            },
             Measure::Hallucination { score } => Self::Hallucination { score },
             Measure::Unresolved { satisfaction } => Self::Unresolved { satisfaction },
             Measure::Ungrounded { values } => Self::Ungrounded { values },
@@ -168,6 +179,13 @@ impl From<StoredMeasure> for Measure {
                 least,
                 most,
                 nights,
+            },
+            StoredMeasure::Unanswered {
+                unanswered_turns,
+                turns,
+            } => Self::Unanswered {
+                unanswered_turns,
+                turns,
             },
             StoredMeasure::Hallucination { score } => Self::Hallucination { score },
             StoredMeasure::Unresolved { satisfaction } => Self::Unresolved { satisfaction },

@@ -4,7 +4,7 @@ use af_model::collection::{Share, TraceProfile};
 use af_model::conversation::Level;
 use af_model::export::Layout;
 use af_model::judging::{Metric, Scale};
-use af_model::run::{Delivery, Plan, RunKind, SourceKind};
+use af_model::run::{Delivery, JudgeChoice, Plan, RunKind, SourceKind};
 use af_model::time::{Time, Window};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -29,11 +29,22 @@ pub struct StoredPlan {
     limit: Option<usize>,
     allow_empty: bool,
     mock_judge: bool,
+    #[serde(default)]
+    judge: StoredJudgeChoice,
     own_metrics: Vec<StoredMetric>,
     fingerprint: String,
     #[serde(default)]
     reading_rules: Option<String>,
     delivery: Option<StoredDelivery>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct StoredJudgeChoice {
+    trace_prompt: Option<String>,
+    session_prompt: Option<String>,
+    policy: Option<String>,
+    metrics: Option<String>,
+    llm_profile: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +89,13 @@ impl ToStored for Plan {
             limit: self.limit,
             allow_empty: self.allow_empty,
             mock_judge: self.mock_judge,
+            judge: StoredJudgeChoice {
+                trace_prompt: self.judge.trace_prompt.clone(),
+                session_prompt: self.judge.session_prompt.clone(),
+                policy: self.judge.policy.clone(),
+                metrics: self.judge.metrics.clone(),
+                llm_profile: self.judge.llm_profile.clone(),
+            },
             own_metrics: self.own_metrics.iter().map(StoredMetric::from).collect(),
             fingerprint: self.fingerprint.clone(),
             reading_rules: self.reading_rules.clone(),
@@ -112,6 +130,13 @@ impl FromStored for Plan {
             limit: stored.limit,
             allow_empty: stored.allow_empty,
             mock_judge: stored.mock_judge,
+            judge: JudgeChoice {
+                trace_prompt: stored.judge.trace_prompt,
+                session_prompt: stored.judge.session_prompt,
+                policy: stored.judge.policy,
+                metrics: stored.judge.metrics,
+                llm_profile: stored.judge.llm_profile,
+            },
             own_metrics: stored.own_metrics.into_iter().map(Metric::from).collect(),
             fingerprint: stored.fingerprint,
             reading_rules: stored.reading_rules,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use af_model::analysis::{Category, Summary};
+use af_model::conversation::Level;
 use af_model::judging::Metric;
 use af_model::stats::Estimate;
 use serde::{Deserialize, Serialize};
@@ -21,11 +22,19 @@ pub struct StoredSummary {
     sessions: u64,
     scored_sessions: u64,
     unscored_sessions: u64,
+    #[serde(default)]
+    skipped_sessions: u64,
+    #[serde(default)]
+    blind_verdicts: u64,
+    #[serde(default)]
+    cut_verdicts: u64,
     zero_filled_rows: u64,
     reasons: BTreeMap<String, u64>,
     metrics: BTreeMap<String, StoredEstimate>,
     own_metrics: Vec<StoredMetric>,
     judge: String,
+    #[serde(default)]
+    judges: BTreeMap<Level, String>,
     regressed: Vec<String>,
     flagged: BTreeMap<Category, u64>,
 }
@@ -54,6 +63,9 @@ impl ToStored for Summary {
             sessions: self.sessions,
             scored_sessions: self.scored_sessions,
             unscored_sessions: self.unscored_sessions,
+            skipped_sessions: self.skipped_sessions,
+            blind_verdicts: self.blind_verdicts,
+            cut_verdicts: self.cut_verdicts,
             zero_filled_rows: self.zero_filled_rows,
             reasons: reasons
                 .map(|(reason, count)| (reason.to_string(), *count))
@@ -63,6 +75,7 @@ impl ToStored for Summary {
                 .collect(),
             own_metrics: self.own_metrics.iter().map(StoredMetric::from).collect(),
             judge: self.judge.clone(),
+            judges: self.judges.clone(),
             regressed: self.regressed.clone(),
             flagged: self.flagged.clone(),
         }
@@ -86,6 +99,9 @@ impl FromStored for Summary {
             sessions: stored.sessions,
             scored_sessions: stored.scored_sessions,
             unscored_sessions: stored.unscored_sessions,
+            skipped_sessions: stored.skipped_sessions,
+            blind_verdicts: stored.blind_verdicts,
+            cut_verdicts: stored.cut_verdicts,
             zero_filled_rows: stored.zero_filled_rows,
             reasons,
             metrics: metrics
@@ -93,6 +109,7 @@ impl FromStored for Summary {
                 .collect(),
             own_metrics: stored.own_metrics.into_iter().map(Metric::from).collect(),
             judge: stored.judge,
+            judges: stored.judges,
             regressed: stored.regressed,
             flagged: stored.flagged,
         })

@@ -4,8 +4,8 @@
 //! start from.
 
 use af_db::{Error, Row, params};
-use af_model::analysis::{NoVerdict, SessionScores, TurnScores, VerdictState};
-use af_model::conversation::Level;
+use af_model::analysis::{Gaps, NoVerdict, SessionScores, TurnScores, VerdictState};
+use af_model::conversation::{Level, NoAnswer};
 use af_model::export::FileRow;
 use af_model::fault::Result;
 use af_model::ids::{ItemId, ResultId, RunId};
@@ -16,6 +16,27 @@ use crate::columns::{dimensions, json, range_params, scores};
 
 const TURN_SUFFIX: &str = ResultId::suffix(Level::Turn);
 const SESSION_SUFFIX: &str = ResultId::suffix(Level::Session);
+
+/// The names under which one level's verdict is selected.
+struct VerdictColumns {
+    unscored: &'static str,
+    own_scores: &'static str,
+    is_blind: &'static str,
+    cut_chars: &'static str,
+}
+
+const TURN_COLUMNS: VerdictColumns = VerdictColumns {
+    unscored: "TURN_UNSCORED",
+    own_scores: "TURN_OWN_SCORES",
+    is_blind: "TURN_IS_BLIND",
+    cut_chars: "TURN_CUT_CHARS",
+};
+const SESSION_COLUMNS: VerdictColumns = VerdictColumns {
+    unscored: "SESSION_UNSCORED",
+    own_scores: "SESSION_OWN_SCORES",
+    is_blind: "SESSION_IS_BLIND",
+    cut_chars: "SESSION_CUT_CHARS",
+};
 
 impl Ledger {
     /// Gives each of the run's sessions, with its scores, to `add`, and returns the final state.
@@ -29,6 +50,8 @@ impl Ledger {
             "SELECT i.ITEM_ID, i.FIRST_ITEM_ID, i.SKIP_REASON, i.IS_REPEAT, i.INTENT_STREAK,
                 i.UNGROUNDED, {},
                 t.UNSCORED_REASON AS TURN_UNSCORED, t.OWN_SCORES AS TURN_OWN_SCORES, {},
+                t.IS_BLIND AS TURN_IS_BLIND, t.CUT_CHARS AS TURN_CUT_CHARS,
+                s.IS_BLIND AS SESSION_IS_BLIND, s.CUT_CHARS AS SESSION_CUT_CHARS,
                 s.UNSCORED_REASON AS SESSION_UNSCORED, s.OWN_SCORES AS SESSION_OWN_SCORES, {}
             FROM @ITEM i
             LEFT JOIN @RESULT t ON t.RESULT_ID = i.ITEM_ID || '{TURN_SUFFIX}'
@@ -64,6 +87,7 @@ impl Ledger {
     }
 
     /// Gives each row of the run's file to `add`, in the file's order, and returns the final state.
+    /// A turn that says nothing about the agent has no row.
     pub async fn fold_file_rows<S: Send + 'static>(
         &self,
         run_id: &RunId,
@@ -72,7 +96,7 @@ impl Ledger {
     ) -> Result<S> {
         let select = format!(
             "SELECT {}, {}, i.INPUT_CHARS, i.PROMPT_SIZE, i.INTENT_STREAK, i.IS_REPEAT, i.CALL_ID,
-                i.CHANNEL, i.SESSION_KEY, i.MESSAGE_ID
+                i.CHANNEL, i.SESSION_KEY, i.MESSAGE_ID, i.SKIP_REASON
             FROM @ITEM i
             LEFT JOIN @RESULT t ON t.RESULT_ID = i.ITEM_ID || '{TURN_SUFFIX}'
             LEFT JOIN @RESULT s ON s.RESULT_ID = i.FIRST_ITEM_ID || '{SESSION_SUFFIX}'
@@ -86,6 +110,10 @@ impl Ledger {
             .long_read(move |connection| {
                 let mut state = start().map_err(not_written)?;
                 connection.for_each(&select, &params, |row| {
+                    let skip_reason: Option<NoAnswer> = row.parse_optional("SKIP_REASON")?;
+                    if skip_reason.is_some_and(|reason| !reason.is_agent_failure()) {
+                        return Ok(());
+                    }
                     add(&mut state, &read_file_row(row)?).map_err(not_written)
                 })?;
                 Ok(state)
@@ -113,19 +141,24 @@ fn read_turn_scores(row: &Row) -> af_db::Result<TurnScores> {
 }
 
 fn read_verdict(row: &Row, level: Level) -> af_db::Result<VerdictState> {
-    let (unscored_column, own_scores_column) = match level {
-        Level::Turn => ("TURN_UNSCORED", "TURN_OWN_SCORES"),
-        Level::Session => ("SESSION_UNSCORED", "SESSION_OWN_SCORES"),
+    let columns = match level {
+        Level::Turn => TURN_COLUMNS,
+        Level::Session => SESSION_COLUMNS,
     };
-    if let Some(reason) = row.parse_optional(unscored_column)? {
+    if let Some(reason) = row.parse_optional(columns.unscored)? {
         return Ok(VerdictState::Missing(NoVerdict::Unscored(reason)));
     }
-    let mut scores: Scores = json::read_plain(row, own_scores_column)?;
+    let mut scores: Scores = json::read_plain(row, columns.own_scores)?;
     scores::read_built_in(row, level, &mut scores)?;
     if scores.is_empty() {
         return Ok(VerdictState::Pending);
     }
-    Ok(VerdictState::Scored(scores))
+    // Schema version 1 has neither of these columns.
+    let gaps = Gaps {
+        is_blind: row.get::<Option<bool>>(columns.is_blind)? == Some(true),
+        is_cut: row.get::<Option<u64>>(columns.cut_chars)? > Some(0),
+    };
+    Ok(VerdictState::Scored(scores, gaps))
 }
 
 fn read_file_row(row: &Row) -> af_db::Result<FileRow> {

@@ -82,7 +82,7 @@ impl Llm {
     pub async fn judge(
         &self,
         template: &PromptTemplate,
-        scope: PromptScope<'_>,
+        scope: &PromptScope<'_>,
         mut transcript: Transcript,
         caller: Caller<'_>,
     ) -> Result<Judgement, Halt> {
@@ -211,7 +211,7 @@ fn user_message<'a>(transcript: &'a Transcript, problem: Option<&BadReply>) -> C
 }
 
 /// Returns a transcript of about half the length, or `None` if it cannot be cut any further.
-fn halved(scope: PromptScope, transcript: &Transcript) -> Option<Transcript> {
+fn halved(scope: &PromptScope, transcript: &Transcript) -> Option<Transcript> {
     let shorter = scope.transcript(transcript.kept_chars / 2);
     if shorter.kept_chars >= transcript.kept_chars {
         return None;

@@ -77,6 +77,11 @@ impl Context {
         })
     }
 
+    /// Returns the settings as they are for the run's agent.
+    pub fn settings_of(&self, run: &Run) -> Settings {
+        self.settings.for_agent(&run.plan.agent_id, &run.plan.judge)
+    }
+
     /// Returns the handoff. It is opened on first use, so that a function which needs none neither
     /// links nor starts a storage client.
     pub fn handoff(&self) -> Result<&Handoff> {
@@ -115,7 +120,7 @@ pub fn missing_run(run_id: &RunId) -> Fault {
     ))
 }
 
-/// Returns a text of the settings, beyond an agent's own, that decide what a stored turn holds.
+/// Returns a text of the settings, beyond those in a plan, that decide what a stored turn holds.
 /// `plan` stores digests of it, so the text for given settings must not change.
 pub fn reading_rules(settings: &Settings) -> Result<String> {
     let rules = serde_json::json!([
@@ -123,7 +128,8 @@ pub fn reading_rules(settings: &Settings) -> Result<String> {
         settings.identity()?,
         settings.mask_pii
     ]);
-    Ok(rules.to_string())
+    let policy = settings.policy()?;
+    Ok(format!("{rules}{}", policy.as_deref().unwrap_or_default()))
 }
 
 /// Returns the digest of [`reading_rules`] that a plan holds.

@@ -46,6 +46,14 @@ fn every_path_exists_in_the_real_payloads_and_every_step_can_be_sent_twice() {
     assert_eq!(entered, defined.collect());
 }
 
+#[test]
+fn the_judge_function_serves_agents_with_different_judges() {
+    let (mut world, second) = crate::agent_judges::two_judges();
+    let walker = Walker::new(&mut world);
+    walker.night("one", json!({"date": DAY})).unwrap();
+    crate::agent_judges::assert_each_had_its_own_judge(&world, &second);
+}
+
 fn payload_sizes_of_a_night(sessions: usize) -> BTreeMap<String, usize> {
     let mut world = World::with_sessions(sessions);
     let walker = Walker::new(world.set("BATCH_SIZE", "20"));

@@ -32,8 +32,8 @@ pub fn one_turn_chat(customer: impl Into<Value>) -> Value {
 
 /// Says whether the call is about the turn in which the customer said `message`.
 pub fn judges(call: &Call, message: &str) -> bool {
-    let turn = format!("<turn_to_judge>\n<customer>{message}</customer>");
-    call.user().contains(&turn)
+    let said = format!("<customer>{message}</customer>");
+    call.judged_turn().is_some_and(|turn| turn.contains(&said))
 }
 
 /// Returns the refusal that stops a run at once, because the judge's quota is spent.

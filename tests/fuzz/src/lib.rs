@@ -32,6 +32,7 @@ const JUDGE_OPTIONS: JudgeOptions = JudgeOptions {
     mode: JudgeMode::Turn,
     context_turns: 6,
     char_budget: 1000,
+    zone: chrono_tz::UTC,
 };
 /// A prompt's own tags go no deeper than this.
 const MAX_TAG_DEPTH: usize = 3;
@@ -100,7 +101,7 @@ pub fn trace(bytes: &[u8]) {
 
     for profile in [TraceProfile::Generic, TraceProfile::AgentFramework] {
         let mut turns = runtime.block_on(read_as_one_session(&*source, profile));
-        prepare(&mut turns, true);
+        prepare(&mut turns, &SETTINGS.preparation().unwrap());
         for call in plan_calls(&turns, JUDGE_OPTIONS) {
             check_tags(&call.scope.transcript(JUDGE_OPTIONS.char_budget).text);
         }

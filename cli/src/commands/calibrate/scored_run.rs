@@ -123,7 +123,7 @@ fn calibrate(
         means: BTreeMap::new(),
         unpaired_labels: 0,
     };
-    for metric in summary.definitions() {
+    for metric in summary.judged_metrics() {
         let mut pairs = Vec::new();
         for (labelled, session) in sessions.iter().zip(0..) {
             for label in labelled.labels(metric)? {

@@ -64,7 +64,7 @@ pub async fn run(
     let max_sessions = args.limit.map_or(usize::MAX, Into::into);
     let mut data = labelled::read(text, &settings.rubrics()?.metrics, max_sessions)
         .map_err(|problem| bad_file(&args.file, &problem))?;
-    prepare(&mut data.turns, settings.mask_pii);
+    prepare(&mut data.turns, &settings.preparation()?);
 
     let mut judges = Vec::new();
     for candidate in &candidates {

@@ -42,7 +42,7 @@ pub async fn run(settings: &Settings, args: InspectArgs, output: &Output) -> Res
 
     // With a trace's id, its whole session is read as context, and only that turn is shown.
     let is_shown = |turn: &Turn| args.trace.as_ref().is_none_or(|id| *id == turn.trace_id);
-    let mut calls = render_calls(settings, &turns)?;
+    let mut calls = render_calls(settings, &plan, &turns)?;
     calls.retain(|rendered| {
         rendered
             .call

@@ -125,7 +125,7 @@ fn find_profile<'a>(
     }
     let names: Vec<_> = profiles.iter().map(|(name, _)| *name).collect();
     Err(format!(
-        "LLM_PROFILE must name a profile in {file_name}, which has: {}",
+        "name a profile in {file_name}, which has: {}",
         names.join(", ")
     ))
 }

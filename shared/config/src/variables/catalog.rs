@@ -76,6 +76,8 @@ pub const CATALOG: &[Variable] = &[
     variable("SESSION_PROMPT_PATH").default("configs/judge/session_metrics.yaml"),
     variable("METRICS_CONFIG_PATH").default("configs/judge/metrics.yaml"),
     variable("TRACE_PROFILES_PATH").default("configs/trace_profiles.yaml"),
+    variable("POLICY_PATH"),
+    variable("CLOSING_MESSAGES_PATH").default("configs/closing_messages.yaml"),
     // Langfuse
     variable("ENABLE_LANGFUSE")
         .default("true")

@@ -25,8 +25,17 @@ pub struct Variables {
 /// One place that sets variables, such as the environment or `.env`.
 #[derive(Clone)]
 struct Layer {
-    name: String,
+    place: Place,
     values: BTreeMap<String, String>,
+}
+
+/// How a message says where a value was set.
+#[derive(Clone)]
+enum Place {
+    /// The variable is set under its own name, in the place that has this name.
+    Named(String),
+    /// Another setting, which this describes, stands for the variable.
+    OtherSetting(String),
 }
 
 impl Variables {
@@ -65,11 +74,29 @@ impl Variables {
         values: impl IntoIterator<Item = (String, String)>,
     ) -> Self {
         let layer = Layer {
-            name: origin.to_owned(),
+            place: Place::Named(origin.to_owned()),
             values: values.into_iter().collect(),
         };
         self.layers.insert(0, layer);
         self
+    }
+
+    /// Gives a variable the value of another setting, which `origin` describes.
+    pub(crate) fn overrule(&mut self, variable: &'static str, value: String, origin: String) {
+        self.file_overrides.remove(variable);
+        let layer = Layer {
+            place: Place::OtherSetting(origin),
+            values: [(variable.to_owned(), value)].into(),
+        };
+        self.layers.insert(0, layer);
+    }
+
+    /// Replaces `configs` at the start of a path with the value of `CONFIG_DIR`.
+    pub(crate) fn in_config_dir(&self, path: &str) -> String {
+        match path.strip_prefix("configs/") {
+            Some(file) => format!("{}/{file}", self.text("CONFIG_DIR").unwrap_or_default()),
+            None => path.to_owned(),
+        }
     }
 
     /// Returns the main name of the variable that has this spelling, if there is one.
@@ -145,7 +172,10 @@ impl Variables {
                 if !text.is_empty() {
                     return Some(RawValue {
                         text: text.to_owned(),
-                        origin: format!("{spelling} in {}", layer.name),
+                        origin: match &layer.place {
+                            Place::Named(name) => format!("{spelling} in {name}"),
+                            Place::OtherSetting(origin) => origin.clone(),
+                        },
                         is_secret,
                     });
                 }
@@ -155,13 +185,8 @@ impl Variables {
     }
 
     fn default_of(&self, variable: &Variable) -> Option<RawValue> {
-        let default = variable.default?;
-        let text = match default.strip_prefix("configs/") {
-            Some(file) => format!("{}/{file}", self.text("CONFIG_DIR")?),
-            None => default.to_owned(),
-        };
         Some(RawValue {
-            text,
+            text: self.in_config_dir(variable.default?),
             origin: DEFAULT_ORIGIN.to_owned(),
             is_secret: variable.is_secret,
         })

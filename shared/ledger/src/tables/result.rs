@@ -1,6 +1,6 @@
 //! The result table. A row is the judge's verdict on a turn or a session, whether scored or not.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use af_db::ColumnType::{Integer, LongText, Number, Text, Time as TimeColumn};
@@ -10,7 +10,7 @@ use af_model::fault::Result;
 use af_model::ids::{BatchId, ResultId, RunId};
 use af_model::judging::{Judgement, Outcome, Scores, Verdict};
 use af_model::run::{EventKind, Run};
-use af_model::text::{clip, digest};
+use af_model::text::clip;
 use af_model::time::Time;
 use chrono::Utc;
 use serde_json::json;
@@ -54,6 +54,8 @@ pub static TABLE: Table = Table {
         ("CHANNEL", Text(CHANNEL_BYTES)),
         ("OWN_SCORES", Text(1000)),
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
+        ("IS_BLIND", Integer),
+        ("CUT_CHARS", Integer),
         ("RATIONALE", LongText),
         ("RESULT_JSON", LongText),
     ],
@@ -76,8 +78,10 @@ pub struct NewResult {
     /// A digest of everything but the conversation that decides a verdict. A file must come from
     /// one judge.
     pub judge_digest: Arc<str>,
-    /// A digest of the judge and of the conversation that it was shown.
+    /// A digest of the model, its parameters and the whole prompt.
     pub prompt_digest: String,
+    /// Whether something that the agent knew was never recorded.
+    pub is_blind: bool,
     /// The verdict, or the reason why there is none.
     pub judgement: Judgement,
 }
@@ -85,6 +89,8 @@ pub struct NewResult {
 /// What decides whether a stored verdict has to be asked for again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecordedVerdict {
+    /// The [`NewResult::judge_digest`] that it was stored with.
+    pub judge_digest: String,
     /// The [`NewResult::prompt_digest`] that it was stored with.
     pub prompt_digest: String,
     /// Whether it has scores.
@@ -141,10 +147,20 @@ impl Ledger {
             .await
     }
 
+    /// Deletes verdicts that the run should not have.
+    pub async fn delete_results(&self, ids: Vec<ResultId>) -> Result<()> {
+        let delete = "DELETE FROM @RESULT WHERE RESULT_ID = $id";
+        self.db
+            .call(move |connection| {
+                connection.execute_many(delete, ids.iter().map(|id| params![id = id]))
+            })
+            .await
+    }
+
     /// Returns the verdicts that a batch has.
     pub async fn recorded(&self, batch: &BatchId) -> Result<HashMap<ResultId, RecordedVerdict>> {
-        let select = "SELECT RESULT_ID, PROMPT_DIGEST, UNSCORED_REASON, RUN_ATTEMPT FROM @RESULT
-            WHERE RESULT_ID > $after AND RESULT_ID < $before";
+        let select = "SELECT RESULT_ID, JUDGE_DIGEST, PROMPT_DIGEST, UNSCORED_REASON, RUN_ATTEMPT
+            FROM @RESULT WHERE RESULT_ID > $after AND RESULT_ID < $before";
         let recorded = self
             .query(select, range_params(batch.range()), read_recorded)
             .await?;
@@ -198,9 +214,8 @@ impl Ledger {
         .await
     }
 
-    /// Returns one digest for the judges of the run's turns and sessions, or `None` if either level
-    /// had more than one judge.
-    pub async fn judge_digest(&self, run_id: &RunId) -> Result<Option<String>> {
+    /// Returns the digest of each level's judge, or `None` if either level had more than one.
+    pub async fn judge_digests(&self, run_id: &RunId) -> Result<Option<BTreeMap<Level, String>>> {
         let select = "SELECT JUDGE_TYPE, JUDGE_DIGEST FROM @RESULT
             WHERE RESULT_ID > $after AND RESULT_ID < $before
             GROUP BY JUDGE_TYPE, JUDGE_DIGEST ORDER BY JUDGE_TYPE";
@@ -218,17 +233,21 @@ impl Ledger {
         if judges.windows(2).any(|pair| pair[0].0 == pair[1].0) {
             return Ok(None);
         }
-        let digests: Vec<_> = judges.iter().map(|(_, digest)| digest.as_str()).collect();
-        Ok(Some(digest(&digests, 16)))
+        Ok(Some(judges.into_iter().collect()))
     }
 }
 
 fn write(connection: &mut Connection, run: &Run, results: &[NewResult]) -> af_db::Result<()> {
     let delete_outdated = "DELETE FROM @RESULT
-        WHERE RESULT_ID = $id AND (PROMPT_DIGEST <> $prompt_digest OR UNSCORED_REASON IS NOT NULL)";
-    let keys = results
-        .iter()
-        .map(|result| params![id = &result.id, prompt_digest = &result.prompt_digest]);
+        WHERE RESULT_ID = $id AND (PROMPT_DIGEST <> $prompt_digest OR JUDGE_DIGEST <> $judge_digest
+            OR UNSCORED_REASON IS NOT NULL)";
+    let keys = results.iter().map(|result| {
+        params![
+            id = &result.id,
+            prompt_digest = &result.prompt_digest,
+            judge_digest = &*result.judge_digest
+        ]
+    });
     connection.execute_many(delete_outdated, keys)?;
 
     let rows = results.iter().map(|result| row(run, result));
@@ -290,6 +309,8 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         prompt_digest = &result.prompt_digest,
         run_attempt = run.attempt,
         judge_mode = result.judgement.mode.as_str(),
+        is_blind = result.is_blind,
+        cut_chars = result.judgement.cut_chars as u64,
         rank_key = rank::key(&result.id, verdict),
         rationale = verdict.map(|verdict| &verdict.rationale),
         result_json = json::write(&result.judgement)?,
@@ -301,6 +322,7 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
 
 fn read_recorded(row: &Row) -> af_db::Result<(ResultId, RecordedVerdict)> {
     let recorded = RecordedVerdict {
+        judge_digest: row.get("JUDGE_DIGEST")?,
         prompt_digest: row.get("PROMPT_DIGEST")?,
         is_scored: row.get::<Option<String>>("UNSCORED_REASON")?.is_none(),
         attempt: row.get("RUN_ATTEMPT")?,

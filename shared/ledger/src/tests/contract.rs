@@ -279,16 +279,17 @@ async fn a_score_stands_until_its_prompt_changes(database: &TestDatabase) {
         record(vec![turn(0, "p", None), turn(2, "p", Some(0.6))]).await,
         (Some(0.7), 2, 0)
     );
-    assert!(ledger.judge_digest(&run.id).await.unwrap().is_some());
+    assert!(ledger.judge_digests(&run.id).await.unwrap().is_some());
     assert_eq!(
         record(vec![turn(0, "new", Some(0.2))]).await,
         (Some(0.4), 2, 0)
     );
-    assert_eq!(ledger.judge_digest(&run.id).await, Ok(None));
+    assert_eq!(ledger.judge_digests(&run.id).await, Ok(None));
 
     let recorded = ledger.recorded(&batch()).await.unwrap();
     let key = batch().item(2).result(TurnLevel);
     let expected = RecordedVerdict {
+        judge_digest: "new".into(),
         prompt_digest: "p".into(),
         is_scored: true,
         attempt: 0,

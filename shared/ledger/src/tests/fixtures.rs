@@ -165,6 +165,7 @@ pub fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -
             .collect(),
         model: "m".into(),
         judge_digest: prompt.into(),
+        is_blind: false,
         prompt_digest: prompt.into(),
         judgement: Judgement::new(outcome),
     }

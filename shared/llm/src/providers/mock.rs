@@ -76,7 +76,12 @@ impl Impression {
     }
 
     fn of(transcript: &str, all_answers: &[String], judged_answers: &[String]) -> Self {
-        let sources = ["customer", "tool_result", "retrieved_text"];
+        let sources = [
+            "agent_instructions",
+            "customer",
+            "tool_result",
+            "retrieved_text",
+        ];
         let evidence = tagged_texts(transcript, &sources).join(" ");
         let invents_a_number = judged_answers
             .iter()

@@ -139,8 +139,8 @@ fn ungrounded_value(turn: &TurnScores) -> Option<Candidate<'_>> {
         turn,
         severity: Severity::Medium,
         title: "An amount or date with no source",
-        description: "Neither a tool result nor the customer gave it. The agent worked it out, or \
-                      made it up."
+        description: "No tool result, instruction or customer gave it, and it is no sum or \
+                      difference of what they gave."
             .to_owned(),
         measure: Measure::Ungrounded { values },
     })

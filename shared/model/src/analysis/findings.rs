@@ -17,6 +17,10 @@ crate::spelled_enum! {
         Regression = "REGRESSION",
         /// The day has far more or far fewer sessions than recent days.
         Volume = "VOLUME",
+        /// The agent failed, or was blocked, in most turns.
+        AgentFailures = "AGENT_FAILURES",
+        /// Many turns could not be read, and are missing from the file.
+        Unreadable = "UNREADABLE_TURNS",
         /// The judge thinks that an answer is invented.
         Hallucination = "HALLUCINATION",
         /// An unhappy customer left with no solution.
@@ -84,7 +88,7 @@ impl From<Measure> for FindingEvidence {
     }
 }
 
-/// The figure that raised a finding. There is one variant for each [`Category`].
+/// The figure that raised a finding.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Measure {
@@ -108,6 +112,13 @@ pub enum Measure {
         most: u64,
         /// The number of recent days.
         nights: usize,
+    },
+    /// Many turns have no answer to judge.
+    Unanswered {
+        /// The number of those turns.
+        unanswered_turns: u64,
+        /// The number of turns that they are a share of.
+        turns: u64,
     },
     /// An answer seems invented.
     Hallucination {

@@ -56,7 +56,8 @@ fn regression_of(
     // A night on which the metric had regressed already would make the bad level look usual.
     let baseline: Vec<_> = earlier
         .iter()
-        .filter(|night| night.summary.judge == summary.judge && !night.summary.has_regressed(name))
+        .filter(|night| night.summary.judge_of(metric) == summary.judge_of(metric))
+        .filter(|night| !night.summary.has_regressed(name))
         .collect();
     let usual_means: Vec<_> = baseline
         .iter()

@@ -5,8 +5,11 @@ mod findings;
 pub mod history;
 mod pass;
 mod summary;
+pub mod unanswered;
 
 pub use candidates::FindingCandidates;
 pub use findings::{Category, Finding, FindingEvidence, Measure, Quote, Severity};
-pub use pass::{Analysis, DimensionMetric, NO_VALUE, SessionScores, TurnScores, VerdictState};
+pub use pass::{
+    Analysis, DimensionMetric, Gaps, NO_VALUE, SessionScores, TurnScores, VerdictState,
+};
 pub use summary::{NoVerdict, PublishBlocker, Summary};

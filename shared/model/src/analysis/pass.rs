@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{FindingCandidates, NoVerdict, Summary};
 use crate::conversation::{Dimension, DimensionValues, Level};
 use crate::ids::ItemId;
+use crate::judging::metric::ANSWER_RATE;
 use crate::judging::{Metric, MetricName, Scores};
 use crate::stats::{Clusters, Estimate};
 
@@ -40,21 +41,38 @@ pub enum VerdictState {
     Pending,
     /// It will have no scores, for this reason.
     Missing(NoVerdict),
-    /// It has these scores.
-    Scored(Scores),
+    /// It has these scores, which were given with these gaps.
+    Scored(Scores, Gaps),
+}
+
+/// What the judge did not see of what the agent knew.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gaps {
+    /// Some of it was never recorded.
+    pub is_blind: bool,
+    /// Some of it was cut from the prompt.
+    pub is_cut: bool,
 }
 
 impl VerdictState {
     /// Returns the score for a metric, if there is one.
     pub fn score(&self, metric: &str) -> Option<f64> {
         match self {
-            Self::Scored(scores) => scores.get(metric).copied(),
+            Self::Scored(scores, _) => scores.get(metric).copied(),
             Self::Pending | Self::Missing(_) => None,
         }
     }
 
     fn is_scored(&self) -> bool {
-        matches!(self, Self::Scored(_))
+        matches!(self, Self::Scored(..))
+    }
+
+    /// Returns whether a turn in this state says anything about the agent, and so has a row.
+    fn is_assessable(&self) -> bool {
+        match self {
+            Self::Missing(NoVerdict::Skipped(reason)) => reason.is_agent_failure(),
+            _ => true,
+        }
     }
 }
 
@@ -111,10 +129,16 @@ impl Analysis {
         self.totals.sessions += 1;
         for turn in &session.turns {
             self.totals.turns += 1;
-            if !(turn.verdict.is_scored() && session.verdict.is_scored()) {
+            let has_both_verdicts = turn.verdict.is_scored() && session.verdict.is_scored();
+            if turn.verdict.is_assessable() && !has_both_verdicts {
                 self.totals.zero_filled_rows += 1;
             }
             self.add_verdict(Level::Turn, &turn.verdict, &turn.dimensions);
+        }
+        let mut states = session.turns.iter().map(|turn| &turn.verdict);
+        if !states.any(VerdictState::is_assessable) {
+            self.totals.skipped_sessions += 1;
+            return;
         }
         let of_turns = session.turns.iter().map(|turn| &turn.dimensions);
         let dimensions = DimensionValues::of_session(of_turns);
@@ -131,7 +155,7 @@ impl Analysis {
         }
     }
 
-    /// Returns the metrics by dimension. Within a dimension, the value with the most turns is first.
+    /// Returns the metrics by dimension. Within a dimension, the largest value is first.
     pub fn dimension_metrics(&self) -> Vec<DimensionMetric> {
         self.breakdowns
             .iter()
@@ -148,7 +172,10 @@ impl Analysis {
         match verdict {
             VerdictState::Pending => {}
             VerdictState::Missing(reason) => self.totals.count_missing(level, *reason),
-            VerdictState::Scored(_) => self.totals.count_scored(level),
+            VerdictState::Scored(_, gaps) => self.totals.count_scored(level, *gaps),
+        }
+        if !verdict.is_assessable() {
+            return;
         }
         let session_number = self.totals.sessions;
         self.overall.add(session_number, level, verdict);
@@ -220,15 +247,21 @@ impl Tally {
             Level::Turn => self.turns += 1,
             Level::Session => self.sessions += 1,
         }
-        let VerdictState::Scored(scores) = verdict else {
-            return;
-        };
-        for (name, score) in scores {
-            let sums = self.metrics.entry(name.clone()).or_insert(MetricSums {
+        let mut add_value = |name: MetricName, value: f64| {
+            let sums = self.metrics.entry(name).or_insert(MetricSums {
                 level,
                 clusters: Clusters::default(),
             });
-            sums.clusters.add(session_number, *score);
+            sums.clusters.add(session_number, value);
+        };
+        if level == Level::Turn && *verdict != VerdictState::Pending {
+            let is_answered = !matches!(verdict, VerdictState::Missing(NoVerdict::Skipped(_)));
+            add_value(ANSWER_RATE.into(), f64::from(is_answered));
+        }
+        if let VerdictState::Scored(scores, _) = verdict {
+            for (name, score) in scores {
+                add_value(name.clone(), *score);
+            }
         }
     }
 
@@ -246,11 +279,12 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::conversation::NoAnswer;
     use crate::ids::RunId;
     use crate::judging::Unscored;
 
     fn scored(metric: &'static str, score: f64) -> VerdictState {
-        VerdictState::Scored([(metric.into(), score)].into())
+        VerdictState::Scored([(metric.into(), score)].into(), Gaps::default())
     }
 
     fn turn(release: &str, verdict: VerdictState) -> TurnScores {
@@ -268,6 +302,31 @@ mod tests {
     /// The mean, the number of scores, and the coverage.
     fn figures(estimate: &Estimate) -> (f64, u64, f64) {
         (estimate.mean, estimate.n, estimate.coverage)
+    }
+
+    #[test]
+    fn only_the_agents_failures_lower_its_answer_rate() {
+        let skipped = |reason| turn("r", VerdictState::Missing(NoVerdict::Skipped(reason)));
+        let mut analysis = Analysis::new(&[], Vec::new());
+        analysis.add(&SessionScores {
+            turns: vec![
+                turn("r", scored("q", 1.0)),
+                skipped(NoAnswer::AgentError),
+                skipped(NoAnswer::TraceGone),
+                skipped(NoAnswer::Closing),
+            ],
+            verdict: scored("solved", 0.0),
+        });
+        analysis.add(&SessionScores {
+            turns: vec![skipped(NoAnswer::NotFound)],
+            verdict: VerdictState::Pending,
+        });
+
+        let summary = analysis.summary();
+        assert_eq!(figures(&summary.metrics[ANSWER_RATE]), (0.5, 2, 1.0));
+        assert_eq!(figures(&summary.metrics["solved"]), (0.0, 1, 1.0));
+        assert_eq!((summary.skipped_sessions, summary.zero_filled_rows), (1, 1));
+        assert_eq!(summary.check(0.0), Ok(()));
     }
 
     #[test]
@@ -294,7 +353,7 @@ mod tests {
         let second_release: Vec<_> = analysis
             .dimension_metrics()
             .iter()
-            .filter(|metric| metric.value == "r2")
+            .filter(|metric| metric.value == "r2" && metric.metric != ANSWER_RATE)
             .map(|metric| figures(&metric.estimate))
             .collect();
         assert_eq!(second_release, [(0.5, 1, 0.5), (1.0, 1, 1.0)]);

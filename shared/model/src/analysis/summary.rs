@@ -7,10 +7,12 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
-use super::Category;
+use super::{Category, Gaps};
 use crate::conversation::{Level, NoAnswer};
+use crate::judging::metric::{ANSWER_RATE, ANSWER_RATE_METRIC};
 use crate::judging::{BUILT_IN_METRICS, Metric, Unscored};
 use crate::stats::Estimate;
+use crate::text::digest;
 
 /// On a small day one bad reply is a large share, and no reason to withhold the file.
 const UNSCORED_ALWAYS_TOLERATED: u64 = 2;
@@ -85,6 +87,13 @@ pub struct Summary {
     pub scored_sessions: u64,
     /// The number of sessions for which the judge gave no usable verdict.
     pub unscored_sessions: u64,
+    /// The number of sessions that have no turn to assess, and so no verdict.
+    pub skipped_sessions: u64,
+    /// The number of verdicts that were given without something that the agent knew, because it
+    /// was not recorded.
+    pub blind_verdicts: u64,
+    /// The number of verdicts for which the conversation had to be cut.
+    pub cut_verdicts: u64,
     /// The number of rows of the file in which a zero stands for a missing verdict, whether the
     /// turn's or its session's.
     pub zero_filled_rows: u64,
@@ -94,9 +103,10 @@ pub struct Summary {
     pub metrics: BTreeMap<String, Estimate>,
     /// The team's own metrics, as they were defined that night.
     pub own_metrics: Vec<Metric>,
-    /// A digest of the model, its parameters and the rubrics. Only runs that share it can be
-    /// compared.
+    /// One digest of the judges of both levels.
     pub judge: String,
+    /// The digest of each level's judge. A summary in format version 1 has none.
+    pub judges: BTreeMap<Level, String>,
     /// The names of the metrics that are worse than on recent nights.
     pub regressed: Vec<String>,
     /// The number of turns or sessions that show each kind of trouble. The findings list only the
@@ -111,8 +121,8 @@ pub enum PublishBlocker {
     Unfinished,
     /// The verdicts come from more than one judge.
     MixedJudges,
-    /// More than half of the turns have no answer.
-    MostlyUnanswered,
+    /// More than half of the turns that needed an answer could not be read.
+    MostlyUnreadable,
     /// The share of unscored verdicts is over the limit.
     TooManyUnscored {
         /// The number of unscored turns and sessions.
@@ -125,7 +135,54 @@ pub enum PublishBlocker {
 impl Summary {
     /// Iterates over the definitions of the built-in metrics, and then of the team's own.
     pub fn definitions(&self) -> impl Iterator<Item = &Metric> {
+        let built_in = BUILT_IN_METRICS.iter().chain([&ANSWER_RATE_METRIC]);
+        built_in.chain(&self.own_metrics)
+    }
+
+    /// Iterates over the definitions of the metrics that the judge scores.
+    pub fn judged_metrics(&self) -> impl Iterator<Item = &Metric> {
         BUILT_IN_METRICS.iter().chain(&self.own_metrics)
+    }
+
+    /// Records the digest of each level's judge.
+    pub fn set_judges(&mut self, judges: BTreeMap<Level, String>) {
+        let digests: Vec<_> = judges.values().map(String::as_str).collect();
+        self.judge = digest(&digests, 16);
+        self.judges = judges;
+    }
+
+    /// Returns a text that is the same for all runs whose values of `metric` can be compared.
+    pub fn judge_of(&self, metric: &Metric) -> &str {
+        if metric.name == ANSWER_RATE {
+            return "";
+        }
+        self.judges.get(&metric.level).unwrap_or(&self.judge)
+    }
+
+    /// Returns the number of turns in which the agent failed or was blocked.
+    pub fn failed_turns(&self) -> u64 {
+        self.count_skipped(NoAnswer::is_agent_failure)
+    }
+
+    /// Returns the number of turns that could not be read.
+    pub fn unreadable_turns(&self) -> u64 {
+        self.count_skipped(NoAnswer::is_unreadable)
+    }
+
+    /// Returns the number of turns that needed an answer, which is all but the closing messages.
+    pub fn turns_to_answer(&self) -> u64 {
+        self.turns - self.count_skipped(|reason| reason == NoAnswer::Closing)
+    }
+
+    /// Returns the number of turns that were skipped for each reason that `wanted` accepts.
+    pub fn skipped(&self, wanted: fn(NoAnswer) -> bool) -> BTreeMap<NoVerdict, u64> {
+        let mut reasons = self.reasons.clone();
+        reasons.retain(|reason, _| matches!(reason, NoVerdict::Skipped(why) if wanted(*why)));
+        reasons
+    }
+
+    fn count_skipped(&self, wanted: fn(NoAnswer) -> bool) -> u64 {
+        self.skipped(wanted).values().sum()
     }
 
     /// Returns a metric's mean, if anything has a score for it.
@@ -146,15 +203,16 @@ impl Summary {
     /// Checks that the totals are good enough to publish.
     pub fn check(&self, max_unscored_ratio: f64) -> Result<(), PublishBlocker> {
         let finished_turns = self.scored_turns + self.unscored_turns + self.skipped_turns;
-        let finished_sessions = self.scored_sessions + self.unscored_sessions;
+        let finished_sessions =
+            self.scored_sessions + self.unscored_sessions + self.skipped_sessions;
         if finished_turns < self.turns || finished_sessions < self.sessions {
             return Err(PublishBlocker::Unfinished);
         }
-        if self.skipped_turns * 2 > self.turns {
-            return Err(PublishBlocker::MostlyUnanswered);
+        if self.unreadable_turns() * 2 > self.turns_to_answer() {
+            return Err(PublishBlocker::MostlyUnreadable);
         }
         let unscored = self.unscored();
-        let verdicts = self.turns - self.skipped_turns + self.sessions;
+        let verdicts = self.turns - self.skipped_turns + self.sessions - self.skipped_sessions;
         let ratio = unscored as f64 / verdicts as f64;
         if unscored > UNSCORED_ALWAYS_TOLERATED && ratio > max_unscored_ratio {
             return Err(PublishBlocker::TooManyUnscored { unscored, verdicts });
@@ -162,7 +220,9 @@ impl Summary {
         Ok(())
     }
 
-    pub(super) fn count_scored(&mut self, level: Level) {
+    pub(super) fn count_scored(&mut self, level: Level, gaps: Gaps) {
+        self.blind_verdicts += u64::from(gaps.is_blind);
+        self.cut_verdicts += u64::from(gaps.is_cut);
         match level {
             Level::Turn => self.scored_turns += 1,
             Level::Session => self.scored_sessions += 1,
@@ -189,6 +249,7 @@ mod tests {
             scored_turns: scored,
             unscored_turns: unscored,
             skipped_turns: skipped,
+            reasons: [(NoVerdict::Skipped(NoAnswer::NotFound), skipped)].into(),
             sessions: 1,
             scored_sessions: 1,
             ..Summary::default()
@@ -199,7 +260,7 @@ mod tests {
     #[test]
     fn a_run_is_published_only_with_few_gaps() {
         assert_eq!(check(5, 0, 5), Ok(()));
-        assert_eq!(check(4, 0, 5), Err(PublishBlocker::MostlyUnanswered));
+        assert_eq!(check(4, 0, 5), Err(PublishBlocker::MostlyUnreadable));
         assert_eq!(check(1, 2, 0), Ok(()));
         assert_eq!(check(94, 5, 50), Ok(()));
         let too_many = PublishBlocker::TooManyUnscored {
@@ -213,5 +274,19 @@ mod tests {
         };
         assert_eq!(unjudged.check(0.05), Err(PublishBlocker::Unfinished));
         assert_eq!(Summary::default().check(0.05), Ok(()));
+    }
+
+    #[test]
+    fn crashes_and_closing_messages_hold_no_file_back() {
+        for reason in [NoAnswer::AgentError, NoAnswer::Closing] {
+            let summary = Summary {
+                turns: 10,
+                scored_turns: 1,
+                skipped_turns: 9,
+                reasons: [(NoVerdict::Skipped(reason), 9)].into(),
+                ..Summary::default()
+            };
+            assert_eq!(summary.check(0.05), Ok(()), "{reason}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Finds the distinct instructions among some turns, so that each text is stored once.
+//! The agent's instructions, which many turns share, so that each text is handled only once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -55,9 +55,42 @@ impl DistinctInstructions {
     }
 }
 
+/// Puts `policy` before each turn's instructions. A session that begins with none gets the policy
+/// alone.
+pub(super) fn add_policy(turns: &mut [Turn], policy: &Arc<str>) {
+    let mut distinct = DistinctInstructions::of(turns);
+    for text in &mut distinct.texts {
+        if !text.contains(&**policy) {
+            *text = format!("{policy}\n\n{text}").into();
+        }
+    }
+    distinct.restore(turns);
+    for session in turns.chunk_by_mut(Turn::same_session) {
+        session[0]
+            .instructions
+            .get_or_insert_with(|| Arc::clone(policy));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_policy_joins_the_instructions_unless_they_hold_it() {
+        let mut turns = [None, Some("Be brief."), Some("No refunds. Be kind.")].map(|text| Turn {
+            instructions: text.map(Arc::from),
+            ..Turn::example("q", "a")
+        });
+        add_policy(&mut turns, &"No refunds.".into());
+        let texts = turns.map(|turn| turn.instructions.unwrap().to_string());
+        let expected = [
+            "No refunds.",
+            "No refunds.\n\nBe brief.",
+            "No refunds. Be kind.",
+        ];
+        assert_eq!(texts, expected);
+    }
 
     #[test]
     fn each_text_is_listed_once_and_goes_back_to_its_turns() {

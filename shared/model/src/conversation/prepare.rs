@@ -1,27 +1,46 @@
 //! Makes turns, as a source gave them, ready to be stored and judged.
 
-use super::grounding::mark_ungrounded;
+use std::sync::Arc;
+
+use super::grounding::Grounding;
+use super::instructions::add_policy;
 use super::loops::measure_loops;
-use super::{Answer, Dimension, INTERACTION_KEY, SESSION_KEY, Turn};
+use super::{Answer, ClosingVocabulary, Dimension, INTERACTION_KEY, SESSION_KEY, Turn};
 use crate::mask::Masker;
 
 /// The identity key whose value is known to identify the customer, whatever its shape.
 const CUSTOMER_KEY: &str = "customer_key";
 
+/// The settings that decide how turns are prepared.
+#[derive(Clone, Debug, Default)]
+pub struct Preparation {
+    /// Whether personal data is masked.
+    pub mask: bool,
+    /// The words with which customers end a conversation.
+    pub closings: ClosingVocabulary,
+    /// The agent's business rules, which are added to its instructions.
+    pub policy: Option<Arc<str>>,
+}
+
 /// Skips turns that are too large, measures each session, and masks its personal data.
 ///
 /// `turns` must hold whole sessions, each in order.
-pub fn prepare(turns: &mut [Turn], mask: bool) {
+pub fn prepare(turns: &mut [Turn], preparation: &Preparation) {
+    if let Some(policy) = &preparation.policy {
+        add_policy(turns, policy);
+    }
+    let mut grounding = Grounding::default();
     for session in turns.chunk_by_mut(Turn::same_session) {
         measure_loops(session);
         including_earlier(session, |whole| {
             for turn in whole.iter_mut().filter(|turn| turn.is_too_large()) {
                 turn.skip_as_too_large();
             }
-            if mask {
+            preparation.closings.mark(whole);
+            if preparation.mask {
                 mask_session(whole);
             }
-            mark_ungrounded(whole);
+            grounding.mark(whole);
         });
     }
 }

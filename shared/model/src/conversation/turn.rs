@@ -69,6 +69,27 @@ crate::spelled_enum! {
         TraceGone = "trace_gone",
         /// The trace is past a size limit.
         TooLarge = "too_large",
+        /// The customer only said thanks or goodbye, which needs no answer.
+        Closing = "closing_message",
+    }
+}
+
+impl NoAnswer {
+    /// Returns whether the agent is to blame. Only such a turn has a row in the file, and counts
+    /// against the answer rate.
+    pub fn is_agent_failure(self) -> bool {
+        match self {
+            Self::InputBlocked
+            | Self::OutputBlocked
+            | Self::ReplacedAtReview
+            | Self::AgentError => true,
+            Self::NotFound | Self::TraceGone | Self::TooLarge | Self::Closing => false,
+        }
+    }
+
+    /// Returns whether the agent may well have answered, and it is this program that cannot tell.
+    pub fn is_unreadable(self) -> bool {
+        !self.is_agent_failure() && self != Self::Closing
     }
 }
 
@@ -94,7 +115,20 @@ impl Answer {
     pub fn shown(&self) -> String {
         match self {
             Self::Delivered(text) => text.clone(),
+            Self::Missing(NoAnswer::Closing) => "[no reply to this closing message]".to_owned(),
+            Self::Missing(reason) if reason.is_agent_failure() => {
+                format!("[the agent gave no reply: {reason}]")
+            }
             Self::Missing(reason) => format!("[reply not recorded: {reason}]"),
+        }
+    }
+
+    /// Returns whether the turn says anything about the agent. Any other turn has no row in the
+    /// file, and a session of only such turns has no verdict.
+    pub fn is_assessable(&self) -> bool {
+        match self {
+            Self::Delivered(_) => true,
+            Self::Missing(reason) => reason.is_agent_failure(),
         }
     }
 }
@@ -258,6 +292,12 @@ impl Turn {
         std::iter::once(&*self.user)
             .chain(evidence)
             .chain(self.answer.text())
+    }
+
+    /// Returns whether the agent looked something up whose result was not logged.
+    pub fn has_unrecorded_evidence(&self) -> bool {
+        let mut kinds = self.evidence.iter().map(|evidence| evidence.kind);
+        kinds.any(|kind| kind == EvidenceKind::Unrecorded)
     }
 
     /// Returns whether the turn's text is past the size limit.

@@ -19,8 +19,13 @@ pub const SATISFACTION: &str = "inferredCsiScore";
 pub const RESOLUTION: &str = "resolution";
 /// The name of the metric for whether the agent kept to the point.
 pub const PRECISION: &str = "conversationPrecision";
+/// The name of the metric for the share of turns that the agent answered.
+pub const ANSWER_RATE: &str = "answerRate";
 
-/// The metrics of every run, in the order in which they are asked for and shown.
+/// The definition of the answer rate. Code counts it, and the judge is not asked.
+pub static ANSWER_RATE_METRIC: Metric = built_in(ANSWER_RATE, Level::Turn, Scale::Flag, false);
+
+/// The metrics that the judge scores in every run, in the order in which they are asked for and shown.
 pub static BUILT_IN_METRICS: [Metric; 6] = [
     built_in(JUDGE_SCORE, Level::Turn, Scale::Score, false),
     built_in(ACCURACY, Level::Turn, Scale::Score, false),
@@ -100,6 +105,7 @@ impl Metric {
             SATISFACTION => "Satisfaction",
             RESOLUTION => "Resolved",
             PRECISION => "Precision",
+            ANSWER_RATE => "Answer rate",
             own => own,
         }
     }

@@ -10,7 +10,7 @@ mod stored;
 
 pub use days::{DayRuns, by_day};
 pub use event::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, AuditStage, EventKind};
-pub use plan::{Delivery, Plan, RunKind, SourceKind};
+pub use plan::{Delivery, JudgeChoice, Plan, RunKind, SourceKind};
 pub use state::{
     Audit, Failure, Finished, ItemCounts, LEASE, Phase, PublishedFile, Run, RunStatus, Sample,
 };

@@ -70,6 +70,8 @@ pub struct Plan {
     pub allow_empty: bool,
     /// Whether the judge is the mock, whose scores go nowhere that people would trust them.
     pub mock_judge: bool,
+    /// The agent's own settings for its judge.
+    pub judge: JudgeChoice,
     /// The team's own metrics.
     pub own_metrics: Vec<Metric>,
     /// A digest of everything that decides which turns are read, and how. When it changes, `plan`
@@ -80,6 +82,21 @@ pub struct Plan {
     pub reading_rules: Option<String>,
     /// Where the file goes. A manual run has no file.
     pub delivery: Option<Delivery>,
+}
+
+/// What an agent sets for its own judge. Whatever it leaves out is the same for all agents.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct JudgeChoice {
+    /// The path of the rubric for a turn.
+    pub trace_prompt: Option<String>,
+    /// The path of the rubric for a session.
+    pub session_prompt: Option<String>,
+    /// The path of the agent's business rules.
+    pub policy: Option<String>,
+    /// The path of its own metrics.
+    pub metrics: Option<String>,
+    /// The name of its LLM profile.
+    pub llm_profile: Option<String>,
 }
 
 /// Where a run's file goes.
@@ -113,6 +130,7 @@ impl Plan {
             limit: None,
             allow_empty: false,
             mock_judge: false,
+            judge: JudgeChoice::default(),
             own_metrics: Vec::new(),
             fingerprint: String::new(),
             reading_rules: None,

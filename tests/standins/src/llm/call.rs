@@ -32,6 +32,14 @@ impl Call {
         self.system().contains("inferredCsiScore")
     }
 
+    /// Returns the text of the turn that is being judged alone, without its own tags.
+    pub fn judged_turn(&self) -> Option<String> {
+        let user = self.user();
+        let (conversation, _) = user.split_once("</turn>\n</conversation>\n<turn_to_judge>")?;
+        let (_, last_turn) = conversation.rsplit_once("<turn")?;
+        Some(last_turn.split_once('\n')?.1.to_owned())
+    }
+
     /// Counts the turns that are to be scored together.
     pub fn numbered_turns(&self) -> usize {
         self.texts(&["user"])
