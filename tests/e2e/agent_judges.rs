@@ -1,6 +1,6 @@
 //! Each agent's own judge, and what a change to a judge does to its history.
 
-use af_standins::llm::{Call, Llm};
+use af_standins::llm::{Answer, Call, Llm};
 use serde_json::Value;
 
 use crate::world::*;
@@ -9,6 +9,8 @@ use crate::world::*;
 pub fn two_judges() -> (World, Llm) {
     let mut world = World::with_sessions(2);
     let second = Llm::start();
+    let verdict = r#"{"judgeScore": 1, "accuracyScore": 1, "alucinationScore": 0, "warmth": 1}"#;
+    second.script(move |call| (!call.is_session()).then(|| Answer::text(verdict)));
     world.set("CONFIG_DIR", "settings");
     let agents = "agents:
       - agentId: sales

@@ -32,7 +32,9 @@ fn the_demo_needs_nothing_and_touches_nothing_that_is_configured() {
     for report in array(&world.run("demo --json").json(0)) {
         let lines = world.lines(report);
         assert_eq!(lines[0], HEADER);
-        assert_eq!(report["total_items"], lines.len() - 2);
+        let summary = &report["summary"];
+        let rows = number(&summary["scored_turns"]) + number(&summary["zero_filled_rows"]);
+        assert_eq!(rows as usize, lines.len() - 2);
         for score in ["0.25", "1.00"] {
             let is_there = lines.iter().any(|line| line.starts_with(score));
             assert!(is_there, "no turn scored {score}");

@@ -161,7 +161,10 @@ fn a_turn_with_too_much_text_is_let_go_before_the_rest_of_its_batch_is_read() {
     world.write("big.csv", &table);
     // The 16 large ones take 144 MiB together.
     let ran = run_within(&world, 144, "run --input big.csv");
-    assert_says(&ran.stdout, &["17/33", "unscored or skipped: too_large 16"]);
+    assert_says(
+        &ran.stdout,
+        &["17/33", "turns with no row and no score: too_large 16"],
+    );
 }
 
 #[test]

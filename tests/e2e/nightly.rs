@@ -23,8 +23,7 @@ const VARIED_FILE: &str = concat!(
 "0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"c"|;"c1"
 "0.80"|;"0.90"|;"0.10"|;"2"|;"0"|;"0.75"|;"1"|;"1"|;"call-d"|;""|;"d"|;"d1"
 "0.80"|;"0.90"|;"0.10"|;"37"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"e"|;"e1"
-"0.00"|;"0.00"|;"0.00"|;"12"|;"0"|;"0.75"|;"1"|;"1"|;""|;""|;"e"|;"e2"
-"TOTAL"|;"8"
+"TOTAL"|;"7"
 "#
 );
 
@@ -162,7 +161,7 @@ fn assert_varied_totals(report: &Value) {
     assert_eq!(report["evaluations"], 7);
     assert_eq!(report["avg_score"], 0.8);
     assert_eq!(report["uploaded_to"], Value::Null);
-    assert_eq!(report["summary"]["zero_filled_rows"], 1);
+    assert_eq!(report["summary"]["zero_filled_rows"], 0);
 }
 
 fn assert_one_file_named_in_local_time(world: &World, report: &Value) {

@@ -75,3 +75,20 @@ fn a_day_of_crashes_is_delivered_and_is_a_regression_under_any_judge() {
     assert_eq!(night["summary"]["regressed"], json!(["answerRate"]));
     assert!(findings_of(&world, &night).contains(&"AGENT_FAILURES".to_owned()));
 }
+
+#[test]
+fn a_stored_verdict_on_a_session_that_says_nothing_is_dropped_when_the_run_resumes() {
+    let mut data = chats(DAY, 2);
+    data.extend(unanswered("lost", DAY, "lost", "qual o saldo").build());
+    let world = World::new(Version::V3, data);
+    world.llm.script(|_| Some(quota_spent()));
+    world.night_error("");
+    let insert = "INSERT INTO AGENTFW_EVALUATION_RESULT
+            (RESULT_ID, RUN_ID, JUDGE_TYPE, JUDGE_DIGEST, PROMPT_DIGEST, RUN_ATTEMPT)
+        SELECT ITEM_ID || '-S', RUN_ID, 'SESSION', 'old', 'old', 0
+        FROM AGENTFW_EVALUATION_ITEM WHERE TRACE_ID = 'lost'";
+    assert_eq!(world.open_ledger().execute(insert, []), Ok(1));
+
+    world.llm.script(|_| None);
+    assert_eq!(world.night("", 0)["summary"]["scored_sessions"], 2);
+}

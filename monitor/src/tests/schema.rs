@@ -30,7 +30,7 @@ async fn missing_tables_are_not_created_and_are_found_once_they_exist() {
 async fn an_outdated_sqlite_file_is_upgraded_by_the_first_requests() {
     let monitor = TestMonitor::start().await;
     monitor.deliver("night", monitor.plan(1), &[0.5]).await;
-    let drop_column = "ALTER TABLE @RUN DROP COLUMN QUEUED_BY";
+    let drop_column = "ALTER TABLE @RESULT DROP COLUMN OTHER_DIMENSIONS";
     monitor.execute(drop_column, params![]).await;
     set_schema_version(&monitor, 1).await;
 

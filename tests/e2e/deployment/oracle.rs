@@ -18,7 +18,8 @@ fn the_old_tables_are_adopted_and_their_published_day_stays_published() {
         &world.usage_error("run-agents"),
         &["ADB_TABLE_PREFIX", "init-db"],
     );
-    oracle.execute(PYTHON_TABLES);
+    // Some deployments' tables lack this column, which is then added empty.
+    oracle.execute(&PYTHON_TABLES.replace("RETRY_COUNT NUMBER DEFAULT 0 NOT NULL,", ""));
     assert_says(&world.usage_error("runs"), &["init-db"]);
     for _ in 0..2 {
         world.run("init-db").exits(0);
@@ -256,7 +257,7 @@ fn the_frameworks_tables_give_one_row_a_turn() {
     assert_eq!(world.lines(&report)[1..], rows);
     assert_says(
         &world.prompt_for("olá"),
-        &["[results not recorded]", "<agent>oi</agent>"],
+        &["<unrecorded_result>tools", "<agent>oi</agent>"],
     );
     assert_eq!(report["collection"]["traces_without_session"], 1);
     assert_eq!(report["error"], Value::Null);

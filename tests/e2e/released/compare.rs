@@ -35,6 +35,12 @@ fn unescape(html: &str) -> String {
         .replace("&#62;", ">")
 }
 
+/// Leaves out the answer rate. The release has no such metric, and it is worked out for an
+/// unfinished run whenever that is shown.
+fn released_entries(list: &[Value]) -> impl Iterator<Item = &Value> {
+    list.iter().filter(|entry| entry["metric"] != "answerRate")
+}
+
 /// Describes each difference, with its JSON pointer.
 fn differences(path: &str, found: &Value, expected: &Value) -> Vec<String> {
     let mut all = Vec::new();
@@ -48,10 +54,11 @@ fn differences(path: &str, found: &Value, expected: &Value) -> Vec<String> {
                 }
             }
         }
-        (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
-            for (index, expected) in expected.iter().enumerate() {
-                let path = format!("{path}/{index}");
-                all.extend(differences(&path, &found[index], expected));
+        (Value::Array(found), Value::Array(expected))
+            if released_entries(found).count() == expected.len() =>
+        {
+            for (index, (found, expected)) in released_entries(found).zip(expected).enumerate() {
+                all.extend(differences(&format!("{path}/{index}"), found, expected));
             }
         }
         _ if is_same(found, expected) => {}

@@ -101,7 +101,7 @@ fn a_key_is_suggested_only_when_it_is_close() {
         let hint = format!("did you mean `{suggestion}`?");
         assert_says(with_key(written), &[&hint]);
     }
-    for written in ["model", "policy", "x", "llm_profile", "description"] {
+    for written in ["model", "rules", "x", "provider", "description"] {
         let problem = format!("unknown key `{written}`. The keys here are agentId, enabled");
         let message = assert_says(with_key(written), &[&problem]);
         assert!(!message.contains("did you mean"), "{message}");

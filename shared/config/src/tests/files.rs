@@ -73,7 +73,10 @@ fn each_file_is_read_once_for_settings_and_their_clones() {
     let credentials =
         "langfuse: {agents: [{agentId: a, host: 'http://h', publicKey: p, secretKey: s}]}";
     let write_files = |content: &dyn Fn(ConfigFile) -> &'static str| {
-        for file in ConfigFile::ALL {
+        for file in ConfigFile::ALL
+            .into_iter()
+            .filter(|file| *file != ConfigFile::POLICY)
+        {
             let path = file.expected_path(&settings_in_use.variables);
             std::fs::create_dir_all(std::path::Path::new(&path).parent().unwrap()).unwrap();
             std::fs::write(path, content(file)).unwrap();

@@ -289,7 +289,7 @@ async fn a_score_stands_until_its_prompt_changes(database: &TestDatabase) {
     let recorded = ledger.recorded(&batch()).await.unwrap();
     let key = batch().item(2).result(TurnLevel);
     let expected = RecordedVerdict {
-        judge_digest: "new".into(),
+        judge_digest: "p".into(),
         prompt_digest: "p".into(),
         is_scored: true,
         attempt: 0,
@@ -360,7 +360,7 @@ async fn the_file_joins_each_turn_to_its_session(database: &TestDatabase) {
     assert_eq!(summary.unscored_sessions, 1);
     let reasons = [
         (NoVerdict::Unscored(Unscored::BadReply), 1),
-        (NoVerdict::Skipped(NoAnswer::TraceGone), 1),
+        (NoVerdict::Skipped(NoAnswer::AgentError), 1),
     ];
     assert_eq!(summary.reasons, reasons.into());
 }
@@ -497,7 +497,7 @@ async fn metrics_findings_and_the_bill_are_read_back(database: &TestDatabase) {
         let history = ledger
             .dimension_history("billing", plan().window.start, &dimension, value)
             .await;
-        assert_eq!(history.unwrap()[&run.id].len(), 3);
+        assert_eq!(history.unwrap()[&run.id].len(), 4);
     }
 }
 

@@ -6,7 +6,7 @@ use af_config::{Settings, Variables};
 use af_db::DbOptions;
 use af_model::analysis::Analysis;
 use af_model::collection::Collection;
-use af_model::conversation::{Answer, Dimension, Level, TraceRef, Turn};
+use af_model::conversation::{Answer, Dimension, Level, NoAnswer, TraceRef, Turn};
 use af_model::ids::{BatchId, RunId};
 use af_model::judging::{Judgement, Metric, Outcome, Unscored, Verdict};
 use af_model::run::{Plan, Run, RunKind, SourceKind, StoredRun};
@@ -124,7 +124,10 @@ pub fn turns() -> Vec<Turn> {
     };
     vec![
         instructed(answered(&trace("b1", "b"))),
-        Turn::unread(&trace("b2", "b")),
+        Turn {
+            answer: Answer::Missing(NoAnswer::AgentError),
+            ..Turn::unread(&trace("b2", "b"))
+        },
         instructed(answered(&trace("a1", "a"))),
     ]
 }
