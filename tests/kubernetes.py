@@ -328,7 +328,7 @@ def check_alerts() -> None:
     source = (ROOT / "monitor/src/prometheus.rs").read_text("utf-8")
     for alert, expression in rules.items():
         gauges = re.findall(r"af_evaluator_(\w+)", expression)
-        check(f"{alert} reads the monitor's gauges", all(f'"{gauge}"' in source for gauge in gauges))
+        check(f"{alert} reads the monitor's gauges", all(f'"af_evaluator_{gauge}"' in source for gauge in gauges))
         check(f"{alert} is documented", f"`{alert}`" in (ROOT / "docs/kubernetes.md").read_text("utf-8"))
 
 
