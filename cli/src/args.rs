@@ -52,6 +52,8 @@ pub enum Command {
     },
     /// Show a run's metrics and findings, compare a day's agents, or write out every result
     Report(ReportArgs),
+    /// Say whether run B scores better than run A, or one release better than another
+    Compare(CompareArgs),
     /// Write a random sample of a run as a sheet for people to score
     Label(LabelArgs),
     /// Measure the judge against people's labels, or against another judge
@@ -113,6 +115,38 @@ pub struct ReportArgs {
     /// Write every result, with its rationale, to standard output
     #[arg(long, value_name = "FORMAT", requires = "run_id")]
     pub results: Option<ResultsFormat>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct CompareArgs {
+    /// The id of the run to compare with; with --by, a value of that dimension
+    pub a: String,
+    /// The id of the run, or the value, that is being tested
+    pub b: String,
+    /// Compare two values of this dimension, such as release, over the days from --from to --to
+    #[arg(long, value_name = "DIMENSION", requires = "from")]
+    pub by: Option<String>,
+    #[command(flatten)]
+    pub period: PeriodArgs,
+    /// Exit with 1 if B is clearly worse on any metric
+    #[arg(long)]
+    pub fail_if_worse: bool,
+    /// Compare even scores that different judges gave
+    #[arg(long)]
+    pub allow_different_judges: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct PeriodArgs {
+    /// The first day
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "to")]
+    pub from: Option<NaiveDate>,
+    /// The last day, which is included
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "from")]
+    pub to: Option<NaiveDate>,
+    /// Only this agent's days
+    #[arg(long, requires = "from")]
+    pub agent_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -10,6 +10,7 @@ mod agent_judges;
 mod aws;
 mod captured;
 mod commands;
+mod compare;
 mod deployment;
 mod docs;
 #[cfg(unix)]

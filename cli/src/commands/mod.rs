@@ -1,6 +1,7 @@
 //! One module for each command, or family of commands.
 
 mod calibrate;
+mod compare;
 mod database;
 mod demo;
 mod doctor;
@@ -11,6 +12,7 @@ mod inspect;
 mod label;
 mod monitor;
 mod night;
+mod period;
 mod report;
 mod sfn;
 mod show_config;
@@ -41,6 +43,7 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Run(args) => return night::run_period(settings()?, args, output).await,
         Command::Sfn(args) => return sfn::run(&Variables::load()?, args, output).await,
         Command::Doctor(args) => return doctor::run(&settings()?, args, output).await,
+        Command::Compare(args) => return compare::run(&settings()?, args, output).await,
         Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
 
         Command::Runs { limit } => history::runs(&settings()?, limit, output).await?,

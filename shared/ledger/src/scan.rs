@@ -47,8 +47,8 @@ impl Ledger {
         add: fn(&mut S, &SessionScores),
     ) -> Result<S> {
         let select = format!(
-            "SELECT i.ITEM_ID, i.FIRST_ITEM_ID, i.SKIP_REASON, i.IS_REPEAT, i.INTENT_STREAK,
-                i.UNGROUNDED, {},
+            "SELECT i.ITEM_ID, i.FIRST_ITEM_ID, i.SESSION_ID, i.SKIP_REASON, i.IS_REPEAT,
+                i.INTENT_STREAK, i.UNGROUNDED, {},
                 t.UNSCORED_REASON AS TURN_UNSCORED, t.OWN_SCORES AS TURN_OWN_SCORES, {},
                 t.IS_BLIND AS TURN_IS_BLIND, t.CUT_CHARS AS TURN_CUT_CHARS,
                 s.IS_BLIND AS SESSION_IS_BLIND, s.CUT_CHARS AS SESSION_CUT_CHARS,
@@ -73,6 +73,7 @@ impl Ledger {
                             add(&mut state, &session);
                         }
                         session.turns.clear();
+                        session.session_id = row.get("SESSION_ID")?;
                         session.verdict = read_verdict(row, Level::Session)?;
                     }
                     session.turns.push(turn);

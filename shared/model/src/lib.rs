@@ -28,6 +28,8 @@ pub mod stats;
 
 pub mod analysis;
 
+pub mod comparison;
+
 pub mod export;
 
 pub mod run;

@@ -2,6 +2,8 @@
 
 #![warn(missing_docs)]
 
+mod comparison;
+
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
 use af_model::collection::Collection;
@@ -13,6 +15,7 @@ use af_model::judging::metric::JUDGE_SCORE;
 use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
+pub use comparison::{Comparison, JudgedRun};
 use serde::Serialize;
 
 /// How a run stands.

@@ -63,6 +63,16 @@ impl VerdictState {
         }
     }
 
+    /// Returns a turn's value for a metric, which can also be the answer rate.
+    pub fn turn_value(&self, metric: &str) -> Option<f64> {
+        match self {
+            _ if metric != ANSWER_RATE => self.score(metric),
+            Self::Pending => None,
+            Self::Missing(NoVerdict::Skipped(reason)) => reason.is_agent_failure().then_some(0.0),
+            Self::Missing(NoVerdict::Unscored(_)) | Self::Scored(..) => Some(1.0),
+        }
+    }
+
     fn is_scored(&self) -> bool {
         matches!(self, Self::Scored(..))
     }
@@ -96,6 +106,8 @@ pub struct TurnScores {
 /// A session's scores and those of its turns.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SessionScores {
+    /// The session's id, as the source spells it.
+    pub session_id: String,
     /// The turns, in order.
     pub turns: Vec<TurnScores>,
     /// The verdict on the whole session.
@@ -254,9 +266,10 @@ impl Tally {
             });
             sums.clusters.add(session_number, value);
         };
-        if level == Level::Turn && *verdict != VerdictState::Pending {
-            let is_answered = !matches!(verdict, VerdictState::Missing(NoVerdict::Skipped(_)));
-            add_value(ANSWER_RATE.into(), f64::from(is_answered));
+        if level == Level::Turn
+            && let Some(value) = verdict.turn_value(ANSWER_RATE)
+        {
+            add_value(ANSWER_RATE.into(), value);
         }
         if let VerdictState::Scored(scores, _) = verdict {
             for (name, score) in scores {
@@ -309,6 +322,7 @@ mod tests {
         let skipped = |reason| turn("r", VerdictState::Missing(NoVerdict::Skipped(reason)));
         let mut analysis = Analysis::new(&[], Vec::new());
         analysis.add(&SessionScores {
+            session_id: String::new(),
             turns: vec![
                 turn("r", scored("q", 1.0)),
                 skipped(NoAnswer::AgentError),
@@ -318,6 +332,7 @@ mod tests {
             verdict: scored("solved", 0.0),
         });
         analysis.add(&SessionScores {
+            session_id: String::new(),
             turns: vec![skipped(NoAnswer::NotFound)],
             verdict: VerdictState::Pending,
         });
@@ -334,6 +349,7 @@ mod tests {
         let unscored = VerdictState::Missing(NoVerdict::Unscored(Unscored::BadReply));
         let mut analysis = Analysis::new(&[Dimension::named("release")], Vec::new());
         analysis.add(&SessionScores {
+            session_id: String::new(),
             turns: vec![
                 turn("r1", scored("q", 1.0)),
                 turn("r2", scored("q", 0.5)),
@@ -342,6 +358,7 @@ mod tests {
             verdict: scored("solved", 1.0),
         });
         analysis.add(&SessionScores {
+            session_id: String::new(),
             turns: vec![turn("r1", scored("q", 0.0))],
             verdict: scored("solved", 0.0),
         });

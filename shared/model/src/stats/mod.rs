@@ -5,14 +5,18 @@
 //! session as the unit of sampling. In statistical terms, a session is a cluster.
 
 pub mod agreement;
+mod difference;
 mod interval;
+mod pool;
 pub mod regression;
 
+pub use difference::{Difference, DifferenceBounds};
 pub use interval::{Clusters, Estimate};
+pub use pool::pool;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// A 95% interval leaves this probability on each side.
-const INTERVAL_TAIL: f64 = 0.025;
+pub(crate) const INTERVAL_TAIL: f64 = 0.025;
 /// One session gives no degrees of freedom, for which Student's t is not defined.
 const MIN_DEGREES_OF_FREEDOM: f64 = 1.0;
 /// Past this, Student's t is as good as normal, and the search for its quantile is slow.
@@ -42,7 +46,7 @@ fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 /// Rounds a result to six decimals.
-fn rounded(value: f64) -> f64 {
+pub(crate) fn rounded(value: f64) -> f64 {
     // Adding zero turns -0 into 0, which would otherwise print with its sign.
     (value * ROUNDING_FACTOR).round() / ROUNDING_FACTOR + 0.0
 }

@@ -83,18 +83,10 @@ impl Clusters {
     /// the coverage.
     pub fn estimate(&self, eligible: u64) -> Option<Estimate> {
         let sums = self.sums();
-        let mut found = sums.clustered_mean()?;
-        found.mean = found.mean.clamp(0.0, 1.0);
-        let bounds = interval(&found);
-        Some(Estimate {
-            mean: rounded(found.mean),
-            low: rounded(bounds.low),
-            high: rounded(bounds.high),
-            n: sums.size as u64,
-            sessions: found.sessions,
-            coverage: rounded(sums.size / (eligible as f64).max(sums.size)),
-            std_error: rounded(found.std_error),
-        })
+        Some(
+            sums.clustered_mean()?
+                .estimate(sums.size as u64, eligible as f64),
+        )
     }
 
     /// Returns the mean of values on any scale, or `None` if there are no values.
@@ -118,6 +110,23 @@ pub(super) struct ClusteredMean {
     /// The degrees of freedom of the standard error.
     pub degrees_of_freedom: f64,
     pub sessions: u64,
+}
+
+impl ClusteredMean {
+    /// Adds the interval to a mean of `n` values from 0 to 1, out of `eligible` possible ones.
+    pub fn estimate(mut self, n: u64, eligible: f64) -> Estimate {
+        self.mean = self.mean.clamp(0.0, 1.0);
+        let bounds = interval(&self);
+        Estimate {
+            mean: rounded(self.mean),
+            low: rounded(bounds.low),
+            high: rounded(bounds.high),
+            n,
+            sessions: self.sessions,
+            coverage: rounded(n as f64 / eligible.max(n as f64)),
+            std_error: rounded(self.std_error),
+        }
+    }
 }
 
 /// The values of one session.

@@ -1,0 +1,61 @@
+//! Combines the estimates of several days into one.
+
+use super::Estimate;
+use super::interval::ClusteredMean;
+
+/// Returns the estimate over all the sessions of `days`, or `None` if there are none.
+pub fn pool(days: &[Estimate]) -> Option<Estimate> {
+    if let [only] = days {
+        return Some(*only);
+    }
+    let n: u64 = days.iter().map(|day| day.n).sum();
+    if n == 0 {
+        return None;
+    }
+    let weight = |day: &Estimate| day.n as f64 / n as f64;
+    let mean: f64 = days.iter().map(|day| weight(day) * day.mean).sum();
+    // A day's own error measures its sessions against its own mean, and not against the pooled one.
+    let variance_of = |day: &Estimate| {
+        let offset = (day.mean - mean).powi(2) / day.sessions as f64;
+        weight(day).powi(2) * (day.std_error.powi(2) + offset)
+    };
+    let sessions: u64 = days.iter().map(|day| day.sessions).sum();
+    let pooled = ClusteredMean {
+        mean,
+        std_error: days.iter().map(variance_of).sum::<f64>().sqrt(),
+        degrees_of_freedom: sessions as f64 - 1.0,
+        sessions,
+    };
+    let eligible: f64 = days.iter().map(|day| day.n as f64 / day.coverage).sum();
+    Some(pooled.estimate(n, eligible))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::Clusters;
+
+    #[test]
+    fn pooled_days_give_about_what_their_sessions_give_together() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut together = Clusters::default();
+        let mut days = Vec::new();
+        for (day, sessions) in [40, 200, 90].into_iter().enumerate() {
+            let mut clusters = Clusters::default();
+            for session in 0..sessions {
+                let level = 0.15 * day as f64 + 0.5 * random.f64();
+                for _ in 0..random.usize(1..6) {
+                    clusters.add(session, level);
+                    together.add(1000 * day as u64 + session, level);
+                }
+            }
+            days.extend(clusters.estimate(0));
+        }
+        let pooled = pool(&days).unwrap();
+        let expected = together.estimate(0).unwrap();
+        assert_eq!((pooled.n, pooled.sessions), (expected.n, expected.sessions));
+        assert!((pooled.mean - expected.mean).abs() < 1e-5);
+        assert!((pooled.std_error / expected.std_error - 1.0).abs() < 0.05);
+        assert_eq!(pool(&[]), None);
+    }
+}

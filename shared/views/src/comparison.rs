@@ -1,0 +1,218 @@
+//! Compares two runs, or two values of a dimension over some days.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use af_ledger::Ledger;
+use af_model::analysis::Summary;
+use af_model::comparison::{self, DayEstimates, Differences, FirstRun, Pairing, Pairs};
+use af_model::conversation::{Dimension, Level};
+use af_model::fault::{FaultKind, Result};
+use af_model::judging::Metric;
+use af_model::run::{Run, StoredRun};
+use serde::Serialize;
+
+/// An error lists at most this many of a dimension's values.
+const MAX_VALUES_LISTED: usize = 20;
+
+/// How B differs from A.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    /// The id of run A, or the dimension's first value.
+    pub a: String,
+    /// The same for B.
+    pub b: String,
+    /// The difference in each metric.
+    #[serde(flatten)]
+    pub differences: Differences,
+    /// The sessions that both runs hold.
+    #[serde(flatten)]
+    pub pairs: Pairs,
+    /// The levels at which more than one judge gave the scores. A difference there may be the
+    /// judge's, and not the agent's.
+    pub mixed_judges: BTreeSet<Level>,
+    /// The definitions of the metrics, in the order in which they are shown.
+    #[serde(skip)]
+    pub definitions: Vec<Metric>,
+}
+
+/// A run that has been judged to its end.
+#[derive(Clone, Copy)]
+pub struct JudgedRun<'a> {
+    /// The run.
+    pub run: &'a Run,
+    /// Its totals and metrics.
+    pub summary: &'a Summary,
+}
+
+impl<'a> JudgedRun<'a> {
+    /// Returns the run with its summary, or an error that says why it has none.
+    pub fn of(stored: &'a StoredRun) -> Result<Self> {
+        let judged = stored.ours().and_then(Self::if_judged);
+        judged.ok_or_else(|| {
+            let remedy = match stored {
+                StoredRun::Ours(_) => "Finish it first",
+                StoredRun::Python(_) => "It is the Python evaluator's, so judge its period again",
+            };
+            FaultKind::BadRequest.because(format!("run {} has no metrics. {remedy}", stored.id()))
+        })
+    }
+
+    /// Returns the run with its summary, if it has one.
+    pub fn if_judged(run: &'a Run) -> Option<Self> {
+        let summary = run.summary()?;
+        Some(Self { run, summary })
+    }
+
+    fn estimates(&self) -> DayEstimates {
+        DayEstimates {
+            day: self.run.plan.day,
+            metrics: self.summary.metrics.clone(),
+        }
+    }
+}
+
+impl Comparison {
+    /// Compares two runs. With `pair`, it reads both whole, to match the sessions that they share.
+    pub async fn of_runs(
+        ledger: &Ledger,
+        a: JudgedRun<'_>,
+        b: JudgedRun<'_>,
+        pair: bool,
+    ) -> Result<Self> {
+        let definitions = definitions(&[a, b]);
+        let pairs = match pair {
+            true => pair_sessions(ledger, &definitions, a, b).await?,
+            false => Pairs::default(),
+        };
+        let differences =
+            comparison::compare(&definitions, &[a.estimates()], &[b.estimates()], &pairs);
+        Ok(Self {
+            a: a.run.id.to_string(),
+            b: b.run.id.to_string(),
+            differences,
+            pairs,
+            mixed_judges: mixed_judges(&definitions, &[a, b]),
+            definitions,
+        })
+    }
+
+    /// Compares two values of a dimension, over the turns and sessions of some runs.
+    pub async fn of_values(
+        ledger: &Ledger,
+        runs: &[JudgedRun<'_>],
+        dimension: &Dimension,
+        values: [&str; 2],
+    ) -> Result<Self> {
+        let mut days_by_value = BTreeMap::<String, Vec<DayEstimates>>::new();
+        let mut used = Vec::new();
+        for judged in runs {
+            let by_value = estimates_by_value(ledger, judged.run, dimension).await?;
+            if values.iter().any(|value| by_value.contains_key(*value)) {
+                used.push(*judged);
+            }
+            for (value, estimates) in by_value {
+                days_by_value.entry(value).or_default().push(estimates);
+            }
+        }
+        let [a, b] = values.map(|value| days_of(&days_by_value, dimension, value));
+        let definitions = definitions(&used);
+        let pairs = Pairs::default();
+        Ok(Self {
+            a: values[0].to_owned(),
+            b: values[1].to_owned(),
+            differences: comparison::compare(&definitions, a?, b?, &pairs),
+            pairs,
+            mixed_judges: mixed_judges(&definitions, &used),
+            definitions,
+        })
+    }
+}
+
+/// Returns each metric that any of the runs defines.
+pub fn definitions(runs: &[JudgedRun]) -> Vec<Metric> {
+    let mut all: Vec<Metric> = Vec::new();
+    for metric in runs.iter().flat_map(|judged| judged.summary.definitions()) {
+        if all.iter().all(|known| known.name != metric.name) {
+            all.push(metric.clone());
+        }
+    }
+    all
+}
+
+/// Returns the levels at which the runs did not all have the same judge.
+pub fn mixed_judges(definitions: &[Metric], runs: &[JudgedRun]) -> BTreeSet<Level> {
+    let is_mixed = |metric: &&Metric| {
+        let summaries = runs.iter().map(|judged| judged.summary);
+        let judges: BTreeSet<_> = summaries
+            .filter(|summary| summary.mean(&metric.name).is_some())
+            .map(|summary| summary.judge_of(metric))
+            .collect();
+        judges.len() > 1
+    };
+    let mixed = definitions.iter().filter(is_mixed);
+    mixed.map(|metric| metric.level).collect()
+}
+
+async fn pair_sessions(
+    ledger: &Ledger,
+    definitions: &[Metric],
+    a: JudgedRun<'_>,
+    b: JudgedRun<'_>,
+) -> Result<Pairs> {
+    let metrics = definitions.to_vec();
+    let summary = a.summary.clone();
+    let start = move || FirstRun::new(&metrics, &summary);
+    let first = Arc::new(
+        ledger
+            .fold_sessions(&a.run.id, start, FirstRun::add)
+            .await?,
+    );
+
+    let summary = b.summary.clone();
+    let start = move || Pairing::new(Arc::clone(&first), &summary);
+    let pairing = ledger.fold_sessions(&b.run.id, start, Pairing::add).await?;
+    Ok(pairing.finish())
+}
+
+async fn estimates_by_value(
+    ledger: &Ledger,
+    run: &Run,
+    dimension: &Dimension,
+) -> Result<BTreeMap<String, DayEstimates>> {
+    let mut by_value = BTreeMap::new();
+    for split in ledger.dimension_metrics(&run.id).await? {
+        if split.dimension == *dimension {
+            let of_value = by_value.entry(split.value).or_insert(DayEstimates {
+                day: run.plan.day,
+                metrics: BTreeMap::new(),
+            });
+            of_value.metrics.insert(split.metric, split.estimate);
+        }
+    }
+    Ok(by_value)
+}
+
+fn days_of<'a>(
+    days_by_value: &'a BTreeMap<String, Vec<DayEstimates>>,
+    dimension: &Dimension,
+    value: &str,
+) -> Result<&'a [DayEstimates]> {
+    if let Some(days) = days_by_value.get(value) {
+        return Ok(days);
+    }
+    let seen: Vec<_> = days_by_value
+        .keys()
+        .take(MAX_VALUES_LISTED)
+        .cloned()
+        .collect();
+    let remedy = if seen.is_empty() {
+        "Check the dimension's name. A metadata key must be listed under the agent's `dimensions`"
+            .to_owned()
+    } else {
+        format!("Choose from: {}", seen.join(", "))
+    };
+    Err(FaultKind::BadRequest.because(format!(
+        "those days have no scores with the {dimension} `{value}`. {remedy}"
+    )))
+}
