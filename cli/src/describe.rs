@@ -36,6 +36,23 @@ pub fn in_metric_order<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a s
     names
 }
 
+/// Says what a day held besides the agent's turns, a sentence each.
+pub fn left_out(collection: &Collection) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if !collection.environments_seen.is_empty() {
+        let environments = list_counts(&collection.environments_seen);
+        sentences.push(format!("Turns by environment: {environments}."));
+    }
+    if collection.traces_without_session > 0 {
+        let turns = collection.traces_without_session;
+        sentences.push(format!("Turns left out for having no session: {turns}."));
+    }
+    for left_out in collection.left_out() {
+        sentences.push(format!("Traces {left_out}."));
+    }
+    sentences
+}
+
 /// Returns whatever a reader of the run's numbers should also know, a line each.
 pub fn notes(report: &Report) -> Vec<String> {
     let mut notes = Vec::new();
@@ -84,26 +101,28 @@ fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
 }
 
 fn collection_notes(report: &Report, collection: &Collection) -> Vec<String> {
-    let mut left_out = vec![("having no session", collection.traces_without_session)];
-    // In Langfuse, most traces without a customer's message are simply not conversations.
-    if report.source == SourceKind::File.as_str() {
-        let turns = collection.excluded_for(Exclusion::NoCustomerMessage);
-        left_out.push(("having no customer's message", turns));
-    }
-    left_out.push((
-        "a session of too many turns",
-        collection.excluded_for(Exclusion::SessionTooLong),
-    ));
-    left_out.push((
-        "an id that is too long",
-        collection.excluded_for(Exclusion::IdTooLong),
-    ));
-
     let mut notes = Vec::new();
-    for (reason, turns) in left_out {
-        if turns > 0 {
-            notes.push(format!("turns left out for {reason}: {turns}"));
+    if collection.traces_without_session > 0 {
+        let turns = collection.traces_without_session;
+        notes.push(format!("turns left out for having no session: {turns}"));
+    }
+    for left_out in collection.left_out() {
+        // In Langfuse, these are simply not the agent's conversations.
+        let is_routine = match left_out.reason {
+            Exclusion::Audit | Exclusion::InternalEnvironment | Exclusion::HealthCheck => true,
+            Exclusion::NoCustomerMessage => report.source != SourceKind::File.as_str(),
+            _ => false,
+        };
+        if !is_routine {
+            notes.push(format!("turns {left_out}"));
         }
+    }
+    let has_listed_environments = [Exclusion::Experiment, Exclusion::TestEnvironment]
+        .into_iter()
+        .any(|reason| collection.excluded_for(reason) > 0);
+    if collection.environments_seen.len() > 1 && !has_listed_environments {
+        let environments = list_counts(&collection.environments_seen);
+        notes.push(format!("turns by environment: {environments}"));
     }
     if collection.rows_missed > 0 {
         notes.push(format!(

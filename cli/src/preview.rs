@@ -17,10 +17,12 @@ pub struct Preview<'a> {
     mask_pii: bool,
     /// What the day held.
     pub collection: Collection,
-    /// The agent's turns.
+    /// The agent's traces, with those of their sessions from just outside the window.
     pub turns: Vec<TraceRef>,
     /// The turns that a night leaves out because they have no session.
     pub turns_without_session: Vec<TraceRef>,
+    /// The ids of the traces that were read, and in which no turn begins.
+    pub traces_without_turn: Vec<String>,
 }
 
 impl<'a> Preview<'a> {
@@ -30,7 +32,7 @@ impl<'a> Preview<'a> {
         let scan = source
             .scan(plan, &mut ScanProgress::default(), &mut index)
             .await?;
-        let turns_without_session = index.turns_without_session(plan.window);
+        let turns_without_session = index.turns_without_session(&plan.scope(), scan.profile);
         let IndexedDay { turns, collection } = af_collect::finish_index(index, plan, scan);
         Ok(Self {
             plan,
@@ -39,6 +41,7 @@ impl<'a> Preview<'a> {
             collection,
             turns,
             turns_without_session,
+            traces_without_turn: Vec::new(),
         })
     }
 
@@ -60,10 +63,9 @@ impl<'a> Preview<'a> {
             ..self.plan.sampling_rule()
         };
         let traces = rule.sessions(&mut self.turns).concat();
-        let mut turns = self
-            .source
-            .read(self.plan, self.collection.profile, &traces)
-            .await?;
+        let mut turns = self.source.read(self.plan, &traces).await?;
+        let without_turn = af_collect::traces_without_turn(&traces, &turns);
+        self.traces_without_turn = without_turn.into_iter().map(str::to_owned).collect();
         prepare(&mut turns, self.mask_pii);
         Ok(turns)
     }

@@ -7,4 +7,6 @@ agents:
     langfuse_agent_aliases: []  # List its names in traces. With none, every turn is its own.
     gcs_prefix: default         # Its files go into this folder at the destination.
     trace_profile: auto         # Its traces are read as auto, agent_framework or generic.
+    include: {}                 # Judge only these traces, such as {environment: [production]}.
+    exclude: {}                 # Leave these traces out, such as {tag: [loadtest]}.
     allow_empty: false          # With true, a day with no session gets an empty file.

@@ -9,6 +9,7 @@ use af_export::Outputs;
 use af_langfuse::Langfuse;
 use af_ledger::{Ledger, SchemaState};
 use af_llm::{Caller, Halt, Llm, Meter};
+use af_model::collection::Exclusion;
 use af_model::conversation::Turn;
 use af_model::judging::{Outcome, PromptKind, PromptScope, PromptTemplate};
 use af_model::run::SourceKind;
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{night, open_ledger};
 use crate::args::DoctorArgs;
+use crate::describe;
 use crate::output::Output;
 use crate::preview::Preview;
 
@@ -188,18 +190,27 @@ async fn check_traces(settings: &Settings, request: &Request, agent: &Agent) -> 
         .filter(|turn| turn.answer.text().is_some())
         .count();
     let collection = &preview.collection;
-    let found = format!(
+    let mut found = format!(
         "{day} has {} turns in {} sessions, by the {} profile. Turns by agent: {}. {answered} of \
-         {} turns read have an answer",
+         {} turns read have an answer.",
         collection.turns,
         collection.sessions(),
         collection.profile,
         list_counts(&collection.agents_seen),
         turns.len()
     );
-    if answered * 2 < turns.len() {
+    for sentence in describe::left_out(collection) {
+        found += &format!(" {sentence}");
+    }
+    let unanswered = turns.iter().filter(|turn| turn.answer.text().is_none());
+    let mut places = unanswered.flat_map(|turn| &turn.read_from);
+    if let Some(looked) = places.find(|from| from.part == "answer") {
+        found += &format!(" One answer is {}.", looked.place);
+    }
+    let is_mostly_unknown = collection.excluded_for(Exclusion::UnknownShape) > collection.turns;
+    if answered * 2 < turns.len() || is_mostly_unknown {
         return Err(failed(format!(
-            "{found}. Check trace_profile and configs/trace_profiles.yaml"
+            "{found} Check trace_profile and configs/trace_profiles.yaml"
         )));
     }
     Ok(found)

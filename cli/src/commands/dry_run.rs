@@ -54,7 +54,8 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     let mut preview = Preview::index(settings, plan).await?;
     preview.check_not_empty()?;
     let sample = plan.sampling_rule().sessions(&mut preview.turns);
-    let sampled_turns = sample.iter().map(|session| session.len()).sum();
+    let traces = sample.iter().flat_map(|session| session.iter());
+    let sampled_traces = traces.filter(|trace| trace.is_within_window()).count();
     let sessions: Vec<_> = sample
         .iter()
         .map(|session| session[0].session_id.clone())
@@ -64,10 +65,12 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
         .read_sessions(sessions.len().min(MAX_SESSIONS_READ))
         .await?;
     let usage_of_read = estimate_usage(&render_calls(settings, &read)?);
-    let estimate = Spend::new(
-        scale(usage_of_read, read.len(), sampled_turns),
-        billing.prices,
-    );
+    // A trace can hold several turns, or none, so the estimate is scaled by traces.
+    let with_turns = read.chunk_by(|a, b| a.trace_id == b.trace_id).count();
+    let traces_read = with_turns + preview.traces_without_turn.len();
+    let usage = scale(usage_of_read, traces_read, sampled_traces);
+    let sampled_turns = read.len() * sampled_traces / traces_read.max(1);
+    let estimate = Spend::new(usage, billing.prices);
     Ok(DryRun {
         agent_id: plan.agent_id.clone(),
         day: plan.day,
@@ -90,8 +93,8 @@ fn estimate_usage(calls: &[RenderedCall]) -> Usage {
     usage
 }
 
-fn scale(usage: Usage, from_turns: usize, to_turns: usize) -> Usage {
-    let scaled = |count: u64| count * to_turns as u64 / from_turns.max(1) as u64;
+fn scale(usage: Usage, from_traces: usize, to_traces: usize) -> Usage {
+    let scaled = |count: u64| count * to_traces as u64 / from_traces.max(1) as u64;
     Usage {
         calls: scaled(usage.calls),
         prompt_tokens: scaled(usage.prompt_tokens),

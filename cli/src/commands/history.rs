@@ -46,7 +46,8 @@ fn describe_runs(reports: &[Report], zone: Tz) -> String {
 }
 
 fn run_row(report: &Report, zone: Tz) -> [String; 8] {
-    let day = report.day.unwrap_or(local_day(report.period_start, zone));
+    let start = report.period_start.unwrap_or(report.created_at);
+    let day = report.day.unwrap_or(local_day(start, zone));
     [
         report.run_id.to_string(),
         report.agent_id.clone(),
@@ -61,12 +62,20 @@ fn run_row(report: &Report, zone: Tz) -> [String; 8] {
 
 fn describe_progress(progress: &Progress, zone: Tz) -> String {
     let report = &progress.report;
-    let start = local_time(report.period_start, zone);
-    let end = local_time(report.period_end, zone);
+    let period = match (report.period_start, report.period_end) {
+        (Some(start), Some(end)) => {
+            format!(
+                "{} to {} ({zone})",
+                local_time(start, zone),
+                local_time(end, zone)
+            )
+        }
+        _ => "all that its input holds".to_owned(),
+    };
     let mut facts = vec![
         format!("run: {}", report.run_id),
         format!("agent: {}", report.agent_id),
-        format!("period: {start} to {end} ({zone})"),
+        format!("period: {period}"),
         format!("status: {}", describe::status(report)),
         format!(
             "turns: {} of {} ({}%), {} unscored",

@@ -4,6 +4,7 @@
 use std::process::ExitCode;
 
 use af_config::{Agent, ConfigError, ConfigFile, Destination, Settings, Shown};
+use af_model::collection::FilterRule;
 use serde_json::{Map, Value, json};
 
 use crate::output::{Output, or_dash, table};
@@ -186,6 +187,8 @@ fn show_agent(agent: &Agent, file: &str) -> Vec<Shown> {
 
 /// Returns each key of an agent's entry, with its value.
 fn agent_values(agent: &Agent) -> Vec<(&'static str, String)> {
+    let own_profile = agent.own_profile.as_deref();
+    let profile = own_profile.unwrap_or(agent.profile.as_str());
     vec![
         ("enabled", agent.enabled.to_string()),
         ("daysBack", agent.days_back.to_string()),
@@ -195,7 +198,9 @@ fn agent_values(agent: &Agent) -> Vec<(&'static str, String)> {
             format!("[{}]", agent.aliases.join(", ")),
         ),
         ("gcs_prefix", agent.folder.clone()),
-        ("trace_profile", agent.profile.to_string()),
+        ("trace_profile", profile.to_owned()),
+        ("include", FilterRule::describe_all(&agent.filter.include)),
+        ("exclude", FilterRule::describe_all(&agent.filter.exclude)),
         ("allow_empty", agent.allow_empty.to_string()),
     ]
 }

@@ -1,8 +1,9 @@
 //! Fetches a batch's turns, masks them, and stores them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use af_model::conversation::{Turn, prepare};
+use af_model::conversation::{TraceProfile, TraceRef, Turn, prepare};
 use af_model::ids::BatchId;
 use af_model::run::{EventKind, Run};
 use af_step::{Context, Result, StepStatus};
@@ -10,6 +11,15 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::Collect;
+
+/// Returns the ids of the window's traces in which no turn begins. Each is a part of a turn that
+/// began in another trace, a repeat of one, or a side task.
+pub fn traces_without_turn<'a>(traces: &'a [TraceRef], turns: &[Turn]) -> Vec<&'a str> {
+    let with_turn: HashSet<_> = turns.iter().map(|turn| &turn.trace_id).collect();
+    let within = traces.iter().filter(|trace| trace.is_within_window());
+    let without_turn = within.filter(|trace| !with_turn.contains(&trace.trace_id));
+    without_turn.map(|trace| &*trace.trace_id).collect()
+}
 
 impl Collect {
     pub(crate) async fn fetch(
@@ -19,14 +29,21 @@ impl Collect {
         batch: BatchId,
         stop: &CancellationToken,
     ) -> Result<StepStatus> {
-        let traces = context.ledger.unfetched_traces(&batch).await?;
+        let mut traces = context.ledger.unfetched_traces(&batch).await?;
         let Some(sample) = run.sample().filter(|_| !traces.is_empty()) else {
             return Ok(StepStatus::DONE);
         };
         self.check_reading_rules(run)?;
 
+        for trace in traces
+            .iter_mut()
+            .filter(|trace| trace.profile == TraceProfile::Auto)
+        {
+            trace.profile = sample.collection.profile;
+        }
+
         let source = self.sources.get(context, run).await?;
-        let read = source.read(&run.plan, sample.collection.profile, &traces);
+        let read = source.read(&run.plan, &traces);
         let Some(reserved) = stop.run_until_cancelled(context.memory.reserve(read)).await else {
             return Ok(StepStatus::MORE);
         };
@@ -45,12 +62,18 @@ impl Collect {
         }
 
         let number = batch.number;
-        let message = format!(
+        let mut message = format!(
             "Batch {number} of {} has {} turns",
             sample.batches,
             turns.len()
         );
-        let details = json!({"batch": number, "turns": turns.len()});
+        let mut details = json!({"batch": number, "turns": turns.len()});
+        let without_turn = traces_without_turn(&traces, &turns).len();
+        if without_turn > 0 {
+            message +=
+                &format!("; {without_turn} of its traces are side tasks, or parts of those turns");
+            details["traces_without_turn"] = without_turn.into();
+        }
         context
             .ledger
             .log_event(&run.id, EventKind::BatchStarted, &message, details)
@@ -66,7 +89,7 @@ impl Collect {
         batch: &BatchId,
         turns: &[Turn],
     ) -> Result<()> {
-        for key in self.rules.identity.iter().filter(|key| key.required) {
+        for key in self.identity.iter().filter(|key| key.required) {
             let lacking = turns
                 .iter()
                 .filter(|turn| !turn.identity.contains_key(&key.name));

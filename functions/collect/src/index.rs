@@ -58,7 +58,7 @@ impl Collect {
 
 /// Picks the plan's turns out of a finished scan.
 pub fn finish_index(index: DayIndex, plan: &Plan, scan: ScanSummary) -> IndexedDay {
-    let mut day = index.finish(plan.window, &plan.aliases, scan.profile);
+    let mut day = index.finish(&plan.scope(), scan.profile);
     day.collection.trace_link = scan.trace_link;
     day.collection.rows_missed = scan.missed_rows;
     day
@@ -69,13 +69,16 @@ async fn load_or_begin(context: &Context, run: &Run) -> Result<PartialIndex<Scan
         return Ok(saved);
     }
     let window = run.plan.window;
-    let message = format!(
-        "Reading {} from {} to {}",
-        run.plan.source, window.start, window.end
-    );
+    let source = run.plan.source;
+    let (message, details) = if run.plan.period().is_none() {
+        (format!("Reading all of the {source}"), json!({}))
+    } else {
+        let message = format!("Reading {source} from {} to {}", window.start, window.end);
+        (message, json!(window))
+    };
     context
         .ledger
-        .log_event(&run.id, EventKind::Collecting, &message, json!(window))
+        .log_event(&run.id, EventKind::Collecting, &message, details)
         .await?;
     Ok(PartialIndex::default())
 }

@@ -7,9 +7,10 @@ mod fetch;
 mod index;
 mod sources;
 
+use af_config::IdentityKey;
 use af_model::run::Run;
-use af_sources::Rules;
 use af_step::{Context, FaultKind, Result, RunRef, StepStatus};
+pub use fetch::traces_without_turn;
 pub use index::finish_index;
 use serde::{Deserialize, Serialize};
 pub use sources::{open_source, rules_of};
@@ -28,7 +29,7 @@ pub struct Request {
 
 /// The step, with what it keeps between calls.
 pub struct Collect {
-    rules: Rules,
+    identity: Vec<IdentityKey>,
     reading_rules_digest: String,
     sources: OpenSources,
 }
@@ -37,7 +38,7 @@ impl Collect {
     /// Reads the settings that say how traces are read.
     pub fn new(context: &Context) -> Result<Self> {
         Ok(Self {
-            rules: rules_of(&context.settings)?,
+            identity: context.settings.identity()?,
             reading_rules_digest: af_step::reading_rules_digest(&context.settings)?,
             sources: OpenSources::default(),
         })

@@ -11,12 +11,10 @@ use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 use af_step::{Context, Result};
 use chrono::Utc;
 
-/// Returns the settings that say how a trace is read.
-pub fn rules_of(settings: &Settings) -> Result<Rules> {
-    Ok(Rules {
-        profiles: settings.trace_profiles()?,
-        identity: settings.identity()?,
-    })
+/// Returns the settings that say how a trace is read, for an agent with this profile of its own.
+pub fn rules_of(settings: &Settings, own_profile: Option<&str>) -> Result<Rules> {
+    let profiles = settings.trace_profiles()?.of_agent(own_profile)?;
+    Ok(Rules::new(profiles, settings.identity()?))
 }
 
 /// Opens the plan's source, and gives it the settings that it needs.
@@ -42,14 +40,19 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
             zone: settings.zone,
         },
     };
-    af_sources::open(config, rules_of(settings)?)
+    af_sources::open(config, rules_of(settings, plan.own_profile.as_deref())?)
 }
 
 /// Which runs can share an open source.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SourceKey {
     /// An agent's runs of one kind share its connections, and what has been learnt of its server.
-    Agent(SourceKind, RunKind, String),
+    Agent {
+        source: SourceKind,
+        kind: RunKind,
+        agent_id: String,
+        own_profile: Option<String>,
+    },
     /// A file source holds one run's window in a temporary file.
     Run(RunId),
 }
@@ -58,7 +61,12 @@ impl SourceKey {
     fn of(run: &Run) -> Self {
         match run.plan.source {
             SourceKind::File => Self::Run(run.id.clone()),
-            source => Self::Agent(source, run.plan.kind, run.plan.agent_id.clone()),
+            source => Self::Agent {
+                source,
+                kind: run.plan.kind,
+                agent_id: run.plan.agent_id.clone(),
+                own_profile: run.plan.own_profile.clone(),
+            },
         }
     }
 }
@@ -123,6 +131,6 @@ pub async fn share_scan(context: &Context, run: &Run, progress: &ScanProgress) -
                 .save_source_notes(&run_id, progress)
                 .await
         }
-        SourceKey::Agent(..) => Ok(()),
+        SourceKey::Agent { .. } => Ok(()),
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use af_config::{Settings, Variables};
 use af_ledger::Ledger;
-use af_model::collection::{Collection, DayIndex, TraceProfile};
+use af_model::collection::{Collection, DayIndex};
 use af_model::conversation::{TraceRef, Turn};
 use af_model::ids::{BatchId, RunId};
 use af_model::run::{Failure, Plan, SourceKind};
@@ -70,7 +70,7 @@ impl Source for Overtaken {
         Err(FaultKind::BadRequest.because("the day is indexed already"))
     }
 
-    async fn read(&self, _: &Plan, _: TraceProfile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+    async fn read(&self, _: &Plan, traces: &[TraceRef]) -> Result<Vec<Turn>> {
         let answered = [Turn::example("question", "answer")];
         self.ledger
             .store_turns(&self.batch, answered.into())
@@ -84,11 +84,7 @@ async fn a_fetch_that_loses_a_race_leaves_nothing_in_the_handoff() {
     let folder = tempfile::tempdir().unwrap();
     let context = context_in(&folder).await;
     let run = create_run(&context, "r").await;
-    let trace = TraceRef {
-        trace_id: "t".into(),
-        session_id: "s".into(),
-        at: Time::UNIX_EPOCH,
-    };
+    let trace = TraceRef::new("t", "s", Time::UNIX_EPOCH);
     context
         .ledger
         .freeze_sample(&run, Collection::default(), vec![vec![trace]])

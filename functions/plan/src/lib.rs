@@ -12,7 +12,7 @@ use af_model::run::{Plan, RunKind, SourceKind};
 use af_model::time::Time;
 use af_step::{Context, Result, RunRef};
 use chrono::{Days, NaiveDate};
-pub use manual::manual;
+pub use manual::{MANUAL_AGENT, manual};
 use serde::Serialize;
 
 use crate::nightly::claim_day;

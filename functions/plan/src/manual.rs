@@ -10,7 +10,7 @@ use crate::planner::Planner;
 use crate::{Action, PlannedRun, Request};
 
 /// A manual run belongs to no configured agent, and is recorded under this name.
-const MANUAL_AGENT: &str = "manual";
+pub const MANUAL_AGENT: &str = "manual";
 /// This many recent manual runs are searched for one to resume.
 const MAX_RUNS_SEARCHED: u64 = 50;
 

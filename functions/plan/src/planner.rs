@@ -17,6 +17,7 @@ pub struct Planner<'a> {
     pub request: &'a Request,
     reading_rules: String,
     reading_rules_digest: String,
+    is_production: bool,
     mock_judge: bool,
     own_metrics: Vec<Metric>,
 }
@@ -36,6 +37,7 @@ impl<'a> Planner<'a> {
             request,
             reading_rules: af_step::reading_rules(settings)?,
             reading_rules_digest: af_step::reading_rules_digest(settings)?,
+            is_production: settings.is_production()?,
             own_metrics: settings.own_metrics()?,
             mock_judge: settings.judge_provider()? == ProviderKind::Mock,
         })
@@ -62,7 +64,7 @@ impl<'a> Planner<'a> {
         let window = Window::of_day(day, self.settings.zone);
         let mut aliases = agent.aliases.clone();
         aliases.sort_unstable();
-        let selection = json!([
+        let mut selection = json!([
             request.source,
             request.input,
             window,
@@ -70,6 +72,10 @@ impl<'a> Planner<'a> {
             agent.profile,
             agent.share
         ]);
+        // An agent that has neither keeps the fingerprint that its stored runs have.
+        if agent.own_profile.is_some() || !agent.filter.is_empty() {
+            selection = json!([selection, agent.own_profile, agent.filter.to_string()]);
+        }
         Plan {
             agent_id: agent.id.clone(),
             kind,
@@ -80,6 +86,9 @@ impl<'a> Planner<'a> {
             window,
             aliases,
             profile: agent.profile,
+            own_profile: agent.own_profile.clone(),
+            filter: agent.filter.clone(),
+            is_production: self.is_production,
             share: agent.share,
             limit: request.limit,
             allow_empty: agent.allow_empty,

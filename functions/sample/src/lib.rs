@@ -3,7 +3,7 @@
 #![warn(missing_docs)]
 
 use af_handoff::ObjectRef;
-use af_model::collection::{Collection, IndexedDay, batches};
+use af_model::collection::{Collection, Exclusion, IndexedDay, batches};
 use af_model::conversation::TraceRef;
 use af_model::run::{EventKind, Plan, Run, RunKind, SourceKind};
 use af_model::text::list_counts;
@@ -51,7 +51,8 @@ async fn draw_and_freeze(context: &Context, run: &Run) -> Result<()> {
         .map(|sessions| sessions.concat())
         .collect();
     let batch_count = batches.len();
-    let turn_count: usize = batches.iter().map(Vec::len).sum();
+    let traces = batches.iter().flatten();
+    let turn_count = traces.filter(|trace| trace.is_within_window()).count();
     if !ledger.freeze_sample(run, collection, batches).await? {
         return Ok(());
     }
@@ -111,7 +112,7 @@ pub fn explain_empty_day(plan: &Plan, collection: &Collection) -> String {
 
 /// Says what a day held, for a message.
 pub fn describe_collection(collection: &Collection) -> String {
-    format!(
+    let mut text = format!(
         "Read {} traces with the {} profile. Turns by agent: {}. Excluded: {}. Turns without a \
          session: {}",
         collection.traces_read,
@@ -119,5 +120,12 @@ pub fn describe_collection(collection: &Collection) -> String {
         list_counts(&collection.agents_seen),
         list_counts(&collection.excluded),
         collection.traces_without_session,
-    )
+    );
+    for left_out in collection.left_out() {
+        // The turns of each agent are listed already.
+        if left_out.advice.is_some() && left_out.reason != Exclusion::OtherAgent {
+            text += &format!(". Traces {left_out}");
+        }
+    }
+    text
 }

@@ -194,11 +194,7 @@ fn turn(position: usize) -> Turn {
 }
 
 fn trace_of(turn: &Turn) -> TraceRef {
-    TraceRef {
-        trace_id: turn.trace_id.clone(),
-        session_id: turn.session_id.clone(),
-        at: turn.at,
-    }
+    TraceRef::new(turn.trace_id.clone(), turn.session_id.clone(), turn.at)
 }
 
 /// Returns a judgement in which every metric of the level is as good as `score`.

@@ -1,12 +1,12 @@
 //! Reads `agents.yaml`, which lists the agents to judge.
 
-use af_model::collection::{Share, TraceProfile};
+use af_model::collection::{Share, TraceFilter, TraceProfile};
 
 use crate::parse::{self, Parsed};
 use crate::yaml::{Document, Node};
-use crate::{ConfigError, ConfigFile, Result, Settings};
+use crate::{ConfigError, ConfigFile, Result, Settings, trace_filter};
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 10] = [
     "agentId",
     "enabled",
     "daysBack",
@@ -14,6 +14,8 @@ const KEYS: [&str; 8] = [
     "langfuse_agent_aliases",
     "gcs_prefix",
     "trace_profile",
+    "include",
+    "exclude",
     "allow_empty",
 ];
 
@@ -34,6 +36,10 @@ pub struct Agent {
     pub folder: String,
     /// How its traces are read.
     pub profile: TraceProfile,
+    /// The name of its own profile in `trace_profiles.yaml`, if it has one.
+    pub own_profile: Option<String>,
+    /// Which of its traces are wanted.
+    pub filter: TraceFilter,
     /// Whether a day with no session gets an empty file. Otherwise such a day fails.
     pub allow_empty: bool,
 }
@@ -49,6 +55,8 @@ impl Agent {
             aliases: Vec::new(),
             folder: id.to_owned(),
             profile: TraceProfile::Auto,
+            own_profile: None,
+            filter: TraceFilter::default(),
             allow_empty: false,
         }
     }
@@ -61,7 +69,8 @@ impl Agent {
         let fraction = fields.optional("percentage", parse::fraction)?;
         let aliases = fields.list("langfuse_agent_aliases", parse_alias)?;
         let folder = fields.optional("gcs_prefix", parse::folder)?;
-        let profile = fields.optional("trace_profile", str::parse)?;
+        let profile_name = fields.optional("trace_profile", parse::text)?;
+        let profile = profile_name.as_ref().and_then(|name| name.parse().ok());
         let allow_empty = fields.optional("allow_empty", parse::flag)?;
 
         let default = Self::named(&id);
@@ -73,6 +82,8 @@ impl Agent {
             aliases,
             folder: folder.unwrap_or(default.folder),
             profile: profile.unwrap_or(default.profile),
+            own_profile: profile_name.filter(|_| profile.is_none()),
+            filter: trace_filter::read(&fields)?,
             allow_empty: allow_empty.unwrap_or(default.allow_empty),
         })
     }
@@ -130,6 +141,10 @@ impl Settings {
         let mut agents = Vec::<Agent>::new();
         for node in document.root(&self.variables).section("agents")?.items() {
             let agent = Agent::read(&node)?;
+            if let Some(name) = &agent.own_profile {
+                let found = self.trace_profiles()?.of_agent(Some(name));
+                found.map_err(|problem| node.error(format!("trace_profile: {problem}")))?;
+            }
             let id = agent.id.to_lowercase();
             if agents.iter().any(|other| other.id.to_lowercase() == id) {
                 return Err(node.error(format!(

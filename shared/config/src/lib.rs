@@ -28,6 +28,7 @@ mod raw;
 mod rubrics;
 mod settings;
 mod stores;
+mod trace_filter;
 mod trace_profiles;
 mod variables;
 mod yaml;
@@ -47,7 +48,9 @@ pub use monitor::MonitorSettings;
 pub use raw::Shown;
 pub use settings::Settings;
 pub use stores::{Destination, Location};
-pub use trace_profiles::{FrameworkProfile, GenericProfile, Place, TraceProfiles};
+pub use trace_profiles::{
+    DateOrder, FrameworkProfile, GenericProfile, Place, Term, TraceProfiles, Vocabulary,
+};
 pub use variables::Variables;
 
 #[cfg(test)]

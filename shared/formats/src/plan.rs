@@ -1,6 +1,6 @@
 //! A run's plan, in `RUN.PLAN_JSON`.
 
-use af_model::collection::{Share, TraceProfile};
+use af_model::collection::{FilterRule, Share, TraceFilter, TraceProfile};
 use af_model::conversation::Level;
 use af_model::export::Layout;
 use af_model::judging::{Metric, Scale};
@@ -24,6 +24,14 @@ pub struct StoredPlan {
     window: StoredWindow,
     aliases: Vec<String>,
     profile: TraceProfile,
+    #[serde(default)]
+    own_profile: Option<String>,
+    #[serde(default)]
+    include: Vec<StoredFilterRule>,
+    #[serde(default)]
+    exclude: Vec<StoredFilterRule>,
+    #[serde(default)]
+    is_production: bool,
     /// The share in billionths.
     share: u64,
     limit: Option<usize>,
@@ -34,6 +42,30 @@ pub struct StoredPlan {
     #[serde(default)]
     reading_rules: Option<String>,
     delivery: Option<StoredDelivery>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFilterRule {
+    attribute: String,
+    values: Vec<String>,
+}
+
+fn store_rules(rules: &[FilterRule]) -> Vec<StoredFilterRule> {
+    let store = |rule: &FilterRule| StoredFilterRule {
+        attribute: rule.attribute.to_string(),
+        values: rule.values.clone(),
+    };
+    rules.iter().map(store).collect()
+}
+
+fn restore_rules(stored: Vec<StoredFilterRule>) -> Option<Vec<FilterRule>> {
+    let restore = |stored: StoredFilterRule| {
+        Some(FilterRule {
+            attribute: stored.attribute.parse().ok()?,
+            values: stored.values,
+        })
+    };
+    stored.into_iter().map(restore).collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,6 +106,10 @@ impl ToStored for Plan {
             },
             aliases: self.aliases.clone(),
             profile: self.profile,
+            own_profile: self.own_profile.clone(),
+            include: store_rules(&self.filter.include),
+            exclude: store_rules(&self.filter.exclude),
+            is_production: self.is_production,
             share: self.share.billionths(),
             limit: self.limit,
             allow_empty: self.allow_empty,
@@ -108,6 +144,12 @@ impl FromStored for Plan {
             },
             aliases: stored.aliases,
             profile: stored.profile,
+            own_profile: stored.own_profile,
+            filter: TraceFilter {
+                include: restore_rules(stored.include)?,
+                exclude: restore_rules(stored.exclude)?,
+            },
+            is_production: stored.is_production,
             share: Share::from_billionths(stored.share),
             limit: stored.limit,
             allow_empty: stored.allow_empty,

@@ -20,12 +20,18 @@ pub struct ListItem {
     pub kind: Option<String>,
     /// Whether its level is `ERROR`.
     pub failed: bool,
-    /// Whether it is under another observation.
-    pub has_parent: bool,
+    /// What it says about its level, which for a failure is the error.
+    pub status_message: Option<String>,
+    /// The id of the observation that it is under.
+    pub parent_id: Option<String>,
     /// Whether it has no parent, or the application marked it as its entry point.
     pub is_root: bool,
     /// Its environment.
     pub environment: Option<String>,
+    /// The tags of its trace. Version 3 gives them only on a trace.
+    pub tags: Vec<String>,
+    /// The release of the application. Version 3 gives it only on a trace.
+    pub release: Option<String>,
     /// The session of its trace. Version 3 gives it only on a trace.
     pub session_id: Option<String>,
     /// The user of its trace. Version 3 gives it only on a trace.

@@ -48,9 +48,10 @@ impl Route {
     fn fields(self, detail: Detail) -> Option<&'static str> {
         match (self, detail) {
             (Self::Traces, Detail::Light) => Some("core"),
-            (Self::Traces, Detail::Full) => Some("core,io"),
+            (Self::Traces, Detail::Metadata | Detail::Full) => Some("core,io"),
             (Self::Observations, _) => None,
             (Self::Events, Detail::Light) => Some("core,basic,trace_context"),
+            (Self::Events, Detail::Metadata) => Some("core,basic,metadata,trace_context"),
             (Self::Events, Detail::Full) => Some("core,basic,time,io,metadata,usage,trace_context"),
         }
     }
@@ -61,6 +62,8 @@ impl Route {
 pub enum Detail {
     /// The input, output and metadata are left out, where the server can do that.
     Light,
+    /// The metadata is included, though version 4 may cut its long values.
+    Metadata,
     /// The input, output and metadata are included.
     Full,
 }

@@ -44,7 +44,11 @@ struct WireItem {
     #[serde(rename = "type")]
     kind: Option<String>,
     level: Option<String>,
+    status_message: Option<String>,
     environment: Option<String>,
+    tags: Option<Vec<String>>,
+    #[serde(default)]
+    release: Value,
     parent_observation_id: Option<String>,
     is_root_observation: Option<bool>,
     trace_name: Option<String>,
@@ -90,7 +94,7 @@ impl WireItem {
             Route::Events => RawPayload::Stored,
             Route::Traces | Route::Observations => RawPayload::Json,
         };
-        let has_parent = self.parent_observation_id.is_some_and(|id| !id.is_empty());
+        let parent_id = non_blank(self.parent_observation_id);
         let input_tokens = match self.prompt_tokens {
             Some(tokens) if tokens > 0.0 => tokens,
             _ => self.usage_details["input"].as_f64().unwrap_or(0.0),
@@ -103,8 +107,11 @@ impl WireItem {
             name: non_blank(self.name),
             kind: self.kind,
             failed: self.level.as_deref() == Some("ERROR"),
-            has_parent,
-            is_root: !has_parent || self.is_root_observation == Some(true),
+            status_message: non_blank(self.status_message),
+            is_root: parent_id.is_none() || self.is_root_observation == Some(true),
+            parent_id,
+            tags: self.tags.unwrap_or_default(),
+            release: id_text(self.release),
             environment: non_blank(self.environment),
             session_id: id_text(self.session_id),
             user_id: id_text(self.user_id),

@@ -18,6 +18,8 @@ pub mod mask;
 
 pub mod conversation;
 
+pub mod dialogue;
+
 pub mod ids;
 
 pub mod collection;

@@ -118,7 +118,7 @@ impl TypedTime {
         let day = parse_day(day).map_err(|_| not_a_time())?;
         let clock: NaiveTime = clock.parse().map_err(|_| not_a_time())?;
         Ok(Self {
-            instant: first_instant_from(day.and_time(clock), zone),
+            instant: local_instant(day.and_time(clock), zone),
             clock,
         })
     }
@@ -134,12 +134,12 @@ impl TypedTime {
 }
 
 fn midnight(day: NaiveDate, zone: Tz) -> Time {
-    first_instant_from(day.and_time(NaiveTime::MIN), zone)
+    local_instant(day.and_time(NaiveTime::MIN), zone)
 }
 
 /// Returns the first instant at which the clocks in `zone` show `local`. If daylight saving time
 /// skips `local`, it steps forward to a time that they do show.
-fn first_instant_from(local: NaiveDateTime, zone: Tz) -> Time {
+pub fn local_instant(local: NaiveDateTime, zone: Tz) -> Time {
     for step in 0..=MAX_CLOCK_CHANGE_STEPS {
         let later = local + TimeDelta::minutes(CLOCK_CHANGE_STEP_MINUTES * step);
         if let Some(time) = zone.from_local_datetime(&later).earliest() {

@@ -7,8 +7,13 @@
 //! |---|---|
 //! | `langfuse`, `file`, `framework_tables`, `mock` | One source each |
 //! | `trace` | The traces and observations that sources produce |
-//! | `read` | Pure functions that make index entries and turns out of those |
+//! | `shapes` | Pure functions that read typed messages out of JSON, for traces and chats alike |
+//! | `read` | Pure functions that make index entries and [records] out of traces |
 //! | `limits`, `json`, [`table`] | Reading JSON and CSV within the size limits |
+//!
+//! Every source's records go through [`af_model::dialogue::assemble`], which makes the turns.
+//!
+//! [records]: af_model::dialogue::Record
 //!
 //! To add a source, write a module that implements [`Source`], and give it a variant in
 //! [`SourceConfig`] and an arm in [`open`].
@@ -23,6 +28,7 @@ mod limits;
 mod mock;
 mod progress;
 mod read;
+mod shapes;
 pub mod table;
 #[cfg(test)]
 mod testing;
@@ -39,13 +45,14 @@ use af_model::fault::Result;
 use af_model::run::Plan;
 use async_trait::async_trait;
 use chrono_tz::Tz;
-pub use file::input_stamp;
+pub use file::{LabelledChat, LabelledTurn, input_stamp, read_labelled_chats};
 pub use progress::ScanProgress;
 
 use crate::file::FileSource;
 use crate::framework_tables::FrameworkTables;
 use crate::langfuse::LangfuseSource;
 use crate::mock::MockSource;
+use crate::shapes::Lexicon;
 
 /// Which source to open, with all that it needs.
 pub enum SourceConfig {
@@ -105,12 +112,24 @@ pub struct Rules {
     pub profiles: TraceProfiles,
     /// Where a turn's identity keys are found.
     pub identity: Vec<IdentityKey>,
+    lexicon: Arc<Lexicon>,
+}
+
+impl Rules {
+    /// Makes the rules, and arranges their vocabulary for reading.
+    pub fn new(profiles: TraceProfiles, identity: Vec<IdentityKey>) -> Self {
+        Self {
+            lexicon: Arc::new(Lexicon::new(&profiles)),
+            profiles,
+            identity,
+        }
+    }
 }
 
 /// A place that holds an agent's conversations.
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// Adds an entry to `index` for every trace in the plan's window.
+    /// Adds an entry to `index` for every trace in the plan's window and its margins.
     ///
     /// The future can be dropped at any point. After that, and after an error, `progress` and
     /// `index` can be saved together, and a later call goes on from them, in any process.
@@ -121,14 +140,11 @@ pub trait Source: Send + Sync {
         index: &mut DayIndex,
     ) -> Result<ScanSummary>;
 
-    /// Returns one turn for each of `traces`, which must be whole sessions, each in order. Nothing
-    /// is masked yet. The future can be dropped at any point.
-    async fn read(
-        &self,
-        plan: &Plan,
-        profile: TraceProfile,
-        traces: &[TraceRef],
-    ) -> Result<Vec<Turn>>;
+    /// Returns the turns that `traces` hold, which must be whole sessions, each in order. Those from
+    /// the window's margins only go into [`Turn::earlier`] and [`Turn::continues`].
+    ///
+    /// Nothing is masked yet. The future can be dropped at any point.
+    async fn read(&self, plan: &Plan, traces: &[TraceRef]) -> Result<Vec<Turn>>;
 
     /// Fails if the scan keeps being stopped without getting any further, so that asking for
     /// another attempt would loop for ever. Call it after a scan has been stopped and saved.
@@ -144,7 +160,8 @@ pub trait Source: Send + Sync {
 /// What a finished scan found, besides the index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ScanSummary {
-    /// The profile that reads the window's traces. It is never [`TraceProfile::Auto`].
+    /// The profile that reads the traces which the index does not mark as generic. It is never
+    /// [`TraceProfile::Auto`].
     pub profile: TraceProfile,
     /// The address of a trace's page, less the trace's id at its end, if there are such pages.
     pub trace_link: Option<String>,

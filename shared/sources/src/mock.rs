@@ -12,7 +12,7 @@ use chrono_tz::Tz;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::read::generic;
+use crate::read::{Indexer, generic, turns};
 use crate::trace::{Observation, ObservationKind, Trace, WholeTrace};
 use crate::{Rules, ScanProgress, ScanSummary, Source};
 
@@ -185,24 +185,23 @@ impl Source for MockSource {
         _: &mut ScanProgress,
         index: &mut DayIndex,
     ) -> Result<ScanSummary> {
+        let indexer = Indexer::new(plan, &self.rules);
         for whole in self.traces(plan) {
-            let entry = generic::index_entry(&whole.trace, &whole.observations, &self.rules);
+            let entry = indexer.generic(&whole.trace, &whole.observations);
             index.add(&whole.trace.id, entry);
         }
         Ok(ScanSummary::new(TraceProfile::Generic))
     }
 
-    async fn read(&self, plan: &Plan, _: TraceProfile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+    async fn read(&self, plan: &Plan, traces: &[TraceRef]) -> Result<Vec<Turn>> {
         let day = self.traces(plan);
-        let mut turns = Vec::new();
-        for indexed in traces {
-            let found = day.iter().find(|whole| whole.trace.id == indexed.trace_id);
-            turns.push(match found {
-                Some(whole) => generic::turn(indexed, whole, &self.rules),
-                None => Turn::unread(indexed),
-            });
-        }
-        Ok(turns)
+        let records = |indexed: &TraceRef| {
+            let whole = day
+                .iter()
+                .find(|whole| whole.trace.id == indexed.trace_id)?;
+            Some(generic::records(indexed, whole, &self.rules))
+        };
+        Ok(turns::of_sessions(traces, records))
     }
 }
 

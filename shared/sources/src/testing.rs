@@ -19,10 +19,10 @@ pub const NOON: &str = "2026-08-13T12:00:00.000Z";
 /// Returns the built-in rules.
 pub fn rules() -> Rules {
     let settings = Settings::new(Variables::default()).unwrap();
-    Rules {
-        profiles: settings.trace_profiles().unwrap(),
-        identity: settings.identity().unwrap(),
-    }
+    Rules::new(
+        settings.trace_profiles().unwrap(),
+        settings.identity().unwrap(),
+    )
 }
 
 /// Opens a source with the built-in rules.
@@ -65,18 +65,14 @@ pub async fn finish_day(
     let plan = plan();
     let mut progress = serde_json::from_value(json!(progress)).unwrap();
     let profile = source.scan(&plan, &mut progress, &mut index).await?.profile;
-    let mut traces = index.finish(plan.window, &[], profile).turns;
+    let mut traces = index.finish(&plan.scope(), profile).turns;
     traces.sort_by_key(|trace| (trace.session_id.clone(), trace.at, trace.trace_id.clone()));
-    source.read(&plan, profile, &traces).await
+    source.read(&plan, &traces).await
 }
 
 /// Returns what the index held of a turn.
 pub fn trace_ref(turn: &Turn) -> TraceRef {
-    TraceRef {
-        trace_id: turn.trace_id.clone(),
-        session_id: turn.session_id.clone(),
-        at: turn.at,
-    }
+    TraceRef::new(&turn.trace_id, &turn.session_id, turn.at)
 }
 
 /// Writes each turn as `message > answer`, or as only the reason if it has no answer.

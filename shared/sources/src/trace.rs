@@ -3,6 +3,8 @@
 //! A trace is the record of one request to an agent. Its observations are the steps that the agent
 //! took, such as a call to a model or to a tool.
 
+use std::collections::BTreeSet;
+
 use af_model::time::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -64,6 +66,8 @@ pub struct Trace {
     pub environment: Option<String>,
     pub session_id: Option<String>,
     pub user_id: Option<String>,
+    pub tags: Vec<String>,
+    pub release: Option<String>,
     pub input: Payload,
     pub output: Payload,
     pub metadata: Payload,
@@ -82,7 +86,9 @@ af_model::spelled_enum! {
         Tool = "TOOL",
         Retriever = "RETRIEVER",
         Guardrail = "GUARDRAIL",
-        /// A kind that no reader treats specially, such as an event or an embedding.
+        Evaluator = "EVALUATOR",
+        Event = "EVENT",
+        /// A kind that no reader treats specially, such as an embedding.
         #[default]
         Other = "OTHER",
     }
@@ -109,14 +115,18 @@ pub struct Observation {
     pub name: String,
     pub kind: ObservationKind,
     pub failed: bool,
-    pub has_parent: bool,
+    /// What it says about its level, which for a failure is the error.
+    pub status_message: Option<String>,
+    pub parent_id: Option<String>,
     /// Whether it has no parent, or the application marked it as its entry point.
     pub is_root: bool,
     pub environment: Option<String>,
-    // These three are the trace's. Only version 4 of Langfuse repeats them on an observation.
+    // These five are the trace's. Only version 4 of Langfuse repeats them on an observation.
     pub session_id: Option<String>,
     pub user_id: Option<String>,
     pub trace_name: Option<String>,
+    pub tags: Vec<String>,
+    pub release: Option<String>,
     pub input: Payload,
     pub output: Payload,
     /// Version 4 of Langfuse flattens nested objects in it into dotted keys.
@@ -131,6 +141,13 @@ impl Observation {
         self.input.is_too_large() || self.output.is_too_large() || self.metadata.is_too_large()
     }
 
+    /// Returns the name that the application gave the trace. Where it gave none, version 4 of
+    /// Langfuse repeats a root's own name in its place.
+    pub fn given_trace_name(&self) -> Option<&String> {
+        let is_given = |name: &&String| !self.is_root || **name != self.name;
+        self.trace_name.as_ref().filter(is_given)
+    }
+
     /// Returns the trace as far as this one observation shows it.
     pub fn into_partial_trace(self) -> Trace {
         let own_name = self.is_root.then_some(self.name);
@@ -141,6 +158,8 @@ impl Observation {
             environment: self.environment,
             session_id: self.session_id,
             user_id: self.user_id,
+            tags: self.tags,
+            release: self.release,
             input: self.input,
             output: self.output,
             metadata: self.metadata,
@@ -150,7 +169,7 @@ impl Observation {
     /// Returns the reasons against this observation standing for its trace, the weightiest first.
     fn objections_as_root(&self) -> [bool; 4] {
         [
-            self.has_parent,
+            self.parent_id.is_some(),
             !self.is_root,
             self.kind.is_lookup(),
             self.input.is_null(),
@@ -176,7 +195,11 @@ impl WholeTrace {
         let latest = |field: fn(&Observation) -> Option<&String>| {
             observations.iter().rev().find_map(field).cloned()
         };
-        let name = latest(|observation| observation.trace_name.as_ref());
+        let name = latest(Observation::given_trace_name);
+        let tags = observations
+            .iter()
+            .flat_map(|observation| &observation.tags);
+        let tags: BTreeSet<_> = tags.cloned().collect();
         let trace = Trace {
             id: root.trace_id.clone(),
             at: observations.first()?.at,
@@ -184,6 +207,8 @@ impl WholeTrace {
             environment: latest(|observation| observation.environment.as_ref()),
             session_id: latest(|observation| observation.session_id.as_ref()),
             user_id: latest(|observation| observation.user_id.as_ref()),
+            tags: tags.into_iter().collect(),
+            release: latest(|observation| observation.release.as_ref()),
             input: root.input.clone(),
             output: root.output.clone(),
             metadata: root.metadata.clone(),

@@ -44,10 +44,10 @@ pub struct Report {
     pub trial: bool,
     /// Where its conversations come from.
     pub source: String,
-    /// The start of the period that it judges.
-    pub period_start: Time,
+    /// The start of the period that it judges. A run of a whole file has none.
+    pub period_start: Option<Time>,
     /// The end of that period.
-    pub period_end: Time,
+    pub period_end: Option<Time>,
     /// When it was planned.
     pub created_at: Time,
     /// When its runner last showed that it was alive.
@@ -115,8 +115,8 @@ impl Report {
             day: Some(plan.day),
             trial: plan.kind == RunKind::Trial,
             source: plan.source.to_string(),
-            period_start: plan.window.start,
-            period_end: plan.window.end,
+            period_start: plan.period().map(|period| period.start),
+            period_end: plan.period().map(|period| period.end),
             created_at: run.created_at,
             last_heartbeat_at: Some(run.heartbeat_at),
             retry_count: run.attempt,
@@ -147,8 +147,8 @@ impl Report {
             day: None,
             trial: false,
             source: run.source.clone(),
-            period_start: run.window.start,
-            period_end: run.window.end,
+            period_start: Some(run.window.start),
+            period_end: Some(run.window.end),
             created_at: run.created_at,
             last_heartbeat_at: run.heartbeat_at,
             retry_count: run.attempt,

@@ -22,9 +22,11 @@ static SETTINGS: LazyLock<Settings> =
     LazyLock::new(|| Settings::new(Variables::default()).unwrap());
 static TEMPLATES: LazyLock<PromptTemplates> =
     LazyLock::new(|| PromptTemplates::new(&SETTINGS.rubrics().unwrap()));
-static RULES: LazyLock<Rules> = LazyLock::new(|| Rules {
-    profiles: SETTINGS.trace_profiles().unwrap(),
-    identity: SETTINGS.identity().unwrap(),
+static RULES: LazyLock<Rules> = LazyLock::new(|| {
+    Rules::new(
+        SETTINGS.trace_profiles().unwrap(),
+        SETTINGS.identity().unwrap(),
+    )
 });
 
 /// The budget is small, so that prompts are cut too.
@@ -107,7 +109,7 @@ pub fn trace(bytes: &[u8]) {
     }
 }
 
-/// Returns a turn for every trace of the source, or none if its file is refused.
+/// Returns the turns of every trace of the source, or none if its file is refused.
 async fn read_as_one_session(source: &dyn Source, profile: TraceProfile) -> Vec<Turn> {
     let day = Time::UNIX_EPOCH.date_naive();
     let plan = Plan {
@@ -123,14 +125,14 @@ async fn read_as_one_session(source: &dyn Source, profile: TraceProfile) -> Vec<
     }
 
     let in_the_session = |trace_id: &str| TraceRef {
-        trace_id: trace_id.to_owned(),
-        session_id: "s".to_owned(),
-        at: plan.window.start,
+        profile,
+        ..TraceRef::new(trace_id, "s", plan.window.start)
     };
     let mut traces: Vec<_> = index.entries().map(|(id, _)| in_the_session(id)).collect();
     traces.sort_by(|a, b| a.trace_id.cmp(&b.trace_id));
-    let turns = source.read(&plan, profile, &traces).await.unwrap();
-    assert_eq!(turns.len(), traces.len());
+    let turns = source.read(&plan, &traces).await.unwrap();
+    let is_indexed = |turn: &Turn| index.get(&turn.trace_id).is_some();
+    assert!(turns.iter().all(is_indexed));
     turns
 }
 

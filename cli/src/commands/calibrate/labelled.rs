@@ -1,66 +1,37 @@
-//! Reads labelled conversations, which have one session on each line.
+//! Reads labelled conversations, and checks their labels against the metrics.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use af_model::conversation::{Answer, Evidence, EvidenceKind, Level, NoAnswer, Turn};
+use af_config::Settings;
+use af_model::conversation::{Level, Turn};
+use af_model::dialogue::Label;
 use af_model::judging::{Metric, Scores, VerdictKey};
-use serde::Deserialize;
+use af_sources::{LabelledChat, read_labelled_chats};
+use af_step::{FaultKind, Result};
 
-const LINE_SHAPE: &str = r#"{"turns": [{"user", "agent", "context", "labels"}], "labels"}"#;
-
-/// Labels as the file has them. A null one means that the metric is not labelled.
-type WrittenLabels = BTreeMap<String, Option<f64>>;
-
-#[derive(Deserialize)]
-struct SessionLine {
-    turns: Vec<TurnEntry>,
-    #[serde(default)]
-    labels: WrittenLabels,
-}
-
-#[derive(Deserialize)]
-struct TurnEntry {
-    user: String,
-    agent: Option<String>,
-    #[serde(default)]
-    context: Vec<String>,
-    #[serde(default)]
-    labels: WrittenLabels,
-}
+use super::bad_file;
 
 /// The conversations of a file, with their labels.
 #[derive(Default)]
 pub struct Labelled {
-    /// All the turns. A session's id is the number of its line.
+    /// All the turns. A session's id is its number in the file.
     pub turns: Vec<Turn>,
     /// The labels of each turn and session that has any.
     pub labels: BTreeMap<VerdictKey, Scores>,
 }
 
-/// Reads the first `max_sessions` sessions. An error names the line.
-pub fn read(text: &str, metrics: &[Metric], max_sessions: usize) -> Result<Labelled, String> {
+/// Reads the first `max_sessions` sessions. An error names the file, and the line or the row.
+pub fn read(path: &Path, settings: &Settings, max_sessions: usize) -> Result<Labelled> {
+    let rules = af_collect::rules_of(settings, None)?;
+    let chats = read_labelled_chats(path, settings.zone, rules, max_sessions)
+        .map_err(|fault| FaultKind::BadRequest.because(fault.message))?;
+    let metrics = settings.rubrics()?.metrics;
     let mut labelled = Labelled::default();
-    let numbered = text
-        .lines()
-        .flat_map(|line| line.split('\r'))
-        .zip(1_usize..);
-    for (line, number) in numbered
-        .filter(|(line, _)| !line.trim().is_empty())
-        .take(max_sessions)
-    {
-        let session: SessionLine = serde_json::from_str(line).map_err(|error| {
-            format!(
-                "line {number} cannot be read at column {}. Write each session on one line, as \
-                 {LINE_SHAPE}, with numbers for labels",
-                error.column()
-            )
-        })?;
-        if session.turns.is_empty() {
-            return Err(format!("line {number} has no turns. Remove it"));
-        }
+    for (chat, number) in chats.into_iter().zip(1..) {
         labelled
-            .add_session(session, number, metrics)
-            .map_err(|problem| format!("line {number}: {problem}"))?;
+            .add_session(chat, number, &metrics)
+            .map_err(|problem| bad_file(path, &problem))?;
     }
     Ok(labelled)
 }
@@ -68,14 +39,19 @@ pub fn read(text: &str, metrics: &[Metric], max_sessions: usize) -> Result<Label
 impl Labelled {
     fn add_session(
         &mut self,
-        session: SessionLine,
-        line_number: usize,
+        chat: LabelledChat,
+        number: usize,
         metrics: &[Metric],
-    ) -> Result<(), String> {
-        self.label_next(Level::Session, &session.labels, metrics)?;
-        for entry in session.turns {
-            self.label_next(Level::Turn, &entry.labels, metrics)?;
-            self.turns.push(to_turn(entry, line_number));
+    ) -> std::result::Result<(), String> {
+        self.label_next(Level::Session, &chat.labels, metrics)
+            .map_err(|problem| format!("line {}: {problem}", chat.line))?;
+        for entry in chat.turns {
+            self.label_next(Level::Turn, &entry.labels, metrics)
+                .map_err(|problem| format!("line {}: {problem}", entry.line))?;
+            self.turns.push(Turn {
+                session_id: number.to_string(),
+                ..entry.turn
+            });
         }
         Ok(())
     }
@@ -84,15 +60,19 @@ impl Labelled {
     fn label_next(
         &mut self,
         level: Level,
-        written: &WrittenLabels,
+        labels: &[Label],
         metrics: &[Metric],
-    ) -> Result<(), String> {
+    ) -> std::result::Result<(), String> {
         let key = VerdictKey {
             level,
             position: self.turns.len(),
         };
-        for (name, value) in written {
-            let Some(value) = *value else { continue };
+        for Label { name, value } in labels {
+            let Some(value) = *value else {
+                return Err(format!(
+                    r#"`{name}` is not as labels are written, like "labels": {{"resolution": 1}}"#
+                ));
+            };
             let metric = find_metric(name, level, metrics)?;
             if !metric.scale.holds(value) {
                 return Err(format!(
@@ -108,7 +88,11 @@ impl Labelled {
     }
 }
 
-fn find_metric<'a>(name: &str, level: Level, metrics: &'a [Metric]) -> Result<&'a Metric, String> {
+fn find_metric<'a>(
+    name: &str,
+    level: Level,
+    metrics: &'a [Metric],
+) -> std::result::Result<&'a Metric, String> {
     let at_level = || metrics.iter().filter(|metric| metric.level == level);
     at_level()
         .find(|metric| metric.name.eq_ignore_ascii_case(name))
@@ -120,23 +104,4 @@ fn find_metric<'a>(name: &str, level: Level, metrics: &'a [Metric]) -> Result<&'
                 names.join(", ")
             )
         })
-}
-
-fn to_turn(entry: TurnEntry, line_number: usize) -> Turn {
-    let answer = match entry.agent {
-        Some(text) if !text.trim().is_empty() => Answer::Delivered(text),
-        _ => Answer::Missing(NoAnswer::NotFound),
-    };
-    let evidence = entry.context.into_iter().map(|text| Evidence {
-        kind: EvidenceKind::Retrieved,
-        name: "context".to_owned(),
-        arguments: String::new(),
-        text,
-    });
-    Turn {
-        session_id: line_number.to_string(),
-        answer,
-        evidence: evidence.collect(),
-        ..Turn::example(&entry.user, "")
-    }
 }

@@ -34,9 +34,8 @@ pub async fn run(variables: Variables, args: CalibrateArgs, output: &Output) -> 
         return Err(bad_file(path, "it is over 256 MiB. Use a part of it"));
     }
     if is_json_lines(path, &bytes) {
-        let text = std::str::from_utf8(&bytes)
-            .map_err(|_| bad_file(path, "it is not UTF-8. Save it as that"))?;
-        return try_judge::run(variables, text, &args, output).await;
+        drop(bytes);
+        return try_judge::run(variables, &args, output).await;
     }
 
     if !args.against.is_empty() || args.limit.is_some() || args.level.is_some() {

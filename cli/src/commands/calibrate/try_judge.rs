@@ -16,7 +16,7 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::labelled::{self, Labelled};
-use super::{Agreements, agreement_table, bad_file};
+use super::{Agreements, agreement_table};
 use crate::args::CalibrateArgs;
 use crate::output::Output;
 
@@ -49,12 +49,7 @@ struct Comparison {
     word_overlap_baseline: Agreements,
 }
 
-pub async fn run(
-    variables: Variables,
-    text: &str,
-    args: &CalibrateArgs,
-    output: &Output,
-) -> Result<()> {
+pub async fn run(variables: Variables, args: &CalibrateArgs, output: &Output) -> Result<()> {
     let settings = Settings::new(variables)?;
     // A mistake in the second judge's settings is found before the first judge is paid for.
     let mut candidates = vec![Candidate::new(&settings, "")?];
@@ -62,8 +57,7 @@ pub async fn run(
         candidates.push(second_candidate(&settings, &args.against)?);
     }
     let max_sessions = args.limit.map_or(usize::MAX, Into::into);
-    let mut data = labelled::read(text, &settings.rubrics()?.metrics, max_sessions)
-        .map_err(|problem| bad_file(&args.file, &problem))?;
+    let mut data = labelled::read(&args.file, &settings, max_sessions)?;
     prepare(&mut data.turns, settings.mask_pii);
 
     let mut judges = Vec::new();
@@ -172,7 +166,7 @@ fn agreements(turns: &[Turn], judged: &ScoresByKey, labelled: &ScoresByKey) -> A
         let Some(scores) = judged.get(key) else {
             continue;
         };
-        // A labelled session's id is its line's number.
+        // A labelled session's id is its number in the file.
         let session = turns[key.position].session_id.parse().unwrap_or(0);
         for (name, label) in labels {
             if let Some(judge) = scores.get(name) {

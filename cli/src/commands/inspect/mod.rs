@@ -41,7 +41,12 @@ pub async fn run(settings: &Settings, args: InspectArgs, output: &Output) -> Res
     }
 
     // With a trace's id, its whole session is read as context, and only that turn is shown.
-    let is_shown = |turn: &Turn| args.trace.as_ref().is_none_or(|id| *id == turn.trace_id);
+    // A trace in which no turn begins is shown as its session.
+    let trace = args
+        .trace
+        .as_ref()
+        .filter(|id| !preview.traces_without_turn.contains(id));
+    let is_shown = |turn: &Turn| trace.is_none_or(|id| *id == turn.trace_id);
     let mut calls = render_calls(settings, &turns)?;
     calls.retain(|rendered| {
         rendered
@@ -53,6 +58,9 @@ pub async fn run(settings: &Settings, args: InspectArgs, output: &Output) -> Res
     let inspection = Inspection {
         agent_id: &plan.agent_id,
         profile: preview.collection.profile,
+        collection: &preview.collection,
+        left_out: preview.collection.left_out(),
+        traces_without_turn: &preview.traces_without_turn,
         turns: turns
             .iter()
             .filter(|turn| is_shown(turn))
@@ -79,7 +87,11 @@ fn narrow_to_what_is_asked_for(preview: &mut Preview, args: &InspectArgs) {
         args.trace.as_ref() == Some(&trace.trace_id)
             || args.session.as_ref() == Some(&trace.session_id)
     };
-    match preview.turns.iter().find(|trace| is_named(trace)).cloned() {
+    let mut within = preview
+        .turns
+        .iter()
+        .filter(|trace| trace.is_within_window());
+    match within.find(|trace| is_named(trace)).cloned() {
         Some(named) => preview
             .turns
             .retain(|trace| trace.session_id == named.session_id),

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use af_model::collection::TraceProfile;
+use af_model::collection::{Collection, LeftOut, TraceProfile};
 use af_model::conversation::{Answer, Dimension, DimensionValues, EvidenceKind, NoAnswer, Turn};
 use af_model::time::Time;
 use serde::Serialize;
 
+use crate::describe;
 use crate::output::{lines, or_dash};
 use crate::preview::RenderedCall;
 
@@ -14,6 +15,10 @@ use crate::preview::RenderedCall;
 pub struct Inspection<'a> {
     pub agent_id: &'a str,
     pub profile: TraceProfile,
+    pub collection: &'a Collection,
+    pub left_out: Vec<LeftOut>,
+    /// The traces of the sessions shown that are side tasks, or parts of another trace's turn.
+    pub traces_without_turn: &'a [String],
     pub turns: Vec<TurnView<'a>>,
     pub prompts: Vec<PromptView>,
 }
@@ -24,12 +29,18 @@ pub struct TurnView<'a> {
     turn: &'a Turn,
     trace_id: &'a str,
     session_id: &'a str,
-    at: Time,
+    /// It is null where the source gave no time.
+    at: Option<Time>,
     environment: Option<&'a str>,
     message_id: Option<&'a str>,
     #[serde(flatten)]
     dimensions: &'a DimensionValues,
     identity: &'a BTreeMap<String, String>,
+    instructions: Option<&'a str>,
+    /// The session's turns from before the window.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<Self>,
+    continues: bool,
     user: &'a str,
     answer: AnswerView<'a>,
     evidence: Vec<EvidenceView<'a>>,
@@ -54,6 +65,7 @@ enum AnswerView<'a> {
 struct EvidenceView<'a> {
     kind: EvidenceKind,
     name: &'a str,
+    arguments: &'a str,
     text: &'a str,
 }
 
@@ -70,17 +82,21 @@ impl<'a> From<&'a Turn> for TurnView<'a> {
         let evidence = turn.evidence.iter().map(|evidence| EvidenceView {
             kind: evidence.kind,
             name: &evidence.name,
+            arguments: &evidence.arguments,
             text: &evidence.text,
         });
         Self {
             turn,
             trace_id: &turn.trace_id,
             session_id: &turn.session_id,
-            at: turn.at,
+            at: turn.time_is_known.then_some(turn.at),
             environment: turn.environment.as_deref(),
             message_id: turn.message_id.as_deref(),
             dimensions: &turn.dimensions,
             identity: &turn.identity,
+            instructions: turn.instructions.as_deref(),
+            earlier: turn.earlier.iter().map(Self::from).collect(),
+            continues: turn.continues,
             user: &turn.user,
             answer: match &turn.answer {
                 Answer::Delivered(text) => AnswerView::Delivered(text),
@@ -121,8 +137,19 @@ impl Inspection<'_> {
             "Agent {}, read with the {} profile.\n",
             self.agent_id, self.profile
         );
+        for sentence in describe::left_out(self.collection) {
+            text += &format!("{sentence}\n");
+        }
+        if !self.traces_without_turn.is_empty() {
+            text += &format!(
+                "Traces that are side tasks, or parts of another trace's turn: {}.\n",
+                self.traces_without_turn.join(", ")
+            );
+        }
+        let mut instructions_shown = HashSet::new();
         for view in &self.turns {
-            text += &describe_turn(view.turn);
+            let is_new = instructions_shown.insert(view.instructions);
+            text += &describe_turn(view.turn, is_new);
         }
         let mut systems_shown = HashSet::new();
         for PromptView {
@@ -141,19 +168,44 @@ impl Inspection<'_> {
     }
 }
 
-fn describe_turn(turn: &Turn) -> String {
+fn describe_turn(turn: &Turn, has_new_instructions: bool) -> String {
+    let time = if turn.time_is_known {
+        format!("at {}", turn.at)
+    } else {
+        "with no time".to_owned()
+    };
     let mut text = format!(
-        "\n== Trace {} of session {}, at {}\n",
-        turn.trace_id, turn.session_id, turn.at
+        "\n== Trace {} of session {}, {time}\n",
+        turn.trace_id, turn.session_id
     );
     let dimensions: Vec<_> = Dimension::BUILT_IN
         .iter()
         .map(|dimension| format!("{dimension}: {}", or_dash(turn.dimensions.get(dimension))))
         .collect();
     text += &format!("{}\n", dimensions.join(", "));
+    match &turn.instructions {
+        Some(instructions) if has_new_instructions => {
+            text += &format!("instructions: {instructions}\n");
+        }
+        Some(_) => text += "instructions: (as above)\n",
+        None => {}
+    }
+    if !turn.earlier.is_empty() {
+        text += &format!(
+            "turns before the period, as context: {}\n",
+            turn.earlier.len()
+        );
+    }
     text += &format!("customer: {}\nagent: {}\n", turn.user, turn.answer.shown());
     for evidence in &turn.evidence {
-        text += &format!("{} {}: {}\n", evidence.kind, evidence.name, evidence.text);
+        text += &format!("{} {}", evidence.kind, evidence.name);
+        if !evidence.arguments.is_empty() {
+            text += &format!("({})", evidence.arguments);
+        }
+        text += &format!(": {}\n", evidence.text);
+    }
+    if turn.continues {
+        text += "the session goes on after the period\n";
     }
     for from in &turn.read_from {
         text += &format!("the {} is from {}\n", from.part, from.place);

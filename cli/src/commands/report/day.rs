@@ -33,8 +33,13 @@ pub async fn compare_agents(
 
 async fn latest_day(ledger: &Ledger, zone: Tz) -> Result<NaiveDate> {
     let agents = ledger.agents().await?;
-    let latest = agents.iter().map(|agent| agent.latest_period_start).max();
-    Ok(local_day(latest.unwrap_or_default(), zone))
+    // A manual run's day counts only in a ledger that has nothing else.
+    let latest = agents.iter().max_by_key(|agent| {
+        let is_configured = agent.agent_id != af_plan::MANUAL_AGENT;
+        (is_configured, agent.latest_period_start)
+    });
+    let start = latest.map_or_else(chrono::Utc::now, |agent| agent.latest_period_start);
+    Ok(local_day(start, zone))
 }
 
 fn describe_day(day: NaiveDate, agents: &[FullReport]) -> String {

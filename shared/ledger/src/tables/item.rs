@@ -1,22 +1,22 @@
-//! The item table. A row is a sampled turn. `sample` inserts it, and `collect` fills it in.
+//! The item table. A row is a sampled turn. `sample` [inserts it](super::sample), and `collect`
+//! fills it in.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use af_db::ColumnType::{Integer, LongText, Text, Time as TimeColumn};
 use af_db::{Connection, Params, Row, params};
-use af_model::collection::Collection;
-use af_model::conversation::{Answer, INTERACTION_KEY, TraceRef, Turn, exported_session_id};
+use af_model::conversation::{Answer, INTERACTION_KEY, Turn, exported_session_id};
 use af_model::fault::Result;
 use af_model::ids::{BatchId, ItemId, RunId};
 use af_model::judging::Judgement;
-use af_model::run::{ItemCounts, Run, Sample};
+use af_model::run::ItemCounts;
 use af_model::text::clip;
 use af_model::time::Time;
 use chrono::Utc;
 
 use super::instructions::{self, InstructionReader, StoredTurn};
-use super::run;
+use super::sample;
 use crate::Ledger;
 use crate::columns::dimensions::{CHANNEL_BYTES, INTENT_BYTES, SHARED_COLUMN_BYTES};
 use crate::columns::{dimensions, json, range_params};
@@ -58,6 +58,10 @@ pub static TABLE: Table = Table {
         ("UNGROUNDED", Text(MAX_UNGROUNDED_BYTES)),
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
         ("INSTRUCTION_DIGEST", ID),
+        // The profile that reads the trace. If it is NULL, that is the profile of the whole day.
+        ("TRACE_PROFILE", Text(32)),
+        // On a session's first item until it is fetched: its traces from just outside the window.
+        ("MARGIN_TRACES", LongText),
         ("ERROR_MESSAGE", LongText),
         ("RAW_JSON", LongText),
     ],
@@ -78,50 +82,8 @@ af_model::spelled_enum! {
 }
 
 impl Ledger {
-    /// Stores the run's sample, and returns whether this call did. A sample that is frozen already
-    /// stays as it is.
-    ///
-    /// Each of `batches` holds whole sessions, with their turns in order.
-    pub async fn freeze_sample(
-        &self,
-        run: &Run,
-        collection: Collection,
-        batches: Vec<Vec<TraceRef>>,
-    ) -> Result<bool> {
-        let turns = batches.iter().map(Vec::len).sum::<usize>() as u64;
-        let sessions = batches
-            .iter()
-            .flat_map(|batch| batch.chunk_by(same_session));
-        let sample = Sample {
-            collection,
-            sessions: sessions.count() as u64,
-            batches: batches.len() as u32,
-        };
-        let run = run.clone();
-        let freeze = move |connection: &mut Connection| {
-            if !run::set_sample(connection, &run.id, &sample, turns)? {
-                return Ok(false);
-            }
-            let numbered = batches.iter().zip(1..);
-            let rows = numbered.flat_map(|(traces, number)| new_rows(&run, number, traces));
-            TABLE.insert(connection, rows)?;
-            Ok(true)
-        };
-        self.db
-            .call(move |connection| connection.transaction(&freeze))
-            .await
-    }
-
-    /// Returns the batch's traces, or none once its turns are stored.
-    pub async fn unfetched_traces(&self, batch: &BatchId) -> Result<Vec<TraceRef>> {
-        let select = "SELECT TRACE_ID, SESSION_ID, TURN_AT FROM @ITEM
-            WHERE ITEM_ID > $after AND ITEM_ID < $before AND SESSION_KEY IS NULL ORDER BY ITEM_ID";
-        self.query(select, range_params(batch.range()), read_trace)
-            .await
-    }
-
-    /// Stores all of a batch's turns, in the order of its traces, and returns whether this call
-    /// did. Turns that are stored already stay as they are.
+    /// Stores all of a batch's turns, which are whole sessions in order, and returns whether this
+    /// call did. Turns that are stored already stay as they are.
     pub async fn store_turns(&self, batch: &BatchId, turns: Arc<[Turn]>) -> Result<bool> {
         let batch = batch.clone();
         self.db
@@ -216,35 +178,6 @@ impl Ledger {
     }
 }
 
-fn same_session(a: &TraceRef, b: &TraceRef) -> bool {
-    a.session_id == b.session_id
-}
-
-fn new_rows(run: &Run, batch_number: u32, traces: &[TraceRef]) -> Vec<Params> {
-    let batch = run.id.batch(batch_number);
-    let now = Utc::now();
-    let mut rows = Vec::new();
-    for session in traces.chunk_by(same_session) {
-        let first_item = batch.item(rows.len());
-        for trace in session {
-            rows.push(params![
-                item_id = &batch.item(rows.len()),
-                run_id = &run.id,
-                trace_id = &trace.trace_id,
-                session_id = &trace.session_id,
-                agent_id = &run.plan.agent_id,
-                status = ItemStatus::Pending.as_str(),
-                attempt_count = 0,
-                created_at = now,
-                updated_at = now,
-                first_item_id = &first_item,
-                turn_at = trace.at,
-            ]);
-        }
-    }
-    rows
-}
-
 fn fill_batch(
     connection: &mut Connection,
     batch: &BatchId,
@@ -258,9 +191,12 @@ fn fill_batch(
     if connection.execute(lock, params![now = now, item_id = &batch.item(0)])? == 0 {
         return Ok(false);
     }
+    sample::resize_batch(connection, batch, turns)?;
 
     let update = "UPDATE @ITEM
-        SET STATUS = $status, SKIP_REASON = $skip_reason, MESSAGE_ID = $message_id,
+        SET TRACE_ID = $trace_id, SESSION_ID = $session_id, FIRST_ITEM_ID = $first_item_id,
+            TURN_AT = $turn_at:time, MARGIN_TRACES = NULL,
+            STATUS = $status, SKIP_REASON = $skip_reason, MESSAGE_ID = $message_id,
             CALL_ID = $call_id, SESSION_KEY = $session_key, INPUT_CHARS = $input_chars,
             PROMPT_SIZE = $prompt_size, INTENT_STREAK = $intent_streak, IS_REPEAT = $is_repeat,
             ENVIRONMENT = $environment, UNGROUNDED = $ungrounded, INTENT = $intent,
@@ -272,10 +208,17 @@ fn fill_batch(
         let session_key = exported_session_id(session);
         session.iter().map(move |turn| (turn, session_key))
     });
+    let mut first = 0;
     let rows = keyed_turns.enumerate().map(|(position, (turn, key))| {
+        if !turn.same_session(&turns[first]) {
+            first = position;
+        }
         let row = filled_row(&batch.item(position), turn, key, now)?;
         let digest = instruction_digests[position].as_deref();
-        Ok(row.and(params![instruction_digest = digest]))
+        Ok(row.and(params![
+            instruction_digest = digest,
+            first_item_id = &batch.item(first)
+        ]))
     });
     connection.try_execute_many(update, rows)?;
     Ok(true)
@@ -295,6 +238,9 @@ fn filled_row(
     let call_id = turn.identity.get(INTERACTION_KEY);
     let environment = turn.environment.as_ref();
     let row = params![
+        trace_id = &turn.trace_id,
+        session_id = &turn.session_id,
+        turn_at = turn.at,
         status = status.as_str(),
         skip_reason = skip_reason,
         message_id = clip(message_id, MAX_MESSAGE_ID_BYTES),
@@ -356,12 +302,4 @@ pub fn count(connection: &mut Connection, run_id: &RunId) -> af_db::Result<ItemC
         Ok(())
     })?;
     Ok(counts)
-}
-
-fn read_trace(row: &Row) -> af_db::Result<TraceRef> {
-    Ok(TraceRef {
-        trace_id: row.get("TRACE_ID")?,
-        session_id: row.get("SESSION_ID")?,
-        at: row.get("TURN_AT")?,
-    })
 }

@@ -9,4 +9,5 @@ pub mod metric;
 pub mod result;
 pub mod run;
 mod run_row;
+mod sample;
 pub mod spend;

@@ -286,7 +286,8 @@ pub fn insert(
         run_id = run_id,
         agent_id = &plan.agent_id,
         source = plan.source.as_str(),
-        period_start = plan.window.start,
+        // A run of a whole file is listed under the day on which it was made.
+        period_start = plan.period().map_or(now, |period| period.start),
         period_end = plan.window.end,
         status = RunStatus::Running.as_str(),
         total_items = 0,

@@ -83,11 +83,7 @@ pub fn plan() -> Plan {
 }
 
 pub fn trace(trace_id: &str, session_id: &str) -> TraceRef {
-    TraceRef {
-        trace_id: trace_id.into(),
-        session_id: session_id.into(),
-        at: time("2026-08-13T12:00:00.123Z"),
-    }
+    TraceRef::new(trace_id, session_id, time("2026-08-13T12:00:00.123Z"))
 }
 
 /// Returns a turn that is too long for a VARCHAR2, and has a dimension without a column.

@@ -1,9 +1,20 @@
 //! What a source held on a day, and which of its sessions are judged.
 
 mod counts;
+mod filter;
 mod index;
 mod sampling;
+mod selection;
 
-pub use counts::{Collection, Exclusion, TraceProfile};
-pub use index::{DayIndex, IndexEntry, IndexedDay, Located, Origin};
+pub use counts::{Collection, Exclusion, LeftOut};
+pub use filter::{Attribute, FilterRule, MAX_FILTER_RULES, RuleMatches, TraceFilter};
+pub use index::{
+    DayIndex, Environment, IncompleteTrace, IndexEntry, Located, Origin, Silence, Traffic,
+};
 pub use sampling::{SamplingRule, Share, batches};
+pub use selection::{IndexedDay, MAX_EARLIER_TURNS, Scope};
+
+pub use crate::conversation::TraceProfile;
+
+#[cfg(test)]
+mod tests;

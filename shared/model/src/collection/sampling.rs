@@ -81,12 +81,10 @@ impl SamplingRule<'_> {
     /// and is cheap to fetch.
     pub fn sessions<'t>(&self, turns: &'t mut [TraceRef]) -> Vec<&'t [TraceRef]> {
         turns.sort_unstable_by(|a, b| by_session_and_time(a).cmp(&by_session_and_time(b)));
-        let mut sessions: Vec<_> = turns
-            .chunk_by(|a, b| a.session_id == b.session_id)
-            .collect();
+        let mut sessions: Vec<_> = turns.chunk_by(TraceRef::same_session).collect();
         sessions.sort_by_cached_key(|session| self.rank(&session[0].session_id));
         sessions.truncate(self.sample_size(sessions.len()));
-        sessions.sort_unstable_by_key(|session| (session[0].at, &session[0].session_id));
+        sessions.sort_unstable_by_key(|session| (start_of(session), &session[0].session_id));
         sessions
     }
 
@@ -101,6 +99,12 @@ impl SamplingRule<'_> {
     fn rank(&self, session_id: &str) -> [u8; 32] {
         Sha256::digest(format!("{}:{}:{session_id}", self.agent_id, self.day)).into()
     }
+}
+
+/// Returns the time of a session's first trace in the window.
+fn start_of(session: &[TraceRef]) -> Option<Time> {
+    let first = session.iter().find(|trace| trace.is_within_window());
+    first.map(|trace| trace.at)
 }
 
 /// Returns a sort key. The trace's id breaks ties, so the source's own order does not matter.
@@ -118,12 +122,16 @@ pub fn batches<'s, 't>(
     let mut batch_start = 0;
     let mut turns_in_batch = 0;
     for (position, session) in sessions.iter().enumerate() {
-        if turns_in_batch > 0 && turns_in_batch + session.len() > turns_per_batch {
+        let turns = session
+            .iter()
+            .filter(|trace| trace.is_within_window())
+            .count();
+        if turns_in_batch > 0 && turns_in_batch + turns > turns_per_batch {
             batches.push(&sessions[batch_start..position]);
             batch_start = position;
             turns_in_batch = 0;
         }
-        turns_in_batch += session.len();
+        turns_in_batch += turns;
     }
     if turns_in_batch > 0 {
         batches.push(&sessions[batch_start..]);
@@ -143,11 +151,11 @@ mod tests {
         let mut turns = Vec::new();
         for (session, length) in session_lengths.iter().enumerate() {
             for turn in 0..*length {
-                turns.push(TraceRef {
-                    trace_id: format!("t{session}-{turn}"),
-                    session_id: format!("s{session}"),
-                    at: Time::from_timestamp((turn * 100 + session) as i64, 0).unwrap(),
-                });
+                turns.push(TraceRef::new(
+                    format!("t{session}-{turn}"),
+                    format!("s{session}"),
+                    Time::from_timestamp((turn * 100 + session) as i64, 0).unwrap(),
+                ));
             }
         }
         turns

@@ -6,12 +6,14 @@ mod grounding;
 mod instructions;
 mod loops;
 mod prepare;
+mod trace_ref;
 mod turn;
 
 pub use dimension::{Dimension, DimensionValues};
 pub use instructions::DistinctInstructions;
 pub use prepare::prepare;
+pub use trace_ref::{Placement, TraceProfile, TraceRef};
 pub use turn::{
-    Answer, Evidence, EvidenceKind, INTERACTION_KEY, Level, NoAnswer, Provenance, SESSION_KEY,
-    TraceRef, Turn, exported_session_id, text_bytes, with_earlier,
+    Answer, Evidence, EvidenceKind, INTERACTION_KEY, Level, MAX_TURN_BYTES, NoAnswer, Provenance,
+    SESSION_KEY, Turn, exported_session_id, text_bytes, with_earlier,
 };

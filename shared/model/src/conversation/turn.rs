@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Dimension, DimensionValues, DistinctInstructions};
+use super::{Dimension, DimensionValues, DistinctInstructions, TraceRef};
 use crate::time::Time;
 
 /// The identity key that the file carries as `uraCallId`. It is never masked, because analysts join
@@ -12,7 +12,7 @@ pub const INTERACTION_KEY: &str = "interaction_key";
 /// The identity key that the file carries as `sessionId`. It is never masked either.
 pub const SESSION_KEY: &str = "session_key";
 /// The limit on all of a turn's text together. A prompt shows about a hundredth of that.
-const MAX_TURN_BYTES: usize = 8 << 20;
+pub const MAX_TURN_BYTES: usize = 8 << 20;
 
 crate::spelled_enum! {
     /// The unit of conversation that a verdict or a metric is about.
@@ -135,17 +135,6 @@ impl Evidence {
     }
 }
 
-/// A turn before it is read: enough to sample it and to fetch it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TraceRef {
-    /// The id of the trace that holds the turn.
-    pub trace_id: String,
-    /// The id of the turn's session, as the source spells it.
-    pub session_id: String,
-    /// When the turn began.
-    pub at: Time,
-}
-
 /// Where in a trace one part of a turn was found. `inspect` shows it, and it is never stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Provenance {
@@ -231,11 +220,7 @@ impl Turn {
 
     /// Returns a turn that holds only a message and its answer, and belongs to no trace.
     pub fn example(user: &str, answer: &str) -> Self {
-        let trace = TraceRef {
-            trace_id: "t".to_owned(),
-            session_id: "s".to_owned(),
-            at: Time::UNIX_EPOCH,
-        };
+        let trace = TraceRef::new("t", "s", Time::UNIX_EPOCH);
         Self {
             user: user.to_owned(),
             answer: Answer::Delivered(answer.to_owned()),

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use crate::collection::{SamplingRule, Share, TraceProfile};
+use crate::collection::{SamplingRule, Scope, Share, TraceFilter, TraceProfile};
 use crate::export::Layout;
 use crate::judging::Metric;
 use crate::time::Window;
@@ -62,6 +62,12 @@ pub struct Plan {
     pub aliases: Vec<String>,
     /// The rules by which its traces are read.
     pub profile: TraceProfile,
+    /// The name of the agent's own profile in `trace_profiles.yaml`, if it has one.
+    pub own_profile: Option<String>,
+    /// Which of its traces are wanted.
+    pub filter: TraceFilter,
+    /// Whether the deployment is a production one, which judges no test environment unasked.
+    pub is_production: bool,
     /// The share of the sessions that is judged.
     pub share: Share,
     /// The most sessions that are judged.
@@ -109,6 +115,9 @@ impl Plan {
             window,
             aliases: Vec::new(),
             profile: TraceProfile::Auto,
+            own_profile: None,
+            filter: TraceFilter::default(),
+            is_production: false,
             share: Share::ALL,
             limit: None,
             allow_empty: false,
@@ -123,6 +132,21 @@ impl Plan {
     /// Returns whether the run's file counts for its day.
     pub fn is_nightly(&self) -> bool {
         self.kind == RunKind::Nightly
+    }
+
+    /// Returns the period that the run judges, unless it judges all that its input holds.
+    pub fn period(&self) -> Option<Window> {
+        Some(self.window).filter(|window| *window != Window::ALL_TIME)
+    }
+
+    /// Returns what decides which traces are the run's.
+    pub fn scope(&self) -> Scope<'_> {
+        Scope {
+            window: self.window,
+            aliases: &self.aliases,
+            filter: &self.filter,
+            is_production: self.is_production,
+        }
     }
 
     /// Returns the rule that picks the run's sessions.

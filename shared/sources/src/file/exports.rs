@@ -4,11 +4,12 @@
 //! A row's outline, which is its ids and its time, is read first. The payloads are parsed only if
 //! that time is wanted.
 
+use af_config::DateOrder;
 use af_model::time::Time;
-use chrono_tz::Tz;
 
 use super::error::RowError;
 use super::row::FileRow;
+use crate::shapes::{ShapeError, TimeFormat};
 use crate::trace::{Observation, ObservationKind, Trace};
 
 pub fn is_observation(row: &FileRow) -> bool {
@@ -20,11 +21,19 @@ pub fn is_trace(row: &FileRow) -> bool {
     row.has("id") && row.has("timestamp") && !row.has("traceid")
 }
 
+/// Returns whether a row has any of a trace's fields besides its id and its time. An export can
+/// leave out the input, which its observations then have.
+pub fn has_more_than_outline(row: &FileRow) -> bool {
+    let keys = ["name", "output", "metadata", "environment", "projectid"];
+    let is_bare = row.len() <= ["id", "timestamp", "sessionid"].len();
+    is_bare || keys.iter().any(|key| row.has(key))
+}
+
 /// Returns a trace that has only its id and its time.
-pub fn trace_outline(row: &mut FileRow) -> Result<Trace, RowError> {
+pub fn trace_outline(row: &mut FileRow, order: DateOrder) -> Result<Trace, RowError> {
     Ok(Trace {
         id: required(row.take_text("id"), "id")?,
-        at: required(take_time(row, "timestamp")?, "timestamp")?,
+        at: required(take_time(row, "timestamp", order)?, "timestamp")?,
         ..Trace::default()
     })
 }
@@ -35,17 +44,19 @@ pub fn fill_trace(trace: &mut Trace, mut row: FileRow) {
     trace.environment = row.take_text("environment");
     trace.session_id = row.take_text("sessionid");
     trace.user_id = row.take_text("userid");
+    trace.tags = row.take_tags(&["tags"]);
+    trace.release = row.take_text("release");
     trace.input = row.take_payload("input");
     trace.output = row.take_payload("output");
     trace.metadata = row.take_metadata();
 }
 
 /// Returns an observation that has only its ids and its time.
-pub fn observation_outline(row: &mut FileRow) -> Result<Observation, RowError> {
+pub fn observation_outline(row: &mut FileRow, order: DateOrder) -> Result<Observation, RowError> {
     Ok(Observation {
         id: required(row.take_text("id"), "id")?,
         trace_id: required(row.take_text("traceid"), "trace id")?,
-        at: required(take_time(row, "starttime")?, "start time")?,
+        at: required(take_time(row, "starttime", order)?, "start time")?,
         ..Observation::default()
     })
 }
@@ -60,12 +71,15 @@ pub fn fill_observation(observation: &mut Observation, mut row: FileRow) {
     observation.name = row.take_text("name").unwrap_or_default();
     observation.kind = ObservationKind::from_type(row.take_text("type").as_deref());
     observation.failed = level.eq_ignore_ascii_case("ERROR");
-    observation.has_parent = row.take_text("parentobservationid").is_some();
-    observation.is_root = !observation.has_parent || is_marked_as_root;
+    observation.status_message = row.take_text("statusmessage");
+    observation.parent_id = row.take_text("parentobservationid");
+    observation.is_root = observation.parent_id.is_none() || is_marked_as_root;
     observation.environment = row.take_text("environment");
     observation.session_id = row.take_text("sessionid");
     observation.user_id = row.take_text("userid");
     observation.trace_name = row.take_text("tracename");
+    observation.tags = row.take_tags(&["tags", "tracetags"]);
+    observation.release = row.take_text("release");
     observation.input = row.take_payload("input");
     observation.output = row.take_payload("output");
     observation.metadata = row.take_metadata();
@@ -73,8 +87,22 @@ pub fn fill_observation(observation: &mut Observation, mut row: FileRow) {
 }
 
 /// An export's time that names no zone is in UTC.
-fn take_time(row: &mut FileRow, key: &str) -> Result<Option<Time>, RowError> {
-    row.take_time(key, Tz::UTC)
+fn take_time(
+    row: &mut FileRow,
+    key: &str,
+    date_order: DateOrder,
+) -> Result<Option<Time>, RowError> {
+    let Some(text) = row.take_text(key) else {
+        return Ok(None);
+    };
+    let format = TimeFormat {
+        date_order,
+        ..TimeFormat::UTC
+    };
+    match format.parse(&text) {
+        Ok(time) => Ok(Some(time.at)),
+        Err(error) => Err(ShapeError::Time(key.to_owned(), error).into()),
+    }
 }
 
 fn required<T>(value: Option<T>, name: &str) -> Result<T, RowError> {

@@ -6,12 +6,12 @@ use af_model::fault::Result;
 use af_model::text::digest;
 use af_model::time::Window;
 
-use super::error::RowError;
 use super::input::{InputFile, bad_input};
 use super::intake::{Intake, RowUse};
+use super::open_file::OpenFile;
 use super::progress::{Position, SharedProgress, Unneeded};
-use super::rows::RowReader;
 use super::worker::Caller;
+use crate::shapes::describe_keys;
 
 /// What the loader needs before it can go on.
 pub enum Need {
@@ -32,16 +32,10 @@ pub struct Loader {
     /// The position in `files` of the one that is being read, or that comes next.
     present: usize,
     open_file: Option<OpenFile>,
+    /// What the last file that had rows of no known kind said about them.
+    unknown_rows: Option<String>,
+    is_finished: bool,
     progress: SharedProgress,
-}
-
-/// A file that has been partly read.
-struct OpenFile {
-    reader: RowReader,
-    rows_read: u64,
-    unknown_rows: u64,
-    /// The greatest use that any of its rows has had.
-    best_use: RowUse,
 }
 
 impl Loader {
@@ -59,6 +53,8 @@ impl Loader {
             files,
             present: 0,
             open_file: None,
+            unknown_rows: None,
+            is_finished: false,
             progress,
         }
     }
@@ -66,12 +62,7 @@ impl Loader {
     /// Takes the file that [`Need::File`] asked for.
     pub fn begin_file(&mut self, file: File) -> Result<()> {
         let name = &self.files[self.present].name;
-        self.open_file = Some(OpenFile {
-            reader: RowReader::open(file).map_err(|problem| bad_input(name, problem))?,
-            rows_read: 0,
-            unknown_rows: 0,
-            best_use: RowUse::Unknown,
-        });
+        self.open_file = Some(OpenFile::new(file, name, &self.intake)?);
         Ok(())
     }
 
@@ -89,15 +80,16 @@ impl Loader {
         }
 
         if !self.intake.saw_known_row {
-            return Err(bad_input(
-                &self.input_name,
+            let problem = format!(
                 "it holds no trace, observation or chat. Give Langfuse's export as JSON, JSON \
-                 Lines or CSV, or lines with `messages`",
-            ));
+                 Lines or CSV, or lines with `messages`. {}",
+                self.unknown_rows.as_deref().unwrap_or_default()
+            );
+            return Err(bad_input(&self.input_name, problem.trim_end()));
         }
-        self.intake.finish(caller)?;
-        if caller.has_left() {
-            return Ok(Need::AnotherCall);
+        if !self.is_finished {
+            self.intake.chats.finish();
+            self.is_finished = true;
         }
         Ok(Need::Nothing)
     }
@@ -107,23 +99,15 @@ impl Loader {
         let Some(file) = &mut self.open_file else {
             return Ok(());
         };
-        let name = &self.files[self.present].name;
-        let row_number = file.rows_read + 1;
-        let to_fault = |error: RowError| error.into_fault(name, row_number);
-        let Some(row) = file.reader.next_row().map_err(to_fault)? else {
+        if !file.step(&mut self.intake)? {
             self.close_file();
             return Ok(());
-        };
-        let row_use = self.intake.add(row, name).map_err(to_fault)?;
-
-        file.rows_read = row_number;
-        file.unknown_rows += u64::from(row_use == RowUse::Unknown);
-        file.best_use = file.best_use.max(row_use);
+        }
         let position = Position {
             file: self.present,
-            rows: row_number,
+            rows: file.rows_read,
         };
-        self.progress.lock().reach(position, name);
+        self.progress.lock().reach(position, &file.state.name);
         Ok(())
     }
 
@@ -134,11 +118,22 @@ impl Loader {
         let file = &self.files[self.present];
         self.present += 1;
         if read.unknown_rows > 0 {
+            self.unknown_rows = read.describe_unknown_rows();
             tracing::warn!(
-                "{}: {} of {} rows are no trace, observation or chat, and were passed over",
+                "{}: {} of {} rows are no trace, observation or chat, and were passed over. {}",
                 file.name,
                 read.unknown_rows,
-                read.rows_read
+                read.rows_read,
+                self.unknown_rows.as_deref().unwrap_or_default()
+            );
+        }
+        if let Some(key) = &read.state.unknown_time_key {
+            tracing::warn!(
+                "{}: some chats have no time under a known key, so they belong to whichever day is \
+                 asked for. If their time is in {}, list that under `vocabulary.time` in \
+                 trace_profiles.yaml",
+                file.name,
+                describe_keys([key.as_str()].into_iter())
             );
         }
         let reason = match read.best_use {

@@ -1,6 +1,6 @@
 //! The source that reads files, which hold Langfuse's exports or chats.
 //!
-//! A trace's rows can be anywhere in any file. So the files are first loaded into a [`Spool`], once
+//! A trace's rows can be anywhere in any file. So the files are first loaded into a [spool](spool::Spool), once
 //! for each process, and both the index and the turns are then read from that:
 //!
 //! ```text
@@ -15,19 +15,21 @@ mod error;
 mod exports;
 mod input;
 mod intake;
+mod labelled;
 mod loader;
+mod open_file;
 mod progress;
+mod reading;
 mod row;
 mod rows;
 mod spool;
 mod worker;
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use af_config::Location;
-use af_model::collection::{DayIndex, TraceProfile};
+use af_model::collection::DayIndex;
 use af_model::conversation::{TraceRef, Turn};
 use af_model::fault::Result;
 use af_model::run::Plan;
@@ -35,17 +37,15 @@ use af_model::time::Window;
 use async_trait::async_trait;
 use chrono_tz::Tz;
 pub use input::input_stamp;
+pub use labelled::{LabelledChat, LabelledTurn, read_labelled_chats};
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::input::Input;
 use self::intake::Intake;
 use self::loader::{Loader, Need};
 use self::progress::{FileProgress, SharedProgress};
-use self::spool::{Spool, temporary_file_fault};
+use self::spool::temporary_file_fault;
 use self::worker::{Caller, Worker, crashed};
-use crate::read::framework::{self, ObservationFacts, TurnSequence};
-use crate::read::{generic, outline_entry};
-use crate::trace::WholeTrace;
 use crate::{Rules, ScanProgress, ScanSummary, Source};
 
 pub struct FileSource {
@@ -69,12 +69,11 @@ impl Source for FileSource {
         index: &mut DayIndex,
     ) -> Result<ScanSummary> {
         let _save_on_drop = self.progress.begin_attempt(saved);
-        let _exclusive_use = self.load(plan.window).await?;
-        let asked_profile = plan.profile;
-        let rules = Arc::clone(&self.rules);
+        let _exclusive_use = self.load(plan).await?;
+        let plan = plan.clone();
         let index_spool = move |loader: &mut Loader, caller: &dyn Caller| {
-            let profile = asked_profile.resolve(loader.intake.saw_anchor);
-            let index = build_index(&mut loader.intake.spool, profile, &rules, caller);
+            let profile = plan.profile.resolve(loader.intake.saw_anchor);
+            let index = reading::index(&mut loader.intake, &plan, caller);
             Ok((profile, index.map_err(temporary_file_fault)?))
         };
         // The index is built whole or not at all, so the one that was passed in is empty.
@@ -83,23 +82,11 @@ impl Source for FileSource {
         Ok(ScanSummary::new(profile))
     }
 
-    async fn read(
-        &self,
-        plan: &Plan,
-        profile: TraceProfile,
-        traces: &[TraceRef],
-    ) -> Result<Vec<Turn>> {
-        let _exclusive_use = self.load(plan.window).await?;
+    async fn read(&self, plan: &Plan, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+        let _exclusive_use = self.load(plan).await?;
         let traces = traces.to_vec();
-        let rules = Arc::clone(&self.rules);
         let read_spool = move |loader: &mut Loader, caller: &dyn Caller| {
-            let spool = &mut loader.intake.spool;
-            let wanted = traces.iter().take_while(|_| !caller.has_left());
-            let turns = match profile {
-                TraceProfile::AgentFramework => framework_turns(spool, wanted, &rules),
-                TraceProfile::Generic | TraceProfile::Auto => generic_turns(spool, wanted, &rules),
-            };
-            turns.map_err(temporary_file_fault)
+            reading::turns(&mut loader.intake, &traces, caller).map_err(temporary_file_fault)
         };
         self.with_loader(read_spool).await
     }
@@ -129,7 +116,8 @@ impl FileSource {
 
     /// Loads the window's rows into the spool, or what earlier calls have left of that work. The
     /// spool stays as it is while the returned guard is held.
-    async fn load(&self, window: Window) -> Result<MutexGuard<'_, ()>> {
+    async fn load(&self, plan: &Plan) -> Result<MutexGuard<'_, ()>> {
+        let window = plan.scope().with_margins();
         let exclusive_use = self.exclusive_use.lock().await;
         let loaded_window = self
             .worker
@@ -152,8 +140,7 @@ impl FileSource {
 
     async fn start_loader(&self, window: Window) -> Result<()> {
         let files = self.input.list().await?;
-        let anchor_name = self.rules.profiles.framework.anchor.clone();
-        let intake = Intake::new(window, self.zone, anchor_name)?;
+        let intake = Intake::new(window, self.zone, Arc::clone(&self.rules))?;
         let input_name = self.input_name.clone();
         let progress = self.progress.clone();
         let start = move |loader: &mut Option<Loader>, _: &dyn Caller| {
@@ -177,64 +164,6 @@ impl FileSource {
         };
         self.worker.run(run_or_drop).await
     }
-}
-
-fn build_index(
-    spool: &mut Spool,
-    profile: TraceProfile,
-    rules: &Rules,
-    caller: &dyn Caller,
-) -> io::Result<DayIndex> {
-    let mut index = DayIndex::default();
-    for whole in spool.traces().take_while(|_| !caller.has_left()) {
-        let WholeTrace {
-            trace,
-            observations,
-        } = whole?;
-        if profile == TraceProfile::Generic {
-            let entry = generic::index_entry(&trace, &observations, rules);
-            index.add(&trace.id, entry);
-            continue;
-        }
-        index.add(&trace.id, outline_entry(&trace, rules));
-        let profile = &rules.profiles.framework;
-        for observation in &observations {
-            if observation.name == profile.anchor {
-                index.add(&trace.id, framework::index_entry(observation, profile));
-            }
-        }
-    }
-    Ok(index)
-}
-
-fn generic_turns<'a>(
-    spool: &mut Spool,
-    traces: impl Iterator<Item = &'a TraceRef>,
-    rules: &Rules,
-) -> io::Result<Vec<Turn>> {
-    let mut turns = Vec::new();
-    for indexed in traces {
-        turns.push(match spool.get(&indexed.trace_id)? {
-            Some(whole) => generic::turn(indexed, &whole, rules),
-            None => Turn::unread(indexed),
-        });
-    }
-    Ok(turns)
-}
-
-fn framework_turns<'a>(
-    spool: &mut Spool,
-    traces: impl Iterator<Item = &'a TraceRef>,
-    rules: &Rules,
-) -> io::Result<Vec<Turn>> {
-    let reduce = |observation| ObservationFacts::of(observation, &rules.profiles.framework);
-    let mut turns = TurnSequence::new(rules);
-    for indexed in traces {
-        let whole = spool.get(&indexed.trace_id)?.unwrap_or_default();
-        let facts: Vec<_> = whole.observations.into_iter().map(reduce).collect();
-        turns.push(indexed, &facts);
-    }
-    Ok(turns.finish())
 }
 
 #[cfg(test)]

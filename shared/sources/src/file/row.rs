@@ -2,26 +2,24 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use af_model::text::fold_key;
-use af_model::time::{Time, parse_instant};
-use chrono_tz::Tz;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
-use super::error::RowError;
 use crate::json;
+use crate::read::paths;
 use crate::trace::Payload;
-
-/// A number in one of these ranges is a time from 2001 to 2286. Any other could be something else,
-/// such as 20260813.
-const EPOCH_SECONDS: Range<f64> = 1e9..1e10;
-const EPOCH_MILLISECONDS: Range<f64> = 1e12..1e13;
 
 /// A row's fields, by their [folded](fold_key) keys. Reading a field takes it out of the row.
 #[derive(Default)]
-pub struct FileRow<'a>(BTreeMap<Cow<'a, str>, Field<'a>>);
+pub struct FileRow<'a>(BTreeMap<Cow<'a, str>, NamedField<'a>>);
+
+struct NamedField<'a> {
+    /// The key as it is written.
+    key: Cow<'a, str>,
+    field: Field<'a>,
+}
 
 /// The value of one field.
 pub enum Field<'a> {
@@ -32,6 +30,25 @@ pub enum Field<'a> {
     TooLarge,
 }
 
+impl Field<'_> {
+    fn into_payload(self) -> Payload {
+        match self {
+            Self::Unparsed(raw) => json::parse(raw).into(),
+            Self::Parsed(value) => value.into(),
+            Self::TooLarge => Payload::TooLarge,
+        }
+    }
+}
+
+/// A row with all of its fields parsed, under their keys as they are written.
+#[derive(Default)]
+pub struct WholeRow {
+    /// A field that was too large is null here.
+    pub fields: Map<String, Value>,
+    /// The keys of those fields.
+    pub too_large: Vec<String>,
+}
+
 impl<'a> FileRow<'a> {
     /// Returns the row that `value` is, if it is an object.
     pub fn from_value(value: Value) -> Option<Self> {
@@ -40,34 +57,53 @@ impl<'a> FileRow<'a> {
         };
         let mut row = Self::default();
         for (key, value) in fields {
-            row.add(fold_key(&key), Field::Parsed(value));
+            row.add(fold_key(&key), key, Field::Parsed(value));
         }
         Some(row)
     }
 
     /// Adds a field, unless the row has that key already. An export's own columns come before those
     /// of its scores, which can have any name.
-    pub fn add(&mut self, folded_key: impl Into<Cow<'a, str>>, field: Field<'a>) {
-        self.0.entry(folded_key.into()).or_insert(field);
+    pub fn add(
+        &mut self,
+        folded_key: impl Into<Cow<'a, str>>,
+        key: impl Into<Cow<'a, str>>,
+        field: Field<'a>,
+    ) {
+        let key = key.into();
+        let entry = self.0.entry(folded_key.into());
+        entry.or_insert(NamedField { key, field });
     }
 
     /// Replaces a field with one that was too large.
     pub fn mark_too_large(&mut self, folded_key: &'a str) {
-        self.0.insert(folded_key.into(), Field::TooLarge);
+        self.0.remove(folded_key);
+        self.add(folded_key, folded_key, Field::TooLarge);
     }
 
-    pub fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
+    pub fn has(&self, folded_key: &str) -> bool {
+        self.0.contains_key(folded_key)
     }
 
-    /// Returns the first of `keys` that the row has.
-    pub fn first_of<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
-        keys.iter().copied().find(|key| self.has(key))
+    /// Returns the number of fields that have not been taken.
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
-    /// Iterates over the keys that have not been taken.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(|key| &**key)
+    /// Parses every field that has not been taken.
+    pub fn into_whole(self) -> WholeRow {
+        let mut whole = WholeRow::default();
+        for NamedField { key, field } in self.0.into_values() {
+            let value = match field.into_payload() {
+                Payload::Json(value) => value,
+                Payload::TooLarge => {
+                    whole.too_large.push(key.to_string());
+                    Value::Null
+                }
+            };
+            whole.fields.insert(key.into_owned(), value);
+        }
+        whole
     }
 
     /// Takes a field that may hold JSON as text, which is how exports and tables keep it.
@@ -78,15 +114,20 @@ impl<'a> FileRow<'a> {
         }
     }
 
-    /// Takes the metadata. Each of its values may hold JSON as text too.
+    /// Takes the metadata.
     pub fn take_metadata(&mut self) -> Payload {
-        let mut metadata = self.take_payload("metadata");
-        if let Payload::Json(Value::Object(fields)) = &mut metadata {
-            for value in fields.values_mut() {
-                *value = json::decode(value.take());
-            }
+        match self.take("metadata") {
+            Payload::Json(value) => metadata_in(value).into(),
+            Payload::TooLarge => Payload::TooLarge,
         }
-        metadata
+    }
+
+    /// Takes the first of `keys` that the row has, as a list of tags.
+    pub fn take_tags(&mut self, keys: &[&str]) -> Vec<String> {
+        match keys.iter().find(|key| self.has(key)) {
+            Some(key) => tags_in(self.take(key).json().clone()),
+            None => Vec::new(),
+        }
     }
 
     /// Takes a text or a number as text, without the spaces around it. A blank one is `None`.
@@ -98,44 +139,41 @@ impl<'a> FileRow<'a> {
         }
     }
 
-    /// Takes a time that is written year first, or as seconds or milliseconds since 1970. `zone` is
-    /// for one that names no zone.
-    pub fn take_time(&mut self, key: &str, zone: Tz) -> Result<Option<Time>, RowError> {
-        let Some(text) = self.take_text(key) else {
-            return Ok(None);
-        };
-        match parse_time(&text, zone) {
-            Some(time) => Ok(Some(time)),
-            None => Err(RowError::Broken(format!(
-                "its {key} is not a time like 2026-08-13T14:02:11Z. Write the year first, since \
-                 01/02 could be either month"
-            ))),
-        }
-    }
-
     fn take(&mut self, key: &str) -> Payload {
-        match self.0.remove(key) {
-            Some(Field::Unparsed(raw)) => json::parse(raw).into(),
-            Some(Field::Parsed(value)) => value.into(),
-            Some(Field::TooLarge) => Payload::TooLarge,
-            None => Payload::default(),
-        }
+        let named = self.0.remove(key);
+        named.map_or_else(Payload::default, |named| named.field.into_payload())
     }
 }
 
-fn parse_time(text: &str, zone: Tz) -> Option<Time> {
-    if let Ok(time) = text.parse() {
-        return Some(time);
+impl From<WholeRow> for FileRow<'static> {
+    fn from(whole: WholeRow) -> Self {
+        let mut row = Self::default();
+        for key in whole.too_large {
+            row.add(fold_key(&key), key, Field::TooLarge);
+        }
+        for (key, value) in whole.fields {
+            row.add(fold_key(&key), key, Field::Parsed(value));
+        }
+        row
     }
-    if let Ok(time) = parse_instant(text, zone) {
-        return Some(time);
+}
+
+/// Reads metadata, which may be JSON as text, as may each of its values.
+pub fn metadata_in(value: Value) -> Value {
+    let mut metadata = json::decode(value);
+    if let Value::Object(fields) = &mut metadata {
+        for value in fields.values_mut() {
+            *value = json::decode(value.take());
+        }
     }
-    let number: f64 = text.parse().ok()?;
-    if EPOCH_SECONDS.contains(&number) {
-        Time::from_timestamp_millis((number * 1000.0).round() as i64)
-    } else if EPOCH_MILLISECONDS.contains(&number) {
-        Time::from_timestamp_millis(number as i64)
-    } else {
-        None
+    metadata
+}
+
+/// Reads tags, which are a list, a list as JSON, or a text with commas between them.
+pub fn tags_in(value: Value) -> Vec<String> {
+    match json::decode(value) {
+        Value::Array(tags) => tags.iter().filter_map(paths::as_text).collect(),
+        Value::String(tags) => tags.split(',').map(|tag| tag.trim().to_owned()).collect(),
+        _ => Vec::new(),
     }
 }

@@ -48,6 +48,11 @@ impl Spool {
         self.covered.contains(at)
     }
 
+    /// Returns whether it holds no trace or observation.
+    pub fn is_empty(&self) -> bool {
+        self.rows_by_trace.is_empty()
+    }
+
     pub fn add(&mut self, row: &SpooledRow) -> io::Result<()> {
         let trace_id = match row {
             SpooledRow::Trace(trace) => trace.id.as_str(),
@@ -80,19 +85,28 @@ impl Spool {
 }
 
 /// Puts a trace together from its rows. Exports overlap, so a row can have come twice, and its last
-/// copy is the one that counts.
+/// copy is the one that counts, unless that is only a stub.
 fn assemble(file: &mut SpoolFile, extents: &[Extent]) -> io::Result<Option<WholeTrace>> {
     let mut trace = None;
-    let mut by_id = HashMap::new();
+    let mut by_id = HashMap::<_, Observation>::new();
     let mut size = ByteBudget::new(MAX_TRACE_BYTES);
     for extent in extents.iter().rev() {
         let Measured { value: row, memory } = file.read(*extent)?;
         match row {
             SpooledRow::Trace(row) => {
-                trace.get_or_insert(row);
+                let is_stub = |copy: &Trace| copy.input.is_null() && copy.output.is_null();
+                if trace
+                    .as_ref()
+                    .is_none_or(|later| is_stub(later) && !is_stub(&row))
+                {
+                    trace = Some(row);
+                }
             }
             SpooledRow::Observation(mut observation) => {
-                if size.is_exceeded() || by_id.contains_key(&observation.id) {
+                let later_copy = by_id.get(&observation.id);
+                let is_replaced =
+                    later_copy.is_some_and(|copy| !is_stub(copy) || is_stub(&observation));
+                if size.is_exceeded() || is_replaced {
                     continue;
                 }
                 size.spend(memory);
@@ -113,6 +127,11 @@ fn assemble(file: &mut SpoolFile, extents: &[Extent]) -> io::Result<Option<Whole
         }),
         None => WholeTrace::from_observations(observations),
     })
+}
+
+/// A list of a trace's observations can repeat each of them without its input and output.
+fn is_stub(observation: &Observation) -> bool {
+    observation.input.is_null() && observation.output.is_null()
 }
 
 /// Where a value is in a [`SpoolFile`].

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::sql::CustomerMessage;
 use crate::read::framework::is_shared_session;
 use crate::read::stored::{self, StoredMessage};
+use crate::read::turns::{self, TraceRecord};
 use crate::{Rules, ScanProgress, ScanSummary, Source};
 
 /// The reply to a day's last message can be stored this long after midnight.
@@ -56,12 +57,12 @@ impl FrameworkTables {
         Ok(sessions)
     }
 
-    fn turn(&self, indexed: &TraceRef, sessions: &Sessions) -> Option<Turn> {
+    fn record(&self, indexed: &TraceRef, sessions: &Sessions) -> Option<TraceRecord> {
         let session = sessions.get(&indexed.session_id)?;
         let row = row_number(indexed)?;
         let position = session.binary_search_by_key(&row, |message| message.id);
         let (message, later) = session[position.ok()?..].split_first()?;
-        Some(stored::turn(indexed, message, later, &self.rules))
+        Some(stored::record(indexed, message, later, &self.rules))
     }
 }
 
@@ -74,8 +75,9 @@ impl Source for FrameworkTables {
         index: &mut DayIndex,
     ) -> Result<ScanSummary> {
         let mut progress: TablesProgress = saved.load();
+        let window = plan.scope().with_margins();
         loop {
-            let page = sql::customer_messages(&self.db, plan.window, progress.last_row).await?;
+            let page = sql::customer_messages(&self.db, window, progress.last_row).await?;
             if page.is_empty() {
                 return Ok(ScanSummary::new(TraceProfile::AgentFramework));
             }
@@ -87,13 +89,10 @@ impl Source for FrameworkTables {
         }
     }
 
-    async fn read(&self, plan: &Plan, _: TraceProfile, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+    async fn read(&self, plan: &Plan, traces: &[TraceRef]) -> Result<Vec<Turn>> {
         let sessions = self.sessions_of(plan, traces).await?;
-        let turn_or_gone = |indexed| {
-            self.turn(indexed, &sessions)
-                .unwrap_or_else(|| Turn::unread(indexed))
-        };
-        Ok(traces.iter().map(turn_or_gone).collect())
+        let records = |indexed: &TraceRef| Some(vec![self.record(indexed, &sessions)?]);
+        Ok(turns::of_sessions(traces, records))
     }
 }
 

@@ -23,11 +23,17 @@ pub fn parse(json: &RawValue) -> Value {
 pub fn decode(value: Value) -> Value {
     match value.as_str() {
         Some("") => Value::Null,
-        Some(text) if text.trim_start().starts_with(['{', '[', '"']) => {
-            try_parse(&repair_surrogates(text), OUTER_LEVELS).unwrap_or(value)
-        }
-        _ => value,
+        Some(text) => parse_text(text).unwrap_or(value),
+        None => value,
     }
+}
+
+/// Parses a text if it is a JSON object, list or string.
+pub fn parse_text(text: &str) -> Option<Value> {
+    if !text.trim_start().starts_with(['{', '[', '"']) {
+        return None;
+    }
+    try_parse(&repair_surrogates(text), OUTER_LEVELS)
 }
 
 fn parse_or_keep(json: &RawValue, levels: usize) -> Value {

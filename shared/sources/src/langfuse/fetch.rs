@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use af_config::FrameworkProfile;
 use af_langfuse::{Langfuse, List, ListItem, Query, RawPayload, ReadOn, Version};
 use af_model::fault::Result;
 use af_model::time::Time;
 use chrono::TimeDelta;
 
 use super::convert::{into_observation, into_trace, item_memory};
+use crate::Rules;
 use crate::limits::{ByteBudget, MAX_TRACE_BYTES, Measured};
 use crate::read::framework::{self, ObservationFacts};
 use crate::trace::{Observation, ObservationKind, Trace, WholeTrace};
@@ -53,14 +53,14 @@ pub async fn framework_facts<'p>(
     client: &Langfuse,
     query: Query<'_>,
     budget: &mut ByteBudget,
-    profile: &'p FrameworkProfile,
+    rules: &'p Rules,
 ) -> Result<ByTrace<ObservationFacts<'p>>> {
     let reduce = |observation: Measured<Observation>| {
-        let value = ObservationFacts::of(observation.value, profile);
+        let value = ObservationFacts::of(observation.value, rules);
         let memory = value.estimated_memory();
         Measured { value, memory }
     };
-    let names = &framework::useful_names(profile);
+    let names = &framework::useful_names(rules);
     let mut by_trace = observations(client, Query { names, ..query }, budget, reduce).await?;
 
     let is_compact = |trace_id: &String| {

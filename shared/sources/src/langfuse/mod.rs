@@ -1,5 +1,6 @@
 //! The source that reads a Langfuse project.
 
+mod complete;
 mod convert;
 mod fetch;
 mod parts;
@@ -20,8 +21,8 @@ use chrono::TimeDelta;
 
 use self::parts::PartSizer;
 use crate::json::Trimmer;
-use crate::read::framework::TurnSequence;
-use crate::read::generic;
+use crate::read::turns::{self, TraceRecord};
+use crate::read::{framework, generic};
 use crate::trace::WholeTrace;
 use crate::{Rules, ScanProgress, ScanSummary, Source};
 
@@ -42,20 +43,18 @@ impl Source for LangfuseSource {
         self.scan_window(plan, progress, index).await
     }
 
-    async fn read(
-        &self,
-        _: &Plan,
-        profile: TraceProfile,
-        traces: &[TraceRef],
-    ) -> Result<Vec<Turn>> {
-        let trace_ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
-        let query = query_for(&trace_ids, traces.iter().map(|trace| trace.at));
-        match profile {
-            TraceProfile::AgentFramework => self.framework_turns(traces, query).await,
-            TraceProfile::Generic | TraceProfile::Auto => self.generic_turns(traces, query).await,
-        }
+    async fn read(&self, _: &Plan, traces: &[TraceRef]) -> Result<Vec<Turn>> {
+        let is_framework = |trace: &&TraceRef| trace.profile == TraceProfile::AgentFramework;
+        let (of_framework, others): (Vec<_>, Vec<_>) = traces.iter().partition(is_framework);
+        let mut records = self.framework_records(&of_framework).await?;
+        records.extend(self.generic_records(&others).await?);
+        let take_records = |trace: &TraceRef| records.remove(&*trace.trace_id);
+        Ok(turns::of_sessions(traces, take_records))
     }
 }
+
+/// The records of each trace that was found, by its id.
+type Records<'a> = HashMap<&'a str, Vec<TraceRecord>>;
 
 impl LangfuseSource {
     pub fn new(access: LangfuseAccess, retry_timeout: Duration, rules: Rules) -> Result<Self> {
@@ -67,39 +66,46 @@ impl LangfuseSource {
         })
     }
 
-    async fn generic_turns(&self, traces: &[TraceRef], query: Query<'_>) -> Result<Vec<Turn>> {
-        let positions: HashMap<_, _> = query.trace_ids.iter().zip(0_usize..).collect();
-        // A trace that is not found stays as it is here, and is reported as gone.
-        let mut turns: Vec<_> = traces.iter().map(Turn::unread).collect();
-        let read_turn = |whole: WholeTrace| {
-            if let Some(&position) = positions.get(&whole.trace.id) {
-                turns[position] = generic::turn(&traces[position], &whole, &self.rules);
+    async fn generic_records<'a>(&self, traces: &[&'a TraceRef]) -> Result<Records<'a>> {
+        let trace_ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
+        let query = query_for(&trace_ids, traces.iter().map(|trace| trace.at));
+        let by_id: HashMap<_, _> = trace_ids.iter().zip(traces).collect();
+        let mut records = Records::new();
+        let read_records = |whole: WholeTrace| {
+            if let Some(indexed) = by_id.get(&whole.trace.id) {
+                let own = generic::records(indexed, &whole, &self.rules);
+                records.insert(&indexed.trace_id, own);
             }
         };
-        self.for_each_whole_trace(query, read_turn).await?;
-        Ok(turns)
+        self.for_each_whole_trace(query, read_records).await?;
+        Ok(records)
     }
 
-    async fn framework_turns(&self, traces: &[TraceRef], query: Query<'_>) -> Result<Vec<Turn>> {
-        let profile = &self.rules.profiles.framework;
-        let mut turns = TurnSequence::new(&self.rules);
+    async fn framework_records<'a>(&self, traces: &[&'a TraceRef]) -> Result<Records<'a>> {
+        let trace_ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
+        let query = query_for(&trace_ids, traces.iter().map(|trace| trace.at));
+        let rules = &self.rules;
+        let mut records = Records::new();
         let mut unread = traces.iter();
         let mut parts = self.part_sizer.split(query.trace_ids);
         while let Some(mut part) = parts.next().await {
             let trace_ids = part.trace_ids;
             let query = Query { trace_ids, ..query };
             let mut facts =
-                fetch::framework_facts(&self.client, query, &mut part.budget, profile).await?;
+                fetch::framework_facts(&self.client, query, &mut part.budget, rules).await?;
             if !part.budget.is_exceeded() {
                 // Parts come in order, so this one is the first of the unread traces.
                 for indexed in unread.by_ref().take(trace_ids.len()) {
                     let facts = facts.remove(&indexed.trace_id).unwrap_or_default();
-                    turns.push(indexed, &facts);
+                    records.insert(
+                        &indexed.trace_id,
+                        framework::records(indexed, &facts, rules),
+                    );
                 }
             }
             parts.finish(part);
         }
-        Ok(turns.finish())
+        Ok(records)
     }
 
     /// Gives `visit` each of the query's traces that exists, once and in no order.

@@ -1,24 +1,20 @@
-//! Indexes a window in a few passes over the cheapest rows that tell what a trace is.
+//! Indexes a window and its margins in a few passes over the cheapest rows that tell what a trace is.
+//!
+//! The framework's traces are known by their anchors, and their other rows are large and say
+//! nothing. So on a day that has anchors, a page comes with payloads only after one that was mostly
+//! of other traces. Any of those that came without is [fetched afterwards](super::complete).
 
 use af_langfuse::{Cursor, Detail, List, ListItem, Query, Version};
-use af_model::collection::{DayIndex, IndexEntry, TraceProfile};
+use af_model::collection::{DayIndex, IndexEntry, Located, Origin, TraceProfile};
 use af_model::fault::Result;
 use af_model::run::Plan;
-use af_model::time::Window;
-use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
+use super::LangfuseSource;
 use super::convert::{into_observation, into_trace};
-use super::{LangfuseSource, query_for};
-use crate::read::{framework, generic, outline_entry};
-use crate::trace::{Trace, WholeTrace};
+use crate::read::Indexer;
+use crate::trace::Trace;
 use crate::{ScanProgress, ScanSummary};
-
-/// Observations are listed this far beyond the window, so that a trace that crosses its edge is
-/// seen whole.
-const MARGIN: TimeDelta = TimeDelta::hours(1);
-/// Incomplete traces are fetched in groups of this many, which is what fits into one request.
-const INCOMPLETE_TRACES_PER_FETCH: usize = 100;
 
 /// How far a scan of Langfuse has come. The names of its fields are a stored format.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,8 +22,11 @@ struct LangfuseProgress {
     passes_done: usize,
     /// The position within the present pass.
     cursor: Cursor,
-    /// Whether the window holds the framework's anchor observation.
+    /// Whether the framework's anchor observation has been seen.
     saw_anchor: bool,
+    /// Whether most of the last page's traces were not the framework's.
+    #[serde(default)]
+    is_mostly_generic: bool,
     /// The number of rows that the finished passes missed.
     #[serde(default)]
     missed_rows: u64,
@@ -39,8 +38,8 @@ enum Pass<'a> {
     /// The framework's anchor observations.
     Anchors,
     /// Version 3's trace rows.
-    Traces(Detail),
-    /// Version 4's observations of these names, or all of them, without their payloads.
+    Traces,
+    /// Version 4's observations of these names, or all of them, without their input and output.
     Outlines(&'a [String]),
     /// Version 4's root observations, which hold what a trace row would.
     Roots,
@@ -49,10 +48,21 @@ enum Pass<'a> {
 impl Pass<'_> {
     fn list(self) -> List {
         match self {
-            Self::Traces(_) => List::Traces,
+            Self::Traces => List::Traces,
             Self::Anchors | Self::Outlines(_) | Self::Roots => List::Observations,
         }
     }
+}
+
+/// What decides how the rows of one page are indexed.
+#[derive(Clone, Copy)]
+struct PageReader<'a> {
+    indexer: Indexer<'a>,
+    pass: Pass<'a>,
+    detail: Detail,
+    version: Version,
+    asked_profile: TraceProfile,
+    saw_anchor: bool,
 }
 
 impl LangfuseSource {
@@ -65,14 +75,19 @@ impl LangfuseSource {
         let version = self.client.version().await?;
         let mut progress: LangfuseProgress = saved.load();
         while let Some(pass) = self.present_pass(plan, version, &progress) {
-            let query = self.query(pass, plan.window);
+            let query = self.query(pass, plan, &progress);
             let cursor = &mut progress.cursor;
             if let Some(items) = self.client.next_page(pass.list(), &query, cursor).await? {
-                for item in items {
-                    let is_anchor = matches!(pass, Pass::Anchors);
-                    progress.saw_anchor |= is_anchor && plan.window.contains(item.at);
-                    self.add_to_index(item, pass, version, index);
-                }
+                progress.saw_anchor |= matches!(pass, Pass::Anchors) && !items.is_empty();
+                let reader = PageReader {
+                    indexer: Indexer::new(plan, &self.rules),
+                    pass,
+                    detail: query.detail,
+                    version,
+                    asked_profile: plan.profile,
+                    saw_anchor: progress.saw_anchor,
+                };
+                progress.is_mostly_generic = reader.add_page(items, index);
             } else {
                 progress.passes_done += 1;
                 progress.missed_rows += progress.cursor.missed_rows();
@@ -81,17 +96,17 @@ impl LangfuseSource {
             saved.save(&progress);
         }
 
-        let profile = plan.profile.resolve(progress.saw_anchor);
-        self.fetch_incomplete(plan.window, profile, index).await?;
+        self.complete_index(plan, progress.saw_anchor, index)
+            .await?;
         Ok(ScanSummary {
-            profile,
+            profile: plan.profile.resolve(progress.saw_anchor),
             trace_link: Some(self.client.trace_link()),
             missed_rows: progress.missed_rows,
         })
     }
 
     /// Returns the pass that the scan is in, or `None` after the last one. The anchors come first,
-    /// so the profile is known before any pass that depends on it.
+    /// so the framework's traces are known before any pass that depends on that.
     fn present_pass(
         &self,
         plan: &Plan,
@@ -103,93 +118,118 @@ impl LangfuseSource {
             passes.push(Pass::Anchors);
         }
         let requests = &self.rules.profiles.framework.requests;
-        match (version, plan.profile.resolve(progress.saw_anchor)) {
-            (Version::V3, TraceProfile::Generic) => passes.push(Pass::Traces(Detail::Full)),
-            (Version::V3, _) => passes.push(Pass::Traces(Detail::Light)),
-            (Version::V4, TraceProfile::Generic) => {
-                passes.extend([Pass::Outlines(&[]), Pass::Roots]);
+        if version == Version::V3 {
+            passes.push(Pass::Traces);
+        } else if plan.profile.resolve(progress.saw_anchor) == TraceProfile::Generic {
+            passes.extend([Pass::Outlines(&[]), Pass::Roots]);
+        } else {
+            if !requests.is_empty() {
+                passes.push(Pass::Outlines(requests));
             }
-            (Version::V4, _) if requests.is_empty() => {}
-            (Version::V4, _) => passes.push(Pass::Outlines(requests)),
+            if plan.profile == TraceProfile::Auto {
+                passes.push(Pass::Roots);
+            }
         }
         passes.get(progress.passes_done).copied()
     }
 
-    fn query<'a>(&'a self, pass: Pass<'a>, window: Window) -> Query<'a> {
-        let widened = window.widened(MARGIN, MARGIN);
+    fn query<'a>(&'a self, pass: Pass<'a>, plan: &Plan, progress: &LangfuseProgress) -> Query<'a> {
+        // The margins also show the whole of a trace that crosses an edge of the window.
+        let window = plan.scope().with_margins();
+        let is_generic = plan.profile.resolve(progress.saw_anchor) == TraceProfile::Generic;
+        let outline = if plan.filter.reads_metadata() {
+            Detail::Metadata
+        } else {
+            Detail::Light
+        };
+        let of_trace = if is_generic || progress.is_mostly_generic {
+            Detail::Full
+        } else {
+            outline
+        };
         match pass {
-            Pass::Traces(detail) => Query::all(window, detail),
+            Pass::Traces => Query::all(window, of_trace),
             Pass::Anchors => Query {
                 names: std::slice::from_ref(&self.rules.profiles.framework.anchor),
-                ..Query::all(widened, Detail::Full)
+                ..Query::all(window, Detail::Full)
             },
             Pass::Outlines(names) => Query {
                 names,
-                ..Query::all(widened, Detail::Light)
+                ..Query::all(window, outline)
             },
             Pass::Roots => Query {
                 roots_only: true,
-                ..Query::all(widened, Detail::Full)
+                ..Query::all(window, of_trace)
             },
         }
     }
+}
 
-    fn add_to_index(&self, item: ListItem, pass: Pass, version: Version, index: &mut DayIndex) {
-        let trace = match pass {
-            Pass::Traces(_) => into_trace(item),
-            Pass::Outlines(_) | Pass::Roots => into_observation(item).into_partial_trace(),
-            Pass::Anchors => {
-                let anchor = into_observation(item);
-                let entry = framework::index_entry(&anchor, &self.rules.profiles.framework);
-                index.add(&anchor.trace_id, entry);
-                // On version 3, the trace's own row alone says when it began.
-                if version == Version::V3 {
-                    return;
+impl PageReader<'_> {
+    /// Indexes a page, and returns whether most of its traces are not the framework's.
+    fn add_page(&self, items: Vec<ListItem>, index: &mut DayIndex) -> bool {
+        let total = items.len();
+        let mut generic = 0;
+        for item in items {
+            generic += usize::from(self.add(item, index));
+        }
+        2 * generic > total
+    }
+
+    /// Indexes a row, and returns whether its trace is read with the generic profile.
+    fn add(&self, item: ListItem, index: &mut DayIndex) -> bool {
+        let own_name = item.name.clone().unwrap_or_default();
+        let trace = match self.pass {
+            Pass::Traces => into_trace(item),
+            Pass::Anchors | Pass::Outlines(_) | Pass::Roots => {
+                let observation = into_observation(item);
+                if let Pass::Anchors = self.pass {
+                    index.add(&observation.trace_id, self.indexer.anchor(&observation));
                 }
-                anchor.into_partial_trace()
+                // On version 3, the trace's own row alone says when it began.
+                if self.version == Version::V3 {
+                    return false;
+                }
+                if let Some(name) = observation.given_trace_name() {
+                    index.add(&observation.trace_id, named(name));
+                }
+                observation.into_partial_trace()
             }
         };
-        index.add(&trace.id, self.trace_entry(&trace, pass));
+
+        let is_frameworks = self.is_frameworks(&trace, &own_name, index);
+        let has_payloads = self.detail == Detail::Full;
+        let mut entry = if has_payloads && !is_frameworks {
+            self.indexer.generic(&trace, &[])
+        } else {
+            self.indexer.outline(&trace)
+        };
+        // A request of the framework's that has no anchor is no turn, whatever else it has.
+        let has_anchor = || {
+            index
+                .get(&trace.id)
+                .is_some_and(|known| known.customer_spoke)
+        };
+        entry.exhausted |= is_frameworks && !has_anchor();
+        index.add(&trace.id, entry);
+        !is_frameworks
     }
 
-    fn trace_entry(&self, trace: &Trace, pass: Pass) -> IndexEntry {
-        match pass {
-            Pass::Traces(Detail::Full) | Pass::Roots => {
-                generic::index_entry(trace, &[], &self.rules)
-            }
-            Pass::Traces(Detail::Light) | Pass::Outlines(_) | Pass::Anchors => {
-                outline_entry(trace, &self.rules)
-            }
+    fn is_frameworks(&self, trace: &Trace, row_name: &str, index: &DayIndex) -> bool {
+        if self.asked_profile != TraceProfile::Auto {
+            return self.asked_profile == TraceProfile::AgentFramework;
         }
+        let is_known =
+            |known: &IndexEntry| !known.is_generic && (known.customer_spoke || known.exhausted);
+        self.saw_anchor
+            && (index.get(&trace.id).is_some_and(is_known) || self.indexer.is_frameworks(row_name))
     }
+}
 
-    /// Fetches whole each trace whose session or message the passes did not show. The index itself
-    /// records which are done, so this needs no progress of its own.
-    async fn fetch_incomplete(
-        &self,
-        window: Window,
-        profile: TraceProfile,
-        index: &mut DayIndex,
-    ) -> Result<()> {
-        let include_silent = profile == TraceProfile::Generic;
-        let incomplete = index.incomplete(window, include_silent);
-        for group in incomplete.chunks(INCOMPLETE_TRACES_PER_FETCH) {
-            let trace_ids: Vec<_> = group.iter().map(|(_, id)| id.clone()).collect();
-            let query = query_for(&trace_ids, group.iter().map(|(at, _)| *at));
-            let add_entry = |whole: WholeTrace| {
-                let entry = generic::index_entry(&whole.trace, &whole.observations, &self.rules);
-                index.add(&whole.trace.id, entry);
-            };
-            self.for_each_whole_trace(query, add_entry).await?;
-
-            for trace_id in &trace_ids {
-                let exhausted = IndexEntry {
-                    exhausted: true,
-                    ..IndexEntry::default()
-                };
-                index.add(trace_id, exhausted);
-            }
-        }
-        Ok(())
+/// Returns the entry for a name that the application gave a trace, which outranks its root's.
+fn named(trace_name: &str) -> IndexEntry {
+    IndexEntry {
+        agent: Some(Located::new(Origin::TraceName, trace_name)),
+        ..IndexEntry::default()
     }
 }

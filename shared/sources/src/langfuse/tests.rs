@@ -122,10 +122,10 @@ async fn the_frameworks_facts_are_fetched_no_further_than_their_budget() {
     let client = Langfuse::new(access(&server), Duration::ZERO).unwrap();
     let trace_ids: Vec<_> = (0..8).map(|number| format!("t{number}")).collect();
     let query = query_for(&trace_ids, std::iter::once(NOON.parse().unwrap()));
-    let profile = testing::rules().profiles.framework;
+    let rules = testing::rules();
 
     let mut budget = ByteBudget::new(MAX_PART_BYTES);
-    let facts = fetch::framework_facts(&client, query, &mut budget, &profile).await;
+    let facts = fetch::framework_facts(&client, query, &mut budget, &rules).await;
     let kept = facts.unwrap().into_values().flatten();
     assert!(budget.is_exceeded());
     assert!(kept.map(|facts| facts.estimated_memory()).sum::<usize>() <= MAX_PART_BYTES);

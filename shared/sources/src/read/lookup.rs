@@ -7,6 +7,7 @@ use af_model::conversation::Turn;
 use serde_json::Value;
 
 use super::paths;
+use crate::trace::{Observation, Trace};
 
 /// The parts of a trace in which paths are looked up.
 pub struct Lookup<'a> {
@@ -16,7 +17,25 @@ pub struct Lookup<'a> {
     pub user_id: Option<&'a str>,
 }
 
-impl Lookup<'_> {
+impl<'a> Lookup<'a> {
+    pub fn in_trace(trace: &'a Trace, observations: &'a [Observation]) -> Self {
+        let mut metadata = vec![trace.metadata.json()];
+        metadata.extend(observations.iter().map(|step| step.metadata.json()));
+        Self {
+            input: trace.input.json(),
+            metadata,
+            user_id: trace.user_id.as_deref(),
+        }
+    }
+
+    pub fn in_observation(observation: &'a Observation) -> Self {
+        Self {
+            input: observation.input.json(),
+            metadata: vec![observation.metadata.json()],
+            user_id: None,
+        }
+    }
+
     /// Returns the text at the first of `paths` that holds any.
     pub fn first(&self, paths: &[String]) -> Option<String> {
         paths.iter().find_map(|path| self.get(path))

@@ -25,6 +25,18 @@ pub fn is_filled(value: &Value) -> bool {
     !value.is_null() && value.as_str() != Some("")
 }
 
+/// Returns whether a value says something: it is not null, false, blank or empty.
+pub fn has_content(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(is_true) => *is_true,
+        Value::Number(_) => true,
+        Value::String(text) => !text.trim().is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(has_content),
+    }
+}
+
 /// Returns a single value as text, unless it is blank. Langfuse parses what it can, so an id that
 /// has only digits comes back as a number.
 pub fn as_text(value: &Value) -> Option<String> {
@@ -46,12 +58,6 @@ pub fn as_plain_text(value: &Value) -> Cow<'_, str> {
         Value::String(text) => text.into(),
         other => other.to_string().into(),
     }
-}
-
-/// Returns the value of the first of `keys` that the object has and that is not null.
-pub fn first_field<'a>(object: &'a Value, keys: &[&str]) -> Option<&'a Value> {
-    let mut values = keys.iter().map(|key| &object[*key]);
-    values.find(|value| !value.is_null())
 }
 
 #[cfg(test)]

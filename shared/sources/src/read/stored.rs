@@ -1,12 +1,12 @@
-//! Makes turns out of the messages that the Agent Framework stores in its tables.
+//! Makes records out of the messages that the Agent Framework stores in its tables.
 
-use af_model::conversation::{
-    Answer, Dimension, DimensionValues, Evidence, EvidenceKind, NoAnswer, TraceRef, Turn,
-};
+use af_model::conversation::{Dimension, DimensionValues, EvidenceKind, NoAnswer, TraceRef, Turn};
+use af_model::dialogue::{Message, Part, RecordKind, Role, ToolResult};
 use serde_json::Value;
 
 use super::lookup::Lookup;
-use super::{char_count, message_and_answer_chars, paths};
+use super::turns::{TraceOrigin, TraceRecord};
+use super::{char_count, paths};
 use crate::Rules;
 
 /// The framework gives a reply the id of the message that it answers, after this prefix.
@@ -37,44 +37,47 @@ impl StoredMessage {
     }
 }
 
-/// Returns the turn that begins with `message`. `later` are its session's messages that follow it.
-pub fn turn(
+/// Returns the record of the turn that begins with `message`. `later` are its session's messages
+/// that follow it.
+pub fn record(
     indexed: &TraceRef,
     message: &StoredMessage,
     later: &[StoredMessage],
     rules: &Rules,
-) -> Turn {
+) -> TraceRecord {
     let reply = find_reply(message, later);
-    let answer = match reply {
-        Some(reply) if reply.content.trim().is_empty() => Answer::Missing(NoAnswer::NotFound),
-        Some(reply) => Answer::Delivered(reply.content.clone()),
-        None => Answer::Missing(NoAnswer::AgentError),
-    };
     // A guardrail's reply to a blocked message carries the previous turn's intent.
     let blocked_route = &rules.profiles.framework.blocked_route;
     let agents_reply = reply.filter(|reply| reply.metadata["route"] != *blocked_route);
 
-    let mut turn = Turn {
+    let mut parts = Vec::new();
+    // The tables hold no tool results, and the judge must not take every amount for an invention.
+    if agents_reply.is_some() {
+        let unrecorded = ToolResult::new(EvidenceKind::Unrecorded, "tools", "");
+        parts.push(Part::ToolResult(unrecorded));
+    }
+    parts.push(match reply {
+        Some(reply) => Part::Text(reply.content.clone()),
+        None => Part::missing(NoAnswer::AgentError),
+    });
+    let messages = vec![
+        Message::saying(Role::Customer, &message.content),
+        Message::new(Role::Agent, parts),
+    ];
+
+    let mut outline = Turn {
         message_id: message.message_id.clone(),
         dimensions: dimensions(message, agents_reply),
-        user: message.content.clone(),
-        answer,
         input_chars: char_count(&message.content),
         ..Turn::unread(indexed)
     };
-    // The tables hold no tool results, and the judge must not take every amount for an invention.
-    if agents_reply.is_some() {
-        turn.evidence
-            .push(Evidence::new(EvidenceKind::Unrecorded, "tools", ""));
-    }
     let lookup = Lookup {
         input: &Value::Null,
         metadata: vec![&message.metadata],
         user_id: message.user_id.as_deref(),
     };
-    turn.identity = lookup.identity(&rules.identity, &turn);
-    turn.prompt_size = message_and_answer_chars(&turn);
-    turn
+    outline.identity = lookup.identity(&rules.identity, &outline);
+    TraceOrigin::new(indexed, outline, None).record(RecordKind::Turn, messages)
 }
 
 fn dimensions(message: &StoredMessage, agents_reply: Option<&StoredMessage>) -> DimensionValues {

@@ -20,6 +20,7 @@ const HEADER_SEARCH_BYTES: u64 = 64 << 10;
 pub struct Table<R> {
     records: Records<BufReader<Chain<Cursor<Vec<u8>>, R>>>,
     columns: Vec<String>,
+    written_names: Vec<String>,
 }
 
 /// A row below the header.
@@ -73,16 +74,23 @@ impl<R: Read> Table<R> {
         let mut records = Records::new(BufReader::new(from_header), header.separator);
         records.row_number = header.rows_above;
         let names = records.next_row()?.ok_or(TableError::NoHeader)?.cells;
-        let columns = names
-            .iter()
-            .map(|name| fold_key(name.text().unwrap_or_default()))
-            .collect();
-        Ok(Self { records, columns })
+        let written = |name: &Cell| name.text().unwrap_or_default().trim().to_owned();
+        let written_names: Vec<_> = names.iter().map(written).collect();
+        Ok(Self {
+            records,
+            columns: written_names.iter().map(|name| fold_key(name)).collect(),
+            written_names,
+        })
     }
 
     /// Returns the [folded](fold_key) name of each column. One that has no name is an empty text.
     pub fn columns(&self) -> &[String] {
         &self.columns
+    }
+
+    /// Returns each column's name as it is written.
+    pub fn written_names(&self) -> &[String] {
+        &self.written_names
     }
 
     /// Returns the number of the row that was read last, or at which an error arose.

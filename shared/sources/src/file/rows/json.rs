@@ -20,6 +20,8 @@ pub struct JsonRows<R> {
     layout: Layout,
     /// The text of the row that was returned last, which that row borrows.
     row_text: String,
+    /// The number of line feeds that have been read.
+    line_feeds: u64,
 }
 
 /// How the rows are laid out, as far as that has been seen.
@@ -41,17 +43,21 @@ impl<R: BufRead> JsonRows<R> {
             text,
             layout: Layout::Unknown,
             row_text: String::new(),
+            line_feeds: 0,
         }
     }
 
-    /// Returns the next row, or `None` at the end of the text.
-    pub fn next_row(&mut self) -> Result<Option<FileRow<'_>>, RowError> {
+    /// Returns the next row with the number of its first line, or `None` at the end of the text.
+    pub fn next_row(&mut self) -> Result<Option<(FileRow<'_>, u64)>, RowError> {
         // The previous row can be large, so it is freed before the next one is read.
         self.row_text = String::new();
         if !self.advance_to_row()? {
             return Ok(None);
         }
+        self.peek()?;
+        let line = self.line_feeds + 1;
         let TrimmedJson { bytes, dropped } = self.read_object()?;
+        self.line_feeds += count_line_feeds(&bytes);
         self.row_text = String::from_utf8(bytes).map_err(not_json)?;
         if let Cow::Owned(repaired) = repair_surrogates(&self.row_text) {
             self.row_text = repaired;
@@ -68,9 +74,9 @@ impl<R: BufRead> JsonRows<R> {
             } else {
                 Field::Unparsed(value)
             };
-            row.add(fold_key(&key), field);
+            row.add(fold_key(&key), key, field);
         }
-        Ok(Some(row))
+        Ok(Some((row, line)))
     }
 
     /// Skips what stands between two rows. Returns whether a row should follow.
@@ -135,9 +141,14 @@ impl<R: BufRead> JsonRows<R> {
             if spaces == 0 {
                 return Ok(chunk.first().copied());
             }
+            self.line_feeds += count_line_feeds(&chunk[..spaces]);
             self.text.consume(spaces);
         }
     }
+}
+
+fn count_line_feeds(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
 fn not_json(cause: impl Display) -> RowError {

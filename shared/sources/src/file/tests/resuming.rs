@@ -143,7 +143,7 @@ async fn another_process_reads_again_only_the_files_that_the_day_needs() {
     fetcher.reuse_scan(&saved);
     let plan = plan();
     let traces: Vec<_> = turns.iter().map(trace_ref).collect();
-    let fetch = |batch| fetcher.read(&plan, TraceProfile::Generic, batch);
+    let fetch = |batch| fetcher.read(&plan, batch);
     let fetched = tokio::try_join!(fetch(&traces[..1]), fetch(&traces[1..])).unwrap();
     assert_eq!([fetched.0, fetched.1].concat(), turns);
     assert_eq!(bucket.take_downloads(), ["2-day.jsonl", "4-day.jsonl"]);

@@ -1,11 +1,16 @@
 //! Reduces an observation of the Agent Framework to the few values that a turn is made from.
 
-use af_config::{FrameworkProfile, Place};
+use std::sync::Arc;
+
+use af_config::{FrameworkProfile, Place, Term};
+use af_model::dialogue::ToolCall;
 use serde_json::Value;
 
+use crate::Rules;
 use crate::limits::estimated_memory_of;
 use crate::read::{paths, prompt_tokens};
-use crate::trace::Observation;
+use crate::shapes::{Context, Reach, Shapes, Side, arguments_text};
+use crate::trace::{Observation, ObservationKind};
 
 /// This is about what the facts take in memory when they hold nothing, with their ids in a map.
 const EMPTY_FACTS_BYTES: usize = 512;
@@ -19,9 +24,21 @@ pub struct ObservationFacts<'p> {
     pub(super) prompt_tokens: Option<u64>,
     /// The retrieved text in its prompt.
     pub(super) retrieved: Option<String>,
+    /// The call to a model that it is, if that has a system message.
+    pub(super) model_call: Option<ModelCall>,
+    /// The call to a tool that it is.
+    pub(super) tool_call: Option<ToolCall>,
     pub(super) is_too_large: bool,
     /// Whether it has events in its metadata, which shows that its trace is a compact one.
     pub has_nested_events: bool,
+}
+
+/// What tells whose call to a model an observation is.
+pub(super) struct ModelCall {
+    pub instructions: Arc<str>,
+    pub reply: String,
+    /// Whether its prompt has the headings that the framework puts in the agent's.
+    pub has_headings: bool,
 }
 
 /// A value, with the place of the profile at which it was found.
@@ -31,8 +48,9 @@ pub(super) struct PlacedValue<'p> {
 }
 
 impl<'p> ObservationFacts<'p> {
-    /// Keeps what `profile` needs of an observation, and drops the rest.
-    pub fn of(observation: Observation, profile: &'p FrameworkProfile) -> Self {
+    /// Keeps what the profile needs of an observation, and drops the rest.
+    pub fn of(observation: Observation, rules: &'p Rules) -> Self {
+        let profile = &rules.profiles.framework;
         let own_event = Event {
             name: &observation.name,
             input: observation.input.json(),
@@ -51,6 +69,8 @@ impl<'p> ObservationFacts<'p> {
             values,
             prompt_tokens: prompt_tokens(&observation),
             retrieved: retrieved_text(observation.input.json(), profile),
+            model_call: model_call(&observation, rules),
+            tool_call: tool_call(&observation, rules),
             is_too_large: observation.is_too_large(),
             has_nested_events: nested.is_some(),
             anchor: (observation.name == profile.anchor).then(|| Box::new(observation)),
@@ -66,7 +86,14 @@ impl<'p> ObservationFacts<'p> {
             .map(|payload| payload.json());
         let at_places = self.values.iter().map(|found| &found.value);
         let json: usize = of_anchor.chain(at_places).map(estimated_memory_of).sum();
-        EMPTY_FACTS_BYTES + json + self.retrieved.as_ref().map_or(0, String::len)
+        let retrieved = self.retrieved.as_ref().map_or(0, String::len);
+        let model_call = self.model_call.as_ref();
+        let prompt = model_call.map_or(0, |call| call.instructions.len() + call.reply.len());
+        let arguments = self
+            .tool_call
+            .as_ref()
+            .map_or(0, |call| call.arguments.len());
+        EMPTY_FACTS_BYTES + json + retrieved + prompt + arguments
     }
 }
 
@@ -124,6 +151,53 @@ impl<'a> Event<'a> {
             paths::find(part, rest)
         }
     }
+}
+
+fn model_call(observation: &Observation, rules: &Rules) -> Option<ModelCall> {
+    if observation.kind != ObservationKind::Generation || observation.input.is_null() {
+        return None;
+    }
+    let read = |payload: &Value, side| {
+        let context = Context {
+            side,
+            reach: Reach::LastTwoTurns,
+            known_ids: &[],
+        };
+        Shapes::for_traces(&rules.lexicon).payload(payload, context)
+    };
+    let prompt = read(observation.input.json(), Side::Prompt);
+    let instructions: Vec<_> = prompt.instructions().map(|text| &**text).collect();
+    if instructions.is_empty() {
+        return None;
+    }
+    let heading = &rules.profiles.framework.retrieved_until;
+    let reply = read(observation.output.json(), Side::Output);
+    Some(ModelCall {
+        instructions: instructions.join("\n\n").into(),
+        reply: reply
+            .answer()
+            .map(|said| said.text().into_owned())
+            .unwrap_or_default(),
+        has_headings: prompt
+            .message()
+            .is_some_and(|said| said.text().contains(heading)),
+    })
+}
+
+/// The framework passes its whole context to every tool, so only the other fields are arguments.
+fn tool_call(observation: &Observation, rules: &Rules) -> Option<ToolCall> {
+    if !rules.lexicon.is(Term::FrameworkCall, &observation.name) {
+        return None;
+    }
+    let input = observation.input.json().as_object()?;
+    let is_argument = |key: &str| !rules.lexicon.is(Term::FrameworkContext, key);
+    let arguments = input.iter().filter(|(key, _)| is_argument(key));
+    let arguments = arguments.map(|(key, value)| (key.clone(), value.clone()));
+    Some(ToolCall {
+        id: String::new(),
+        name: input.get("tool_name")?.as_str()?.to_owned(),
+        arguments: arguments_text(&arguments.collect()),
+    })
 }
 
 /// Returns the text between the framework's two headings in a prompt.

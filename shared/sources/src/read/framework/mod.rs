@@ -5,29 +5,34 @@
 //! events, which are observations of their own in a verbose trace, and entries in a span's metadata
 //! in a compact one.
 //!
-//! Each observation is reduced to [`ObservationFacts`] as it arrives, and a [`TurnSequence`] makes
-//! turns of those.
+//! Each observation is reduced to [`ObservationFacts`] as it arrives, and a trace's record is made
+//! of those.
 
 mod facts;
 
-use af_config::{FrameworkProfile, Place};
-use af_model::collection::{IndexEntry, Origin};
+use std::sync::Arc;
+
+use af_config::{FrameworkProfile, Place, Term};
+use af_model::collection::{IndexEntry, Located, Origin};
 use af_model::conversation::{
-    Answer, Dimension, DimensionValues, Evidence, EvidenceKind, NoAnswer, Provenance, TraceRef,
-    Turn,
+    Dimension, DimensionValues, EvidenceKind, NoAnswer, Provenance, TraceRef, Turn,
+};
+use af_model::dialogue::{
+    Gap, Message, Part, PreviousTurn, RecordKind, Recovery, Role, ToolLog, ToolResult,
 };
 pub use facts::ObservationFacts;
 use serde_json::Value;
 
 use self::facts::PlacedValue;
 use super::lookup::Lookup;
-use super::{char_count, input_chars, located, message_and_answer_chars, paths};
+use super::turns::{self, TraceOrigin, TraceRecord};
+use super::{char_count, input_chars, paths};
 use crate::Rules;
 use crate::trace::Observation;
 
 /// Returns what the anchor observation tells the index.
 pub fn index_entry(anchor: &Observation, profile: &FrameworkProfile) -> IndexEntry {
-    let lookup = lookup(anchor);
+    let lookup = Lookup::in_observation(anchor);
     let session = lookup.first(&profile.session);
     let agent = lookup.first(&profile.agent);
     let anonymous = match (&session, &agent) {
@@ -37,8 +42,8 @@ pub fn index_entry(anchor: &Observation, profile: &FrameworkProfile) -> IndexEnt
         _ => false,
     };
     IndexEntry {
-        session: located(Origin::Trace, session),
-        agent: located(Origin::Trace, agent),
+        session: session.map(|id| Located::new(Origin::Trace, id)),
+        agent: agent.map(|name| Located::new(Origin::Trace, name)),
         customer_spoke: true,
         anonymous,
         ..IndexEntry::default()
@@ -52,116 +57,43 @@ pub fn is_shared_session(session: &str, tenant: Option<&str>, agent: &str) -> bo
 }
 
 /// Returns the names of the observations of a verbose trace that are needed, generations aside.
-pub fn useful_names(profile: &FrameworkProfile) -> Vec<String> {
+pub fn useful_names(rules: &Rules) -> Vec<String> {
+    let profile = &rules.profiles.framework;
+    let calls = rules.profiles.vocabulary.names(Term::FrameworkCall);
     let place_names = profile.places().map(|place| &place.name);
     let exact_names = place_names.filter(|name| !name.contains('*'));
-    let mut names: Vec<_> = exact_names.chain([&profile.anchor]).cloned().collect();
+    let mut names: Vec<_> = exact_names.chain(calls).cloned().collect();
+    names.push(profile.anchor.clone());
     names.sort_unstable();
     names.dedup();
     names
 }
 
-/// A turn as far as its own trace shows it. A missing answer may still be in the next turn's trace.
-struct PendingTurn {
-    turn: Turn,
-    /// The size of the agent's prompt, if it was logged or is settled already.
-    prompt_size: Option<u64>,
-    /// The length of the answer, if the trace has that but not the answer's text.
-    missing_answer_chars: Option<u64>,
-}
-
-/// A message and its answer, as the customer received it.
-struct Exchange {
-    message: String,
-    answer: String,
-}
-
-impl PendingTurn {
-    fn new(indexed: &TraceRef, trace: &TraceFacts, rules: &Rules) -> Self {
-        let TraceFacts { facts, profile } = trace;
-        let mut pending = Self {
-            turn: Turn::unread(indexed),
-            prompt_size: Some(0),
-            missing_answer_chars: None,
+/// Returns the record of a trace, from the facts of its observations, oldest first.
+pub fn records(indexed: &TraceRef, facts: &[ObservationFacts], rules: &Rules) -> Vec<TraceRecord> {
+    let profile = &rules.profiles.framework;
+    let trace = TraceFacts { facts, profile };
+    let is_too_large = facts.iter().any(|facts| facts.is_too_large);
+    let Some(anchor) = facts.iter().find_map(|facts| facts.anchor.as_deref()) else {
+        let reason = if is_too_large {
+            NoAnswer::TooLarge
+        } else {
+            NoAnswer::TraceGone
         };
-        if let Some(anchor) = facts.iter().find_map(|facts| facts.anchor.as_deref()) {
-            pending.turn = trace.turn(indexed, anchor, rules);
-            pending.prompt_size = trace.prompt_size();
-            if pending.turn.answer.text().is_none() {
-                pending.missing_answer_chars = trace.count(&profile.answer_length);
-            }
-        }
-        if pending.turn.is_too_large() || facts.iter().any(|facts| facts.is_too_large) {
-            pending.prompt_size = Some(pending.final_prompt_size());
-            pending.missing_answer_chars = None;
-            pending.turn.skip_as_too_large();
-        }
-        pending
-    }
+        return turns::unreadable(indexed, reason);
+    };
 
-    /// Takes a missing answer from the next turn's history, if its message and length both match.
-    fn recover_answer(&mut self, in_history: Exchange) {
-        let has_same_length = self.missing_answer_chars == Some(char_count(&in_history.answer));
-        if has_same_length && in_history.message == self.turn.user {
-            self.turn.answer = Answer::Delivered(in_history.answer);
-            self.turn.read_from.push(Provenance {
-                part: "answer",
-                place: "the next turn's history".to_owned(),
-            });
-        }
-    }
-
-    fn finish(mut self) -> Turn {
-        self.turn.prompt_size = self.final_prompt_size();
-        if self.turn.is_too_large() {
-            self.turn.skip_as_too_large();
-        }
-        self.turn
-    }
-
-    fn final_prompt_size(&self) -> u64 {
-        self.prompt_size
-            .unwrap_or_else(|| message_and_answer_chars(&self.turn))
-    }
-}
-
-/// Makes turns of traces that come as whole sessions, each in order. A turn is finished only when
-/// the next trace has come, since that one's history can hold its answer.
-pub struct TurnSequence<'a> {
-    rules: &'a Rules,
-    finished: Vec<Turn>,
-    last: Option<PendingTurn>,
-}
-
-impl<'a> TurnSequence<'a> {
-    pub fn new(rules: &'a Rules) -> Self {
-        Self {
-            rules,
-            finished: Vec::new(),
-            last: None,
-        }
-    }
-
-    /// Reads the next trace from the facts of its observations, oldest first.
-    pub fn push(&mut self, indexed: &TraceRef, facts: &[ObservationFacts]) {
-        let profile = &self.rules.profiles.framework;
-        let trace = TraceFacts { facts, profile };
-        if let Some(mut previous) = self.last.take() {
-            if previous.turn.session_id == indexed.session_id
-                && let Some(exchange) = trace.previous_exchange()
-            {
-                previous.recover_answer(exchange);
-            }
-            self.finished.push(previous.finish());
-        }
-        self.last = Some(PendingTurn::new(indexed, &trace, self.rules));
-    }
-
-    /// Returns a turn for each trace that was pushed.
-    pub fn finish(mut self) -> Vec<Turn> {
-        self.finished.extend(self.last.map(PendingTurn::finish));
-        self.finished
-    }
+    let answer = trace.answer(anchor);
+    let outline = trace.outline(indexed, anchor, answer.as_deref().ok(), rules);
+    let messages = if is_too_large {
+        turns::missing_message(NoAnswer::TooLarge)
+    } else {
+        trace.messages(anchor, answer)
+    };
+    let origin = TraceOrigin::new(indexed, outline, trace.prompt_size());
+    let mut record = origin.record(RecordKind::Turn, messages);
+    record.previous = trace.previous_turn();
+    vec![record]
 }
 
 /// The facts of all of one trace's observations.
@@ -171,26 +103,62 @@ struct TraceFacts<'a> {
 }
 
 impl<'a> TraceFacts<'a> {
-    fn turn(&self, indexed: &TraceRef, anchor: &Observation, rules: &Rules) -> Turn {
-        let profile = self.profile;
-        let lookup = lookup(anchor);
-        let answer = match self.answer(anchor) {
-            Ok(text) => Answer::Delivered(text),
-            Err(reason) => Answer::Missing(reason),
-        };
-        let mut turn = Turn {
+    fn outline(
+        &self,
+        indexed: &TraceRef,
+        anchor: &Observation,
+        answer: Option<&str>,
+        rules: &Rules,
+    ) -> Turn {
+        let lookup = Lookup::in_observation(anchor);
+        let mut outline = Turn {
             environment: anchor.environment.clone(),
-            message_id: lookup.first(&profile.message_id),
+            message_id: lookup.first(&self.profile.message_id),
             dimensions: self.dimensions(&lookup),
-            user: lookup.first(&profile.user).unwrap_or_default(),
-            read_from: self.provenance(&answer),
-            answer,
-            evidence: self.evidence(),
+            read_from: self.provenance(answer),
             input_chars: input_chars(&anchor.input),
             ..Turn::unread(indexed)
         };
-        turn.identity = lookup.identity(&rules.identity, &turn);
-        turn
+        outline.identity = lookup.identity(&rules.identity, &outline);
+        outline
+    }
+
+    fn messages(&self, anchor: &Observation, answer: Result<String, NoAnswer>) -> Vec<Message> {
+        let instructions = self.instructions(answer.as_deref().ok());
+        let instructions = Vec::from_iter(instructions.map(Part::Instructions));
+        let message = Lookup::in_observation(anchor).first(&self.profile.user);
+
+        let mut reply = self.tools().into_parts();
+        reply.push(match answer {
+            Ok(text) => Part::Text(text),
+            // The next turn's history has the text, which is known by its length.
+            Err(reason) => {
+                let chars = self.count(&self.profile.answer_length);
+                let recovery = chars.map_or(Recovery::Never, Recovery::OfLength);
+                Part::Missing(Gap { reason, recovery })
+            }
+        });
+        vec![
+            Message::new(Role::Instructions, instructions),
+            Message::saying(Role::Customer, message.unwrap_or_default()),
+            Message::new(Role::Agent, reply),
+        ]
+    }
+
+    /// Returns the system message of the agent's own call to a model, and never a guardrail's or a
+    /// judge's. The delivered answer is that call's reply after a tag. If the reply was replaced,
+    /// the call is known by the framework's headings in its prompt.
+    fn instructions(&self, answer: Option<&str>) -> Option<Arc<str>> {
+        let calls = self
+            .facts
+            .iter()
+            .filter_map(|facts| facts.model_call.as_ref());
+        let wrote_answer = calls.clone().find(|call| {
+            let reply = call.reply.trim();
+            !reply.is_empty() && answer.is_some_and(|answer| answer.trim_end().ends_with(reply))
+        });
+        let call = wrote_answer.or_else(|| calls.clone().find(|call| call.has_headings))?;
+        Some(Arc::clone(&call.instructions))
     }
 
     /// Returns whether a guardrail stopped the message before it reached the agent. The intent and
@@ -238,14 +206,13 @@ impl<'a> TraceFacts<'a> {
         draft.ok_or(NoAnswer::NotFound)
     }
 
-    fn provenance(&self, answer: &Answer) -> Vec<Provenance> {
+    fn provenance(&self, answer: Option<&str>) -> Vec<Provenance> {
         let mut read_from = vec![Provenance {
             part: "message",
             place: format!("`{}`", self.profile.anchor),
         }];
-        let is_answer =
-            |found: &&PlacedValue| paths::as_text(&found.value).as_deref() == answer.text();
-        if answer.text().is_some()
+        let is_answer = |found: &&PlacedValue| paths::as_text(&found.value).as_deref() == answer;
+        if answer.is_some()
             && let Some(found) = self.placed_values().find(is_answer)
         {
             read_from.push(Provenance {
@@ -257,42 +224,44 @@ impl<'a> TraceFacts<'a> {
     }
 
     /// A turn's history ends with the previous message, its answer, and the turn's own message.
-    fn previous_exchange(&self) -> Option<Exchange> {
+    fn previous_turn(&self) -> Option<PreviousTurn> {
         let history = self.list(&self.profile.history);
         let [.., message, answer, _own_message] = history else {
             return None;
         };
-        Some(Exchange {
+        Some(PreviousTurn {
             message: paths::as_text(message)?,
             answer: paths::as_text(answer)?,
         })
     }
 
-    fn evidence(&self) -> Vec<Evidence> {
+    fn tools(&self) -> ToolLog {
         if self.was_input_blocked() {
-            return Vec::new();
+            return ToolLog::default();
         }
-        let results = self.list(&self.profile.tool_results);
-        let mut evidence: Vec<_> = results.iter().map(tool_result).collect();
-        if let Some(text) = self.retrieved_text() {
-            evidence.push(Evidence {
-                kind: EvidenceKind::Retrieved,
-                name: "documents".to_owned(),
-                arguments: String::new(),
-                text,
-            });
+        let results = self.list(&self.profile.tool_results).iter();
+        let results = results.map(|entry| Part::ToolResult(tool_result(entry)));
+        let mut tools: ToolLog = results.collect();
+        let calls = self
+            .facts
+            .iter()
+            .filter_map(|facts| facts.tool_call.clone());
+        tools.reconcile(calls.map(Part::ToolCall).collect());
+        if let Some(retrieved) = self.retrieved() {
+            tools.add_finished(String::new(), retrieved);
         }
-        evidence
+        tools
     }
 
-    fn retrieved_text(&self) -> Option<String> {
+    fn retrieved(&self) -> Option<ToolResult> {
         if let Some(text) = self.facts.iter().find_map(|facts| facts.retrieved.clone()) {
-            return Some(text);
+            return Some(ToolResult::new(EvidenceKind::Retrieved, "documents", text));
         }
         // The judge must know that there was more to go on, or it would take a quoted policy for an
         // invention.
         let count = self.count(&self.profile.retrieved_count)?;
-        (count > 0).then(|| format!("[{count} retrieved, text not recorded]"))
+        let note = format!("{count} retrieved");
+        (count > 0).then(|| ToolResult::new(EvidenceKind::Unrecorded, "documents", note))
     }
 
     fn prompt_size(&self) -> Option<u64> {
@@ -331,25 +300,13 @@ impl<'a> TraceFacts<'a> {
     }
 }
 
-fn lookup(anchor: &Observation) -> Lookup<'_> {
-    Lookup {
-        input: anchor.input.json(),
-        metadata: vec![anchor.metadata.json()],
-        user_id: None,
-    }
-}
-
-fn tool_result(entry: &Value) -> Evidence {
+fn tool_result(entry: &Value) -> ToolResult {
     let field = |key| paths::find(entry, key);
     let (kind, outcome) = if entry["ok"] == false {
         (EvidenceKind::FailedTool, field("error").or(field("reason")))
     } else {
         (EvidenceKind::ToolResult, field("result"))
     };
-    Evidence {
-        kind,
-        name: entry["tool_name"].as_str().unwrap_or("tool").to_owned(),
-        arguments: String::new(),
-        text: paths::as_plain_text(outcome.unwrap_or(entry)).into_owned(),
-    }
+    let name = entry["tool_name"].as_str().unwrap_or_default();
+    ToolResult::new(kind, name, paths::as_plain_text(outcome.unwrap_or(entry)))
 }

@@ -1,64 +1,112 @@
-//! Finds what the agent looked up, in a trace of the generic profile.
+//! Finds the calls that the agent made in a turn, and what it retrieved.
+//!
+//! A trace can tell of one call several times: as an observation, in a model's reply, and in each
+//! later prompt. The accounts are merged, so that each call is there once, with all that is known.
 
-use af_model::conversation::{Evidence, EvidenceKind};
+use std::collections::HashSet;
 
-use super::{conversational, true_kind};
-use crate::read::messages;
-use crate::trace::{Observation, ObservationKind, WholeTrace};
+use af_model::conversation::EvidenceKind;
+use af_model::dialogue::{ToolLog, ToolResult};
+use serde_json::Value;
 
-/// The judge is told that a tool was called, even where its result is unknown.
-const NOT_RECORDED: &str = "[result not recorded]";
+use super::step::Step;
+use crate::read::paths;
+use crate::shapes::arguments_text;
+use crate::trace::ObservationKind;
 
-/// Returns the output of the trace's tools and retrievers. If no observation has a tool's result,
-/// the results are taken from this turn's messages.
-pub fn of(whole: &WholeTrace) -> Vec<Evidence> {
-    let observations = whole.observations.iter();
-    let mut evidence: Vec<_> = observations.filter_map(from_observation).collect();
-    if evidence.iter().any(is_recorded_tool_output) {
-        return evidence;
+/// Returns the calls that a request's own step and its observations tell of.
+pub fn of(request: &Step, steps: &[Step]) -> ToolLog {
+    let mut told = in_messages(request);
+    for call in steps.iter().filter(|step| step.is_generation()) {
+        let own = in_messages(call);
+        if own != ToolLog::default() && !call.is_inner() {
+            told.merge(own);
+        }
     }
-    if let Some(results) = results_in_messages(whole) {
-        evidence.retain(|evidence| evidence.kind != EvidenceKind::ToolResult);
-        evidence.extend(results);
-    }
-    evidence
+    let called: HashSet<_> = told.unanswered_names().map(str::to_owned).collect();
+    let mut observed = observed(steps, &called);
+    observed.reconcile(told);
+    observed
 }
 
-fn is_recorded_tool_output(evidence: &Evidence) -> bool {
-    evidence.kind != EvidenceKind::Retrieved && evidence.text != NOT_RECORDED
-}
-
-fn from_observation(observation: &Observation) -> Option<Evidence> {
-    let has_no_output = observation.output.is_empty();
-    let kind = match true_kind(observation) {
-        kind if kind.is_lookup() && observation.failed => EvidenceKind::FailedTool,
-        // Such a span only marks a tool's start or end.
-        _ if has_no_output && observation.kind == ObservationKind::Span => return None,
-        ObservationKind::Tool => EvidenceKind::ToolResult,
-        ObservationKind::Retriever => EvidenceKind::Retrieved,
-        _ => return None,
-    };
-    let text = if has_no_output {
-        NOT_RECORDED.to_owned()
+/// Returns the calls since the customer last spoke, in a step's input and then in its output.
+fn in_messages(step: &Step) -> ToolLog {
+    let mut tools: ToolLog = step.prompt().tool_parts().cloned().collect();
+    let in_reply = step.reply().tool_parts().cloned();
+    // An output that has the customer's message too repeats the input's calls.
+    if step.reply().customer_messages().next().is_some() {
+        tools.merge(in_reply.collect());
     } else {
-        messages::result_text(observation.output.json())
-    };
-    Some(Evidence {
-        kind,
-        name: observation.name.clone(),
-        arguments: String::new(),
-        text,
-    })
+        in_reply.for_each(|part| tools.add(part));
+    }
+    tools
 }
 
-/// Returns the results in the first list of messages that has any. The trace's own lists are tried
-/// first, and then the prompts, from the newest.
-fn results_in_messages(whole: &WholeTrace) -> Option<Vec<Evidence>> {
-    let newest_first = conversational(&whole.observations).rev();
-    let prompts = newest_first.map(|observation| &observation.input);
-    [&whole.trace.output, &whole.trace.input]
-        .into_iter()
-        .chain(prompts)
-        .map(|payload| messages::tool_results(payload.json()))
-        .find(|results| !results.is_empty())
+/// Returns what the observations record. A plain span counts as a tool if its name is in `called`.
+pub fn observed(steps: &[Step], called: &HashSet<String>) -> ToolLog {
+    let mut tools = ToolLog::default();
+    let mut retrieved: Vec<&Value> = Vec::new();
+    for step in steps {
+        let output = step.output().json();
+        let is_span = step.is_conversational() && !step.is_generation();
+        if step.kind.is_lookup() || (is_span && called.contains(step.name())) {
+            if let Some(result) = result_of(step) {
+                retrieved.push(step.shapes().documents_in(output).unwrap_or(output));
+                tools.add_finished(arguments_text(step.input().json()), result);
+            }
+        } else if is_span
+            && let Some(documents) = step.shapes().documents_in(output)
+            // A graph's state carries the same documents through every later step.
+            && !retrieved.contains(&documents)
+            && !has_retriever_with(documents, steps)
+        {
+            retrieved.push(documents);
+            let mut result = step.shapes().result(step.name().to_owned(), documents);
+            result.kind = EvidenceKind::Retrieved;
+            let query = step.input().json().as_str().unwrap_or_default();
+            tools.add_finished(query.to_owned(), result);
+        }
+    }
+    tools
+}
+
+fn has_retriever_with(documents: &Value, steps: &[Step]) -> bool {
+    let returned_them = |step: &Step| step.kind.is_lookup() && step.output().json() == documents;
+    steps.iter().any(returned_them)
+}
+
+fn result_of(step: &Step) -> Option<ToolResult> {
+    let observation = step.observation?;
+    let name = observation.name.clone();
+    let output = &observation.output;
+    if observation.failed {
+        let logged = (!output.is_empty()).then(|| paths::as_plain_text(output.json()).into_owned());
+        let mut error: Vec<_> = observation
+            .status_message
+            .clone()
+            .into_iter()
+            .chain(logged)
+            .collect();
+        error.dedup();
+        return Some(ToolResult::new(
+            EvidenceKind::FailedTool,
+            name,
+            error.join("\n"),
+        ));
+    }
+    if output.is_empty() {
+        // A span with no output only marks a tool's start or end.
+        let is_marker = observation.kind == ObservationKind::Span;
+        return (!is_marker).then(|| ToolResult::new(EvidenceKind::Unrecorded, name, ""));
+    }
+    // Two instrumentations can each log the same call, one under the other.
+    let parent = step.parent;
+    if parent.is_some_and(|parent| parent.kind.is_lookup() && parent.output == *output) {
+        return None;
+    }
+    let mut result = step.shapes().result(name, output.json());
+    if step.kind == ObservationKind::Retriever && result.kind == EvidenceKind::ToolResult {
+        result.kind = EvidenceKind::Retrieved;
+    }
+    Some(result)
 }

@@ -1,262 +1,227 @@
 //! The generic profile: the message is the trace's input, and the answer is its output. Where the
-//! trace's own are empty, its observations are read.
+//! trace's own say nothing, or it holds a whole call, its observations are read.
+//!
+//! | Module | Finds |
+//! |---|---|
+//! | `step` | The messages in the input and the output of the trace and of each observation |
+//! | `layout`, `split` | What the trace holds, and which steps belong to which turn |
+//! | `answer`, `evidence` | A turn's answer and instructions, and its calls to tools |
 
+mod answer;
 mod evidence;
+mod layout;
+mod split;
+mod step;
+
+use std::collections::HashSet;
 
 use af_config::GenericProfile;
-use af_model::collection::{IndexEntry, Located, Origin};
-use af_model::conversation::{
-    Answer, Dimension, DimensionValues, NoAnswer, Provenance, TraceRef, Turn,
-};
-use serde_json::Value;
+use af_model::collection::Silence;
+use af_model::conversation::{Dimension, DimensionValues, NoAnswer, Provenance, TraceRef, Turn};
+use af_model::dialogue::{Message, Part, RecordKind, Request, Role, Stage, ToolLog};
 
+use self::layout::{Layout, TurnSteps};
+use self::step::{Step, TraceContext};
 use super::lookup::Lookup;
-use super::messages::{self, Speaker};
-use super::{input_chars, located, message_and_answer_chars, outline_entry, paths, prompt_tokens};
+use super::turns::{self, TraceOrigin, TraceRecord};
+use super::{input_chars, prompt_tokens};
 use crate::Rules;
-use crate::trace::{Observation, ObservationKind, Payload, Trace, WholeTrace};
+use crate::trace::{Observation, Trace, WholeTrace};
 
-/// Returns what a trace tells the index. Its observations may be left out, if they have not been
-/// fetched.
-pub fn index_entry(trace: &Trace, observations: &[Observation], rules: &Rules) -> IndexEntry {
-    let profile = &rules.profiles.generic;
-    let mut entry = outline_entry(trace, rules);
-    if entry.session.is_none() {
-        entry.session = logged_session(trace, observations, profile);
+/// Succeeds if a customer speaks in the trace. Otherwise it says what the trace holds, if anything.
+pub fn presence(
+    trace: &Trace,
+    observations: &[Observation],
+    rules: &Rules,
+) -> Result<(), Option<Silence>> {
+    // A dropped input counts as a message, so that its trace is reported as too large.
+    let mut inputs = observations.iter().map(|observation| &observation.input);
+    if trace.input.is_too_large() || inputs.any(|input| input.is_too_large()) {
+        return Ok(());
     }
-    if let Some(agent) = lookup(trace, &[]).first(&profile.agent) {
-        entry.agent = Some(Located::new(Origin::Trace, agent));
+    let context = TraceContext::new(trace, observations, rules);
+    let own = context.own_step();
+    let steps = context.steps();
+    match layout::of(&own, &steps) {
+        Layout::Request(turn) if turn.message.is_none() => Err(Some(Silence::Continuation)),
+        Layout::Silent(silence) => Err(silence),
+        _ => Ok(()),
     }
-    entry.customer_spoke = find_message(trace, observations, profile).is_some();
-    entry
 }
 
-/// Returns the turn that a trace holds. One that is too large keeps its ids, but no text.
-pub fn turn(indexed: &TraceRef, whole: &WholeTrace, rules: &Rules) -> Turn {
-    let mut turn = read_turn(indexed, whole, rules).unwrap_or_else(|| Turn::unread(indexed));
-    if whole.is_too_large() || turn.is_too_large() {
-        turn.skip_as_too_large();
+/// Returns the records that a trace holds. One that is too large keeps its ids, but no text.
+pub fn records(indexed: &TraceRef, whole: &WholeTrace, rules: &Rules) -> Vec<TraceRecord> {
+    let context = TraceContext::new(&whole.trace, &whole.observations, rules);
+    let own = context.own_step();
+    let steps = context.steps();
+    let reader = TraceReader {
+        indexed,
+        trace: &whole.trace,
+        rules,
+    };
+    if whole.is_too_large() {
+        let origin = reader.origin(reader.outline(&own, &steps, false), &steps);
+        return vec![origin.record(RecordKind::Turn, turns::missing_message(NoAnswer::TooLarge))];
     }
-    turn
+    match layout::of(&own, &steps) {
+        Layout::Request(turn) => vec![reader.turn(&turn, false)],
+        Layout::Turns(turns) => turns.iter().map(|turn| reader.turn(turn, true)).collect(),
+        Layout::Transcript(holder, messages) => vec![reader.transcript(holder, messages, &steps)],
+        Layout::Silent(Some(Silence::SideTask)) => Vec::new(),
+        Layout::Silent(_) => turns::unreadable(indexed, NoAnswer::NotFound),
+    }
 }
 
-fn read_turn(indexed: &TraceRef, whole: &WholeTrace, rules: &Rules) -> Option<Turn> {
-    let profile = &rules.profiles.generic;
-    let message = find_message(&whole.trace, &whole.observations, profile)?;
-    let mut read_from = vec![message.provenance("message", "input")];
-    let answer = match find_answer(&message.text, whole, profile) {
-        Ok(answer) => {
-            read_from.push(answer.provenance("answer", "output"));
-            Answer::Delivered(answer.text)
-        }
-        Err(reason) => Answer::Missing(reason),
-    };
-    let input = match message.observation {
-        Some(observation) => &observation.input,
-        None => &whole.trace.input,
-    };
-
-    let lookup = lookup(&whole.trace, &whole.observations);
-    let mut turn = Turn {
-        environment: whole.trace.environment.clone(),
-        message_id: lookup.first(&profile.message_id),
-        dimensions: dimensions(&lookup, profile),
-        user: message.text,
-        answer,
-        evidence: evidence::of(whole),
-        input_chars: input_chars(input),
-        read_from,
-        ..Turn::unread(indexed)
-    };
-    turn.identity = lookup.identity(&rules.identity, &turn);
-    let tokens = whole.observations.iter().find_map(prompt_tokens);
-    turn.prompt_size = tokens
-        .or_else(|| lookup.get("metadata.input_size")?.parse().ok())
-        .unwrap_or_else(|| message_and_answer_chars(&turn));
-    Some(turn)
-}
-
-fn dimensions(lookup: &Lookup, profile: &GenericProfile) -> DimensionValues {
+/// Returns a turn's intent and channel, wherever the profile says that they are.
+pub fn dimensions(lookup: &Lookup, profile: &GenericProfile) -> DimensionValues {
     let mut values = DimensionValues::default();
     values.set(Dimension::INTENT, lookup.first(&profile.intent));
     values.set(Dimension::CHANNEL, lookup.first(&profile.channel));
     values
 }
 
-fn lookup<'a>(trace: &'a Trace, observations: &'a [Observation]) -> Lookup<'a> {
-    let mut metadata = vec![trace.metadata.json()];
-    metadata.extend(observations.iter().map(|step| step.metadata.json()));
-    Lookup {
-        input: trace.input.json(),
-        metadata,
-        user_id: trace.user_id.as_deref(),
-    }
+/// Returns the size of the agent's input, if the application logged it.
+pub fn logged_input_size(lookup: &Lookup) -> Option<u64> {
+    lookup.get("metadata.input_size")?.parse().ok()
 }
 
-/// Returns the session that the application logged somewhere other than in Langfuse's field for it.
-fn logged_session(
-    trace: &Trace,
-    observations: &[Observation],
-    profile: &GenericProfile,
-) -> Option<Located> {
-    if let Some(session) = lookup(trace, &[]).first(&profile.session) {
-        return Some(Located::new(Origin::Trace, session));
-    }
-    let everywhere = lookup(trace, observations);
-    if let Some(session) = everywhere.first(&profile.session) {
-        return Some(Located::new(Origin::Observation, session));
-    }
-    let last_resort = everywhere.first(&profile.session_last_resort);
-    located(Origin::LastResort, last_resort)
+struct TraceReader<'a> {
+    indexed: &'a TraceRef,
+    trace: &'a Trace,
+    rules: &'a Rules,
 }
 
-/// Something that was said, and where it was found.
-struct Utterance<'a> {
-    text: String,
-    /// The observation that holds it, or `None` for the trace itself.
-    observation: Option<&'a Observation>,
-}
+impl TraceReader<'_> {
+    fn turn(&self, turn: &TurnSteps, is_one_of_several: bool) -> TraceRecord {
+        let found = answer::find(turn);
+        let mut reply = Message::new(Role::Agent, found.parts);
+        let instructions = answer::instructions(turn, &reply);
+        let tools = evidence::of(turn.result.unwrap_or(turn.lead), turn.steps);
+        reply.parts.splice(0..0, tools.into_parts());
 
-impl<'a> Utterance<'a> {
-    fn in_trace(text: String) -> Self {
-        Self {
-            text,
-            observation: None,
-        }
-    }
+        let instructions = instructions.into_iter().map(Part::Instructions).collect();
+        let mut messages = vec![Message::new(Role::Instructions, instructions)];
+        let asked = turn.message.as_ref();
+        messages.extend(asked.map(|said| Message::new(Role::Customer, said.parts.clone())));
+        messages.push(reply);
 
-    fn in_observation(text: String, observation: &'a Observation) -> Self {
-        Self {
-            text,
-            observation: Some(observation),
-        }
-    }
-
-    fn provenance(&self, part: &'static str, payload_name: &str) -> Provenance {
-        let place = match self.observation {
-            Some(step) => format!("the {payload_name} of {} `{}`", step.kind, step.name),
-            None => format!("the {payload_name} of the trace"),
+        let mut outline = self.outline(turn.lead, turn.steps, is_one_of_several);
+        let part = "answer";
+        outline
+            .read_from
+            .extend(found.place.map(|place| Provenance { part, place }));
+        let kind = if is_one_of_several {
+            RecordKind::Turn
+        } else {
+            RecordKind::Request(request_of(turn))
         };
-        Provenance { part, place }
+        let mut record = self.origin(outline, turn.steps).record(kind, messages);
+        record.previous = turn.lead.prompt().previous();
+        record
+    }
+
+    /// A transcript does not say which turn an observation belongs to. So one that matches none of
+    /// its calls goes to the turn that was under way by its time, or else to the first.
+    fn transcript(&self, holder: &Step, mut messages: Vec<Message>, steps: &[Step]) -> TraceRecord {
+        let has_results = |message: &Message| {
+            let mut parts = message.parts.iter();
+            parts.any(|part| matches!(part, Part::ToolResult(_)))
+        };
+        if !messages.iter().any(has_results) {
+            messages = with_observed_tools(messages, steps);
+        }
+        let mut outline = self.outline(holder, steps, false);
+        outline.read_from[0].place = holder.place("transcript");
+        let origin = self.origin(outline, steps);
+        origin.record(RecordKind::Transcript, messages)
+    }
+
+    /// Returns a turn with all that the trace says about it, except its text.
+    fn outline(&self, lead: &Step, steps: &[Step], is_one_of_several: bool) -> Turn {
+        let profile = &self.rules.profiles.generic;
+        let mut lookup = self.lookup(steps);
+        let mut outline = Turn {
+            environment: self.trace.environment.clone(),
+            input_chars: input_chars(lead.input()),
+            read_from: vec![Provenance {
+                part: "message",
+                place: lead.place("input"),
+            }],
+            ..Turn::unread(self.indexed)
+        };
+        if is_one_of_several {
+            // The trace's own metadata is that of whichever turn wrote it last.
+            lookup.metadata.rotate_left(1);
+            outline.at = lead.at();
+        }
+        outline.message_id = lookup.first(&profile.message_id);
+        outline.dimensions = dimensions(&lookup, profile);
+        outline.identity = lookup.identity(&self.rules.identity, &outline);
+        outline
+    }
+
+    fn origin(&self, outline: Turn, steps: &[Step]) -> TraceOrigin {
+        let tokens = steps
+            .iter()
+            .find_map(|step| prompt_tokens(step.observation?));
+        let prompt_size = tokens.or_else(|| logged_input_size(&self.lookup(steps)));
+        TraceOrigin::new(self.indexed, outline, prompt_size)
+    }
+
+    fn lookup<'a>(&'a self, steps: &[Step<'a>]) -> Lookup<'a> {
+        let mut lookup = Lookup::in_trace(self.trace, &[]);
+        let observations = steps.iter().filter_map(|step| step.observation);
+        lookup
+            .metadata
+            .extend(observations.map(|own| own.metadata.json()));
+        lookup
     }
 }
 
-fn customer_said(input: &Payload, profile: &GenericProfile) -> Option<String> {
-    said(input, Speaker::Customer, &profile.user)
-}
-
-fn agent_said(output: &Payload, profile: &GenericProfile) -> Option<String> {
-    said(output, Speaker::Agent, &profile.answer)
-}
-
-/// A payload that was dropped counts as something said, with no text. So its trace is a turn, and
-/// is reported as too large rather than as one in which nobody spoke.
-fn said(payload: &Payload, speaker: Speaker, keys: &[String]) -> Option<String> {
-    match payload {
-        Payload::Json(json) => messages::said(json, speaker, keys),
-        Payload::TooLarge => Some(String::new()),
+fn request_of(turn: &TurnSteps) -> Request {
+    let prompt = turn.lead.prompt();
+    let stage = if prompt.is_resume {
+        Stage::Resuming
+    } else if prompt.tool_parts().next().is_some() {
+        Stage::AfterTools
+    } else {
+        Stage::Opening
+    };
+    let is_wrapper_or_call = |step: &Step| step.is_generation() || step.is_root();
+    let calls = turn.steps.iter().filter(|step| step.is_generation());
+    let is_bare = calls.count() <= 1 && turn.steps.iter().all(is_wrapper_or_call);
+    Request {
+        stage,
+        is_model_call: prompt.has_roles && is_bare,
     }
 }
 
-/// Returns what the customer said, if anything.
-fn find_message<'a>(
-    trace: &Trace,
-    observations: &'a [Observation],
-    profile: &GenericProfile,
-) -> Option<Utterance<'a>> {
-    if let Some(text) = customer_said(&trace.input, profile) {
-        return Some(Utterance::in_trace(text));
-    }
-    for observation in conversational(observations) {
-        if let Some(text) = customer_said(&observation.input, profile) {
-            return Some(Utterance::in_observation(text, observation));
+/// Puts each observed call into a transcript, right after the customer's message that led to it.
+fn with_observed_tools(messages: Vec<Message>, mut steps: &[Step]) -> Vec<Message> {
+    let is_customer = |message: &&Message| message.role == Role::Customer;
+    let starts: Vec<_> = messages
+        .iter()
+        .filter(is_customer)
+        .map(|said| said.at)
+        .collect();
+    let mut next_starts = starts.into_iter().skip(1);
+    let mut with_tools = Vec::new();
+    for message in messages {
+        let is_start = message.role == Role::Customer;
+        with_tools.push(message);
+        if !is_start {
+            continue;
+        }
+        let count = match next_starts.next().flatten() {
+            Some(next_start) => steps.partition_point(|step| step.at() < next_start),
+            None => steps.len(),
+        };
+        let (own, later) = steps.split_at(count);
+        steps = later;
+        let tools = evidence::observed(own, &HashSet::new());
+        if tools != ToolLog::default() {
+            with_tools.push(Message::new(Role::Agent, tools.into_parts()));
         }
     }
-    // An input of no known shape is a message if it was answered. It may be a form, or JSON that
-    // the customer typed.
-    let input = trace.input.json();
-    if paths::is_filled(input) && agent_said(&trace.output, profile).is_some() {
-        return Some(Utterance::in_trace(paths::as_plain_text(input).into()));
-    }
-    None
-}
-
-/// Returns what the agent answered to `message`, or why that is not known.
-fn find_answer<'a>(
-    message: &str,
-    whole: &'a WholeTrace,
-    profile: &GenericProfile,
-) -> Result<Utterance<'a>, NoAnswer> {
-    if let Some(text) = agent_said(&whole.trace.output, profile) {
-        return Ok(Utterance::in_trace(text));
-    }
-
-    // What a model wrote may never have reached the customer: not after an error or a guardrail's
-    // objection, and not if the application reported something else as its result.
-    let stopped_the_agent = |step: &&Observation| step.failed && !true_kind(step).is_lookup();
-    if let Some(failure) = whole.observations.iter().find(stopped_the_agent) {
-        return Err(match failure.kind {
-            ObservationKind::Guardrail => NoAnswer::OutputBlocked,
-            _ => NoAnswer::AgentError,
-        });
-    }
-    if paths::is_filled(whole.trace.output.json()) {
-        return Err(NoAnswer::NotFound);
-    }
-
-    for observation in answer_candidates(message, &whole.observations, profile) {
-        if let Some(text) = agent_said(&observation.output, profile) {
-            return Ok(Utterance::in_observation(text, observation));
-        }
-    }
-    Err(NoAnswer::NotFound)
-}
-
-/// Returns the observations whose output can be the answer to `message`, the likeliest first.
-fn answer_candidates<'a>(
-    message: &str,
-    observations: &'a [Observation],
-    profile: &GenericProfile,
-) -> impl Iterator<Item = &'a Observation> {
-    // A grader's generation has a prompt of its own, so it was not given the message itself.
-    let was_given_message =
-        move |step: &&Observation| customer_said(&step.input, profile).as_deref() == Some(message);
-    let is_generation = |step: &&Observation| step.kind == ObservationKind::Generation;
-    let wrappers = conversational(observations).filter(move |step| !is_generation(step));
-    let generations = conversational(observations).filter(is_generation);
-    let has_one_generation = generations.clone().count() == 1;
-
-    let roots = wrappers.clone().filter(|step| step.is_root);
-    let first_wrapper_given_message = wrappers.filter(was_given_message).take(1);
-    let newest_generations = generations
-        .rev()
-        .filter(move |step| has_one_generation || was_given_message(step));
-    roots
-        .chain(first_wrapper_given_message)
-        .chain(newest_generations)
-}
-
-/// Iterates over the observations whose input and output can be the conversation, rather than a
-/// tool's or a checker's.
-fn conversational(
-    observations: &[Observation],
-) -> impl DoubleEndedIterator<Item = &Observation> + Clone {
-    use ObservationKind::{Agent, Chain, Generation, Span};
-    let steps = observations.iter();
-    steps.filter(|step| matches!(true_kind(step), Span | Generation | Agent | Chain))
-}
-
-/// Returns an observation's kind. An older SDK logs everything as a span, and leaves the true kind
-/// among its attributes.
-fn true_kind(observation: &Observation) -> ObservationKind {
-    if observation.kind != ObservationKind::Span {
-        return observation.kind;
-    }
-    let metadata = observation.metadata.json();
-    let attribute = paths::find(metadata, "attributes.openinference.span.kind");
-    match attribute.and_then(Value::as_str) {
-        Some("TOOL") => ObservationKind::Tool,
-        Some("RETRIEVER") => ObservationKind::Retriever,
-        _ => ObservationKind::Span,
-    }
+    with_tools
 }

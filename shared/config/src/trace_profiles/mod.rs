@@ -1,25 +1,108 @@
 //! Reads `trace_profiles.yaml`, which says where each kind of trace keeps its facts.
 
+mod vocabulary;
+
+use std::collections::BTreeMap;
+
+use af_model::collection::TraceProfile;
 use serde::Serialize;
+pub use vocabulary::{Term, Vocabulary};
 
 use crate::files::FileText;
 use crate::parse::{self, Parsed};
 use crate::yaml::{Document, Fields, Node};
-use crate::{ConfigFile, Result, Settings};
+use crate::{ConfigError, ConfigFile, Result, Settings};
 
 const FRAMEWORK_SECTION: &str = "agent_framework";
 const GENERIC_SECTION: &str = "generic";
+const FILES_SECTION: &str = "files";
+const VOCABULARY_SECTION: &str = "vocabulary";
+/// An agent's own profile can have any of these.
+const SECTIONS: [&str; 4] = [
+    FRAMEWORK_SECTION,
+    GENERIC_SECTION,
+    FILES_SECTION,
+    VOCABULARY_SECTION,
+];
+const OWN_PROFILES_SECTION: &str = "profiles";
+
+af_model::spelled_enum! {
+    /// How a file's dates are read when their year comes last.
+    pub enum DateOrder {
+        /// One of the file's dates has to show it.
+        Auto = "auto",
+        DayFirst = "day_first",
+        MonthFirst = "month_first",
+    }
+}
+
+impl DateOrder {
+    fn is_auto(&self) -> bool {
+        *self == Self::Auto
+    }
+}
 
 /// The rules for reading each kind of trace. In any list, the first entry that holds a value wins.
 ///
 /// Its JSON is part of the fingerprint that is stored with each run. If a field here or below is
-/// added, renamed or moved, no unfinished run can be resumed.
+/// renamed or moved, no unfinished run can be resumed. A new field must be left out of the JSON
+/// while it has its built-in value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct TraceProfiles {
     /// The rules for the agent framework's traces.
     pub framework: FrameworkProfile,
     /// The rules for all other traces.
     pub generic: GenericProfile,
+    /// How a file's dates are read.
+    #[serde(skip_serializing_if = "DateOrder::is_auto")]
+    pub date_order: DateOrder,
+    /// The names that traces and chats give to things.
+    #[serde(skip_serializing_if = "Vocabulary::is_built_in")]
+    pub vocabulary: Vocabulary,
+    /// The profiles that agents can name as their own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    own_profiles: BTreeMap<String, Self>,
+}
+
+impl TraceProfiles {
+    /// Returns the rules of the agent's own profile, or these rules if it has none.
+    pub fn of_agent(mut self, own_profile: Option<&str>) -> Result<Self> {
+        let Some(name) = own_profile else {
+            return Ok(self);
+        };
+        self.own_profiles.remove(name).ok_or_else(|| {
+            let built_in = [
+                TraceProfile::Auto,
+                TraceProfile::AgentFramework,
+                TraceProfile::Generic,
+            ];
+            let own = self.own_profiles.keys().map(String::as_str);
+            let names: Vec<_> = built_in.iter().map(|one| one.as_str()).chain(own).collect();
+            ConfigError::Invalid(format!(
+                "there is no trace profile `{name}`: use one of {}, or add it under \
+                 `{OWN_PROFILES_SECTION}` in trace_profiles.yaml",
+                names.join(", ")
+            ))
+        })
+    }
+
+    /// Reads the rules that result when each of `changes` in turn is laid over the built-in file.
+    fn read(built_in: &Fields, changes: &[&Fields]) -> Result<Self> {
+        let section = |name| Section::new(name, built_in, changes);
+        let own_vocabularies = changes.iter().filter_map(|own| own.get(VOCABULARY_SECTION));
+        let own_vocabularies: Vec<_> = own_vocabularies.collect();
+        let date_order = section(FILES_SECTION)?.node("date_order")?;
+        Ok(Self {
+            framework: FrameworkProfile::read(&section(FRAMEWORK_SECTION)?)?,
+            generic: GenericProfile::read(&section(GENERIC_SECTION)?)?,
+            date_order: date_order.parse(str::parse)?,
+            vocabulary: Vocabulary::read(
+                &built_in.require(VOCABULARY_SECTION)?,
+                &own_vocabularies,
+            )?,
+            own_profiles: BTreeMap::new(),
+        })
+    }
 }
 
 /// Where a trace of the agent framework keeps each fact.
@@ -174,20 +257,21 @@ impl GenericProfile {
     }
 }
 
-/// One profile in the team's file. The built-in file supplies each key that it lacks.
+/// One section of the file. The built-in file supplies each key that the team's changes lack.
 struct Section<'a> {
-    own: Fields<'a>,
+    /// The changes, of which a later one overrules an earlier one.
+    own: Vec<Fields<'a>>,
     built_in: Fields<'a>,
 }
 
 impl<'a> Section<'a> {
-    fn new(name: &str, own_file: &Fields<'a>, built_in_file: &Fields<'a>) -> Result<Self> {
+    fn new(name: &str, built_in_file: &Fields<'a>, changes: &[&Fields<'a>]) -> Result<Self> {
         let built_in = built_in_file.require(name)?;
-        let own = own_file.get(name).unwrap_or_else(|| built_in.clone());
         // The built-in file has every key, so it also says which keys are known.
         let known: Vec<_> = built_in.entries()?.iter().map(|(key, _)| *key).collect();
+        let own = changes.iter().filter_map(|own| own.get(name));
         Ok(Self {
-            own: own.fields(&known)?,
+            own: own.map(|own| own.fields(&known)).collect::<Result<_>>()?,
             built_in: built_in.fields(&known)?,
         })
     }
@@ -205,7 +289,7 @@ impl<'a> Section<'a> {
     }
 
     fn node(&self, key: &str) -> Result<Node<'a>> {
-        match self.own.get(key) {
+        match self.own.iter().rev().find_map(|own| own.get(key)) {
             Some(node) => Ok(node),
             None => self.built_in.require(key),
         }
@@ -237,12 +321,26 @@ impl Settings {
             text: file.built_in.unwrap_or_default().to_owned(),
         })?;
 
-        let sections = [FRAMEWORK_SECTION, GENERIC_SECTION];
+        let sections = [&SECTIONS[..], &[OWN_PROFILES_SECTION]].concat();
         let own = own.root(&self.variables).fields(&sections)?;
         let built_in = built_in.root(&self.variables).fields(&sections)?;
-        Ok(TraceProfiles {
-            framework: FrameworkProfile::read(&Section::new(FRAMEWORK_SECTION, &own, &built_in)?)?,
-            generic: GenericProfile::read(&Section::new(GENERIC_SECTION, &own, &built_in)?)?,
-        })
+        let mut profiles = TraceProfiles::read(&built_in, &[&own])?;
+        let Some(own_profiles) = own.get(OWN_PROFILES_SECTION) else {
+            return Ok(profiles);
+        };
+        for (name, node) in own_profiles.entries()? {
+            if name.parse::<TraceProfile>().is_ok() {
+                return Err(node.error("a built-in profile has that name; choose another"));
+            }
+            let profile = TraceProfiles::read(&built_in, &[&own, &node.fields(&SECTIONS)?])?;
+            profiles.own_profiles.insert(name.to_owned(), profile);
+        }
+        Ok(profiles)
+    }
+
+    /// Returns whether `APP_ENV` names a production deployment.
+    pub fn is_production(&self) -> Result<bool> {
+        let vocabulary = self.trace_profiles()?.vocabulary;
+        Ok(vocabulary.lists(Term::ProductionEnvironments, &self.app_env))
     }
 }

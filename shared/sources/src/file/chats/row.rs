@@ -1,0 +1,410 @@
+//! Tells whether a row is a whole chat, one message or one turn, and reads it.
+
+use std::collections::HashSet;
+
+use af_config::Term;
+use af_model::conversation::NoAnswer;
+use af_model::dialogue::{Label, Message, Part, Role};
+use af_model::text::fold_key;
+use af_model::time::Time;
+use serde_json::{Map, Value, json};
+
+use super::digest;
+use crate::file::error::RowError;
+use crate::file::row::{WholeRow, metadata_in, tags_in};
+use crate::read::paths;
+use crate::read::turns::missing_message;
+use crate::shapes::{
+    Fields, Lexicon, MessageList, ReadMessage, ShapeError, Shapes, decoded, labels_of,
+};
+use crate::trace::{Payload, Trace};
+
+/// A chat's list is looked for this far into a row that has it under no known key.
+const MAX_LIST_DEPTH: usize = 3;
+/// A row of one message can have keys of these terms too, and none of them can name its session.
+const NEVER_A_SESSION: [Term; 13] = [
+    Term::Role,
+    Term::RoleHint,
+    Term::Content,
+    Term::Time,
+    Term::Clock,
+    Term::ToolCalls,
+    Term::CallId,
+    Term::ToolName,
+    Term::ChatMetadata,
+    Term::Attachments,
+    Term::Documents,
+    Term::Arguments,
+    Term::MessageWrapper,
+];
+const OTHER_MESSAGE_KEYS: [&str; 4] = ["", "name", "metadata", "labels"];
+
+/// What a row holds of a chat.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RowShape {
+    Chat,
+    Turn,
+    Message,
+}
+
+/// The session that a row belongs to.
+pub enum RowSession {
+    /// The row names it. A whole chat has a digest, by which a copy of it is known.
+    Named { id: String, digest: Option<String> },
+    /// The row is a session by itself.
+    Own { digest: String },
+    /// The row's file is one session.
+    File,
+}
+
+/// A row of a chat.
+pub struct ChatRow {
+    pub shape: RowShape,
+    pub session: RowSession,
+    pub messages: Vec<Message>,
+    pub at: Option<Time>,
+    /// Whether its times are only days.
+    pub is_date_only: bool,
+    /// Whether its roles are under another key than `role`.
+    pub names_speakers: bool,
+    /// Its own id, and its number in its chat.
+    pub id: Option<String>,
+    pub sequence: Option<i64>,
+    /// What it says about its turns, as a trace with no id, time or text.
+    pub facts: Trace,
+    /// The labels of a whole chat.
+    pub labels: Vec<Label>,
+    /// The key of a time that the vocabulary does not know, if the row has no other.
+    pub unknown_time_key: Option<String>,
+}
+
+/// Returns whether a table with these folded column names can hold traces or chats. A title can be
+/// one word of the vocabulary, so most of them count only together.
+pub fn is_telling_header(columns: &[String], lexicon: &Lexicon) -> bool {
+    let is_enough = |name: &String| {
+        matches!(&**name, "id" | "messages" | "conversations") || lexicon.is(Term::Role, name)
+    };
+    let terms = [
+        Term::Chat,
+        Term::Session,
+        Term::RoleHint,
+        Term::Content,
+        Term::TurnMessage,
+        Term::TurnAnswer,
+        Term::Time,
+    ];
+    let known = columns
+        .iter()
+        .filter(|name| lexicon.first_of(&terms, name).is_some());
+    columns.iter().any(is_enough) || known.count() > 1
+}
+
+impl ChatRow {
+    /// Reads a row, or returns `None` if it is no part of a chat.
+    pub fn read(row: &WholeRow, shapes: Shapes) -> Result<Option<Self>, RowError> {
+        let fields = shapes.lexicon.fields(&row.fields);
+        let reader = RowReader {
+            row,
+            fields: &fields,
+            shapes,
+        };
+        if let Some(chat) = reader.chat_under_known_key()? {
+            return Ok(Some(chat));
+        }
+        if let Some(read) = shapes.row_message(&fields) {
+            return reader.single(RowShape::Message, vec![read]).map(Some);
+        }
+        if let Some(pair) = shapes.row_turn(&fields) {
+            return reader.single(RowShape::Turn, pair).map(Some);
+        }
+        if let Some(entries) = find_list(&row.fields, shapes, 1) {
+            return reader.chat(&entries).map(Some);
+        }
+        if fields.has(Term::Role) {
+            let row = Value::Object(row.fields.clone());
+            return Err(shapes.why_not_a_message(&row).into());
+        }
+        Ok(None)
+    }
+
+    /// Returns whether it is a whole chat that is written as a list of turns.
+    pub fn is_list_of_turns(&self) -> bool {
+        self.shape == RowShape::Chat && self.messages.iter().any(|message| message.starts_turn)
+    }
+
+    /// Makes the row a session of its own, whichever it names.
+    pub fn stand_alone(&mut self) {
+        if let RowSession::Named { id, digest } = &self.session {
+            let digest = digest.as_ref().unwrap_or(id).clone();
+            self.session = RowSession::Own { digest };
+        }
+    }
+}
+
+struct RowReader<'a> {
+    row: &'a WholeRow,
+    fields: &'a Fields<'a, 'a>,
+    shapes: Shapes<'a>,
+}
+
+impl RowReader<'_> {
+    fn is_too_large(&self, term: Term) -> bool {
+        let mut keys = self.row.too_large.iter();
+        keys.any(|key| self.shapes.lexicon.is(term, key))
+    }
+
+    fn chat_under_known_key(&self) -> Result<Option<ChatRow>, RowError> {
+        // One turn stands for a chat that was too large, so that it is counted as skipped.
+        if self.is_too_large(Term::Chat) {
+            let messages = missing_message(NoAnswer::TooLarge).into_iter();
+            let entries = &[json!({"role": "user"})];
+            return self
+                .whole(messages.map(Into::into).collect(), entries)
+                .map(Some);
+        }
+        for field in self.fields.all(Term::Chat) {
+            let list = decoded(field.value);
+            if let Value::Array(entries) = &*list {
+                return self.chat(entries).map(Some);
+            }
+            if let Some(messages) = list
+                .as_str()
+                .and_then(|text| self.shapes.labelled_lines(text))
+            {
+                let messages = messages.into_iter().map(Into::into).collect();
+                return self.whole(messages, &[list.into_owned()]).map(Some);
+            }
+        }
+        // Keys such as `conversation` can hold an id or an object too, but this one cannot.
+        let mut keys = self.row.fields.iter();
+        match keys.find(|(key, _)| fold_key(key) == "messages") {
+            Some((_, Value::Null)) => self.chat(&[]).map(Some),
+            Some((_, Value::String(text))) if matches!(text.trim(), "" | "[]") => {
+                self.chat(&[]).map(Some)
+            }
+            Some((_, Value::String(_))) if !self.fields.has(Term::Role) => Err(RowError::broken(
+                r#"its `messages` is not a list like [{"role": "user", "content": "..."}]"#,
+            )),
+            _ => Ok(None),
+        }
+    }
+
+    fn chat(&self, entries: &[Value]) -> Result<ChatRow, RowError> {
+        let MessageList {
+            mut messages,
+            problem,
+        } = self.shapes.chat_messages(entries);
+        if let Some(problem) = problem {
+            return Err(problem.into());
+        }
+        // A log of requests has each one's reply beside its messages.
+        let last_role = messages.last().map(|last| last.message.role);
+        if matches!(last_role, Some(Role::Customer | Role::Tool)) {
+            let mut replies = self.fields.all(Term::TurnAnswer).into_iter();
+            if let Some(reply) = replies.find(|field| !field.is(Term::AgentRoles)) {
+                let replied = self.shapes.reply_messages(reply.value);
+                messages.extend(replied.into_iter().map(ReadMessage::from));
+            }
+        }
+        if let Some(instructions) = self.shapes.instructions_beside(self.fields) {
+            messages.insert(0, instructions.into());
+        }
+        self.whole(messages, entries)
+    }
+
+    fn whole(&self, messages: Vec<ReadMessage>, entries: &[Value]) -> Result<ChatRow, RowError> {
+        let time = self.shapes.time_of(self.fields);
+        let time = time.map_err(|(key, error)| ShapeError::Time(key.to_owned(), error))?;
+        let at = time.map(|time| time.at);
+        let own_id = || self.fields.text(Term::RowId);
+        let session_id = self.fields.text(Term::Session).or_else(own_id);
+        let unknown_time_key = entries.last().and_then(Value::as_object).and_then(|last| {
+            let has_time = at.is_some() || messages.iter().any(|read| read.message.at.is_some());
+            (!has_time).then(|| self.key_of_time(last)).flatten()
+        });
+        let digest = digest::of_chat(session_id.as_deref(), at, entries);
+        let session = match session_id {
+            Some(id) => RowSession::Named {
+                id,
+                digest: Some(digest),
+            },
+            None => RowSession::Own { digest },
+        };
+        let mut row = self.row_of(RowShape::Chat, session, messages, at);
+        let has_own_times = row.messages.iter().any(|message| message.at.is_some());
+        row.is_date_only |= !has_own_times && time.is_some_and(|time| time.is_date_only);
+        row.unknown_time_key = row.unknown_time_key.or(unknown_time_key);
+        row.labels = labels_of(self.fields);
+        Ok(row)
+    }
+
+    /// Reads a row that is one message or one turn.
+    fn single(&self, shape: RowShape, mut messages: Vec<ReadMessage>) -> Result<ChatRow, RowError> {
+        let holders = [Term::Content, Term::TurnMessage, Term::TurnAnswer];
+        let is_too_large = holders.into_iter().any(|term| self.is_too_large(term));
+        for read in &mut messages {
+            if is_too_large {
+                read.message.parts = vec![Part::missing(NoAnswer::TooLarge)];
+            } else if let Some(problem) = read.problem.take() {
+                return Err(problem.into());
+            }
+        }
+        let at = messages.first().and_then(|first| first.message.at);
+        let session = self.session_of_single(shape, at)?;
+        Ok(self.row_of(shape, session, messages, at))
+    }
+
+    fn session_of_single(&self, shape: RowShape, at: Option<Time>) -> Result<RowSession, RowError> {
+        if let Some(id) = self.fields.text(Term::Session) {
+            return Ok(RowSession::Named { id, digest: None });
+        }
+        if self.fields.has(Term::Session) {
+            return Err(RowError::broken(
+                "its session id is empty. Give it on every row",
+            ));
+        }
+        if shape == RowShape::Turn {
+            let digest = digest::of_chat(None, at, &[self.row.fields.clone().into()]);
+            return Ok(RowSession::Own { digest });
+        }
+        let could_name_session = |key: &String| {
+            !OTHER_MESSAGE_KEYS.contains(&&*fold_key(key))
+                && self
+                    .shapes
+                    .lexicon
+                    .first_of(&NEVER_A_SESSION, key)
+                    .is_none()
+        };
+        if !self.row.fields.keys().any(could_name_session) {
+            return Ok(RowSession::File);
+        }
+        Err(RowError::Broken(format!(
+            "it has no `session_id`, only {}. Give that name to the column that tells one chat from \
+             another, or list its name under `vocabulary.session` in trace_profiles.yaml",
+            self.fields.describe()
+        )))
+    }
+
+    fn row_of(
+        &self,
+        shape: RowShape,
+        session: RowSession,
+        messages: Vec<ReadMessage>,
+        at: Option<Time>,
+    ) -> ChatRow {
+        let has_time = at.is_some() || messages.iter().any(|read| read.message.at.is_some());
+        let mut numbers = self.fields.all(Term::Sequence).into_iter();
+        let as_number = |value: &Value| value.as_i64().or_else(|| value.as_str()?.parse().ok());
+        ChatRow {
+            shape,
+            session,
+            at,
+            is_date_only: messages.iter().any(|read| read.is_date_only),
+            names_speakers: messages.iter().any(|read| read.names_speaker),
+            messages: messages.into_iter().map(|read| read.message).collect(),
+            id: self.fields.text(Term::RowId),
+            sequence: numbers.find_map(|field| as_number(field.value)),
+            facts: self.facts(),
+            labels: Vec::new(),
+            unknown_time_key: (!has_time)
+                .then(|| self.key_of_time(&self.row.fields))
+                .flatten(),
+        }
+    }
+
+    fn key_of_time(&self, object: &Map<String, Value>) -> Option<String> {
+        let is_time = |key: &str, value: &Value| {
+            let parsed = value
+                .as_str()
+                .map(|text| self.shapes.time_format.parse(text.trim()));
+            let has_clock = parsed.is_some_and(|time| time.is_ok_and(|time| !time.is_date_only));
+            let is_number = value
+                .as_str()
+                .is_some_and(|text| text.trim().parse::<f64>().is_ok());
+            has_clock && !is_number && !self.shapes.lexicon.is(Term::Content, key)
+        };
+        let (key, _) = object.iter().find(|(key, value)| is_time(key, value))?;
+        Some(key.clone())
+    }
+
+    fn facts(&self) -> Trace {
+        let mut facts = Trace::default();
+        let mut metadata = Map::new();
+        for (key, value) in &self.row.fields {
+            let text = || paths::as_text(value).map(|text| text.trim().to_owned());
+            match &*fold_key(key) {
+                "environment" => facts.environment = text(),
+                "release" => facts.release = text(),
+                "userid" => facts.user_id = text(),
+                "tags" => facts.tags = tags_in(value.clone()),
+                "metadata" => {
+                    if let Value::Object(own) = metadata_in(value.clone()) {
+                        metadata = own;
+                    }
+                }
+                _ => {}
+            }
+        }
+        for field in self.fields.all(Term::ChatMetadata) {
+            let names = self.shapes.lexicon.spellings(Term::ChatMetadata);
+            let name = names
+                .iter()
+                .find(|name| fold_key(name) == fold_key(field.key));
+            if let Some(name) = name
+                && let Some(text) = paths::as_text(field.value)
+            {
+                metadata.insert(name.clone(), text.trim().into());
+            }
+        }
+        let is_dropped = self
+            .row
+            .too_large
+            .iter()
+            .any(|key| fold_key(key) == "metadata");
+        if is_dropped {
+            facts.metadata = Payload::TooLarge;
+        } else if !metadata.is_empty() {
+            facts.metadata = Value::Object(metadata).into();
+        }
+        facts
+    }
+}
+
+/// Finds the list in which a customer speaks, under whichever key an object has it.
+fn find_list(object: &Map<String, Value>, shapes: Shapes, depth: usize) -> Option<Vec<Value>> {
+    if let Some(branch) = current_branch(object) {
+        return Some(branch);
+    }
+    for value in object.values() {
+        match &*decoded(value) {
+            Value::Array(entries) if shapes.has_customer_message(entries) => {
+                return Some(entries.clone());
+            }
+            Value::Object(inner) if depth < MAX_LIST_DEPTH => {
+                if let Some(entries) = find_list(inner, shapes, depth + 1) {
+                    return Some(entries);
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// A chat whose messages can be edited is a tree, in which each node names its parent. Returns the
+/// messages on the way to the node that the customer ended on.
+fn current_branch(chat: &Map<String, Value>) -> Option<Vec<Value>> {
+    let nodes = chat.get("mapping")?.as_object()?;
+    let mut id = chat.get("current_node")?.as_str();
+    let mut seen = HashSet::new();
+    let mut branch = Vec::new();
+    while let Some(node) = id
+        .filter(|id| seen.insert(*id))
+        .and_then(|id| nodes.get(id))
+    {
+        branch.push(node["message"].clone());
+        id = node["parent"].as_str();
+    }
+    branch.reverse();
+    Some(branch)
+}

@@ -1,0 +1,34 @@
+//! Finds the structure in a text that holds one, as JSON or as Python prints it.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::python;
+use crate::json;
+use crate::limits::{MAX_ROW_BYTES, estimated_memory};
+
+/// Returns the object that a text holds, or the list if that has an object or a list in it. Anything
+/// simpler, such as `[1]`, is as likely to be what someone typed.
+pub fn structure_in(text: &str) -> Option<Value> {
+    let text = text.trim();
+    let is_closed = text.ends_with(['}', ']', ')', '\'', '"']) || text.contains("='");
+    if !is_closed || estimated_memory(text.as_bytes()) > MAX_ROW_BYTES {
+        return None;
+    }
+    let is_container = |value: &Value| value.is_object() || value.is_array();
+    match json::parse_text(text).or_else(|| python::parse(text))? {
+        // JSON can be encoded any number of times, and each layer is shorter than the last.
+        Value::String(inner) => structure_in(&inner),
+        Value::Array(items) if !items.iter().any(is_container) => None,
+        structure => Some(structure).filter(is_container),
+    }
+}
+
+/// Returns the structure that a value holds as text, or else the value itself.
+pub fn decoded(value: &Value) -> Cow<'_, Value> {
+    match value.as_str().and_then(structure_in) {
+        Some(structure) => Cow::Owned(structure),
+        None => Cow::Borrowed(value),
+    }
+}
