@@ -83,9 +83,9 @@ vocabulary:
   # A message names its role under one of these keys. In a file, an unknown role there is an error.
   role: [role, speaker, sender, author, from, remetente, autor, papel]
   # These keys can hold other things too, so they count only when they hold a known role.
-  role_hint: [type, sender_type, author_type, speaker_type, user_type, from_type, message_type,
-              msg_type, direction, part_kind, source, actor, participant, who, side, origin, tipo]
-  # `key=value` stands for a message that has that field, whatever else it says.
+  role_hint: [direction, message_type, type, sender_type, author_type, speaker_type, user_type,
+              from_type, msg_type, part_kind, source, actor, participant, who, side, origin, tipo]
+  # `key=value` stands for a message that has that field.
   customer_roles: [user, human, customer, client, cliente, usuario, usuário, consumidor, contact,
                    contato, visitor, guest, lead, end_user, prompter, user_prompt, incoming, inbound,
                    message_type=0, from_me=false, is_bot=false, is_user=true, is_from_user=true,
@@ -171,7 +171,7 @@ vocabulary:
            body, transcript, conversation, chat_history, history]
   # These fields beside an answer are shown to the customer with it.
   answer_extras: [buttons, options, choices, quick_replies, suggestions, suggested_actions, cards,
-                  links, items, steps, next_steps, explanation, details, reason, disclaimer, footer,
+                  links, items, next_steps, explanation, details, reason, disclaimer, footer,
                   follow_up, follow_up_question, botoes, botões, opcoes, opções, explicacao,
                   explicação, detalhes]
   # Where a model writes its answer as JSON, every field is shown but these. Nothing is looked for

@@ -84,7 +84,7 @@ fn assert_turn_is(turn: &Value, known: &Value) {
 
     let tools: Vec<_> = array(&turn["evidence"])
         .iter()
-        .filter(|evidence| evidence["kind"] != "retrieved_text")
+        .filter(|evidence| matches!(text(&evidence["kind"]), "tool_result" | "failed_tool"))
         .map(|evidence| &evidence["name"])
         .collect();
     assert_eq!(json!(tools), known["tools"]);

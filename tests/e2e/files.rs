@@ -110,7 +110,7 @@ fn a_newcomer_judges_chat_messages_in_one_command() {
     assert_says(
         &world.stdout("inspect --input chats.jsonl"),
         &[
-            "the answer is from the output of the trace",
+            "the turn is from the chat's messages",
             &world.prompt_for("e?"),
         ],
     );
@@ -134,7 +134,7 @@ fn a_broken_file_is_refused_by_its_row() {
     for (content, phrase) in [
         (cut_short.as_str(), "row 2: it is not whole JSON"),
         (
-            "id,timestamp\nt,13/08/2026 14:02",
+            "id,timestamp\nt,yesterday",
             "row 1: its timestamp is not a time",
         ),
         (&unknown_role, "row 1: it has a `role` that is not known"),
@@ -165,7 +165,7 @@ fn a_broken_file_is_refused_by_its_row() {
     let unknown_keys = r#"{"messages": [{"who": "me", "what": "oi"}]}"#;
     let too_deep = format!("{{\"a\": {}", "[".repeat(100_000));
     for (content, phrase) in [
-        (unknown_keys, "no_customer_message 1"),
+        (unknown_keys, "the keys {who, what}"),
         ("[]", "no trace, observation or chat"),
         (&too_deep, "not whole JSON"),
     ] {

@@ -189,9 +189,9 @@ fn turn_with_large_results(count: usize) -> String {
 }
 
 #[test]
-fn a_turn_of_many_heavy_messages_is_skipped() {
+fn a_turn_of_many_heavy_messages_counts_only_by_its_text() {
     let world = World::with_sessions(0);
-    let rows = [1, 40, 1].map(turn_with_large_results).concat();
+    let rows = [40, 60, 1].map(turn_with_large_results).concat();
     assert_scored_and_too_large(&judge_file(&world, &rows), 2, 1);
 }
 
@@ -223,14 +223,14 @@ fn chat_with_metadata(turns: usize, notes: Value) -> Value {
 }
 
 #[test]
-fn a_chat_whose_metadata_is_too_large_for_each_turn_to_carry_is_skipped() {
+fn a_chats_metadata_is_kept_once_and_is_held_to_the_limit_on_a_row() {
     let world = World::with_sessions(0);
     let chats = [
         chat_with_metadata(8, value_taking(9)),
         chat_with_metadata(1, oversized()),
         chat_with_metadata(10, "x".into()),
     ];
-    assert_scored_and_too_large(&judge_file(&world, &to_lines(&chats)), 10, 9);
+    assert_scored_and_too_large(&judge_file(&world, &to_lines(&chats)), 18, 1);
 }
 
 #[test]

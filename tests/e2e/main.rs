@@ -23,6 +23,7 @@ mod monitor;
 mod nightly;
 mod numbers;
 mod quota;
+mod reading;
 mod released;
 mod reruns;
 mod resuming;

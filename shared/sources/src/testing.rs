@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_config::{Settings, Variables};
 use af_model::collection::DayIndex;
-use af_model::conversation::{Answer, TraceRef, Turn};
+use af_model::conversation::{Answer, Evidence, TraceRef, Turn};
 use af_model::fault::Result;
 use af_model::run::{Plan, SourceKind};
 use af_model::time::Window;
@@ -73,6 +73,13 @@ pub async fn finish_day(
 /// Returns what the index held of a turn.
 pub fn trace_ref(turn: &Turn) -> TraceRef {
     TraceRef::new(&turn.trace_id, &turn.session_id, turn.at)
+}
+
+/// Writes each piece of a turn's evidence as `kind name(arguments): text`.
+pub fn evidence(turn: &Turn) -> Vec<String> {
+    let line =
+        |one: &Evidence| format!("{} {}({}): {}", one.kind, one.name, one.arguments, one.text);
+    turn.evidence.iter().map(line).collect()
 }
 
 /// Writes each turn as `message > answer`, or as only the reason if it has no answer.

@@ -1,7 +1,7 @@
 use tempfile::TempDir;
 
 use super::{assert_says, settings, with};
-use crate::{Agent, ConfigFile, Destination, Place, Settings};
+use crate::{Agent, ConfigFile, Destination, Place, Settings, Term};
 
 #[test]
 fn every_file_has_a_working_built_in_copy() {
@@ -49,6 +49,36 @@ fn the_built_in_reading_rules_serialise_as_they_are_stored() {
     assert_eq!(profiles, include_str!("trace_profiles.json").trim_end());
     let identity = serde_json::to_string(&settings.identity().unwrap()).unwrap();
     assert_eq!(identity, include_str!("identity.json").trim_end());
+}
+
+#[test]
+fn a_teams_names_are_added_to_the_built_in_ones_and_an_agents_to_the_teams() {
+    let file = "@{vocabulary: {customer_roles: [caller, user, not guest]}, \
+        generic: {answer: [fala]}, profiles: {voice: {vocabulary: {customer_roles: [ani]}}}}";
+    let team = with(&[("TRACE_PROFILES_PATH", file)], Settings::trace_profiles).unwrap();
+    let roles = team.vocabulary.names(Term::CustomerRoles);
+    assert_eq!(roles[..3], ["caller", "user", "human"]);
+    assert!(!team.vocabulary.lists(Term::CustomerRoles, "guest"));
+
+    let voice = team.clone().of_agent(Some("voice")).unwrap();
+    assert_eq!(
+        voice.vocabulary.names(Term::CustomerRoles)[..2],
+        ["ani", "caller"]
+    );
+    assert_eq!(voice.generic.answer, ["fala"]);
+    assert_says(team.of_agent(Some("vioce")), &["`vioce`", "generic, voice"]);
+}
+
+#[test]
+fn only_a_name_that_changes_something_changes_the_fingerprint() {
+    let stored = |file| {
+        let profiles = with(&[("TRACE_PROFILES_PATH", file)], Settings::trace_profiles);
+        serde_json::to_string(&profiles.unwrap()).unwrap()
+    };
+    let built_in = include_str!("trace_profiles.json").trim_end();
+    assert_eq!(stored("@vocabulary: {role: [Speaker]}"), built_in);
+    assert_ne!(stored("@vocabulary: {role: [quem]}"), built_in);
+    assert_ne!(stored("@files: {date_order: day_first}"), built_in);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use af_model::analysis::{NoVerdict, Summary};
 use af_model::collection::Collection;
 use af_model::conversation::Level::{Session, Turn as TurnLevel};
 use af_model::conversation::{Dimension, NoAnswer};
+use af_model::conversation::{Placement, TraceProfile, TraceRef};
 use af_model::export::FileRow;
 use af_model::ids::RunId;
 use af_model::judging::{Outcome, Spend, Unscored, Usage, metric};
@@ -50,6 +51,7 @@ on_every_database!(
     a_lease_is_renewed_once_and_released_only_by_its_owner,
     a_heartbeat_counts_for_the_runs_that_its_owner_has_queued,
     a_frozen_sample_and_its_turns_never_change,
+    a_batchs_items_become_its_turns,
     a_large_batch_is_read_in_parts_of_whole_sessions,
     a_score_stands_until_its_prompt_changes,
     only_this_attempts_unscored_turns_are_counted,
@@ -235,6 +237,52 @@ async fn a_frozen_sample_and_its_turns_never_change(database: &TestDatabase) {
     assert_eq!(sample.batches, 1);
     assert_eq!(ledger.unfetched_traces(&batch()).await, Ok(Vec::new()));
     assert_eq!(ledger.turns(&batch(), 0..3).await, Ok(Some(turns())));
+}
+
+async fn a_batchs_items_become_its_turns(database: &TestDatabase) {
+    let ledger = database.connect();
+    ledger
+        .create_run(&run_id(), &plan(), "owner")
+        .await
+        .unwrap();
+    let load = async || {
+        ledger
+            .run(&run_id())
+            .await
+            .unwrap()
+            .unwrap()
+            .into_ours()
+            .unwrap()
+    };
+    let earlier = TraceRef {
+        placement: Placement::Before,
+        profile: TraceProfile::Generic,
+        ..trace("earlier", "b")
+    };
+    let growing = vec![trace("one", "a"), earlier, trace("call", "b")];
+    let shrinking = vec![trace("title", "c"), trace("tags", "d")];
+    let batches = vec![growing.clone(), shrinking];
+    let frozen = ledger
+        .freeze_sample(&load().await, Collection::default(), batches)
+        .await;
+    assert_eq!(frozen, Ok(true));
+    assert_eq!(load().await.counts.total, 4);
+    assert_eq!(ledger.unfetched_traces(&batch()).await, Ok(growing.clone()));
+
+    let turns = [0, 2, 2, 2].map(|position| answered(&growing[position]));
+    for (number, turns) in [(1, &turns[..]), (2, &[])] {
+        let batch = run_id().batch(number);
+        assert_eq!(ledger.store_turns(&batch, turns.into()).await, Ok(true));
+        assert_eq!(ledger.store_turns(&batch, turns.into()).await, Ok(false));
+        assert_eq!(ledger.turns(&batch, 0..9).await, Ok(Some(turns.to_vec())));
+    }
+    let run = load().await;
+    assert_eq!([run.counts.total, run.sample().unwrap().sessions], [4, 2]);
+    let first_items = [0, 1].map(|position| batch().item(position));
+    assert_eq!(
+        ledger.first_items(&run_id()).await,
+        Ok(first_items.to_vec())
+    );
 }
 
 async fn a_large_batch_is_read_in_parts_of_whole_sessions(database: &TestDatabase) {

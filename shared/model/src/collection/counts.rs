@@ -151,7 +151,8 @@ impl Collection {
             )),
             Exclusion::Filtered => Some(list_counts(&self.filtered_by)),
             Exclusion::UnknownShape => Some(format!(
-                "keys seen: {}; list the message's key under `generic.user` in trace_profiles.yaml",
+                "keys seen: {}; in trace_profiles.yaml, list the message's key under \
+                 `generic.user`, or its role under `vocabulary.customer_roles`",
                 list_counts(&self.unknown_shapes)
             )),
             Exclusion::OtherAgent => Some(format!(

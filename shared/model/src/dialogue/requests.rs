@@ -6,9 +6,12 @@ use super::assemble::Assembly;
 use super::draft::Draft;
 use super::{Message, Request, Role, Stage};
 use crate::text::clip;
+use crate::time::Time;
 
 /// An application's calls for one turn follow each other within this time.
 const MAX_GAP_BETWEEN_TASKS: TimeDelta = TimeDelta::seconds(60);
+/// What the agent says unasked later than this is a message of its own, and not the missing answer.
+const MAX_GAP_BEFORE_REST: TimeDelta = TimeDelta::minutes(30);
 /// A client retries a failed call within this time, and a customer takes longer to type it again.
 const MAX_GAP_BEFORE_RETRY: TimeDelta = TimeDelta::seconds(10);
 /// Two prompts are for different tasks if they differ this early. Later on, the prompts of one task
@@ -74,7 +77,11 @@ impl<T: Clone> Assembly<T> {
 
     /// Adds a request in which the customer says nothing, if the last turn is still open.
     fn continue_last_turn(&mut self, messages: Vec<Message>, origin: &T) {
-        let Some(last) = self.turns.back_mut().filter(|last| last.is_open()) else {
+        let at = messages.first().and_then(|first| first.at);
+        let is_unfinished = |last: &&mut Draft<T>| {
+            last.is_open() && is_within(MAX_GAP_BEFORE_REST, last.last_at, at)
+        };
+        let Some(last) = self.turns.back_mut().filter(is_unfinished) else {
             return;
         };
         let mut rest = Draft::new(origin.clone(), None);
@@ -94,10 +101,7 @@ fn relation<T: Clone>(
     request: Request,
     has_history: bool,
 ) -> Relation {
-    let follows_within = |limit| match (last.last_at, new.at) {
-        (Some(before), Some(after)) => after - before <= limit,
-        _ => false,
-    };
+    let follows_within = |limit| is_within(limit, last.last_at, new.at);
     let is_soon = follows_within(MAX_GAP_BETWEEN_TASKS);
     let follows_model_call = last.request.is_some_and(|last| last.is_model_call);
     let are_model_calls = request.is_model_call && follows_model_call;
@@ -131,6 +135,13 @@ fn relation<T: Clone>(
         Relation::Subject
     } else {
         Relation::NextTurn
+    }
+}
+
+fn is_within(limit: TimeDelta, before: Option<Time>, after: Option<Time>) -> bool {
+    match (before, after) {
+        (Some(before), Some(after)) => after - before <= limit,
+        _ => false,
     }
 }
 

@@ -165,7 +165,10 @@ impl ToolLog {
             let is_alike = a.call.name == b.call.name && a.call.arguments == b.call.arguments;
             is_alike && !a.has_other_id(b) && !a.has_other_result(b)
         };
-        let has_id: Likeness = |a, b| a.has_same_id(b) && !a.has_other_result(b);
+        let has_id: Likeness = |a, b| {
+            // Some models number their calls from zero in each reply.
+            a.has_same_id(b) && (a.call == b.call || !a.has_other_result(b))
+        };
         let repeats_result: Likeness = |a, b| a.has_same_result(b) && !a.has_other_id(b);
         self.merge_by(other, &[is_repeat, has_id, repeats_result]);
     }

@@ -72,8 +72,22 @@ fn find_overlap<T: Clone>(known: &VecDeque<Draft<T>>, new: &VecDeque<Draft<T>>) 
     let starts = known.len().saturating_sub(new.len())..known.len();
     let at_end = starts.map(overlap_at).filter(reaches_end).find(is_sure);
     let at_start = Some(overlap_at(0)).filter(is_sure);
-    let candidates = at_start.into_iter().chain(at_end);
-    candidates.max_by_key(|overlap| overlap.length)
+    // Where the customer says one thing many times, only the answers show which run is the right one.
+    let agreeing_answers = |overlap: &Overlap| {
+        let pairs = known.range(overlap.start..).zip(new).take(overlap.length);
+        pairs
+            .filter(|(known, new)| answers_agree(known, new))
+            .count()
+    };
+    at_end
+        .into_iter()
+        .chain(at_start)
+        .max_by_key(agreeing_answers)
+}
+
+/// A row can be written before its last answer is complete, or before there is any.
+fn answers_agree<T>(known: &Draft<T>, new: &Draft<T>) -> bool {
+    new.answer.contains(&known.answer) || known.answer.contains(&new.answer)
 }
 
 /// A customer who has had no answer yet can add to their message.
@@ -88,7 +102,6 @@ fn is_same_message<T: Clone>(known: &Draft<T>, new: &Draft<T>) -> bool {
 /// Returns whether one turn with a known message is that turn again. A customer can also say the
 /// same thing twice, and even get the same answer.
 fn is_repeat<T: Clone>(known: &Draft<T>, new: &Draft<T>, has_sequel: bool) -> bool {
-    let answers_agree = new.answer.contains(&known.answer) || known.answer.contains(&new.answer);
     let is_at_other_time = known.at.is_some() && new.at.is_some() && known.at != new.at;
-    answers_agree && (has_sequel || !known.is_answered() || !is_at_other_time)
+    answers_agree(known, new) && (has_sequel || !known.is_answered() || !is_at_other_time)
 }

@@ -25,7 +25,9 @@ pub fn is_trace(row: &FileRow) -> bool {
 /// leave out the input, which its observations then have.
 pub fn has_more_than_outline(row: &FileRow) -> bool {
     let keys = ["name", "output", "metadata", "environment", "projectid"];
-    let is_bare = row.len() <= ["id", "timestamp", "sessionid"].len();
+    let is_bare = row
+        .keys()
+        .all(|key| matches!(key, "id" | "timestamp" | "sessionid"));
     is_bare || keys.iter().any(|key| row.has(key))
 }
 

@@ -93,7 +93,14 @@ impl Intake {
             return self.add_observation(row, file);
         }
         let is_trace = exports::is_trace(&row);
-        let is_export = (is_trace && row.has("input")) || row.has("trace");
+        let is_of_chat = |key| {
+            self.rules
+                .lexicon
+                .first_of(&[Term::Chat, Term::Role], key)
+                .is_some()
+        };
+        let is_download = row.has("trace") && !row.keys().any(is_of_chat);
+        let is_export = (is_trace && row.has("input")) || is_download;
         let mut nested = Vec::new();
         let mut keys = None;
         if is_export {

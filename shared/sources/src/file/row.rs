@@ -85,9 +85,9 @@ impl<'a> FileRow<'a> {
         self.0.contains_key(folded_key)
     }
 
-    /// Returns the number of fields that have not been taken.
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// Iterates over the folded keys of the fields that have not been taken.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(|key| &**key)
     }
 
     /// Parses every field that has not been taken.

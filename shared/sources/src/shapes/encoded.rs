@@ -12,8 +12,7 @@ use crate::limits::{MAX_ROW_BYTES, estimated_memory};
 /// simpler, such as `[1]`, is as likely to be what someone typed.
 pub fn structure_in(text: &str) -> Option<Value> {
     let text = text.trim();
-    let is_closed = text.ends_with(['}', ']', ')', '\'', '"']) || text.contains("='");
-    if !is_closed || estimated_memory(text.as_bytes()) > MAX_ROW_BYTES {
+    if !may_be_structure(text) || estimated_memory(text.as_bytes()) > MAX_ROW_BYTES {
         return None;
     }
     let is_container = |value: &Value| value.is_object() || value.is_array();
@@ -22,6 +21,16 @@ pub fn structure_in(text: &str) -> Option<Value> {
         Value::String(inner) => structure_in(&inner),
         Value::Array(items) if !items.iter().any(is_container) => None,
         structure => Some(structure).filter(is_container),
+    }
+}
+
+/// Rules out nearly every sentence by its first word and its last character.
+fn may_be_structure(text: &str) -> bool {
+    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    match text.as_bytes().iter().find(|byte| !is_in_name(byte)) {
+        Some(b'=') => true,
+        Some(b'{' | b'[' | b'(' | b'"') => text.ends_with(['}', ']', ')', '"']),
+        _ => false,
     }
 }
 

@@ -5,17 +5,19 @@
 //!
 //! | Module | Reads |
 //! |---|---|
-//! | `payload` | A trace's input or output |
+//! | `payload`, `output`, `arguments`, `unknown` | A trace's input or output |
 //! | `list` | A list of messages |
 //! | `message`, `role` | One message, and who it is from |
 //! | `parts`, `tools`, `structured` | What a message holds |
 //! | `stream`, `encoded`, `python`, `text`, `time` | What a text holds |
 
+mod arguments;
 mod encoded;
 mod lexicon;
 mod list;
 mod logged;
 mod message;
+mod output;
 mod parts;
 mod payload;
 mod python;
@@ -25,6 +27,7 @@ mod structured;
 mod text;
 mod time;
 mod tools;
+mod unknown;
 
 pub use encoded::decoded;
 pub use lexicon::{Fields, Lexicon, describe_keys};

@@ -2,21 +2,17 @@
 //! stream, a function's arguments, or an object that wraps any of those.
 
 use af_config::Term;
-use af_model::conversation::NoAnswer;
 use af_model::dialogue::{Message, Part, Role};
 use serde_json::Value;
 
+use super::arguments::is_id;
 use super::encoded::structure_in;
 use super::lexicon::Field;
-use super::logged::UnknownShape;
 use super::parts::media_by_type;
-use super::structured::{Author, fields_part};
 use super::text::{NOT_LOGGED, is_prose};
-use super::{Fields, Logged, MAX_DEPTH, Reach, Shapes, decoded, describe_keys};
-use crate::read::paths::{as_text, has_content};
+use super::{Fields, Logged, MAX_DEPTH, Reach, ShapeError, Shapes};
+use crate::read::paths::as_text;
 
-/// Of an unknown shape, this many texts are kept to be compared with other steps.
-const MAX_UNKNOWN_TEXTS: usize = 32;
 /// A language's word for nothing, when it is a function's whole result.
 const NO_VALUE: [&str; 3] = ["None", "null", "undefined"];
 
@@ -39,7 +35,7 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn is_output(&self) -> bool {
+    pub(super) fn is_output(&self) -> bool {
         self.side == Side::Output
     }
 
@@ -81,28 +77,8 @@ impl Shapes<'_> {
         Some(instructions)
     }
 
-    fn unknown(&self, value: &Value, context: Context) -> Logged {
-        let value = decoded(value);
-        if value.is_string() || !has_content(&value) {
-            return Logged::default();
-        }
-        let mut texts = Vec::new();
-        collect_texts(&value, &mut texts);
-        // Such an object is a response whose body was streamed, and was never logged.
-        if context.is_output() && texts.iter().any(|text| self.stands_for_object(text)) {
-            return Logged::plain(Role::Agent, vec![NOT_LOGGED]).unwrap_or_default();
-        }
-        let mut keys = Vec::new();
-        collect_keys(&value, "", &mut keys);
-        let keys = describe_keys(keys.iter().map(String::as_str));
-        Logged {
-            unknown: Some(UnknownShape { keys, texts }),
-            ..Logged::default()
-        }
-    }
-
     /// Returns whether a bare text is a placeholder, or an object's name such as `<Response>`.
-    fn stands_for_object(&self, text: &str) -> bool {
+    pub(super) fn stands_for_object(&self, text: &str) -> bool {
         let inside = text
             .strip_prefix('<')
             .and_then(|rest| rest.strip_suffix('>'));
@@ -159,7 +135,16 @@ impl Shapes<'_> {
         // A list of parts can have calls among its texts, and those read as messages too.
         let is_traffic = |message: &Message| message.parts.iter().all(Part::is_tool_traffic);
         let has_other_parts = list.problem.is_some();
+        let has_stranger = matches!(
+            list.problem,
+            Some(ShapeError::UnknownRole { name: Some(_), .. })
+        );
         let mut messages = list.into_messages();
+        // Someone whose role is not known may be the customer, whose words must not be guessed at.
+        let is_own = |message: &Message| message.role == context.role();
+        if has_stranger && !messages.iter().any(is_own) {
+            return None;
+        }
         if !messages.is_empty() && !(has_other_parts && messages.iter().all(is_traffic)) {
             if context.is_output() {
                 join_bubbles(&mut messages);
@@ -238,7 +223,7 @@ impl Shapes<'_> {
         (is_sure && !message.parts.is_empty()).then_some(message)
     }
 
-    fn in_field(&self, field: Field, context: Context, depth: usize) -> Option<Logged> {
+    pub(super) fn in_field(&self, field: Field, context: Context, depth: usize) -> Option<Logged> {
         if field.is(Term::Chat)
             && let Some(messages) = field
                 .value
@@ -276,95 +261,6 @@ impl Shapes<'_> {
             }
         }
         fallback
-    }
-
-    /// Returns what the first key that holds an answer has, after any calls that earlier keys had.
-    fn answer_in(&self, fields: &Fields, context: Context, depth: usize) -> Option<Logged> {
-        let mut holders = fields.all(Term::Delta);
-        holders.extend(fields.all(Term::Answer));
-        // `choices` holds a model's replies in an API's response, but buttons beside a text.
-        holders.sort_by_key(|field| field.is(Term::AnswerExtras));
-        let mut unanswered: Option<Logged> = None;
-        for field in holders {
-            let Some(mut found) = self.in_field(field, context, depth) else {
-                continue;
-            };
-            if found.answer().is_none() {
-                unanswered.get_or_insert(found);
-                continue;
-            }
-            let is_bare = field.value.is_string() && !found.has_roles;
-            let author = if is_bare && fields.part_type().is_empty() {
-                Author::Application
-            } else {
-                Author::Api
-            };
-            if let Some(last) = found.messages.last_mut() {
-                last.parts
-                    .extend(self.fields_beside(fields, field.key, author));
-            }
-            if let Some(before) = unanswered.filter(|before| before.has_roles) {
-                found.messages.splice(0..0, before.messages);
-            }
-            return Some(found);
-        }
-        unanswered
-    }
-
-    /// Adds what an output has beside its answer: a question that stopped the agent, an error, and
-    /// what the agent looked up.
-    fn with_rest_of_output(&self, fields: &Fields, found: Option<Logged>) -> Option<Logged> {
-        let mut found = found.unwrap_or_default();
-        if let Some(question) = fields.get(Term::Interrupt).filter(|one| has_content(one)) {
-            let mut parts = Vec::new();
-            if found.ends_with_answer() {
-                parts.extend(found.messages.pop().into_iter().flat_map(|said| said.parts));
-            }
-            parts.extend(self.any_parts(question, Role::Agent));
-            parts.dedup();
-            found.messages.push(Message::new(Role::Agent, parts));
-        }
-        let has_failed = fields.get(Term::Error).is_some_and(has_content);
-        if found.answer().is_none() && (has_failed || fields.is_marked(Term::Error)) {
-            let failure = vec![Part::missing(NoAnswer::AgentError)];
-            found.messages.push(Message::new(Role::Agent, failure));
-        }
-        let last = found.messages.last_mut()?;
-        let mut looked_up = self.listed_calls(fields);
-        looked_up.extend(self.documents(fields));
-        if last.role != Role::Customer {
-            last.parts.splice(0..0, looked_up);
-        }
-        Some(found)
-    }
-
-    /// Reads a value that is known to have been said, whatever its shape.
-    fn any_parts(&self, value: &Value, role: Role) -> Vec<Part> {
-        let value = decoded(value);
-        let items = value
-            .as_array()
-            .map_or(std::slice::from_ref(&*value), Vec::as_slice);
-        let mut parts = Vec::new();
-        for item in items {
-            let item = decoded(item);
-            let item = item.get("value").unwrap_or(&item);
-            let Value::Object(object) = item else {
-                parts.extend(self.content(item, role, 1).parts);
-                continue;
-            };
-            let fields = self.lexicon.fields(object);
-            let texts = fields
-                .all(Term::Message)
-                .into_iter()
-                .chain(fields.all(Term::Answer));
-            let text = texts.into_iter().find(|field| field.value.is_string());
-            parts.extend(text.and_then(|field| as_text(field.value)).map(Part::Text));
-            let others = object
-                .iter()
-                .filter(|(key, _)| text.is_none_or(|own| own.key != *key));
-            parts.extend(fields_part(others));
-        }
-        parts
     }
 
     /// Looks inside an object that only wraps others, if exactly one of them holds a message.
@@ -408,22 +304,6 @@ impl Shapes<'_> {
         found
     }
 
-    /// Picks the message among a function's arguments, if one of them is likelier than the rest.
-    fn in_arguments(&self, arguments: &[Value], context: Context, depth: usize) -> Option<Logged> {
-        let mut candidates = Vec::new();
-        for argument in arguments {
-            if let Some(found) = self.unwrap(argument, context, depth + 1) {
-                candidates.push((likelihood(argument, &found, context), found));
-            }
-        }
-        candidates.sort_by_key(|(likelihood, _)| *likelihood);
-        let (best, found) = candidates.pop()?;
-        let is_tied = candidates.last().is_some_and(|(next, _)| *next == best);
-        let has_unread_sibling = candidates.len() + 1 < arguments.len();
-        let is_only_an_id = best == Likelihood::Id && has_unread_sibling;
-        (!is_tied && !is_only_an_id).then_some(found)
-    }
-
     /// Returns the instructions that a request, or a response, has beside its messages.
     fn instructions_in(&self, fields: &Fields) -> Option<Message> {
         let in_config = || {
@@ -436,44 +316,6 @@ impl Shapes<'_> {
     }
 }
 
-/// How much an argument looks like the customer's message. A later variant looks more so.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likelihood {
-    Placeholder,
-    Id,
-    History,
-    Word,
-    Sentence,
-    /// It is under a message's key, or has the customer's role.
-    Named,
-}
-
-fn likelihood(argument: &Value, found: &Logged, context: Context) -> Likelihood {
-    let Some(message) = found.message() else {
-        return Likelihood::Placeholder;
-    };
-    let text = message.text();
-    if found.ends_with_answer() {
-        Likelihood::History
-    } else if found.has_roles || argument.is_object() {
-        Likelihood::Named
-    } else if is_id(&text, context) {
-        Likelihood::Id
-    } else if is_prose(&text) {
-        Likelihood::Sentence
-    } else {
-        Likelihood::Word
-    }
-}
-
-/// Returns whether a text is one of the trace's ids, or is one word that mixes letters with digits
-/// or dashes.
-fn is_id(text: &str, context: Context) -> bool {
-    let is_id_character = |c: char| c.is_ascii_digit() || matches!(c, '_' | '-' | '@');
-    let is_mixed = text.contains(is_id_character) && text.contains(char::is_alphabetic);
-    context.known_ids.contains(&text) || (is_mixed && !text.contains(char::is_whitespace))
-}
-
 /// An output that is nothing but the agent's texts was sent as one bubble each.
 fn join_bubbles(messages: &mut Vec<Message>) {
     let is_bubble =
@@ -481,35 +323,5 @@ fn join_bubbles(messages: &mut Vec<Message>) {
     if messages.len() > 1 && messages.iter().all(is_bubble) {
         let parts = messages.drain(..).flat_map(|bubble| bubble.parts).collect();
         messages.push(Message::new(Role::Agent, parts));
-    }
-}
-
-fn collect_texts(value: &Value, texts: &mut Vec<String>) {
-    match value {
-        _ if texts.len() >= MAX_UNKNOWN_TEXTS => {}
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
-        Value::Object(fields) => fields.values().for_each(|item| collect_texts(item, texts)),
-        Value::String(_) => texts.extend(as_text(value)),
-        _ => {}
-    }
-}
-
-/// Lists an object's keys, and those of the objects in it as dotted paths.
-fn collect_keys(value: &Value, prefix: &str, keys: &mut Vec<String>) {
-    match value {
-        Value::Array(items) if !items.is_empty() => collect_keys(&items[0], prefix, keys),
-        Value::Object(fields) => {
-            for (key, inner) in fields.iter().take(MAX_UNKNOWN_TEXTS) {
-                let path = format!("{prefix}{key}");
-                let known = keys.len();
-                if prefix.is_empty() {
-                    collect_keys(inner, &format!("{path}."), keys);
-                }
-                if keys.len() == known {
-                    keys.push(path);
-                }
-            }
-        }
-        _ => {}
     }
 }

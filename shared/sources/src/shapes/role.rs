@@ -62,27 +62,31 @@ impl Shapes<'_> {
         if fields.is_marked(Term::NoteRoles) {
             return Some(Sender::of(Term::NoteRoles));
         }
-        for term in [Term::Role, Term::RoleHint] {
-            for field in fields.all(term) {
-                if let Some(sender) = self.sender_in(field.value) {
-                    return Some(sender);
-                }
-            }
-        }
-        // A serialised class has its import path as its `id`.
-        let path = fields.object.get("id").and_then(Value::as_array);
-        let class = path.and_then(|path| path.last()?.as_str());
-        let marked = ROLE_TERMS.into_iter().find(|term| fields.is_marked(*term));
-        let by_class = class.and_then(|class| self.sender_named(class));
-        by_class.or(marked.map(Sender::of))
+        let named_under = |term| {
+            let names = fields.all(term).into_iter();
+            names
+                .filter_map(|field| field.value.as_str())
+                .find_map(|name| self.sender_named(name))
+        };
+        let marked = || ROLE_TERMS.into_iter().find(|term| fields.is_marked(*term));
+        // A help desk calls its own staff users, so a message's direction says more than its sender.
+        named_under(Term::Role)
+            .or_else(|| marked().map(Sender::of))
+            .or_else(|| named_under(Term::RoleHint))
+            .or_else(|| self.sender_in_object(fields))
+            .or_else(|| self.sender_by_class(fields))
     }
 
     /// A sender can be an object, such as `{"id": 7, "type": "contact"}`.
-    fn sender_in(&self, value: &Value) -> Option<Sender> {
-        match value {
-            Value::String(name) => self.sender_named(name),
-            Value::Object(person) => self.sender(&self.lexicon.fields(person)),
-            _ => None,
-        }
+    fn sender_in_object(&self, fields: &Fields) -> Option<Sender> {
+        let senders = fields.all(Term::Role).into_iter();
+        let mut people = senders.filter_map(|field| field.value.as_object());
+        people.find_map(|person| self.sender(&self.lexicon.fields(person)))
+    }
+
+    /// A serialised class has its import path as its `id`.
+    fn sender_by_class(&self, fields: &Fields) -> Option<Sender> {
+        let path = fields.object.get("id").and_then(Value::as_array)?;
+        self.sender_named(path.last()?.as_str()?)
     }
 }

@@ -56,7 +56,9 @@ impl Shapes<'_> {
             }
             let is_for_customer = match author {
                 Author::Model => true,
-                Author::Application => !is_state && is_wordy(value),
+                Author::Application => {
+                    !is_state && is_wordy(value) && !self.lexicon.is(Term::Answer, key)
+                }
                 Author::Api => false,
             };
             is_for_customer && self.lexicon.first_of(&NOT_SHOWN, key).is_none()
@@ -76,13 +78,11 @@ pub fn fields_part<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) ->
     (!written.is_empty()).then_some(Part::Fields(written))
 }
 
-/// Returns whether a value is a sentence, or a list of texts or of objects, as no measurement is.
+/// Returns whether a value is a sentence, or a list of texts, as no measurement is.
 fn is_wordy(value: &Value) -> bool {
     match value {
         Value::String(text) => is_prose(text),
-        Value::Array(items) => items
-            .iter()
-            .all(|item| item.is_string() || item.is_object()),
+        Value::Array(items) => items.iter().all(Value::is_string),
         _ => false,
     }
 }

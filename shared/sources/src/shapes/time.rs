@@ -142,8 +142,9 @@ fn number(found: &Captures, group: &str) -> u32 {
 }
 
 fn since_1970(number: f64) -> Option<Time> {
-    let extra_digits = number.log10().floor() as i32 - (EPOCH_SECONDS_DIGITS - 1);
-    if number <= 0.0 || ![0, 3, 6, 9].contains(&extra_digits) {
+    let digits = (number as u64).checked_ilog10()? as i32 + 1;
+    let extra_digits = digits - EPOCH_SECONDS_DIGITS;
+    if ![0, 3, 6, 9].contains(&extra_digits) {
         return None;
     }
     Time::from_timestamp_millis((number * 10_f64.powi(3 - extra_digits)).round() as i64)

@@ -7,6 +7,8 @@
 //! a change elsewhere in the input. The sample is drawn by those ids, and the ledger stores them.
 
 mod digest;
+mod facts;
+mod lists;
 mod row;
 mod session;
 mod turns;

@@ -1,26 +1,21 @@
 //! Tells whether a row is a whole chat, one message or one turn, and reads it.
 
-use std::collections::HashSet;
-
 use af_config::Term;
 use af_model::conversation::NoAnswer;
 use af_model::dialogue::{Label, Message, Part, Role};
 use af_model::text::fold_key;
 use af_model::time::Time;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::digest;
+use super::{digest, facts, lists};
 use crate::file::error::RowError;
-use crate::file::row::{WholeRow, metadata_in, tags_in};
-use crate::read::paths;
+use crate::file::row::WholeRow;
 use crate::read::turns::missing_message;
 use crate::shapes::{
     Fields, Lexicon, MessageList, ReadMessage, ShapeError, Shapes, decoded, labels_of,
 };
-use crate::trace::{Payload, Trace};
+use crate::trace::Trace;
 
-/// A chat's list is looked for this far into a row that has it under no known key.
-const MAX_LIST_DEPTH: usize = 3;
 /// A row of one message can have keys of these terms too, and none of them can name its session.
 const NEVER_A_SESSION: [Term; 13] = [
     Term::Role,
@@ -114,10 +109,15 @@ impl ChatRow {
         if let Some(read) = shapes.row_message(&fields) {
             return reader.single(RowShape::Message, vec![read]).map(Some);
         }
+        // A log of requests has each one's list of messages where a turn would have its message.
+        let request = fields.get(Term::TurnMessage);
+        if let Some(entries) = request.and_then(|request| lists::in_field(request, shapes)) {
+            return reader.chat(&entries).map(Some);
+        }
         if let Some(pair) = shapes.row_turn(&fields) {
             return reader.single(RowShape::Turn, pair).map(Some);
         }
-        if let Some(entries) = find_list(&row.fields, shapes, 1) {
+        if let Some(entries) = lists::in_row(&row.fields, shapes) {
             return reader.chat(&entries).map(Some);
         }
         if fields.has(Term::Role) {
@@ -167,9 +167,10 @@ impl RowReader<'_> {
             if let Value::Array(entries) = &*list {
                 return self.chat(entries).map(Some);
             }
-            if let Some(messages) = list
-                .as_str()
-                .and_then(|text| self.shapes.labelled_lines(text))
+            if !self.fields.has(Term::Role)
+                && let Some(messages) = list
+                    .as_str()
+                    .and_then(|text| self.shapes.labelled_lines(text))
             {
                 let messages = messages.into_iter().map(Into::into).collect();
                 return self.whole(messages, &[list.into_owned()]).map(Some);
@@ -220,7 +221,9 @@ impl RowReader<'_> {
         let session_id = self.fields.text(Term::Session).or_else(own_id);
         let unknown_time_key = entries.last().and_then(Value::as_object).and_then(|last| {
             let has_time = at.is_some() || messages.iter().any(|read| read.message.at.is_some());
-            (!has_time).then(|| self.key_of_time(last)).flatten()
+            (!has_time)
+                .then(|| facts::key_of_time(last, self.shapes))
+                .flatten()
         });
         let digest = digest::of_chat(session_id.as_deref(), at, entries);
         let session = match session_id {
@@ -251,6 +254,11 @@ impl RowReader<'_> {
         }
         let at = messages.first().and_then(|first| first.message.at);
         let session = self.session_of_single(shape, at)?;
+        if shape == RowShape::Turn
+            && let Some(instructions) = self.shapes.instructions_beside(self.fields)
+        {
+            messages.insert(0, instructions.into());
+        }
         Ok(self.row_of(shape, session, messages, at))
     }
 
@@ -304,107 +312,11 @@ impl RowReader<'_> {
             messages: messages.into_iter().map(|read| read.message).collect(),
             id: self.fields.text(Term::RowId),
             sequence: numbers.find_map(|field| as_number(field.value)),
-            facts: self.facts(),
+            facts: facts::of(self.row, self.fields, self.shapes),
             labels: Vec::new(),
             unknown_time_key: (!has_time)
-                .then(|| self.key_of_time(&self.row.fields))
+                .then(|| facts::key_of_time(&self.row.fields, self.shapes))
                 .flatten(),
         }
     }
-
-    fn key_of_time(&self, object: &Map<String, Value>) -> Option<String> {
-        let is_time = |key: &str, value: &Value| {
-            let parsed = value
-                .as_str()
-                .map(|text| self.shapes.time_format.parse(text.trim()));
-            let has_clock = parsed.is_some_and(|time| time.is_ok_and(|time| !time.is_date_only));
-            let is_number = value
-                .as_str()
-                .is_some_and(|text| text.trim().parse::<f64>().is_ok());
-            has_clock && !is_number && !self.shapes.lexicon.is(Term::Content, key)
-        };
-        let (key, _) = object.iter().find(|(key, value)| is_time(key, value))?;
-        Some(key.clone())
-    }
-
-    fn facts(&self) -> Trace {
-        let mut facts = Trace::default();
-        let mut metadata = Map::new();
-        for (key, value) in &self.row.fields {
-            let text = || paths::as_text(value).map(|text| text.trim().to_owned());
-            match &*fold_key(key) {
-                "environment" => facts.environment = text(),
-                "release" => facts.release = text(),
-                "userid" => facts.user_id = text(),
-                "tags" => facts.tags = tags_in(value.clone()),
-                "metadata" => {
-                    if let Value::Object(own) = metadata_in(value.clone()) {
-                        metadata = own;
-                    }
-                }
-                _ => {}
-            }
-        }
-        for field in self.fields.all(Term::ChatMetadata) {
-            let names = self.shapes.lexicon.spellings(Term::ChatMetadata);
-            let name = names
-                .iter()
-                .find(|name| fold_key(name) == fold_key(field.key));
-            if let Some(name) = name
-                && let Some(text) = paths::as_text(field.value)
-            {
-                metadata.insert(name.clone(), text.trim().into());
-            }
-        }
-        let is_dropped = self
-            .row
-            .too_large
-            .iter()
-            .any(|key| fold_key(key) == "metadata");
-        if is_dropped {
-            facts.metadata = Payload::TooLarge;
-        } else if !metadata.is_empty() {
-            facts.metadata = Value::Object(metadata).into();
-        }
-        facts
-    }
-}
-
-/// Finds the list in which a customer speaks, under whichever key an object has it.
-fn find_list(object: &Map<String, Value>, shapes: Shapes, depth: usize) -> Option<Vec<Value>> {
-    if let Some(branch) = current_branch(object) {
-        return Some(branch);
-    }
-    for value in object.values() {
-        match &*decoded(value) {
-            Value::Array(entries) if shapes.has_customer_message(entries) => {
-                return Some(entries.clone());
-            }
-            Value::Object(inner) if depth < MAX_LIST_DEPTH => {
-                if let Some(entries) = find_list(inner, shapes, depth + 1) {
-                    return Some(entries);
-                }
-            }
-            _ => {}
-        }
-    }
-    None
-}
-
-/// A chat whose messages can be edited is a tree, in which each node names its parent. Returns the
-/// messages on the way to the node that the customer ended on.
-fn current_branch(chat: &Map<String, Value>) -> Option<Vec<Value>> {
-    let nodes = chat.get("mapping")?.as_object()?;
-    let mut id = chat.get("current_node")?.as_str();
-    let mut seen = HashSet::new();
-    let mut branch = Vec::new();
-    while let Some(node) = id
-        .filter(|id| seen.insert(*id))
-        .and_then(|id| nodes.get(id))
-    {
-        branch.push(node["message"].clone());
-        id = node["parent"].as_str();
-    }
-    branch.reverse();
-    Some(branch)
 }

@@ -111,7 +111,7 @@ async fn a_broken_file_is_refused_by_its_row() {
     ];
     let literal_cases = [
         (
-            "id,timestamp\nt,13/08/2026 14:02",
+            "id,timestamp\nt,yesterday",
             "row 1: its timestamp is not a time",
         ),
         (
@@ -198,13 +198,8 @@ async fn a_row_that_is_too_large_is_skipped_in_every_format() {
 async fn rows_that_are_too_large_only_together_are_skipped() {
     let message = |role, content| json!({"session_id": "s", "role": role, "content": content});
     let mut rows = vec![message("user", json!("q1"))];
-    rows.extend(vec![message("tool", text_of_mebibytes(12)); 3]);
+    rows.extend(vec![message("tool", "x".repeat(3 << 20).into()); 3]);
     rows.extend([message("user", json!("q2")), message("ai", json!("ok"))]);
-
-    let mut noted = chat("noted");
-    noted["messages"] = vec![noted["messages"][0].clone(); 16].into();
-    noted["metadata"] = json!({"notes": text_of_mebibytes(9)});
-    rows.push(noted);
 
     rows.push(json!({"id": "t", "timestamp": NOON, "sessionId": "t", "input": "oi"}));
     let output = text_of_mebibytes(27);
@@ -213,7 +208,7 @@ async fn rows_that_are_too_large_only_together_are_skipped() {
     }
     assert_eq!(
         sorted_dialogue(&json_lines(&rows)).await,
-        ["q2 > ok", "too_large", "too_large", "too_large"]
+        ["q2 > ok", "too_large", "too_large"]
     );
 }
 

@@ -1,8 +1,11 @@
+mod chats;
 mod formats;
 mod resuming;
+mod traces;
 
 use std::path::Path;
 
+use af_model::collection::Collection;
 use serde_json::{Value, json};
 
 use super::*;
@@ -27,6 +30,21 @@ async fn turns_in(contents: impl AsRef<[u8]>) -> Result<Vec<Turn>> {
     let path = folder.path().join("input");
     std::fs::write(&path, contents).unwrap();
     read_day(&*open_path(&path)).await
+}
+
+/// Returns the account of the day in a file of these contents.
+async fn collection_of(contents: &str) -> Collection {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, contents).unwrap();
+    let plan = testing::plan();
+    let mut index = DayIndex::default();
+    let mut progress = ScanProgress::default();
+    let scan = open_path(file.path())
+        .scan(&plan, &mut progress, &mut index)
+        .await;
+    index
+        .finish(&plan.scope(), scan.unwrap().profile)
+        .collection
 }
 
 /// Returns a whole chat of one turn, whose answer is `ok`.

@@ -183,8 +183,12 @@ fn spoken_answer(turn: &TurnSteps) -> Option<FoundAnswer> {
 fn answering_call<'a>(turn: &TurnSteps<'a>, asked: &str) -> Option<&'a Step<'a>> {
     let all = turn.steps.iter().filter(|step| step.is_generation());
     let is_alone = all.clone().count() == 1;
+    // The only call of a turn wrote its answer whatever it is named, if it wrote sentences.
+    let is_wordy = |call: &Step| call.answer().is_some_and(|said| is_prose(&said.text()));
+    let is_agents =
+        |call: &Step| !call.is_inner() || (is_alone && is_wordy(call) && !call.is_side_task());
     let calls: Vec<_> = all
-        .filter(|call| !call.has_failed() && !call.is_inner())
+        .filter(|call| !call.has_failed() && is_agents(call))
         .collect();
     let mut label = None;
     for (position, call) in calls.iter().enumerate().rev() {
@@ -203,7 +207,7 @@ fn answering_call<'a>(turn: &TurnSteps<'a>, asked: &str) -> Option<&'a Step<'a>>
             .parts
             .iter()
             .any(|part| matches!(part, Part::Text(_)));
-        if is_alone || (has_text && is_prose(&answer.text())) {
+        if is_alone || (has_text && is_wordy(call)) {
             return Some(call);
         }
         if has_text && is_exact {

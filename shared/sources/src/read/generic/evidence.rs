@@ -52,7 +52,11 @@ pub fn observed(steps: &[Step], called: &HashSet<String>) -> ToolLog {
         if step.kind.is_lookup() || (is_span && called.contains(step.name())) {
             if let Some(result) = result_of(step) {
                 retrieved.push(step.shapes().documents_in(output).unwrap_or(output));
-                tools.add_finished(arguments_text(step.input().json()), result);
+                let mut arguments = arguments_text(step.input().json());
+                if step.shapes().is_placeholder(&arguments) {
+                    arguments.clear();
+                }
+                tools.add_finished(arguments, result);
             }
         } else if is_span
             && let Some(documents) = step.shapes().documents_in(output)

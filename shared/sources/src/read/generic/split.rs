@@ -35,12 +35,15 @@ pub fn turns<'a>(outer: &Step, steps: &'a [Step<'a>]) -> Vec<TurnSteps<'a>> {
     if steps.len() < 2 {
         return Vec::new();
     }
-    let finders: [fn(&Step, &[Step]) -> Vec<Start>; 3] = [by_turn_steps, by_prompts, by_speech];
-    for (way, find) in finders.into_iter().enumerate() {
-        let starts = find(outer, steps);
-        if starts.len() > 1 && are_customers_turns(&starts, outer, steps) {
-            let lead_has_answer = way == 0;
-            return cut(starts, steps, lead_has_answer);
+    let is_split = |starts: &[Start]| starts.len() > 1 && are_customers_turns(starts, outer, steps);
+    let starts = by_turn_steps(outer, steps);
+    if is_split(&starts) {
+        return cut(starts, steps, true);
+    }
+    for find in [by_prompts, by_speech] {
+        let starts = find(steps);
+        if is_split(&starts) {
+            return cut(starts, steps, false);
         }
     }
     Vec::new()
@@ -140,7 +143,7 @@ struct Thread {
 }
 
 /// Finds the longest run of calls in which the customer keeps saying something new.
-fn by_prompts(_: &Step, steps: &[Step]) -> Vec<Start> {
+fn by_prompts(steps: &[Step]) -> Vec<Start> {
     if steps.iter().filter(|step| step.is_generation()).count() < 2 {
         return Vec::new();
     }
@@ -254,7 +257,7 @@ fn passes_on_output(position: usize, since: usize, steps: &[Step]) -> bool {
 }
 
 /// Finds the steps that transcribe the customer. Those with no reply between them are one message.
-fn by_speech(_: &Step, steps: &[Step]) -> Vec<Start> {
+fn by_speech(steps: &[Step]) -> Vec<Start> {
     let mut starts: Vec<Start> = Vec::new();
     let mut has_reply = true;
     for (position, step) in steps.iter().enumerate() {
