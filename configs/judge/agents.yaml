@@ -7,6 +7,8 @@ agents:
     langfuse_agent_aliases: []  # List its names in traces. With none, every turn is its own.
     gcs_prefix: default         # Its files go into this folder at the destination.
     trace_profile: auto         # Its traces are read as auto, agent_framework or generic.
+    include: {}                 # Judge only these traces, such as {environment: [production]}.
+    exclude: {}                 # Leave these traces out, such as {tag: [loadtest]}.
     allow_empty: false          # With true, a day with no session gets an empty file.
     # Its own judge can have a policy, a trace_prompt, a session_prompt, metrics and an llm_profile.
     # policy: configs/judge/policy.md
