@@ -19,6 +19,7 @@ mod judge;
 mod langfuse;
 #[cfg(unix)]
 mod limits;
+mod missed_days;
 mod monitor;
 mod nightly;
 mod numbers;

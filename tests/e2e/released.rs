@@ -3,6 +3,7 @@
 mod compare;
 mod fixture;
 mod oracle;
+mod time_zones;
 
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::Data;

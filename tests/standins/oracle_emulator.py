@@ -5,6 +5,7 @@ usage: oracle_emulator.py POSTGRES_BIN_FOLDER
 It prints the variables that aim the tests at it, and serves until it gets SIGTERM or its input ends.
 """
 
+import datetime
 import functools
 import os
 import shutil
@@ -30,6 +31,38 @@ create function oracle.nvl(anycompatible, anycompatible) returns anycompatible l
     as 'select coalesce($1, $2)';
 alter database {DATABASE} set check_function_bodies = off;
 """
+
+# Oracle stores the named zone UTC as a region, where seerdb would store the offset 0. No real offset has seconds, so an
+# offset of one second stands for the region here.
+REGION_OFFSET = datetime.timedelta(seconds=1)
+# These are the last two bytes of a time in that region, whose id is 5121.
+REGION_BYTES = bytes([0x80 | 5121 >> 6, (5121 & 0x3F) << 2])
+KEEP_THE_REGION = """
+create or replace function from_tz(timestamp, text) returns ora_tstz language sql stable strict as $$
+    select row(instant, case $2 when 'UTC' then 1 else extract(epoch from $1 - (instant at time zone 'UTC'))::int end)
+        ::ora_tstz
+    from (select case when $2 ~ '^[+-]' then $1 at time zone $2::interval else $1 at time zone $2 end) as t(instant) $$;
+create or replace function ora_tstz_local(ora_tstz) returns timestamp language sql immutable strict as $$
+    select (($1).utc at time zone 'UTC') + make_interval(secs => case ($1).off when 1 then 0 else ($1).off end) $$;
+create or replace function to_char(ora_tstz, text) returns text language sql stable strict as $$
+    select sys.ora_zone_text(
+        ora_tstz_local($1), ($1).off, case ($1).off when 1 then replace($2, 'TZR', '"UTC"') else $2 end, 6) $$;
+"""
+
+
+def keep_named_zones() -> None:
+    """Makes seerdb store and send the named zone UTC as Oracle does."""
+    from seerdb.common import tns
+    from seerdb.server.backends import postgres
+
+    postgres._HELPER_FUNCTIONS_DDL += KEEP_THE_REGION
+    encode = tns.encode_token_datetime
+
+    def encode_with_region(time: datetime.datetime) -> bytes:
+        encoded = bytes(encode(time))
+        return encoded[:-2] + REGION_BYTES if time.utcoffset() == REGION_OFFSET else encoded
+
+    tns.encode_token_datetime = encode_with_region
 
 
 def serve() -> None:
@@ -65,6 +98,7 @@ def serve() -> None:
         "FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_namespace n ON n.oid = c.relnamespace "
         "WHERE n.nspname = current_schema() AND c.relkind = 'r' AND a.attnum > 0 AND NOT a.attisdropped;",
     )
+    keep_named_zones()
     from seerdb.server.launcher import main as launch
 
     sys.exit(launch())

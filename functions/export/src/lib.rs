@@ -3,8 +3,8 @@
 #![warn(missing_docs)]
 
 use af_config::{Destination, Location, Settings};
-use af_model::export::{FileWriter, is_same_day};
-use af_model::run::{Delivery, EventKind, Plan, PublishedFile, Run};
+use af_model::export::FileWriter;
+use af_model::run::{Delivery, EventKind, PublishedFile, Run};
 use af_step::{Context, FaultKind, Result, RunRef};
 use af_store::Store;
 use bytes::Bytes;
@@ -54,23 +54,27 @@ async fn export(context: &Context, run: &Run, owner: &str) -> Result<()> {
     let outputs = Outputs::open(&context.settings)?;
     let destination = outputs.destination();
     let (bytes, rows) = build_file(context, run, delivery).await?;
-    if outputs.remote.is_some() {
-        // If the upload fails, this copy can be delivered by hand.
-        outputs
-            .local
-            .replace(&delivery.file_name, bytes.clone())
-            .await?;
-    }
-
+    let listed = if run.plan.is_nightly() {
+        destination.names(&delivery.folder).await
+    } else {
+        Ok(Vec::new())
+    };
     let name = if run.plan.is_nightly() {
-        let name = name_at_destination(context, destination, &run.plan, delivery).await?;
         // Building a large file takes a while, and only the day's current run may publish.
         context.hold_day(run, owner, Utc::now()).await?;
-        ledger.set_file_name(&run.id, &run.plan, &name).await?;
-        name
+        let at_destination = listed.clone().unwrap_or_default();
+        ledger
+            .reserve_file_name(run, &delivery.file_name, at_destination)
+            .await?
     } else {
         delivery.file_name.clone()
     };
+    if outputs.remote.is_some() {
+        // If the destination cannot be listed or written to, this copy can be delivered by hand.
+        outputs.local.replace(&name, bytes.clone()).await?;
+    }
+    listed?;
+
     let message = format!("Built {name} with {rows} rows");
     let details =
         json!({"file_name": name, "rows": rows, "bytes": bytes.len(), "layout": delivery.layout});
@@ -89,8 +93,8 @@ async fn export(context: &Context, run: &Run, owner: &str) -> Result<()> {
         ledger
             .log_event(&run.id, EventKind::Uploaded, &message, json!({"uri": uri}))
             .await?;
-        outputs.local.delete(&delivery.file_name).await?;
-        let message = format!("Deleted {}", outputs.local.address(&delivery.file_name));
+        outputs.local.delete(&name).await?;
+        let message = format!("Deleted {}", outputs.local.address(&name));
         ledger
             .log_event(&run.id, EventKind::LocalFileDeleted, &message, json!({}))
             .await?;
@@ -112,36 +116,14 @@ async fn build_file(context: &Context, run: &Run, delivery: &Delivery) -> Result
     Ok((file.bytes.into(), file.rows))
 }
 
-/// Returns the name that the day's file has at the destination, or else the planned one.
-///
-/// A ledger that is new or was reset does not know what is published. If the day has a file with
-/// another time in its name, that name is kept, so that the day cannot get a second file.
-async fn name_at_destination(
-    context: &Context,
-    destination: &Store,
-    plan: &Plan,
-    delivery: &Delivery,
-) -> Result<String> {
-    let planned = &delivery.file_name;
-    let mut names = destination.names(&delivery.folder).await?;
-    names.retain(|name| is_same_day(planned, name));
-    names.sort_by_key(|name| (name != planned, name.clone()));
-    for name in names {
-        if !context.ledger.is_another_days_file(plan, &name).await? {
-            return Ok(name);
-        }
-    }
-    Ok(planned.clone())
-}
-
 /// Writes the file, and reads it back.
 async fn publish(destination: &Store, path: &str, bytes: Bytes, delivery: &Delivery) -> Result<()> {
     if delivery.replace {
         destination.replace(path, bytes.clone()).await?;
     } else if !destination.create(path, bytes.clone()).await? {
         return Err(FaultKind::StartAnew.because(format!(
-            "{} exists already, with other contents, and was left alone. To replace it, run the \
-             day again with --force",
+            "{} exists already, with other contents, and was left alone. If it is this day's \
+             file, run the day again with --force to replace it",
             destination.address(path)
         )));
     }

@@ -9,7 +9,11 @@ use af_step::{Context, Result};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Request};
+use crate::{PlannedRun, Request};
+
+/// The list of this many runs fits in a payload of 256 KiB, even with long names for the agents and
+/// the stack.
+const MAX_RUNS: usize = 300;
 
 /// What a person or the schedule gives the `run` state machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,9 +75,8 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
         force: input.force,
         trial: input.trial,
     };
-    let mut runs = crate::run(context, &request).await?;
-    // A busy day is started too. Its steps wait for the other runner, and take over if that stops.
-    runs.retain(|planned| planned.action != Action::Published);
+    let mut runs = crate::run_within(context, &request, MAX_RUNS).await?;
+    runs.retain(PlannedRun::has_work);
     let count = runs.len();
     let agents = runs
         .into_iter()

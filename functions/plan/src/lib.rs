@@ -2,25 +2,24 @@
 
 #![warn(missing_docs)]
 
+mod days;
 pub mod execution;
 mod manual;
 mod nightly;
 mod planner;
 
 use af_config::{Agent, Settings};
+use af_model::run::claim::Reason;
 use af_model::run::{Plan, RunKind, SourceKind};
 use af_model::time::Time;
 use af_step::{Context, Result, RunRef};
-use chrono::{Days, NaiveDate};
+use chrono::NaiveDate;
 pub use manual::manual;
 use serde::Serialize;
 
+use crate::days::DueDay;
 use crate::nightly::claim_day;
 use crate::planner::Planner;
-use af_model::run::claim::Reason;
-
-/// A night also finishes the days that were left unfinished this far back.
-const CATCH_UP: Days = Days::new(7);
 
 /// What a night is asked to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +72,14 @@ pub struct PlannedRun {
     pub action: Action,
 }
 
+impl PlannedRun {
+    /// A busy day has work too. On AWS its steps wait for the other runner, and take over if that
+    /// stops.
+    fn has_work(&self) -> bool {
+        self.action != Action::Published
+    }
+}
+
 /// What a night does with a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -87,37 +94,43 @@ pub enum Action {
     Busy,
 }
 
-/// Plans a night: each agent's day, and its recent unfinished days.
+/// Plans a night: each agent's day, and then the recent days that are unfinished or never started.
 pub async fn run(context: &Context, request: &Request) -> Result<Vec<PlannedRun>> {
-    let planner = Planner::new(&context.settings, request)?;
-    let mut runs = Vec::new();
-    for agent in context.settings.chosen_agents(&request.agents)? {
-        let day = planner.day_of(&agent);
-        if planner.is_trial(day) {
-            let mut plan = planner.plan(&agent, day, RunKind::Trial);
-            plan.delivery = Some(planner.delivery(&agent, &plan, request.now));
-            runs.push(planner.create_run(context, &plan).await?);
-            continue;
-        }
-        let reason = if request.force {
-            Reason::Forced
-        } else {
-            Reason::Requested
-        };
-        runs.extend(claim_day(context, &planner, &agent, day, reason).await?);
+    run_within(context, request, usize::MAX).await
+}
 
-        // An input holds one day's conversations, and says nothing about another day.
-        if request.date.is_none() && request.input.is_none() {
-            for earlier in context
-                .ledger
-                .unfinished_days(&agent.id, day - CATCH_UP, day)
-                .await?
-            {
-                runs.extend(claim_day(context, &planner, &agent, earlier, Reason::CatchUp).await?);
-            }
+/// Plans a night, and leaves earlier days for the next one once `max_runs` runs have work to do.
+async fn run_within(
+    context: &Context,
+    request: &Request,
+    max_runs: usize,
+) -> Result<Vec<PlannedRun>> {
+    let planner = Planner::new(&context.settings, request)?;
+    let agents = context.settings.chosen_agents(&request.agents)?;
+    let mut runs = Vec::new();
+    for due in days::due(context, &planner, &agents).await? {
+        let with_work = runs.iter().filter(|run: &&PlannedRun| run.has_work());
+        if due.reason == Reason::CatchUp && with_work.count() >= max_runs {
+            tracing::warn!("the night is full, so some earlier days are left for the next");
+            break;
         }
+        runs.extend(plan_day(context, &planner, &due).await?);
     }
     Ok(runs)
+}
+
+/// Starts or resumes the run of one day. Returns `None` for a day that is skipped.
+async fn plan_day(
+    context: &Context,
+    planner: &Planner<'_>,
+    &DueDay { agent, day, reason }: &DueDay<'_>,
+) -> Result<Option<PlannedRun>> {
+    if !planner.is_trial(day) {
+        return claim_day(context, planner, agent, day, reason).await;
+    }
+    let mut plan = planner.plan(agent, day, RunKind::Trial);
+    plan.delivery = Some(planner.delivery(agent, &plan, planner.request.now));
+    Ok(Some(planner.create_run(context, &plan).await?))
 }
 
 /// Returns the plan that a trial of the agent's day would have, and records nothing.

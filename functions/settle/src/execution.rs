@@ -5,6 +5,7 @@
 
 use af_model::ids::RunId;
 use af_model::run::{Failure, RunStatus};
+use af_model::time::Time;
 use af_step::executions::{AgentExecution, Execution, Executions};
 use af_step::{Context, FaultKind, Result};
 use af_views::Report;
@@ -89,7 +90,8 @@ pub async fn run(
     for entry in unpublished {
         let agent = entry.agent;
         let label = format!("{} {}", agent.run.agent_id, agent.day);
-        match resume_if_redriven(client()?, &request.execution, entry, &mut running).await? {
+        let redriven_at = last_redrive(client()?, &request.execution).await?;
+        match resume_if_redriven(client()?, redriven_at, entry, &mut running).await? {
             AgentState::Pending => pending.push(label),
             AgentState::Failed { reason } => {
                 let cause = record_failure(context, agent, reason).await?;
@@ -125,16 +127,25 @@ async fn is_published(context: &Context, agent: &AgentExecution) -> Result<bool>
     Ok(run.is_finished())
 }
 
+/// Returns when the night was last redriven.
+///
+/// Step Functions' descriptions are eventually consistent. This step is part of the night, so one
+/// that does not show the night as running is from before the redrive.
+async fn last_redrive(executions: &Executions, night_arn: &str) -> Result<Option<Time>> {
+    match executions.describe(night_arn).await? {
+        Some(night) if night.is_running() => Ok(night.redriven_at),
+        _ => Err(FaultKind::Waiting.because("waiting for Step Functions to show the redrive")),
+    }
+}
+
 /// Redrives or starts an agent's execution if the night has been redriven since that stopped.
 /// `running` counts the agents that are at work.
 async fn resume_if_redriven(
     executions: &Executions,
-    night_arn: &str,
+    redriven_at: Option<Time>,
     Unpublished { agent, execution }: Unpublished<'_>,
     running: &mut usize,
 ) -> Result<AgentState> {
-    let night = executions.describe(night_arn).await?;
-    let redriven_at = night.and_then(|night| night.redriven_at);
     match &execution {
         // One that has succeeded did so after the ledger was read, and the next look will show it.
         Some(execution) if execution.is_running() || execution.succeeded() => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use af_config::Database;
 
-use crate::driver::{Driver, Ending};
+use crate::driver::{Driver, Ending, RowSize};
 use crate::oracle::Oracle;
 use crate::sqlite::Sqlite;
 use crate::statement::Statement;
@@ -89,11 +89,9 @@ impl Connection {
         &mut self,
         template: &str,
         params: impl Into<Params>,
-        mut visit: impl FnMut(&Row) -> Result<()>,
+        visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
-        let statement = self.statement(template);
-        let values = statement.bind(params.into())?;
-        self.driver.query(&statement.sql, &values, &mut visit)
+        self.query(template, params.into(), RowSize::Small, visit)
     }
 
     /// Runs a query, and returns what `read` makes of each row.
@@ -103,12 +101,17 @@ impl Connection {
         params: impl Into<Params>,
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let mut all = Vec::new();
-        self.for_each(template, params, |row| {
-            all.push(read(row)?);
-            Ok(())
-        })?;
-        Ok(all)
+        self.collect(template, params.into(), RowSize::Small, read)
+    }
+
+    /// Does what [`Connection::all`] does, for rows that can each hold a whole turn.
+    pub fn all_large<T>(
+        &mut self,
+        template: &str,
+        params: impl Into<Params>,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.collect(template, params.into(), RowSize::Large, read)
     }
 
     /// Runs a query, and returns what `read` makes of its last row, if it has any.
@@ -149,9 +152,38 @@ impl Connection {
     /// Removes deleted text from the database's own files, where the database allows that.
     pub fn erase_deleted(&mut self) -> Result<()> {
         for sql in self.dialect().erase_deleted {
-            self.writer()?.query(sql, &[], &mut |_| Ok(()))?;
+            self.writer()?
+                .query(sql, &[], RowSize::Small, &mut |_| Ok(()))?;
         }
         Ok(())
+    }
+
+    fn collect<T>(
+        &mut self,
+        template: &str,
+        params: Params,
+        row_size: RowSize,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.query(template, params, row_size, |row| {
+            all.push(read(row)?);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    fn query(
+        &mut self,
+        template: &str,
+        params: Params,
+        row_size: RowSize,
+        mut visit: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        let statement = self.statement(template);
+        let values = statement.bind(params)?;
+        self.driver
+            .query(&statement.sql, &values, row_size, &mut visit)
     }
 
     /// Returns the driver for a write. Every write gets it here.

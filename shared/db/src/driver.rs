@@ -14,7 +14,13 @@ pub trait Driver: Send {
     fn execute_many(&mut self, sql: &str, rows: &[Vec<Value>]) -> Result<()>;
 
     /// Runs a query, and gives each row to `visit` as it arrives.
-    fn query(&mut self, sql: &str, values: &[Value], visit: &mut RowVisitor) -> Result<()>;
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        row_size: RowSize,
+        visit: &mut RowVisitor,
+    ) -> Result<()>;
 
     /// Begins a transaction.
     fn begin(&mut self) -> Result<()>;
@@ -25,6 +31,15 @@ pub trait Driver: Send {
 
 /// Receives the rows of a query. An error stops the query.
 pub type RowVisitor<'a> = dyn FnMut(&Row) -> Result<()> + 'a;
+
+/// How large a query's rows can be, which decides how many are fetched at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowSize {
+    /// A row has a few kilobytes at most.
+    Small,
+    /// A row can hold a whole turn.
+    Large,
+}
 
 /// How a transaction ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +54,8 @@ pub struct Dialect {
     pub placeholder: fn(usize) -> String,
     /// Wraps a placeholder that holds a time.
     pub time: fn(&str) -> String,
+    /// Whether a stored time keeps the zone that it was written in.
+    pub stores_time_zones: bool,
     /// Writes the clause that keeps only the first rows, given the placeholder for their number.
     pub limit: fn(&str) -> String,
     /// Writes a column's type.

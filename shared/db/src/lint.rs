@@ -12,7 +12,7 @@ const RESERVED_WORDS: &str = "ACCESS|AUDIT|CHECK|COMMENT|CURRENT|DATE|DESC|FILE|
                               TO|UID|USER";
 
 /// Each rule's name, and a pattern that breaks it. `<long>` stands for the name of a CLOB column.
-const RULES: [(&str, &str); 19] = [
+const RULES: [(&str, &str); 20] = [
     ("a trailing semicolon", r";\s*$"),
     ("LIMIT", r"\bLIMIT\b"),
     ("an upsert", r"ON CONFLICT|OR REPLACE|OR IGNORE|\bMERGE\b"),
@@ -34,6 +34,10 @@ const RULES: [(&str, &str); 19] = [
         r"\b(?:NOW|IFNULL|IIF|GROUP_CONCAT|TOTAL)\(|::|->",
     ),
     ("an empty string, which is NULL", "''"),
+    (
+        "a named time zone, which other drivers cannot read",
+        r"(?:FROM_TZ\(.*, |TIME ZONE )'[A-Za-z]",
+    ),
     ("a bind by name", r":[A-Za-z]"),
     (
         "a reserved word as a column",
@@ -120,6 +124,8 @@ mod tests {
             "INSERT INTO T (A) VALUES (1), (2)",
             "INSERT INTO T (A) VALUES (NOW())",
             "INSERT INTO T (RAW_JSON, RUN_ID) VALUES (:1, :2)",
+            "UPDATE T SET A = FROM_TZ(CAST(:1 AS TIMESTAMP), 'UTC')",
+            "UPDATE T SET A = A AT TIME ZONE 'UTC'",
             "CREATE TABLE IF NOT EXISTS T (A NUMBER)",
             "CREATE TABLE T (A VARCHAR2, B NUMBER)",
             "CREATE TABLE T (A BIGINT)",

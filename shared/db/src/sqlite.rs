@@ -9,7 +9,7 @@ use chrono::SecondsFormat;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, ffi, params_from_iter};
 
-use crate::driver::{Driver, Ending, RowVisitor};
+use crate::driver::{Driver, Ending, RowSize, RowVisitor};
 use crate::{ColumnType, Dialect, Error, Result, Row, Value};
 
 /// How long a statement waits for another process's write to end.
@@ -20,6 +20,7 @@ const CACHED_STATEMENTS: usize = 64;
 static DIALECT: Dialect = Dialect {
     placeholder: |number| format!("?{number}"),
     time: str::to_owned,
+    stores_time_zones: false,
     limit: |placeholder| format!("LIMIT {placeholder}"),
     column_type,
     list_columns: "SELECT name AS COLUMN_NAME FROM pragma_table_info($table)",
@@ -116,7 +117,13 @@ impl Driver for Sqlite {
         Ok(())
     }
 
-    fn query(&mut self, sql: &str, values: &[Value], visit: &mut RowVisitor) -> Result<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        _: RowSize,
+        visit: &mut RowVisitor,
+    ) -> Result<()> {
         let mut statement = self.checked(self.connection.prepare_cached(sql))?;
         let mut rows = self.checked(statement.query(params_from_iter(values)))?;
         let mut columns = Vec::new();

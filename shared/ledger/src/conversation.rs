@@ -109,7 +109,7 @@ fn read_turns(connection: &mut Connection, first: &ItemId) -> af_db::Result<Vec<
         StoredTurn::COLUMNS
     );
     let params = params![first = first, before = first.batch.range().before];
-    let rows = connection.all(&select, params, |row: &Row| {
+    let rows = connection.all_large(&select, params, |row: &Row| {
         let stored = StoredTurn::read(row)?;
         Ok((row.parse("ITEM_ID")?, row.get("TRACE_ID")?, stored))
     })?;

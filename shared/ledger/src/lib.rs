@@ -7,6 +7,8 @@
 
 mod columns;
 mod conversation;
+mod file_names;
+mod named_zones;
 mod purge;
 mod python;
 mod results_page;

@@ -8,10 +8,12 @@ use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::RunId;
 use af_model::mask::Masker;
+use af_model::run::catch_up::StartedDay;
 use af_model::run::claim::PythonUpload;
 use af_model::run::{ItemCounts, Plan, PythonRun, StoredRun};
-use af_model::time::Window;
-use chrono::TimeDelta;
+use af_model::time::{Time, Window, local_day};
+use chrono::{NaiveDate, TimeDelta};
+use chrono_tz::Tz;
 use serde_json::Value as Json;
 
 use crate::columns::scores;
@@ -22,20 +24,49 @@ use crate::{AnyId, Event, Ledger, StoredResult};
 /// Its driver drops a time's zone, so its midnight can be this far from ours.
 const MAX_CLOCK_OFFSET: TimeDelta = TimeDelta::hours(12);
 
+/// An upload in the Python evaluator's log of events.
+pub struct LoggedUpload {
+    run_id: RunId,
+    pub file_name: Option<String>,
+    pub period_start: Time,
+    pub uploaded_at: Time,
+}
+
 impl Ledger {
     /// Returns the Python evaluator's last upload of the file for the plan's day, if it made one.
     pub async fn python_upload(&self, plan: &Plan) -> Result<Option<PythonUpload>> {
-        let select = "SELECT r.RUN_ID, e.MESSAGE, e.DETAILS_JSON
-            FROM @RUN r JOIN @PROGRESS_EVENT e ON e.RUN_ID = r.RUN_ID
-            WHERE r.AGENT_ID = $agent_id AND r.ABANDONED IS NULL AND e.STAGE = 'GCS_UPLOADED'
-                AND r.PERIOD_START >= $earliest:time AND r.PERIOD_START < $latest:time
-            ORDER BY e.ID";
-        let params = params![
-            agent_id = &plan.agent_id,
-            earliest = plan.window.start - MAX_CLOCK_OFFSET,
-            latest = plan.window.start + MAX_CLOCK_OFFSET,
-        ];
-        Ok(self.query(select, params, read_upload).await?.pop())
+        let uploads = self.python_uploads(&plan.agent_id, starts_of(plan.window));
+        Ok(uploads.await?.pop().map(|upload| PythonUpload {
+            run_id: upload.run_id,
+            file_name: upload.file_name,
+        }))
+    }
+
+    /// Returns the days from `first` on whose files the Python evaluator uploaded.
+    pub async fn python_days(
+        &self,
+        agent_id: &str,
+        first: NaiveDate,
+        zone: Tz,
+    ) -> Result<Vec<StartedDay>> {
+        let starts = Window {
+            start: starts_of(Window::of_day(first, zone)).start,
+            ..Window::ALL_TIME
+        };
+        let uploads = self.python_uploads(agent_id, starts).await?;
+        let to_day = |upload: &LoggedUpload| StartedDay {
+            day: local_day(upload.period_start + MAX_CLOCK_OFFSET, zone),
+            has_file: true,
+            is_done: true,
+        };
+        Ok(uploads.iter().map(to_day).collect())
+    }
+
+    async fn python_uploads(&self, agent_id: &str, starts: Window) -> Result<Vec<LoggedUpload>> {
+        let agent_id = agent_id.to_owned();
+        self.db
+            .call(move |connection| uploads(connection, &agent_id, starts))
+            .await
     }
 
     pub(crate) async fn python_results(
@@ -57,6 +88,29 @@ impl Ledger {
         let params = params![run_id = run_id, after = after, level = level, limit = limit];
         self.query(select, params, read_result).await
     }
+}
+
+/// Returns the times at which its period can start, if that is the same day as `window`.
+pub fn starts_of(window: Window) -> Window {
+    Window {
+        start: window.start - MAX_CLOCK_OFFSET,
+        end: window.start + MAX_CLOCK_OFFSET,
+    }
+}
+
+/// Returns its uploads of the agent's files whose periods start in `starts`, oldest first.
+pub fn uploads(
+    connection: &mut Connection,
+    agent_id: &str,
+    starts: Window,
+) -> af_db::Result<Vec<LoggedUpload>> {
+    let select = "SELECT r.RUN_ID, r.PERIOD_START, e.CREATED_AT, e.MESSAGE, e.DETAILS_JSON
+        FROM @RUN r JOIN @PROGRESS_EVENT e ON e.RUN_ID = r.RUN_ID
+        WHERE r.AGENT_ID = $agent_id AND r.ABANDONED IS NULL AND e.STAGE = 'GCS_UPLOADED'
+            AND r.PERIOD_START >= $start:time AND r.PERIOD_START < $end:time
+        ORDER BY e.ID";
+    let params = params![agent_id = agent_id, start = starts.start, end = starts.end];
+    connection.all(select, params, read_upload)
 }
 
 /// Its tables differ between deployments. A column that one lacks is added empty, and a count that
@@ -114,7 +168,7 @@ pub fn purge(connection: &mut Connection, run_id: &RunId) -> af_db::Result<()> {
 }
 
 /// That program records a file's name only in the text of an event.
-fn read_upload(row: &Row) -> af_db::Result<PythonUpload> {
+fn read_upload(row: &Row) -> af_db::Result<LoggedUpload> {
     let texts = [
         row.text_or_empty("MESSAGE")?,
         row.text_or_empty("DETAILS_JSON")?,
@@ -123,9 +177,11 @@ fn read_upload(row: &Row) -> af_db::Result<PythonUpload> {
         .iter()
         .flat_map(|text| text.split(['/', '"', ' ', '\'']))
         .find(|word| word.starts_with("AGENTE_") && word.ends_with(".TXT.GZ"));
-    Ok(PythonUpload {
+    Ok(LoggedUpload {
         run_id: row.parse("RUN_ID")?,
         file_name: file_name.map(str::to_owned),
+        period_start: row.get("PERIOD_START")?,
+        uploaded_at: row.get("CREATED_AT")?,
     })
 }
 

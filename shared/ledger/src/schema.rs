@@ -6,8 +6,8 @@ use af_db::{Connection, Dialect, Error, Params, ignore_duplicate, params};
 use af_model::fault::Result;
 use chrono::Utc;
 
-use crate::Ledger;
 use crate::tables::{day, event, finding, instructions, item, metric, result, run, spend};
+use crate::{Ledger, named_zones};
 
 /// The version of the tables. Version 1 lacks some of them, and the Python evaluator's have none.
 const VERSION: u64 = 2;
@@ -29,7 +29,7 @@ pub static TABLES: [&Table; 10] = [
     &VERSION_TABLE,
 ];
 
-static VERSION_TABLE: Table = Table {
+pub static VERSION_TABLE: Table = Table {
     name: "SCHEMA",
     primary_key: Some("SCHEMA_VERSION"),
     columns: &[("SCHEMA_VERSION", Integer), ("CREATED_AT", Time)],
@@ -131,7 +131,7 @@ impl Ledger {
         self.db.call(state).await
     }
 
-    /// Adds whatever the tables lack. It changes no row.
+    /// Adds whatever the tables lack, and converts the times that version 1 stored.
     pub async fn create_schema(&self) -> Result<()> {
         self.db.call(create).await
     }
@@ -162,9 +162,9 @@ fn state(connection: &mut Connection) -> af_db::Result<SchemaState> {
     }
 }
 
-/// This only adds, and every added column may be NULL, so the Python evaluator can go on using the
-/// tables. Oracle commits each definition by itself, so the version is written last. Two processes
-/// can do this at once.
+/// Every added column may be NULL, so the Python evaluator can go on using the tables. Oracle
+/// commits each statement by itself, so the version is written last. Two processes can do this at
+/// once.
 fn create(connection: &mut Connection) -> af_db::Result<()> {
     let was_current = state(connection)? == SchemaState::Current;
     for table in TABLES {
@@ -173,6 +173,7 @@ fn create(connection: &mut Connection) -> af_db::Result<()> {
             ignore_duplicate(connection.execute(&statement, params![]))?;
         }
     }
+    named_zones::convert(connection)?;
     if was_current {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use chrono::{NaiveDate, NaiveTime};
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -53,12 +53,23 @@ impl Layout {
 
 /// Returns whether two file names are of one agent and one date, whatever their layout and time.
 pub fn is_same_day(name: &str, other: &str) -> bool {
-    let Some(infix_at) = name.rfind(NAME_INFIX) else {
-        return false;
+    up_to_date(name).is_some_and(|stem| other.starts_with(stem) && other.ends_with(NAME_SUFFIX))
+}
+
+/// Returns the name with its time a second later. A name without a time is given midnight.
+pub fn next_name(name: &str) -> String {
+    let stem = up_to_date(name).unwrap_or(name);
+    let time = match NaiveTime::parse_and_remainder(&name[stem.len()..], "_%H%M%S") {
+        Ok((time, _)) => time + TimeDelta::seconds(1),
+        Err(_) => NaiveTime::MIN,
     };
-    let date_end = infix_at + NAME_INFIX.len() + "YYYYMMDD".len();
+    format!("{stem}{}{NAME_SUFFIX}", time.format("_%H%M%S"))
+}
+
+/// Returns the start of a file's name, up to the end of its date.
+fn up_to_date(name: &str) -> Option<&str> {
+    let date_end = name.rfind(NAME_INFIX)? + NAME_INFIX.len() + "YYYYMMDD".len();
     name.get(..date_end)
-        .is_some_and(|stem| other.starts_with(stem) && other.ends_with(NAME_SUFFIX))
 }
 
 /// One row of the file: a turn, with its own scores and its session's.

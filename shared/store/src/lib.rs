@@ -149,7 +149,7 @@ impl Store {
     pub async fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
         match self.put(path, bytes.clone(), PutMode::Create).await {
             Ok(()) => Ok(true),
-            Err(Error::AlreadyExists { .. }) => Ok(self.get(path).await? == Some(bytes)),
+            Err(Error::AlreadyExists { .. }) => self.holds(path, &bytes).await,
             Err(error) => Err(self.fault(path, &error)),
         }
     }
@@ -185,6 +185,19 @@ impl Store {
             self.none_if_absent(folder, deletion)?;
         }
         Ok(())
+    }
+
+    /// Returns whether an object that exists has these bytes.
+    async fn holds(&self, path: &str, bytes: &Bytes) -> Result<bool> {
+        match self.read_whole(path).await {
+            Err(Error::PermissionDenied { .. }) => Err(FaultKind::Misconfigured.because(format!(
+                "{} exists already, perhaps from an upload whose answer was lost, and the key may \
+                 not read it to check. Grant the key storage.objects.get, or s3:GetObject on S3, \
+                 and run the day again",
+                self.address(path)
+            ))),
+            stored => Ok(self.none_if_absent(path, stored)?.as_ref() == Some(bytes)),
+        }
     }
 
     async fn start_reading(&self, path: &str) -> object_store::Result<GetResult> {

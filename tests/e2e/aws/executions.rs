@@ -33,6 +33,10 @@ pub struct Execution {
     redriven_at: Option<f64>,
     /// This is the output of the state `Plan`, which the execution's history shows.
     plan_output: Value,
+    /// A redrive that repeats this token succeeds, and does nothing.
+    redrive_token: Value,
+    /// Step Functions is eventually consistent, so the next descriptions are these old ones.
+    stale: Vec<Result<Value, &'static str>>,
 }
 
 impl Execution {
@@ -53,6 +57,7 @@ impl Execution {
     }
 
     pub fn record(&mut self, result: &Result<Value, Failure>) {
+        self.stale.clear();
         self.failure = result.clone().err().unwrap_or_default();
         if self.failure["Error"] == "Waiting" {
             // A Retry rule would send the step again, so the execution is not over.
@@ -77,7 +82,15 @@ impl Execution {
         })
     }
 
-    fn redrive(&mut self) -> Value {
+    /// Makes the next descriptions show the execution as it was before it was last redriven.
+    pub fn describe_as_failed(&mut self, times: usize) {
+        let failed = json!({"status": "FAILED", "startDate": 1, "stopDate": 2});
+        self.stale = vec![Ok(failed); times];
+    }
+
+    fn redrive(&mut self, token: &Value) -> Value {
+        self.redrive_token = token.clone();
+        self.stale = vec![Ok(self.describe())];
         self.status = "RUNNING";
         self.stopped_at = None;
         self.redriven_at = Some(epoch_seconds());
@@ -127,15 +140,24 @@ pub fn answer(
         }
         let arn = execution_arn(machine_arn, text(&body["name"]));
         let input = serde_json::from_str(text(&body["input"])).unwrap();
-        executions.insert(arn.clone(), Execution::start(name_in(machine_arn), input));
+        let execution = Execution {
+            stale: vec![Err("ExecutionDoesNotExist")],
+            ..Execution::start(name_in(machine_arn), input)
+        };
+        executions.insert(arn.clone(), execution);
         return Ok(json!({"executionArn": arn, "startDate": epoch_seconds()}));
     }
     let Some(execution) = executions.get_mut(text(&body["executionArn"])) else {
         return Err("ExecutionDoesNotExist");
     };
     match action {
-        "DescribeExecution" => Ok(execution.describe()),
-        "RedriveExecution" if execution.status == "FAILED" => Ok(execution.redrive()),
+        "DescribeExecution" => execution.stale.pop().unwrap_or(Ok(execution.describe())),
+        "RedriveExecution" if execution.redrive_token == body["clientToken"] => {
+            Ok(json!({"redriveDate": execution.redriven_at}))
+        }
+        "RedriveExecution" if execution.status == "FAILED" => {
+            Ok(execution.redrive(&body["clientToken"]))
+        }
         "GetExecutionHistory" => Ok(execution.history()),
         _ => Err("ExecutionNotRedrivable"),
     }

@@ -138,6 +138,9 @@ fn a_redrive_does_not_read_one_run_in_two_ways() {
     let refusal = walker.resume(&walker.arn_of("billing")).unwrap_err();
     assert_says(&refusal.to_string(), &["StartAnew", "MASK_PII has changed"]);
 
+    world.run("sfn redrive").exits(0);
+    walker.resume(&walker.arn_of("night")).unwrap_err();
+    walker.resume(&walker.arn_of("billing")).unwrap_err();
     walker.resume(&walker.arn_of("night")).unwrap_err();
     let reports = walker.night("again", json!({"date": DAY})).unwrap();
     assert_eq!(world.lines(&reports[0]).len(), 8 + 2);

@@ -59,9 +59,10 @@ impl FailedNight {
         audit.unwrap().statuses
     }
 
-    /// Returns the ARNs that were redriven, in order.
+    /// Returns the ARNs that were redriven, in order. A call that repeats a token does nothing.
     fn redriven(&self) -> Vec<String> {
-        let calls = self.walker.aws.calls("RedriveExecution");
+        let mut calls = self.walker.aws.calls("RedriveExecution");
+        calls.dedup();
         calls
             .iter()
             .map(|body| text(&body["executionArn"]).to_owned())
@@ -171,4 +172,46 @@ fn start_passes_its_options_as_the_machines_input() {
     assert_eq!(array(&reports).len(), 1);
     let file = text(&reports[0]["output_file"]);
     assert!(file.starts_with("output/trial/sound/AGENTE_sound_LLM_JUDGE_20260814_"));
+}
+
+#[test]
+fn waiting_outlasts_descriptions_that_are_out_of_date() {
+    let failed = FailedNight::run();
+    let aws = &failed.walker.aws;
+    let mut waiting = failed.world.command("sfn redrive --wait").spawn().unwrap();
+    wait_until("it is redriven", || !failed.redriven().is_empty());
+    let looks = aws.calls("DescribeExecution").len();
+    wait_until("it has seen the old state and the new", || {
+        assert!(is_running(&mut waiting));
+        aws.calls("DescribeExecution").len() >= looks + 3
+    });
+    failed.resume_night().unwrap_err();
+    failed.resume_broken().unwrap();
+    failed.resume_night().unwrap();
+    Ran::of(waiting).exits(0);
+
+    let start = format!("sfn start --date {DAY} --wait");
+    let mut waiting = failed.world.command(&start).spawn().unwrap();
+    let looks = aws.calls("DescribeExecution").len();
+    wait_until("it has seen no execution and then one", || {
+        assert!(is_running(&mut waiting));
+        aws.calls("DescribeExecution").len() >= looks + 2
+    });
+    let started = failed.walker.arn_of("manual");
+    failed.walker.resume(&started).unwrap();
+    Ran::of(waiting).exits(0);
+}
+
+#[test]
+fn a_redrive_that_does_not_show_yet_is_waited_for() {
+    let failed = FailedNight::run();
+    failed.redrive();
+    let mut executions = failed.walker.executions();
+    let night = executions.get_mut(&failed.night_arn).unwrap();
+    night.describe_as_failed(1);
+    drop(executions);
+    assert_eq!(failed.resume_night().unwrap_err()["Error"], "Waiting");
+    assert_eq!(failed.redriven(), [&*failed.night_arn]);
+    failed.resume_night().unwrap_err();
+    assert_eq!(failed.redriven(), [&*failed.night_arn, &failed.broken_arn]);
 }

@@ -163,7 +163,7 @@ impl Walker {
     }
 
     /// Invokes a function. One that has finished is invoked again, and must give the same response.
-    fn invoke(&self, state: &str, function: &str, payload: &Value) -> Result<Value, Failure> {
+    pub fn invoke(&self, state: &str, function: &str, payload: &Value) -> Result<Value, Failure> {
         let function = &self.functions[function];
         let response = function
             .invoke(payload, self.time_limit)

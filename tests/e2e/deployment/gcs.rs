@@ -1,6 +1,7 @@
 //! Uploads to Google Cloud Storage.
 
 use af_standins::gcs::Fault;
+use af_standins::relay::{NetworkFault, Relay};
 
 use super::*;
 
@@ -67,6 +68,30 @@ fn a_key_that_may_only_create_is_enough() {
     let gcs = start_bucket(&mut world, Some(Fault::WriteOnly));
     world.night("", 0);
     assert_eq!(gcs.buckets().objects.len(), 1);
+}
+
+#[test]
+fn a_key_that_may_only_create_is_told_that_the_file_is_there() {
+    let mut world = World::with_sessions(2);
+    let gcs = start_bucket(&mut world, Some(Fault::WriteOnly));
+    let relay = Relay::to(&gcs.url()).unwrap();
+    world.set("STORAGE_EMULATOR_HOST", &relay.address);
+    relay.script(|request| {
+        request
+            .starts_with(b"PUT")
+            .then_some(NetworkFault::DropReply)
+    });
+    world.night("", 1);
+
+    relay.script(|_| None);
+    assert_says(
+        &world.night_error(""),
+        &["exists already", "storage.objects.get"],
+    );
+    gcs.buckets().fault = None;
+    world.night("", 0);
+    assert_eq!(gcs.buckets().objects.len(), 1);
+    assert_eq!(world.llm.calls().len(), 6);
 }
 
 #[test]

@@ -6,16 +6,17 @@ mod gcs;
 mod oci;
 mod oracle;
 mod scores;
+mod wallet;
 
 use std::collections::BTreeMap;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use af_standins::gcs::Gcs;
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{KeyPair, KeySize};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use oracledb::{BindParameters, Config, Connection, ToDbValue};
+use oracledb::{BindParameters, Config, Connection, OracleTimestamp, ToDbValue};
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -94,6 +95,39 @@ impl Oracle {
         let column = rows.map(|row| row.unwrap().get(0).unwrap()).collect();
         self.connection.commit().unwrap();
         column
+    }
+
+    /// Returns every time in a table as its instant, by the row's first two columns and its own.
+    pub fn instants(&self, table: &str) -> BTreeMap<String, String> {
+        let select = self.with_prefixes(&format!("SELECT * FROM @{table}"));
+        let mut instants = BTreeMap::new();
+        for row in self.connection.query(&select, &[]).unwrap() {
+            let row = row.unwrap();
+            let first: String = row.get(0).unwrap();
+            let second = row.get::<String>(1).unwrap_or_default();
+            for (position, column) in row.columns().iter().enumerate() {
+                if column.db_type().is_date_type()
+                    && let Some(time) = row.get::<Option<OracleTimestamp>>(position).unwrap()
+                {
+                    let cell = format!("{table} {first} {second} {}", column.name());
+                    instants.insert(cell, time.to_string());
+                }
+            }
+        }
+        self.connection.commit().unwrap();
+        instants
+    }
+
+    /// Reads every time in some tables with the Python evaluator's driver, which prints their
+    /// number. Returns `None` if that driver is not installed.
+    pub fn read_with_python(&self, world: &World, tables: &[&str]) -> Option<Ran> {
+        let mut command = world.program(&tool("clients/bin/python")?);
+        command.arg(project("tests/e2e/deployment/python_driver.py"));
+        for table in tables {
+            command.arg(self.with_prefixes(&format!("@{table}")));
+        }
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        Some(Ran::of(command.spawn().unwrap()))
     }
 
     fn with_prefixes(&self, sql: &str) -> String {

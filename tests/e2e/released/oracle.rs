@@ -10,7 +10,7 @@ use crate::deployment::{Oracle, PYTHON_TABLES};
 use crate::world::*;
 
 /// These are the release's tables, with parents before their children.
-const TABLES: [&str; 9] = [
+pub const TABLES: [&str; 9] = [
     "RUN",
     "DAY",
     "PROGRESS_EVENT",
@@ -38,6 +38,8 @@ pub fn move_ledger(world: &mut World, tables: Tables) -> Option<Oracle> {
         Tables::Adopted => {
             let (definitions, _rows) = PYTHON_TABLES.split_once("INSERT").unwrap();
             oracle.execute(definitions);
+            // The Python evaluator that the release was recorded with had this column too.
+            oracle.execute("ALTER TABLE @RUN ADD RETRY_COUNT NUMBER");
             oracle.execute(&fixture::read("oracle/adopted-tables.sql"));
         }
     }

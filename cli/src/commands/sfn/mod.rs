@@ -4,7 +4,7 @@
 mod status;
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use af_config::Variables;
 use af_plan::execution::Input;
@@ -21,6 +21,8 @@ use crate::output::Output;
 const FIRST_POLL_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(15);
 const POLL_INTERVAL_GROWTH: f64 = 1.2;
+/// Step Functions shows a change within seconds, so this is generous.
+const MAX_STALENESS: Duration = Duration::from_secs(30);
 
 /// The `run` state machine.
 struct RunMachine {
@@ -82,7 +84,9 @@ impl RunMachine {
         };
         let now = Utc::now().format("%Y%m%dT%H%M%SZ");
         let name = format!("manual-{now}-{:04x}", fastrand::u16(..));
-        self.executions.start(self.arn()?, &name, &input).await
+        let arn = self.executions.start(self.arn()?, &name, &input).await?;
+        self.wait_until_shown(&arn, |_| true).await;
+        Ok(arn)
     }
 
     /// Finds a night by its name or its ARN, or else the latest.
@@ -116,8 +120,24 @@ impl RunMachine {
         }
         for execution in &failed {
             self.executions.redrive(execution).await?;
+            let is_redriven = |now: &Execution| now.redriven_at != execution.redriven_at;
+            self.wait_until_shown(&execution.arn, is_redriven).await;
         }
         Ok(())
+    }
+
+    /// Waits until an execution's description shows a change that has just been made. Descriptions
+    /// are eventually consistent, so `--wait` or `sfn status` could otherwise report the old state.
+    async fn wait_until_shown(&self, arn: &str, is_changed: impl Fn(&Execution) -> bool) {
+        let started = Instant::now();
+        while started.elapsed() < MAX_STALENESS {
+            match self.executions.describe(arn).await {
+                Ok(Some(execution)) if is_changed(&execution) => return,
+                Ok(_) => tokio::time::sleep(FIRST_POLL_INTERVAL).await,
+                // The change itself has been made, by a key that need not be allowed to look.
+                Err(_) => return,
+            }
+        }
     }
 
     async fn executions_of(&self, night: &Execution, agent_id: &str) -> Result<Vec<Execution>> {

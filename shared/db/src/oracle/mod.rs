@@ -1,6 +1,7 @@
 //! The driver for Oracle, over either of two client libraries. This module holds what they share:
 //! the dialect, reconnecting, and what errors mean.
 
+mod descriptor;
 mod session;
 mod thick;
 mod thin;
@@ -16,13 +17,15 @@ use af_remote::excerpt;
 use secrecy::ExposeSecret;
 
 use self::session::{Session, SessionError, SessionResult};
-use crate::driver::{Driver, Ending, RowVisitor};
+use crate::driver::{Driver, Ending, RowSize, RowVisitor};
 use crate::{ColumnType, Dialect, Error, Result, Value};
 
 pub static DIALECT: Dialect = Dialect {
     placeholder: |number| format!(":{number}"),
-    // A bare timestamp would be read in the session's zone, which is the host's.
-    time: |placeholder| format!("FROM_TZ(CAST({placeholder} AS TIMESTAMP), 'UTC')"),
+    // A bare timestamp would be read in the session's zone, which is the host's. The zone is an
+    // offset, because other drivers cannot read a named one such as `UTC` (ORA-01805, DPY-3022).
+    time: |placeholder| format!("FROM_TZ(CAST({placeholder} AS TIMESTAMP), '+00:00')"),
+    stores_time_zones: true,
     limit: |placeholder| format!("FETCH FIRST {placeholder} ROWS ONLY"),
     column_type,
     list_columns: "SELECT COLUMN_NAME FROM USER_TAB_COLUMNS WHERE TABLE_NAME = $table",
@@ -40,10 +43,12 @@ fn column_type(column: ColumnType) -> String {
     }
 }
 
-const SESSION_SETTINGS: [&str; 2] = [
+const SESSION_SETTINGS: [&str; 3] = [
     // The `_high` and `_medium` services turn parallel DML on, which forbids touching a table twice
     // in one transaction.
     "ALTER SESSION DISABLE PARALLEL DML",
+    // They also queue parallel queries, and `_high` runs only three at a time.
+    "ALTER SESSION DISABLE PARALLEL QUERY",
     // Ids are read in ranges, so they must sort by their bytes.
     "ALTER SESSION SET NLS_SORT = BINARY",
 ];
@@ -179,6 +184,17 @@ impl Oracle {
     }
 }
 
+/// Returns how many rows a query fetches in one round trip.
+///
+/// Before Oracle 23ai, the thin library parses a whole reply again after each packet of it, so the
+/// time for a fetch grows with the square of its size.
+fn rows_per_fetch(row_size: RowSize) -> u32 {
+    match row_size {
+        RowSize::Small => 1000,
+        RowSize::Large => 10,
+    }
+}
+
 /// Returns what a user can do about an ORA number, if that is known.
 fn remedy(code: u32) -> Option<&'static str> {
     match code {
@@ -186,6 +202,8 @@ fn remedy(code: u32) -> Option<&'static str> {
             "Check ADB_TABLE_PREFIX. `af-evaluator init-db` makes the EVALUATION tables; the AGENT \
              ones are the framework's, and exist only if it keeps its sessions and memory in Oracle",
         ),
+        1031 => Some("Grant the user CREATE TABLE and CREATE SEQUENCE"),
+        1045 => Some("Grant the user CREATE SESSION"),
         1950 => Some("Grant the user a quota on its tablespace"),
         12506 => Some("Add this address to the database's access control list"),
         _ => None,
@@ -227,10 +245,16 @@ impl Driver for Oracle {
         Ok(())
     }
 
-    fn query(&mut self, sql: &str, values: &[Value], visit: &mut RowVisitor) -> Result<()> {
+    fn query(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        row_size: RowSize,
+        visit: &mut RowVisitor,
+    ) -> Result<()> {
         let mut visited = Ok(());
         self.with_session(|session| {
-            session.query(sql, values, &mut |row| {
+            session.query(sql, values, rows_per_fetch(row_size), &mut |row| {
                 visited = visit(row);
                 match visited {
                     Ok(()) => ControlFlow::Continue(()),

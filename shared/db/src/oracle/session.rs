@@ -6,9 +6,6 @@ use std::time::Duration;
 use crate::driver::Ending;
 use crate::{Row, Value};
 
-/// The number of rows that a query fetches in one round trip.
-pub const ROWS_PER_FETCH: u32 = 1000;
-
 /// The ORA numbers that mean that the session is gone, or that the server takes none just now.
 const SESSION_LOST: [u32; 27] = [
     18, 20, 28, 1012, 1033, 1034, 1089, 1092, 2396, 3113, 3114, 3135, 12170, 12514, 12516, 12519,
@@ -25,6 +22,7 @@ pub trait Session: Send {
         &mut self,
         sql: &str,
         values: &[Value],
+        rows_per_fetch: u32,
         visit: &mut dyn FnMut(&Row) -> ControlFlow<()>,
     ) -> SessionResult<()>;
 

@@ -10,15 +10,16 @@ use oracle::sql_type::{OracleType, ToSql};
 use oracle::{Connection, InitParams, SqlValue};
 use secrecy::ExposeSecret;
 
-use super::session::{
-    ROWS_PER_FETCH, Session, SessionError, SessionResult, decimal, type_examples,
-};
+use super::descriptor::without_retries;
+use super::session::{Session, SessionError, SessionResult, decimal, type_examples};
 use super::wallet;
 use crate::driver::Ending;
 use crate::{Row, Value};
 
 /// Longer text has to be bound as a CLOB.
 const MAX_VARCHAR_BYTES: usize = 4000;
+/// The library takes a text's size in characters, and reserves this many bytes for each.
+const BYTES_PER_CHAR: usize = 4;
 /// The library's own error number for a missing Instant Client.
 const CLIENT_NOT_FOUND: i32 = 1047;
 /// Its numbers for a connection that is closed, has timed out, or was closed by the server.
@@ -29,11 +30,8 @@ pub fn connect(access: &OracleAccess) -> SessionResult<Box<dyn Session>> {
         InitParams::new().oracle_client_config_dir(folder)?.init()?;
     }
     let password = access.password.expose_secret();
-    Ok(Box::new(Connection::connect(
-        &access.user,
-        password,
-        &access.dsn,
-    )?))
+    let dsn = without_retries(&access.dsn);
+    Ok(Box::new(Connection::connect(&access.user, password, dsn)?))
 }
 
 impl From<oracle::Error> for SessionError {
@@ -76,11 +74,12 @@ impl Session for Connection {
         &mut self,
         sql: &str,
         values: &[Value],
+        rows_per_fetch: u32,
         visit: &mut dyn FnMut(&Row) -> ControlFlow<()>,
     ) -> SessionResult<()> {
         let mut statement = self
             .statement(sql)
-            .fetch_array_size(ROWS_PER_FETCH)
+            .fetch_array_size(rows_per_fetch)
             .build()?;
         let types = bind_types(&[values]);
         let rows = statement.query(&as_binds(&typed(values, &types)))?;
@@ -131,7 +130,8 @@ fn bind_types(rows: &[&[Value]]) -> Vec<OracleType> {
             Value::Integer(_) | Value::Number(_) => OracleType::Number(0, -127),
             Value::Time(_) => OracleType::Timestamp(6),
             _ if is_long => OracleType::CLOB,
-            _ => OracleType::Varchar2(MAX_VARCHAR_BYTES as u32),
+            // Reserving more would make it a LONG, which no other value may follow (ORA-24816).
+            _ => OracleType::Varchar2((MAX_VARCHAR_BYTES / BYTES_PER_CHAR) as u32),
         });
     }
     types
@@ -186,4 +186,18 @@ fn read(value: &SqlValue) -> oracle::Result<Value> {
         | OracleType::Int64 => value.get::<Option<f64>>()?.into(),
         _ => value.get::<Option<String>>()?.into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_bound_in_4000_bytes_or_as_a_clob() {
+        let row = [4000, 4001].map(|bytes| Value::Text("a".repeat(bytes)));
+        assert_eq!(
+            bind_types(&[&row]),
+            [OracleType::Varchar2(1000), OracleType::CLOB]
+        );
+    }
 }

@@ -1,5 +1,6 @@
 //! The session of `oracledb`, Oracle's own pure-Rust library.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -11,16 +12,15 @@ use oracledb::{
 };
 use secrecy::ExposeSecret;
 
-use super::session::{
-    ROWS_PER_FETCH, Session, SessionError, SessionResult, decimal, type_examples,
-};
+use super::descriptor::without_retries;
+use super::session::{Session, SessionError, SessionResult, decimal, type_examples};
 use super::wallet;
 use crate::driver::Ending;
 use crate::{Row, Value};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// This many rows come back with the query itself, so most queries take one round trip.
-const PREFETCHED_ROWS: u32 = 100;
+/// Up to this many rows come back with the query itself, so most queries take one round trip.
+const MAX_PREFETCHED_ROWS: u32 = 100;
 
 type Bind = Box<dyn ToDbValue>;
 
@@ -38,9 +38,11 @@ pub fn connect(access: &OracleAccess) -> SessionResult<Box<dyn Session>> {
         config = config.set_wallet_password(password.expose_secret());
     }
     // An alias is looked up when the connect string is set, so that comes after the folder.
-    let config = config
-        .set_connect_string(&access.dsn)?
-        .set_transport_connect_timeout(Some(CONNECT_TIMEOUT));
+    config = config.set_connect_string(&access.dsn)?;
+    if let Cow::Owned(descriptor) = without_retries(&config.get_connect_descriptor()) {
+        config = config.set_connect_string(&descriptor)?;
+    }
+    config = config.set_transport_connect_timeout(Some(CONNECT_TIMEOUT));
     Ok(Box::new(oracledb::connect(config)?))
 }
 
@@ -53,6 +55,15 @@ impl From<oracledb::Error> for SessionError {
             }
             ErrorKind::ListenerRefusedConnection(.., code) => {
                 return Self::Server(*code as u32, message);
+            }
+            // The library reports a failed TLS handshake as an I/O error, and hides its cause.
+            ErrorKind::StreamOperation if message.contains("invalid peer certificate") => {
+                "The thin driver needs ADB_DSN to name the host on the server's certificate, and \
+                 trusts a private CA only from an ewallet.pem that holds no key. For any other \
+                 setup, use ADB_DRIVER=thick"
+            }
+            ErrorKind::StreamOperation if is_client_certificate_refused(&message) => {
+                "The server needs its current wallet. Check ADB_WALLET_LOCATION"
             }
             ErrorKind::CallTimeoutExceeded
             | ErrorKind::DeadConnection
@@ -88,6 +99,13 @@ impl From<oracledb::Error> for SessionError {
     }
 }
 
+/// Returns whether a message quotes a TLS alert about the client's certificate.
+fn is_client_certificate_refused(message: &str) -> bool {
+    message
+        .split_once("received fatal alert: ")
+        .is_some_and(|(_, alert)| alert.contains("Certificate") || alert.starts_with("UnknownCA"))
+}
+
 impl Session for Connection {
     fn execute(&mut self, sql: &str, rows: &[&[Value]]) -> SessionResult<u64> {
         let owned = bind_rows(rows)?;
@@ -104,13 +122,14 @@ impl Session for Connection {
         &mut self,
         sql: &str,
         values: &[Value],
+        rows_per_fetch: u32,
         visit: &mut dyn FnMut(&Row) -> ControlFlow<()>,
     ) -> SessionResult<()> {
         let owned = bind_row(values, &type_examples(&[values]))?;
         let statement = self
             .statement(sql)?
-            .fetch_array_size(ROWS_PER_FETCH)
-            .prefetch_rows(PREFETCHED_ROWS)
+            .fetch_array_size(rows_per_fetch)
+            .prefetch_rows(rows_per_fetch.min(MAX_PREFETCHED_ROWS))
             .build()?;
         let mut columns = Vec::new();
         for row in statement.query(&borrow_binds(&owned))? {

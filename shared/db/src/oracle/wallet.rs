@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use af_config::OracleAccess;
 use secrecy::ExposeSecret;
 
+use super::descriptor::without_retries;
 use super::session::{SessionError, SessionResult};
 
 const ALIASES_FILE: &str = "tnsnames.ora";
@@ -45,7 +46,9 @@ pub fn client_folder(access: &OracleAccess) -> SessionResult<Option<PathBuf>> {
     };
     let wallet = std::path::absolute(&wallet).unwrap_or(wallet);
     if let Ok(aliases) = std::fs::read(wallet.join(ALIASES_FILE)) {
-        write_private(&access.scratch, ALIASES_FILE, &aliases)?;
+        let aliases = String::from_utf8_lossy(&aliases);
+        let aliases = without_retries(&aliases);
+        write_private(&access.scratch, ALIASES_FILE, aliases.as_bytes())?;
     }
     let settings = format!(
         "WALLET_LOCATION = (SOURCE = (METHOD = file) (METHOD_DATA = (DIRECTORY = \"{}\")))\n\

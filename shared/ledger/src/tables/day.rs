@@ -8,7 +8,8 @@ use af_db::ColumnType::{Integer, Text, Time as TimeColumn};
 use af_db::{Connection, Error, Params, Row, params};
 use af_model::fault::Result;
 use af_model::ids::RunId;
-use af_model::run::{Failure, LEASE, Plan};
+use af_model::run::catch_up::StartedDay;
+use af_model::run::{AuditStage, Failure, LEASE, Plan};
 use af_model::time::Time;
 use chrono::{NaiveDate, Utc};
 
@@ -37,8 +38,8 @@ pub static TABLE: Table = Table {
 pub struct DayRecord {
     /// The day's current run.
     pub run_id: RunId,
-    /// The file's name. It is set before the first upload, and cannot change after that, because
-    /// the file may exist.
+    /// The file's name. It is reserved before the first upload, and kept after that, because the
+    /// file may exist.
     pub file_name: Option<String>,
     /// The process or execution that last took the day.
     pub owner: String,
@@ -72,23 +73,12 @@ impl Ledger {
         Ok(self.query(select, params, read).await?.pop())
     }
 
-    /// Returns the days from `from` up to `until` whose file or audit is pending, oldest first.
-    pub async fn unfinished_days(
-        &self,
-        agent_id: &str,
-        from: NaiveDate,
-        until: NaiveDate,
-    ) -> Result<Vec<NaiveDate>> {
-        let select = "SELECT d.RUN_DAY FROM @DAY d JOIN @RUN r ON r.RUN_ID = d.RUN_ID
-            WHERE d.AGENT_ID = $agent_id AND d.RUN_DAY >= $from AND d.RUN_DAY < $until
-                AND (r.AUDIT_STAGE IS NULL OR r.AUDIT_STAGE <> 'completed')
-            ORDER BY d.RUN_DAY";
-        let params = params![
-            agent_id = agent_id,
-            from = from.to_string(),
-            until = until.to_string()
-        ];
-        self.query(select, params, |row| row.parse("RUN_DAY")).await
+    /// Returns each of the agent's days that has had a nightly run.
+    pub async fn started_days(&self, agent_id: &str) -> Result<Vec<StartedDay>> {
+        let select = "SELECT d.RUN_DAY, d.FILE_NAME, r.AUDIT_STAGE
+            FROM @DAY d JOIN @RUN r ON r.RUN_ID = d.RUN_ID WHERE d.AGENT_ID = $agent_id";
+        self.query(select, params![agent_id = agent_id], read_started_day)
+            .await
     }
 
     /// Gives the day to the claim's run and owner, and returns whether it did. It does not if the
@@ -127,23 +117,6 @@ impl Ledger {
             WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day AND OWNER_ID = $owner";
         self.execute(update, key_params(plan).and(params![owner = owner]))
             .await
-    }
-
-    /// Returns whether another day of the agent has a file with this name. Two days' names share a
-    /// date when `daysBack` has been changed.
-    pub async fn is_another_days_file(&self, plan: &Plan, file_name: &str) -> Result<bool> {
-        let select = "SELECT RUN_DAY FROM @DAY
-            WHERE AGENT_ID = $agent_id AND FILE_NAME = $file_name AND RUN_DAY <> $run_day";
-        let params = key_params(plan).and(params![file_name = file_name]);
-        Ok(!self.query(select, params, |_| Ok(())).await?.is_empty())
-    }
-
-    /// Records that the day's file is about to exist under this name.
-    pub async fn set_file_name(&self, run_id: &RunId, plan: &Plan, file_name: &str) -> Result<()> {
-        let update = "UPDATE @DAY SET FILE_NAME = $file_name, REVISION = REVISION + 1
-            WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day AND RUN_ID = $run_id";
-        let params = key_params(plan).and(params![file_name = file_name, run_id = run_id]);
-        self.execute(update, params).await
     }
 }
 
@@ -196,6 +169,14 @@ fn take(connection: &mut Connection, claim: &DayClaim) -> af_db::Result<bool> {
         run::insert(connection, run_id, plan, owner)?;
     }
     Ok(true)
+}
+
+fn read_started_day(row: &Row) -> af_db::Result<StartedDay> {
+    Ok(StartedDay {
+        day: row.parse("RUN_DAY")?,
+        has_file: row.get::<Option<String>>("FILE_NAME")?.is_some(),
+        is_done: row.parse_optional("AUDIT_STAGE")? == Some(AuditStage::Completed),
+    })
 }
 
 fn read(row: &Row) -> af_db::Result<DayRecord> {

@@ -183,7 +183,7 @@ impl Ledger {
         self.db
             .call(move |connection| {
                 let mut instructions = InstructionReader::new(&run_id);
-                let stored = connection.all(&select, &params, StoredTurn::read)?;
+                let stored = connection.all_large(&select, &params, StoredTurn::read)?;
                 stored
                     .into_iter()
                     .map(|turn| instructions.complete(connection, turn))

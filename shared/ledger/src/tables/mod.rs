@@ -8,5 +8,5 @@ pub mod item;
 pub mod metric;
 pub mod result;
 pub mod run;
-mod run_row;
+pub mod run_row;
 pub mod spend;

@@ -47,6 +47,7 @@ on_every_database!(
     a_run_goes_through_its_phases,
     a_row_that_does_not_fit_is_an_error_that_names_its_column,
     one_of_several_racing_runners_gets_the_day,
+    days_that_race_for_a_file_name_each_get_their_own,
     a_lease_is_renewed_once_and_released_only_by_its_owner,
     a_heartbeat_counts_for_the_runs_that_its_owner_has_queued,
     a_frozen_sample_and_its_turns_never_change,
@@ -169,6 +170,33 @@ async fn one_of_several_racing_runners_gets_the_day(database: &TestDatabase) {
         .map(|run| run.ours().unwrap().failure.clone())
         .collect();
     assert_eq!(failures, [None, Some(Failure::superseded_by(runs[0].id()))]);
+}
+
+async fn days_that_race_for_a_file_name_each_get_their_own(database: &TestDatabase) {
+    const PLANNED: &str = "AGENTE_a_LLM_JUDGE_20260814_020000.TXT.GZ";
+    let mut contenders = Vec::new();
+    for days_later in 0..4 {
+        let ledger = database.connect();
+        let mut claim = claim(None, &format!("r{days_later}"));
+        claim.plan.day += TimeDelta::days(days_later);
+        let run_id = claim.run_id.clone();
+        assert_eq!(ledger.claim_day(claim).await, Ok(true));
+        let run = ledger.run(&run_id).await.unwrap().unwrap();
+        contenders.push((ledger, run.into_ours().unwrap()));
+    }
+    let mut race = tokio::task::JoinSet::new();
+    for (ledger, run) in contenders {
+        race.spawn(async move {
+            let name = ledger.reserve_file_name(&run, PLANNED, Vec::new()).await;
+            let again = ledger.reserve_file_name(&run, PLANNED, Vec::new()).await;
+            assert_eq!(again, name);
+            name.unwrap()
+        });
+    }
+    let mut names = race.join_all().await;
+    names.sort();
+    let times = ["020000", "020001", "020002", "020003"];
+    assert_eq!(names, times.map(|time| PLANNED.replace("020000", time)));
 }
 
 async fn a_lease_is_renewed_once_and_released_only_by_its_owner(database: &TestDatabase) {

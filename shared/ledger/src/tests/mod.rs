@@ -4,3 +4,4 @@
 mod contract;
 mod fixtures;
 mod lint;
+mod round_trips;

@@ -1,9 +1,11 @@
 //! A run: one agent's window, judged once. This module says what is fixed about a run when it is
 //! planned, which phases it goes through, and how the runs of a day relate to each other.
 
+pub mod catch_up;
 pub mod claim;
 mod days;
 mod event;
+pub mod file_name;
 mod plan;
 mod state;
 mod stored;

@@ -32,7 +32,7 @@ pub enum Reason {
     Requested,
     /// The same, with `--force`, which replaces a published file.
     Forced,
-    /// It is a recent day that was left unfinished. It is taken only if that can help.
+    /// It is a recent day that is unfinished or never started. It is taken only if that can help.
     CatchUp,
 }
 
