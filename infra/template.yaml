@@ -117,6 +117,7 @@ Resources:
   Configs:
     Type: AWS::Serverless::LayerVersion
     Properties:
+      LayerName: !Sub ${AWS::StackName}-configs
       Description: The deployment's configs folder
       ContentUri: ../target/lambda/configs-layer
       RetentionPolicy: Delete
@@ -220,6 +221,8 @@ Resources:
       Description: Lists a day's turns, and fetches the text of each batch
       CodeUri: ../target/lambda/collect/bootstrap.zip
       MemorySize: 1769
+      # The file source downloads its input, and spools the day's rows, in /tmp.
+      EphemeralStorage: {Size: 10240}
       Environment:
         Variables:
           SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${LangfuseSecret}"
@@ -479,6 +482,8 @@ Resources:
         Nightly:
           Type: ScheduleV2
           Properties:
+            # SAM's own name for it would be the same in every stack.
+            OmitName: true
             ScheduleExpression: !Ref Schedule
             ScheduleExpressionTimezone: !Ref Timezone
             Input: '{"scheduled_time": "<aws.scheduler.scheduled-time>"}'
@@ -543,7 +548,9 @@ Resources:
               Namespace: AWS/States
               MetricName: ExecutionsAborted
               Dimensions: [{Name: StateMachineArn, Value: !Ref RunMachine}]
-      EvaluationPeriods: 1
+      # A failure that reaches CloudWatch late is still within these three periods.
+      EvaluationPeriods: 3
+      DatapointsToAlarm: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching

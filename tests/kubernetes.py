@@ -275,6 +275,19 @@ def check_deploy(kustomize: str, folder: Path) -> None:
         check(f"deploy with {bad}", manage(kustomize, "deploy", "dev", **(RELEASE | bad)).refused())
 
 
+def check_selector(kustomize: str) -> None:
+    def deploy(selector: object) -> Outcome:
+        existing = json.dumps(selector, sort_keys=True, separators=(",", ":")) if selector else ""
+        return manage(kustomize, "deploy", "dev", EXISTING=existing, RUN_INIT_DB="false", **RELEASE)
+
+    first = deploy(None)
+    check("no monitor to delete", not first.called("delete deployment"))
+    ours = named(first.applied, "Deployment", "evaluator-monitor")["spec"]["selector"]
+    check("our own monitor is updated in place", not deploy(ours).called("delete deployment"))
+    calls = deploy({"matchLabels": {"app": "evaluator-monitor"}}).calls
+    check("another monitor is deleted first", "delete deployment" in calls[-3] and "apply" in calls[-2])
+
+
 def check_password(kustomize: str) -> None:
     cases = {
         "A=b": 0,
@@ -384,6 +397,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         check_deploy(kustomize, Path(folder, "my configs"))
         check_secrets(kustomize, Path(folder, "my secrets"))
+    check_selector(kustomize)
     check_password(kustomize)
     check_commands(kustomize)
     check_build_context()
