@@ -340,7 +340,7 @@ def check_alerts() -> None:
     check("the alert for a regression", rules["EvaluatorRegression"] == "af_evaluator_regression == 1")
     source = (ROOT / "monitor/src/prometheus.rs").read_text("utf-8")
     for alert, expression in rules.items():
-        gauges = re.findall(r"af_evaluator_(\w+)", expression)
+        gauges = re.findall(r"af_evaluator_\w+", expression)
         check(f"{alert} reads the monitor's gauges", all(f'"{gauge}"' in source for gauge in gauges))
         check(f"{alert} is documented", f"`{alert}`" in (ROOT / "docs/kubernetes.md").read_text("utf-8"))
 

@@ -21,10 +21,10 @@ os.environ |= {
     "SAM_CLI_TELEMETRY": "0",
 }
 
-from samcli.cli.types import CfnParameterOverridesType  # noqa: E402
-from samtranslator.parser.parser import Parser  # noqa: E402
-from samtranslator.translator.translator import Translator  # noqa: E402
-from samtranslator.yaml_helper import yaml_parse  # noqa: E402
+from samcli.cli.types import CfnParameterOverridesType
+from samtranslator.parser.parser import Parser
+from samtranslator.translator.translator import Translator
+from samtranslator.yaml_helper import yaml_parse
 
 ROOT = Path(__file__).resolve().parent.parent
 # These properties name a resource within its account and region.

@@ -187,7 +187,7 @@ impl Runner {
             stage,
             error,
         };
-        af_audit::run(&self.context, &request).await
+        expect_done(af_audit::run(&self.context, &request, &self.interrupted).await?)
     }
 }
 

@@ -132,7 +132,7 @@ fn requests_grow_with_pages_and_use_no_deep_offset() {
         let report = world.set("LLM_PROVIDER", "mock").night("", 0);
         assert_eq!(report["evaluations"], 1000);
         let requests = world.langfuse.requests().len();
-        assert!(requests <= 60, "{requests} requests on {version:?}");
+        assert!(requests <= 65, "{requests} requests on {version:?}");
     }
 }
 

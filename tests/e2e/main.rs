@@ -17,6 +17,7 @@ mod files;
 mod framework;
 mod judge;
 mod langfuse;
+mod langfuse_servers;
 #[cfg(unix)]
 mod limits;
 mod missed_days;

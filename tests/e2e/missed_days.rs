@@ -8,13 +8,13 @@ use crate::deployment::{Oracle, PYTHON_TABLES};
 use crate::world::*;
 
 /// A world in which the day `n` days ago has `n` sessions, and so a file of `2 * n` rows.
-struct Fortnight {
-    world: World,
+pub struct Fortnight {
+    pub world: World,
     today: NaiveDate,
 }
 
 impl Fortnight {
-    fn new() -> Self {
+    pub fn new() -> Self {
         // In this zone it is about noon now, so the date cannot change during the test.
         let now = Utc::now();
         let hours_west = i64::from(now.hour()) - 12;
@@ -25,26 +25,26 @@ impl Fortnight {
         Self { world, today }
     }
 
-    fn day(&self, days_ago: u64) -> NaiveDate {
+    pub fn day(&self, days_ago: u64) -> NaiveDate {
         self.today - Days::new(days_ago)
     }
 
     #[track_caller]
-    fn run_day(&self, days_ago: u64, more: &str) -> Value {
+    pub fn run_day(&self, days_ago: u64, more: &str) -> Value {
         let arguments = format!("run-agents --json --date {} {more}", self.day(days_ago));
         self.world.run(&arguments).json(0)[0].take()
     }
 
     /// Runs the usual night, and returns how many days ago each day that it reports on was.
     #[track_caller]
-    fn night(&self, more: &str) -> Vec<i64> {
+    pub fn night(&self, more: &str) -> Vec<i64> {
         let reports = self.world.run(&format!("run-agents --json {more}")).json(0);
         let age = |day: &&str| (self.today - day.parse::<NaiveDate>().unwrap()).num_days();
         texts_of(&reports, "day").iter().map(age).collect()
     }
 
     /// Returns how many days ago the day of each delivered file was, in order.
-    fn delivered(&self) -> Vec<usize> {
+    pub fn delivered(&self) -> Vec<usize> {
         let mut ages = Vec::new();
         for name in self.world.files("output/billing") {
             let path = self.world.path("output/billing").join(name);

@@ -113,7 +113,10 @@ fn every_page_shows_the_night_and_conversation_text_stays_text() {
     let id = run_id(&report);
     let run = format!("/ui/runs/{id}");
     let bad_session = format!("{run}/sessions/{id}-0000001-0000010");
-    let trace_link = format!("{}/trace/bad%22%3Cb%3E", world.langfuse.url());
+    let trace_link = format!(
+        "{}/project/stand-in/traces/bad%22%3Cb%3E",
+        world.langfuse.url()
+    );
 
     assert_page_shows(
         &monitor,

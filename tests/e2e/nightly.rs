@@ -137,7 +137,7 @@ fn the_whole_file_is_the_same_from_both_versions() {
 fn varied_collection(world: &World) -> Value {
     json!({
         "profile": "generic",
-        "trace_link": format!("{}/trace/", world.langfuse.url()),
+        "trace_link": format!("{}/project/stand-in/traces/", world.langfuse.url()),
         "traces_read": 14,
         "turns": 8,
         "native_sessions_read": 2,

@@ -65,6 +65,21 @@ def keep_named_zones() -> None:
     tns.encode_token_datetime = encode_with_region
 
 
+def read_only_own_constraints() -> None:
+    """Keeps seerdb from reading every table's checks to describe one, which fails while another test drops its own."""
+    from seerdb.server.backends.postgres import PostgresBackend
+
+    read = PostgresBackend._catalog_read
+    own = "pg_get_constraintdef(CASE WHEN c.conrelid = a.attrelid THEN c.oid END) ~"
+
+    def read_own(backend: object, sql: str, *arguments: object, **options: object) -> object:
+        if sql.startswith("SELECT a.attrelid, a.attnum"):
+            sql = sql.replace("pg_get_constraintdef(c.oid) ~", own)
+        return read(backend, sql, *arguments, **options)
+
+    PostgresBackend._catalog_read = read_own
+
+
 def serve() -> None:
     """Runs seerdb, made to offer the 12c password verifier, which is the only one that the Rust driver knows."""
     from seerdb.common.crypto import VFR_12C_SHA2
@@ -99,6 +114,7 @@ def serve() -> None:
         "WHERE n.nspname = current_schema() AND c.relkind = 'r' AND a.attnum > 0 AND NOT a.attisdropped;",
     )
     keep_named_zones()
+    read_only_own_constraints()
     from seerdb.server.launcher import main as launch
 
     sys.exit(launch())

@@ -1,11 +1,12 @@
 //! The `audit` step writes the trace `judge-job-<agent>` to the agent's Langfuse project, and sends
-//! the scores there if that is asked for.
+//! the scores there if that is asked for. It also notices traces that arrive too late.
 //!
 //! The file matters more than its audit, so a write that fails is recorded and does not fail the
 //! step.
 
 #![warn(missing_docs)]
 
+mod late;
 mod scores;
 mod trace;
 
@@ -14,10 +15,11 @@ use std::time::Duration;
 use af_config::{ConfigError, Settings};
 use af_langfuse::Langfuse;
 use af_model::run::{AuditStage, EventKind, Failure, Plan, Run, RunKind, SourceKind};
-use af_step::{Context, Fault, FaultKind, Result, RunRef};
+use af_step::{Context, FaultKind, Result, RunRef, StepStatus};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 /// The audit gives up quickly. If Langfuse is down, `collect` does the long waiting.
 const MAX_RETRY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,23 +36,91 @@ pub struct Request {
 }
 
 /// Reports a moment of a run to Langfuse, unless that has been done.
-pub async fn run(context: &Context, request: &Request) -> Result<()> {
+///
+/// A large day's scores take long to send, so the step can be told to `stop` and be called again.
+pub async fn run(
+    context: &Context,
+    request: &Request,
+    stop: &CancellationToken,
+) -> Result<StepStatus> {
     match request.stage {
         AuditStage::Created => {
-            let work = async |run| audit(context, &run, AuditStage::Created).await;
-            context.guarded(&request.run, (), work).await
+            let work = async |run| audit_start(context, &run).await;
+            context.guarded(&request.run, (), work).await?;
         }
         AuditStage::Completed => {
             let run = context.load(&request.run.run_id).await?;
-            if !run.is_finished() {
-                return Err(
-                    FaultKind::StartAnew.because("the run is not finished. Run the day again")
-                );
-            }
-            audit(context, &run, AuditStage::Completed).await
+            return audit_completion(context, &run, stop).await;
         }
-        AuditStage::Failed => audit_failure(context, request).await,
+        AuditStage::Failed => audit_failure(context, request).await?,
     }
+    Ok(StepStatus::DONE)
+}
+
+async fn audit_start(context: &Context, run: &Run) -> Result<()> {
+    let client = client_for(&context.settings, &run.plan);
+    let problem = write_trace(context, run, &client, AuditStage::Created).await?;
+    match (problem, client) {
+        (None, Ok(Some(client))) => late::count_at_start(context, run, &client).await,
+        _ => Ok(()),
+    }
+}
+
+/// Writes the audit trace, and then the scores. Each is tried whatever becomes of the other.
+async fn audit_completion(
+    context: &Context,
+    run: &Run,
+    stop: &CancellationToken,
+) -> Result<StepStatus> {
+    if !run.is_finished() {
+        return Err(FaultKind::StartAnew.because("the run is not finished. Run the day again"));
+    }
+    if run.is_audited() {
+        return Ok(StepStatus::DONE);
+    }
+    let ledger = &context.ledger;
+    let sends_scores = scores::are_wanted(&context.settings, &run.plan);
+    // This comes first, so that a run whose audit trace is written cannot look done too early.
+    if sends_scores != run.audit.has_pending_scores {
+        ledger.set_scores_pending(&run.id, sends_scores).await?;
+    }
+
+    let client = client_for(&context.settings, &run.plan);
+    let trace_problem = write_trace(context, run, &client, AuditStage::Completed).await?;
+    let has_just_completed =
+        trace_problem.is_none() && run.audit.stage != Some(AuditStage::Completed);
+    if has_just_completed && let Ok(Some(client)) = &client {
+        late::check_day_before(context, run, client).await?;
+    }
+
+    let sent = match &client {
+        Ok(Some(client)) if sends_scores => scores::publish(context, run, client, stop).await,
+        Err(fault) if sends_scores => Err(fault.clone()),
+        _ => Ok(StepStatus::DONE),
+    };
+    let mut problems = Vec::from_iter(trace_problem);
+    if let Err(fault) = &sent {
+        let problem = format!("some scores were not written: {fault}");
+        record_problem(context, run, AuditStage::Completed, &problem).await?;
+        problems.push(problem);
+    }
+    let warning = warning_of(run, &problems);
+    ledger.set_warning(&run.id, warning.as_deref()).await?;
+    Ok(sent.unwrap_or(StepStatus::DONE))
+}
+
+fn warning_of(run: &Run, problems: &[String]) -> Option<String> {
+    if problems.is_empty() {
+        return None;
+    }
+    let problems = problems.join(". Also, ");
+    Some(match run.plan.delivery {
+        Some(_) => format!(
+            "the file is published, but {problems}. Running the day again writes only what is \
+             missing"
+        ),
+        None => problems,
+    })
 }
 
 /// Records the failure, reports it, and releases the day.
@@ -68,33 +138,39 @@ async fn audit_failure(context: &Context, request: &Request) -> Result<()> {
         .fail(run_id, Failure::resumable(cause))
         .await?;
     let failed = context.load(run_id).await?;
-    audit(context, &failed, AuditStage::Failed).await?;
+    let client = client_for(&context.settings, &run.plan);
+    write_trace(context, &failed, &client, AuditStage::Failed).await?;
     context.ledger.release_day(&run.plan, owner).await
 }
 
-async fn audit(context: &Context, run: &Run, stage: AuditStage) -> Result<()> {
+/// Writes the stage to the audit trace, unless that has been done. Returns why it could not be.
+async fn write_trace(
+    context: &Context,
+    run: &Run,
+    client: &Result<Option<Langfuse>>,
+    stage: AuditStage,
+) -> Result<Option<String>> {
     if run.audit.stage == Some(stage) {
-        return Ok(());
-    }
-    match send(context, run, stage).await {
-        Ok(trace_id) => record_success(context, run, stage, trace_id).await,
-        Err(fault) => record_warning(context, run, stage, &fault).await,
-    }
-}
-
-/// Sends what the stage calls for, and returns the audit trace's id if the run has such a trace.
-async fn send(context: &Context, run: &Run, stage: AuditStage) -> Result<Option<String>> {
-    let Some(client) = client_for(&context.settings, &run.plan)? else {
         return Ok(None);
+    }
+    let written = match client {
+        Ok(Some(client)) if run.plan.kind != RunKind::Manual => {
+            trace::write(context, run, client, stage).await.map(Some)
+        }
+        Ok(_) => Ok(None),
+        Err(fault) => Err(fault.clone()),
     };
-    if stage == AuditStage::Completed {
-        scores::publish(context, run, &client).await?;
+    match written {
+        Ok(trace_id) => {
+            record_success(context, run, stage, trace_id).await?;
+            Ok(None)
+        }
+        Err(fault) => {
+            let problem = format!("the audit trace ({stage}) was not written: {fault}");
+            record_problem(context, run, stage, &problem).await?;
+            Ok(Some(problem))
+        }
     }
-    if run.plan.kind == RunKind::Manual {
-        return Ok(None);
-    }
-    let audit_trace = trace::build(context, run, stage).await?;
-    client.write_audit(&audit_trace).await.map(Some)
 }
 
 /// Returns a client for the run's Langfuse project, if the run is to be reported to one.
@@ -120,7 +196,6 @@ async fn record_success(
     let ledger = &context.ledger;
     let round = run.audit.round + u64::from(stage == AuditStage::Failed);
     ledger.set_audit(&run.id, stage, round).await?;
-    ledger.set_warning(&run.id, None).await?;
     let Some(trace_id) = trace_id else {
         return Ok(());
     };
@@ -131,32 +206,16 @@ async fn record_success(
         .await
 }
 
-async fn record_warning(
+async fn record_problem(
     context: &Context,
     run: &Run,
     stage: AuditStage,
-    fault: &Fault,
+    problem: &str,
 ) -> Result<()> {
-    let ledger = &context.ledger;
-    let sends_scores = context.settings.publish_scores && stage == AuditStage::Completed;
-    let or_scores = if sends_scores { " or a score" } else { "" };
-    let message = format!("the audit trace ({stage}){or_scores} was not written: {fault}");
-    tracing::warn!("{}: {message}", run.plan.agent_id);
-
-    let warning = match run.plan.delivery {
-        Some(_) => format!(
-            "the file is published, but {message}. Running the day again writes only what is \
-             missing"
-        ),
-        None => message.clone(),
-    };
-    ledger.set_warning(&run.id, Some(&warning)).await?;
-    ledger
-        .log_event(
-            &run.id,
-            EventKind::AuditFailed,
-            &message,
-            json!({"status": stage}),
-        )
+    tracing::warn!("{}: {problem}", run.plan.agent_id);
+    let details = json!({"status": stage});
+    context
+        .ledger
+        .log_event(&run.id, EventKind::AuditFailed, problem, details)
         .await
 }

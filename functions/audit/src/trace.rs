@@ -1,6 +1,6 @@
 //! What the audit trace says. It holds ids and figures, and never a conversation's text.
 
-use af_langfuse::AuditTrace;
+use af_langfuse::{AuditTrace, Langfuse};
 use af_model::analysis::Finding;
 use af_model::run::{AuditStage, Run, RunKind};
 use af_step::{Context, Result};
@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 
 const MAX_FINDINGS_LISTED: usize = 10;
 
-pub async fn build<'a>(
+/// Writes a stage of the run's audit trace, and returns the trace's id.
+pub async fn write(
     context: &Context,
-    run: &'a Run,
+    run: &Run,
+    client: &Langfuse,
     stage: AuditStage,
-) -> Result<AuditTrace<'a>> {
+) -> Result<String> {
     let plan = &run.plan;
     let input = json!({
         "run_id": run.id,
@@ -28,7 +30,7 @@ pub async fn build<'a>(
         AuditStage::Failed => json!({"status": stage, "error": run.problem()}),
         AuditStage::Completed => completed_output(context, run).await?,
     };
-    Ok(AuditTrace {
+    let trace = AuditTrace {
         run_id: run.id.as_str(),
         agent_id: &plan.agent_id,
         round: run.audit.round,
@@ -37,7 +39,8 @@ pub async fn build<'a>(
         now: Utc::now(),
         input,
         output,
-    })
+    };
+    client.write_audit(&trace).await
 }
 
 async fn completed_output(context: &Context, run: &Run) -> Result<Value> {

@@ -9,7 +9,7 @@ use af_model::ids::RunId;
 use af_model::run::{Plan, Run, RunKind, RunStatus, SourceKind};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 use af_step::{Context, Result};
-use chrono::Utc;
+use chrono::{NaiveDate, Utc};
 
 /// Returns the settings that say how a trace is read.
 pub fn rules_of(settings: &Settings) -> Result<Rules> {
@@ -24,6 +24,7 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
     let config = match plan.source {
         SourceKind::Langfuse => SourceConfig::Langfuse {
             access: settings.langfuse_of(plan)?,
+            window: plan.window,
             retry_timeout: settings.retry_timeout,
         },
         SourceKind::File => SourceConfig::File {
@@ -48,8 +49,8 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
 /// Which runs can share an open source.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SourceKey {
-    /// An agent's runs of one kind share its connections, and what has been learnt of its server.
-    Agent(SourceKind, RunKind, String),
+    /// A day's runs of one kind share their connections, and what has been learnt of the server.
+    Agent(SourceKind, RunKind, String, NaiveDate),
     /// A file source holds one run's window in a temporary file.
     Run(RunId),
 }
@@ -58,7 +59,12 @@ impl SourceKey {
     fn of(run: &Run) -> Self {
         match run.plan.source {
             SourceKind::File => Self::Run(run.id.clone()),
-            source => Self::Agent(source, run.plan.kind, run.plan.agent_id.clone()),
+            source => Self::Agent(
+                source,
+                run.plan.kind,
+                run.plan.agent_id.clone(),
+                run.plan.day,
+            ),
         }
     }
 }

@@ -54,25 +54,20 @@ async fn export(context: &Context, run: &Run, owner: &str) -> Result<()> {
     let outputs = Outputs::open(&context.settings)?;
     let destination = outputs.destination();
     let (bytes, rows) = build_file(context, run, delivery).await?;
-    let listed = if run.plan.is_nightly() {
-        destination.names(&delivery.folder).await
-    } else {
-        Ok(Vec::new())
-    };
-    let name = if run.plan.is_nightly() {
+    let mut name = delivery.file_name.clone();
+    let mut listed = Ok(Vec::new());
+    if run.plan.is_nightly() {
+        listed = destination.names(&delivery.folder).await;
         // Building a large file takes a while, and only the day's current run may publish.
         context.hold_day(run, owner, Utc::now()).await?;
         let at_destination = listed.clone().unwrap_or_default();
-        ledger
-            .reserve_file_name(run, &delivery.file_name, at_destination)
-            .await?
-    } else {
-        delivery.file_name.clone()
-    };
+        name = ledger.reserve_file_name(run, &name, at_destination).await?;
+    }
     if outputs.remote.is_some() {
         // If the destination cannot be listed or written to, this copy can be delivered by hand.
         outputs.local.replace(&name, bytes.clone()).await?;
     }
+    // Without the listing, the upload could give the day a second file.
     listed?;
 
     let message = format!("Built {name} with {rows} rows");

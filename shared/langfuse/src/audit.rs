@@ -1,15 +1,13 @@
 //! Writes the audit trace, which shows in Langfuse that a run began and how it ended.
 
-use af_model::fault::{Fault, FaultKind};
+use af_model::fault::Fault;
 use af_model::run::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, AuditStage};
 use af_model::text::digest;
 use af_model::time::Time;
-use af_remote::excerpt;
 use reqwest::RequestBuilder;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::http::RequestError;
+use crate::http::{OnTimeout, RequestError};
 use crate::query::iso;
 use crate::{Langfuse, Version};
 
@@ -40,13 +38,6 @@ pub struct AuditTrace<'a> {
     pub output: Value,
 }
 
-/// The ingestion route's reply, which has the status 207 even when every event was refused.
-#[derive(Deserialize)]
-struct IngestionReply {
-    #[serde(default)]
-    errors: Vec<Value>,
-}
-
 impl Langfuse {
     /// Writes the audit trace, and returns its id. Langfuse queues what it accepts, so the trace
     /// shows a little later.
@@ -62,7 +53,8 @@ impl Langfuse {
     /// state.
     async fn write_audit_event(&self, trace: &AuditTrace<'_>) -> Result<String, RequestError> {
         let trace_id = digest(&["audit", trace.run_id], TRACE_ID_DIGITS);
-        self.ingest(vec![trace.ingestion_event(&trace_id)]).await?;
+        let events = vec![trace.ingestion_event(&trace_id)];
+        self.ingest(events, OnTimeout::Retry).await?;
         Ok(trace_id)
     }
 
@@ -78,21 +70,10 @@ impl Langfuse {
                 .header("x-langfuse-ingestion-version", "4")
                 .json(&body)
         };
-        self.http.post::<Value>("otel/v1/traces", add_body).await?;
+        self.http
+            .post::<Value>("otel/v1/traces", OnTimeout::Retry, add_body)
+            .await?;
         Ok(trace_id)
-    }
-
-    /// Sends events to the ingestion route, and fails if any of them is refused.
-    pub(crate) async fn ingest(&self, events: Vec<Value>) -> Result<(), RequestError> {
-        let body = json!({"batch": events});
-        let add_body = |request: RequestBuilder| request.json(&body);
-        let reply: IngestionReply = self.http.post("ingestion", add_body).await?;
-        let Some(error) = reply.errors.first() else {
-            return Ok(());
-        };
-        let reason = excerpt(&error.to_string(), "");
-        let message = format!("{} refused it: {reason}", self.http.name());
-        Err(RequestError::Fatal(FaultKind::Outage.because(message)))
     }
 }
 

@@ -144,7 +144,7 @@ impl Langfuse {
 }
 
 /// Returns the most that an id adds to an address, as an element of a percent-encoded JSON list.
-fn bytes_in_address(id: &str) -> usize {
+pub(crate) fn bytes_in_address(id: &str) -> usize {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
     let plain = id.bytes().filter(is_plain).count();
     let encoded = id.len() - plain + r#""","#.len();

@@ -37,6 +37,17 @@ pub(crate) enum TooLarge {
     Reply,
     /// The address is too long for the server or a proxy.
     Address,
+    /// What is posted is too large for the server to take, or to store in time.
+    Body,
+}
+
+/// What is done about a request that times out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnTimeout {
+    /// It is sent again, as after any transient failure.
+    Retry,
+    /// It counts as too large, so that the caller sends less.
+    SendLess,
 }
 
 /// Why a request failed, after any retries.
@@ -45,6 +56,8 @@ pub(crate) enum RequestError {
     TooLarge(TooLarge),
     /// The server does not have this route. Another route may work.
     NoSuchRoute,
+    /// The route does not take a request of this form. A server of another age may.
+    Invalid(Fault),
     /// Nothing else is worth trying.
     Fatal(Fault),
 }
@@ -61,6 +74,8 @@ enum AttemptError {
 struct Transient {
     problem: String,
     is_throttled: bool,
+    /// Whether the server had the request, and took too long over it.
+    is_timeout: bool,
     /// The wait that the server asked for.
     retry_after: Duration,
 }
@@ -80,7 +95,11 @@ impl AttemptError {
 
 impl From<reqwest::Error> for AttemptError {
     fn from(error: reqwest::Error) -> Self {
-        Self::transient(with_causes(&error.without_url()))
+        Self::Transient(Transient {
+            is_timeout: error.is_timeout() && !error.is_connect(),
+            problem: with_causes(&error.without_url()),
+            ..Transient::default()
+        })
     }
 }
 
@@ -135,37 +154,50 @@ impl Http {
 
     /// Gets one page of a list.
     pub async fn list(&self, route: Route, parameters: &Parameters) -> Result<Page, RequestError> {
-        let request = || {
-            self.request(Method::GET, route.path())
-                .query(parameters)
-                .timeout(READ_TIMEOUT)
-        };
-        let reply = self.send::<WirePage>(request).await?;
+        let request = || self.get_request(route.path(), parameters);
+        let reply = self.send::<WirePage>(request, OnTimeout::Retry).await?;
         Ok(reply.value.into_page(route, &reply.dropped))
+    }
+
+    /// Gets anything but a list.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        parameters: &Parameters,
+    ) -> Result<T, RequestError> {
+        let request = || self.get_request(path, parameters);
+        Ok(self.send(request, OnTimeout::Retry).await?.value)
     }
 
     /// Posts to `path`. `add_body` gives each attempt its body and any headers.
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &str,
+        on_timeout: OnTimeout,
         add_body: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<T, RequestError> {
         let request = || add_body(self.request(Method::POST, path).timeout(WRITE_TIMEOUT));
-        Ok(self.send(request).await?.value)
+        Ok(self.send(request, on_timeout).await?.value)
     }
 
     /// Returns what to tell the user of an error that the caller cannot work around.
     pub fn fault(&self, error: RequestError) -> Fault {
         let name = self.name();
         match error {
-            RequestError::Fatal(fault) => fault,
+            RequestError::Invalid(fault) | RequestError::Fatal(fault) => fault,
             RequestError::TooLarge(_) => FaultKind::Outage.because(format!(
-                "{name} finds even the smallest query too heavy. Run again when it is less busy"
+                "{name} finds even the smallest request too heavy. Run again when it is less busy"
             )),
             RequestError::NoSuchRoute => FaultKind::Outage.because(format!(
                 "{name} lacks a route that it should have. Run again"
             )),
         }
+    }
+
+    fn get_request(&self, path: &str, parameters: &Parameters) -> RequestBuilder {
+        self.request(Method::GET, path)
+            .query(parameters)
+            .timeout(READ_TIMEOUT)
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -181,6 +213,7 @@ impl Http {
     async fn send<T: DeserializeOwned>(
         &self,
         request: impl Fn() -> RequestBuilder,
+        on_timeout: OnTimeout,
     ) -> Result<Parsed<T>, RequestError> {
         // The permit is held between attempts, so that a server in trouble gets fewer requests.
         let _permit = self.permits.acquire().await;
@@ -192,6 +225,9 @@ impl Http {
                 Err(AttemptError::Permanent(error)) => return Err(error),
                 Err(AttemptError::Transient(transient)) => transient,
             };
+            if transient.is_timeout && on_timeout == OnTimeout::SendLess {
+                return Err(RequestError::TooLarge(TooLarge::Body));
+            }
             failures += 1;
 
             let longest_timeout = self.retry_timeout.max(THROTTLED_RETRY_TIMEOUT);
@@ -258,15 +294,18 @@ impl Http {
     fn classify(&self, status: u16, body: &str, retry_after: Duration) -> AttemptError {
         let secret_key = self.access.secret_key.expose_secret();
         let problem = format!("HTTP {status} {}", excerpt(body, secret_key));
-        let refused = |remedy: &str| {
+        let fault = |remedy: &str| {
             let message = format!("{} answered {problem}. {remedy}", self.name());
-            let fault = FaultKind::Misconfigured.because(message);
-            AttemptError::Permanent(RequestError::Fatal(fault))
+            FaultKind::Misconfigured.because(message)
         };
+        let refused = |remedy: &str| AttemptError::Permanent(RequestError::Fatal(fault(remedy)));
         match status {
             300..=399 => refused("Set the host to the address that it redirects to"),
+            400 => AttemptError::Permanent(RequestError::Invalid(fault("Check the host"))),
             401 | 403 => refused("Check the public and secret key, which must be a project's"),
-            404 | 501 => AttemptError::Permanent(RequestError::NoSuchRoute),
+            // A route that has been retired answers 404, 405 or 410, and one not yet released 501.
+            404 | 405 | 410 | 501 => AttemptError::Permanent(RequestError::NoSuchRoute),
+            413 => AttemptError::too_large(TooLarge::Body),
             414 | 431 => AttemptError::too_large(TooLarge::Address),
             422 if body.contains("PayloadTooLarge") => AttemptError::too_large(TooLarge::Reply),
             // Some releases of version 3 say 524 for a query that timed out.
@@ -274,6 +313,7 @@ impl Http {
             408 | 429 | 500.. => AttemptError::Transient(Transient {
                 problem,
                 is_throttled: status == 429,
+                is_timeout: status == 504,
                 retry_after,
             }),
             _ => refused("Check the host"),

@@ -1,7 +1,7 @@
 //! A client for Langfuse's public API.
 //!
 //! Version 3 lists traces and observations by page. Version 4 lists only observations, by cursor.
-//! The client finds out which one it is talking to, and returns every row as a [`ListItem`].
+//! The client finds out which one to use, and returns every row as a [`ListItem`].
 //!
 //! - [`Langfuse::next_page`] walks through a window of time.
 //! - [`Langfuse::read_by_ids`] reads the rows of chosen traces.
@@ -10,38 +10,46 @@
 #![warn(missing_docs)]
 
 mod audit;
+mod batch;
 mod body;
 mod by_ids;
+mod count;
 mod http;
 mod item;
+mod metadata;
 mod paging;
+mod probe;
 mod query;
 mod scores;
 mod surrogates;
 mod wire;
 
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use af_config::LangfuseAccess;
-use af_model::fault::{FaultKind, Result};
+use af_model::fault::Result;
 use af_model::time::Window;
 pub use audit::AuditTrace;
 pub use body::{BodyReader, DroppedField, TrimmedJson};
 pub use by_ids::ReadOn;
-use chrono::{TimeDelta, Utc};
 pub use item::{ListItem, RawPayload};
 pub use paging::Cursor;
 pub use query::{Detail, List, Query};
-pub use scores::Score;
+pub use scores::{MAX_SCORES_PER_REQUEST, Score};
+use serde::{Deserialize, Serialize};
 pub use surrogates::repair_surrogates;
 use tokio::sync::OnceCell;
 
-use crate::http::{Http, RequestError};
+use crate::http::Http;
+use crate::metadata::MetadataCuts;
+use crate::probe::Apis;
 use crate::query::Route;
+use crate::scores::ScoreWriting;
 
-/// The generation of Langfuse's API that a server speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A generation of Langfuse's API. The names of the variants are a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Version {
     /// It lists traces and observations.
     V3,
@@ -52,9 +60,24 @@ pub enum Version {
 /// A client for one project on one server.
 pub struct Langfuse {
     http: Http,
+    /// The period that the client is to read, if it has been told.
+    window: Option<Window>,
+    apis: OnceCell<Apis>,
     version: OnceCell<Version>,
     /// The most trace ids in one request. It is lowered when the server cannot answer for so many.
     ids_per_request: AtomicUsize,
+    metadata_cuts: Mutex<MetadataCuts>,
+    score_writing: Mutex<ScoreWriting>,
+}
+
+#[derive(Deserialize)]
+struct Projects {
+    data: Vec<Project>,
+}
+
+#[derive(Deserialize)]
+struct Project {
+    id: String,
 }
 
 impl Langfuse {
@@ -62,9 +85,20 @@ impl Langfuse {
     pub fn new(access: LangfuseAccess, retry_timeout: Duration) -> Result<Self> {
         Ok(Self {
             http: Http::new(access, retry_timeout)?,
+            window: None,
+            apis: OnceCell::new(),
             version: OnceCell::new(),
             ids_per_request: by_ids::MAX_IDS_PER_REQUEST.into(),
+            metadata_cuts: Mutex::default(),
+            score_writing: Mutex::default(),
         })
+    }
+
+    /// Tells the client which period it is to read. On a server that has both versions of the API,
+    /// that decides which is used.
+    pub fn for_window(mut self, window: Window) -> Self {
+        self.window = Some(window);
+        self
     }
 
     /// Makes the client receive each reply through a reader that `new_reader` returns. Without
@@ -74,40 +108,23 @@ impl Langfuse {
         self
     }
 
-    /// Returns the address of a trace's page, less the trace's id at its end. Langfuse redirects
-    /// it to the page within the trace's project.
-    pub fn trace_link(&self) -> String {
-        self.http.address("trace/").into()
-    }
-
-    /// Returns the server's version, which is asked for only once.
-    pub async fn version(&self) -> Result<Version> {
-        let version = self.version.get_or_try_init(|| self.probe_version());
-        version.await.copied()
-    }
-
-    /// Tries each version's list, since a server's version number does not tell which routes are
-    /// on. Where both answer, the older is used: the newer can lag, or lack history.
-    async fn probe_version(&self) -> Result<Version> {
-        let now = Utc::now();
-        let last_second = Window {
-            start: now - TimeDelta::seconds(1),
-            end: now,
-        };
-        let query = Query::all(last_second, Detail::Light);
-        for (route, version) in [(Route::Traces, Version::V3), (Route::Events, Version::V4)] {
-            let parameters = query.parameters(route, last_second, 1);
-            match self.http.list(route, &parameters).await {
-                Ok(_) | Err(RequestError::TooLarge(_)) => return Ok(version),
-                Err(RequestError::NoSuchRoute) => {}
-                Err(RequestError::Fatal(fault)) => return Err(fault),
+    /// Returns the address of a trace's page, less the trace's id at its end.
+    ///
+    /// No night fails for a link. If the project's id cannot be had, this is the address without
+    /// it, which only version 3 can resolve.
+    pub async fn trace_link(&self) -> String {
+        let project = match self.http.get::<Projects>("projects", &Vec::new()).await {
+            Ok(projects) => projects.data.into_iter().next(),
+            Err(error) => {
+                tracing::warn!("links to traces may not work: {}", self.http.fault(error));
+                None
             }
-        }
-        Err(FaultKind::Misconfigured.because(format!(
-            "{} does not answer as Langfuse v3 or v4 does. Set the host to the address of \
-             Langfuse's home page",
-            self.http.name()
-        )))
+        };
+        let path = match project {
+            Some(Project { id }) => format!("project/{id}/traces/"),
+            None => "trace/".to_owned(),
+        };
+        self.http.address(&path).into()
     }
 
     /// Returns the route on which this server has `list`.
@@ -118,4 +135,9 @@ impl Langfuse {
             (List::Observations, Version::V4) => Route::Events,
         })
     }
+}
+
+/// Locks what the client has learnt of its server, which stays valid even after a panic.
+fn lock<T>(learnt: &Mutex<T>) -> MutexGuard<'_, T> {
+    learnt.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -93,7 +93,7 @@ impl WireItem {
         let has_parent = self.parent_observation_id.is_some_and(|id| !id.is_empty());
         let input_tokens = match self.prompt_tokens {
             Some(tokens) if tokens > 0.0 => tokens,
-            _ => self.usage_details["input"].as_f64().unwrap_or(0.0),
+            _ => input_usage(&self.usage_details),
         };
         ListItem {
             trace_id: self.trace_id.unwrap_or_else(|| self.id.clone()),
@@ -129,4 +129,11 @@ fn id_text(id: Value) -> Option<String> {
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }
+}
+
+/// Adds up the input tokens of every kind, such as the cached ones, as `promptTokens` does.
+fn input_usage(details: &Value) -> f64 {
+    let counts = details.as_object().into_iter().flatten();
+    let of_input = counts.filter(|(kind, _)| kind.contains("input"));
+    of_input.filter_map(|(_, count)| count.as_f64()).sum()
 }

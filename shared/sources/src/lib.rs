@@ -37,6 +37,7 @@ use af_model::collection::{DayIndex, TraceProfile};
 use af_model::conversation::{TraceRef, Turn};
 use af_model::fault::Result;
 use af_model::run::Plan;
+use af_model::time::Window;
 use async_trait::async_trait;
 use chrono_tz::Tz;
 pub use file::input_stamp;
@@ -53,6 +54,8 @@ pub enum SourceConfig {
     Langfuse {
         /// The project's host and keys.
         access: LangfuseAccess,
+        /// The period that is to be read, which decides between a server's two APIs.
+        window: Window,
         /// How long a request is retried before the server counts as down.
         retry_timeout: Duration,
     },
@@ -85,8 +88,9 @@ pub fn open(config: SourceConfig, rules: Rules) -> Result<Arc<dyn Source>> {
     Ok(match config {
         SourceConfig::Langfuse {
             access,
+            window,
             retry_timeout,
-        } => Arc::new(LangfuseSource::new(access, retry_timeout, rules)?),
+        } => Arc::new(LangfuseSource::new(access, retry_timeout, rules)?.for_window(window)),
         SourceConfig::File {
             input,
             zone,

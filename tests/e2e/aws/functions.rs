@@ -145,3 +145,25 @@ fn a_redrive_does_not_read_one_run_in_two_ways() {
     let reports = walker.night("again", json!({"date": DAY})).unwrap();
     assert_eq!(world.lines(&reports[0]).len(), 8 + 2);
 }
+
+#[test]
+fn scores_that_outlast_an_invocation_are_sent_by_the_next() {
+    let mut world = World::with_sessions(400);
+    world
+        .set("JUDGE_MODE", "session")
+        .set("PUBLISH_LANGFUSE_SCORES", "true");
+    world.langfuse.faults(|faults| faults.refuse_writes = true);
+    world.night("", 0);
+
+    world.langfuse.faults(|faults| {
+        faults.refuse_writes = false;
+        faults.delay = Duration::from_millis(500);
+    });
+    let mut walker = Walker::new(&mut world);
+    walker.time_limit = Duration::from_secs(12);
+    let reports = walker.night("night", json!({"date": DAY})).unwrap();
+    assert!(walker.was_repeated("AuditCompleted"));
+    assert_eq!(reports[0]["warning"], Value::Null);
+    assert_eq!(world.langfuse.scores().len(), 400 * 9);
+    assert_eq!(world.langfuse.written()[0].statuses, ["completed"]);
+}

@@ -162,8 +162,13 @@ fn ministack_command(program: &Path, scratch: &Path, port: u16) -> Command {
     command
 }
 
-/// Returns a function's Lambda package.
+/// Returns a function's Lambda package. `AF_LAMBDA_DIR` can name a folder that holds the real ones,
+/// as `cargo lambda build` leaves them.
 fn package(python: &Path, scratch: &Path, function: &str) -> Vec<u8> {
+    if let Ok(folder) = std::env::var("AF_LAMBDA_DIR") {
+        let path = project(&folder).join(function).join("bootstrap.zip");
+        return std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    }
     let path = scratch.join("package.zip");
     let status = Command::new(python)
         .args(["-c", PACKAGE_SCRIPT])

@@ -10,7 +10,9 @@ import sys
 
 import oracledb
 
-connection = oracledb.connect(user=os.environ["ADB_USER"], password=os.environ["ADB_PASSWORD"], dsn=os.environ["ADB_DSN"])
+connection = oracledb.connect(
+    user=os.environ["ADB_USER"], password=os.environ["ADB_PASSWORD"], dsn=os.environ["ADB_DSN"]
+)
 times = 0
 with connection, connection.cursor() as cursor:
     for table in sys.argv[1:]:

@@ -82,6 +82,23 @@ pub fn assert_finished(scenario: &Scenario, report: &Value) {
     assert_eq!(runs, [format!("COMPLETED {turns} {turns} {address}")]);
 }
 
+/// Asserts that Langfuse has the run's last audit trace, and each of its scores once.
+pub fn assert_langfuse_is_told(scenario: &Scenario, report: &Value) {
+    assert_eq!(report["error"], Value::Null);
+    let world = &scenario.world;
+    let mut audits = world.langfuse.written();
+    audits.retain(|audit| audit.output["output"]["file"] == report["output_file"]);
+    assert_eq!(audits.last().unwrap().output["status"], "completed");
+
+    let results = scenario.sql("SELECT RESULT_ID FROM @RESULT WHERE UNSCORED_REASON IS NULL");
+    let sends_scores = world.env.contains_key("PUBLISH_LANGFUSE_SCORES");
+    let scores_per_result = if sends_scores { 3 } else { 0 };
+    assert_eq!(
+        world.langfuse.scores().len(),
+        results.len() * scores_per_result
+    );
+}
+
 /// Lists each row's message id, with one score of its turn and one of its session, sorted.
 fn scores_in_file(file: &str) -> Vec<String> {
     let mut scores = Vec::new();

@@ -1,6 +1,8 @@
 //! Nights that go wrong at random. However they do, one clean rerun ends with the one right file.
 
 mod checks;
+mod langfuse_kind;
+mod missed_nights;
 mod process_fault;
 mod scenario;
 mod service_fault;
@@ -25,6 +27,8 @@ const DEFAULT_SEEDS: Range<u64> = 0..12;
 const SEEDS_AT_ONCE: usize = 12;
 /// The emulator is slow, so only one seed in this many has its ledger there.
 const ORACLE_EVERY: u64 = 4;
+/// One seed in this many also tries a history of missed nights.
+const MISSED_NIGHTS_EVERY: u64 = 4;
 /// A seed has this many runs with faults, unless one of them finishes the day.
 const MAX_FAULTY_RUNS: usize = 5;
 
@@ -122,6 +126,8 @@ impl Campaign {
     fn try_seed(&self, seed: u64, log: &mut Vec<String>) {
         let mut random = Rng::with_seed(seed);
         let mut scenario = Scenario::draw(&mut random, seed.is_multiple_of(ORACLE_EVERY));
+        log.push(format!("Langfuse is {:?}", scenario.langfuse));
+        self.count(&log[0]);
         let allow_long_hangs = self.allow_long_hangs && random.u8(..8) == 0;
         for _ in 0..MAX_FAULTY_RUNS {
             let faults = RunFaults::draw(&mut random, &scenario, allow_long_hangs);
@@ -144,6 +150,11 @@ impl Campaign {
         scenario.world.set("OUTAGE_SECONDS", "20");
         let clean = checked_run(&scenario, &mut random, &RunFaults::default(), log);
         checks::assert_finished(&scenario, &clean.json(0)[0]);
+        checks::assert_langfuse_is_told(&scenario, &clean.json(0)[0]);
+        if seed % MISSED_NIGHTS_EVERY == 1 {
+            missed_nights::try_history(&mut random, log);
+            self.count("histories of missed nights");
+        }
         self.count("seeds that ended well");
     }
 }

@@ -9,11 +9,13 @@ use std::time::Duration;
 use af_standins::days::{Shape, seeded_day};
 use af_standins::gcs::Gcs;
 use af_standins::llm::{Answer, Call};
+use af_standins::oracle::stock_descriptor;
 use af_standins::relay::Relay;
 use chrono::{TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::langfuse_kind::LangfuseKind;
 use super::service_fault::{Dependency, Injector, ServiceFault};
 use crate::deployment::{Oracle, start_gcs};
 use crate::world::*;
@@ -30,6 +32,7 @@ pub type PromptCounts = BTreeMap<String, usize>;
 
 pub struct Scenario {
     pub world: World,
+    pub langfuse: LangfuseKind,
     pub oracle: Option<Oracle>,
     gcs: Option<Gcs>,
     relays: BTreeMap<Dependency, Relay>,
@@ -50,10 +53,15 @@ pub struct PublishedFile {
 
 impl Scenario {
     pub fn draw(random: &mut Rng, on_oracle: bool) -> Self {
-        let mut world = draw_world(random);
+        let langfuse = random.choice(LangfuseKind::ALL).unwrap();
+        let mut world = draw_world(random, langfuse);
         world.set("DATA_DIR", "clean").set("OUTPUT_DIR", "clean");
         let clean_file = world.file(&world.night("", 0));
         let clean_prompts = asked_prompts(&world);
+        // Only the nights with faults send scores, so that any that are missing show.
+        if random.bool() {
+            world.set("PUBLISH_LANGFUSE_SCORES", "true");
+        }
         world.unset("DATA_DIR").unset("OUTPUT_DIR");
 
         world.llm.delay(Duration::from_millis(random.u64(..60)));
@@ -70,8 +78,14 @@ impl Scenario {
         world.run("init-db").exits(0);
         let gcs = draw_store(random, &mut world);
         let relays = start_relays(&mut world);
+        if let Some(relay) = relays.get(&Dependency::Ledger)
+            && random.bool()
+        {
+            world.set("ADB_DSN", &stock_descriptor(&relay.address, "tcp").unwrap());
+        }
         Self {
             world,
+            langfuse,
             oracle,
             gcs,
             relays,
@@ -89,7 +103,7 @@ impl Scenario {
     /// Estimates how many requests a service gets in a night.
     pub fn usual_requests(&self, dependency: Dependency) -> usize {
         match dependency {
-            Dependency::Langfuse => 12,
+            Dependency::Langfuse => 20,
             Dependency::Judge => self.clean_prompts.values().sum(),
             Dependency::Ledger => 250,
             Dependency::Store if self.world.env.contains_key("WORK_URL") => 20,
@@ -117,7 +131,7 @@ impl Scenario {
         let data_dir = format!("machine-{}", random.u32(..));
         self.world.set("DATA_DIR", &data_dir);
         let oracle = self.oracle.as_ref().unwrap();
-        let limit = (Utc::now() + MAX_LEASE).format("FROM_TZ(TIMESTAMP '%F %T%.6f', 'UTC')");
+        let limit = (Utc::now() + MAX_LEASE).format("FROM_TZ(TIMESTAMP '%F %T%.6f', '+00:00')");
         let too_long = oracle.query(&format!(
             "SELECT RUN_ID FROM @DAY WHERE LEASE_UNTIL > {limit}"
         ));
@@ -158,10 +172,16 @@ impl Scenario {
     }
 }
 
-fn draw_world(random: &mut Rng) -> World {
+fn draw_world(random: &mut Rng, server: LangfuseKind) -> World {
     let shape = random.choice([Shape::Generic, Shape::Compact]).unwrap();
     let day = seeded_day(random.u64(..), DAY, "billing", random.usize(3..8), shape);
-    let mut world = World::new(random.choice(VERSIONS).unwrap(), day);
+    let mut world = server.start(day);
+    if random.u8(..3) == 0 {
+        let max_scores = random.usize(16..40);
+        world
+            .langfuse
+            .faults(|faults| faults.max_scores = Some(max_scores));
+    }
     world.llm.script(|call| Some(verdict(call)));
     world.set("BATCH_SIZE", &random.usize(3..20).to_string());
     let mode = random.choice(["turn", "turn", "session"]).unwrap();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use af_standins::oracle::{NO_SESSION_FREE, is_connect_packet};
 use af_standins::relay::NetworkFault;
 use fastrand::Rng;
 
@@ -60,6 +61,7 @@ impl ServiceFault {
         let mut failing = vec![CLOSED, NetworkFault::TruncateReply, NetworkFault::DropReply];
         let mut slowing = vec![NetworkFault::Hang(up_to_millis(random, 1500))];
         if dependency == Dependency::Ledger {
+            failing.push(NO_SESSION_FREE);
             slowing.push(NetworkFault::Delay(up_to_millis(random, 1500)));
         } else {
             failing.extend([UNAVAILABLE, EMPTY_SUCCESS]);
@@ -124,6 +126,14 @@ impl Injector {
 
     /// Decides what goes wrong with the next request.
     pub fn fault_for(&mut self, request: &[u8]) -> Option<NetworkFault> {
+        match self.scheduled_fault(request)? {
+            // Only a new connection can be refused, so an open one is closed to bring that about.
+            NO_SESSION_FREE if !is_connect_packet(request) => Some(CLOSED),
+            fault => Some(fault),
+        }
+    }
+
+    fn scheduled_fault(&mut self, request: &[u8]) -> Option<NetworkFault> {
         let number = self.requests;
         self.requests += 1;
         match self.fault.as_ref()? {

@@ -87,15 +87,16 @@ fn an_upgrade_that_was_interrupted_goes_on() {
         return;
     };
     world.set("ADB_DSN", &relay.address);
-    let mut conversions = 0;
+    // A run has six tables, each with a statement and a commit, so this is within the third run.
+    const FATAL_REQUEST: usize = 28;
+    let mut requests = 0;
     relay.script(move |request| {
-        let is_conversion = String::from_utf8_lossy(request).contains("_RESULT SET CREATED_AT");
-        conversions += usize::from(is_conversion);
-        (is_conversion && conversions == 3).then_some(NetworkFault::DropReply)
+        let is_first = String::from_utf8_lossy(request).contains("_EVENT SET CREATED_AT");
+        requests += usize::from(is_first || requests > 0);
+        (requests == FATAL_REQUEST).then_some(NetworkFault::DropReply)
     });
-    let ran = world.run("init-db");
     assert_says(
-        &ran.exits(0).stderr,
+        &world.run("init-db").exits(0).stderr,
         &["times of 14 runs", "trying again", "times of 12 runs"],
     );
 

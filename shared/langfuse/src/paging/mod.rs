@@ -113,7 +113,7 @@ impl Langfuse {
         if let Some(token) = &cursor.token {
             parameters.push(("cursor", token.clone()));
         }
-        let page = self.http.list(route, &parameters).await?;
+        let page = self.page(route, query.detail, parameters).await?;
 
         let ignored_ids = page.items.iter().any(|item| !query.selects_trace(item));
         let unfiltered_total = page.total_items.filter(|_| ignored_ids);

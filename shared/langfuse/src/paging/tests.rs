@@ -124,7 +124,10 @@ async fn a_server_that_refuses_even_one_row_is_an_outage() {
     server.faults(|faults| faults.max_limit = Some(0));
     let fault = walk(&server.url(), List::Traces).await.err().unwrap();
     assert_eq!(fault.kind, FaultKind::Outage);
-    assert!(fault.message.contains("even the smallest query"), "{fault}");
+    assert!(
+        fault.message.contains("even the smallest request"),
+        "{fault}"
+    );
 }
 
 #[tokio::test]
@@ -136,7 +139,7 @@ async fn distinct_times_need_no_offset_and_one_request_for_each_page() {
 
     let requests = server.requests();
     assert!(requests.iter().all(|sent| sent.param("page").is_none()));
-    let version_probes = 1;
+    let version_probes = 2;
     assert_eq!(requests.len(), version_probes + 5);
 }
 

@@ -13,7 +13,7 @@ use af_model::run::{AuditStage, Failure, LEASE, Plan};
 use af_model::time::Time;
 use chrono::{NaiveDate, Utc};
 
-use super::run;
+use super::{run, run_row};
 use crate::Ledger;
 use crate::schema::{ID, Table};
 
@@ -75,7 +75,7 @@ impl Ledger {
 
     /// Returns each of the agent's days that has had a nightly run.
     pub async fn started_days(&self, agent_id: &str) -> Result<Vec<StartedDay>> {
-        let select = "SELECT d.RUN_DAY, d.FILE_NAME, r.AUDIT_STAGE
+        let select = "SELECT d.RUN_DAY, d.FILE_NAME, r.AUDIT_STAGE, r.SCORES_PENDING
             FROM @DAY d JOIN @RUN r ON r.RUN_ID = d.RUN_ID WHERE d.AGENT_ID = $agent_id";
         self.query(select, params![agent_id = agent_id], read_started_day)
             .await
@@ -172,10 +172,11 @@ fn take(connection: &mut Connection, claim: &DayClaim) -> af_db::Result<bool> {
 }
 
 fn read_started_day(row: &Row) -> af_db::Result<StartedDay> {
+    let has_audit_trace = row.parse_optional("AUDIT_STAGE")? == Some(AuditStage::Completed);
     Ok(StartedDay {
         day: row.parse("RUN_DAY")?,
         has_file: row.get::<Option<String>>("FILE_NAME")?.is_some(),
-        is_done: row.parse_optional("AUDIT_STAGE")? == Some(AuditStage::Completed),
+        is_done: has_audit_trace && !run_row::has_pending_scores(row)?,
     })
 }
 

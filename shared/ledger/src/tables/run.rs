@@ -7,8 +7,8 @@ use af_model::analysis::Summary;
 use af_model::fault::Result;
 use af_model::ids::{ResultId, RunId};
 use af_model::run::{
-    AuditStage, EventKind, Failure, ItemCounts, Plan, PublishedFile, Run, RunStatus, Sample,
-    StoredRun,
+    AuditStage, EventKind, Failure, ItemCounts, Plan, PublishedFile, RowCount, Run, RunStatus,
+    Sample, StoredRun,
 };
 use af_model::time::{Time, Window};
 use chrono::Utc;
@@ -48,6 +48,9 @@ pub static TABLE: Table = Table {
         ("UPLOADED_TO", Text(2000)),
         // The runner that has planned the run, until a step begins to work on it.
         ("QUEUED_BY", Text(512)),
+        ("SCORES_PENDING", Integer),
+        ("TRACES_AT_START", Integer),
+        ("OBSERVATIONS_AT_START", Integer),
         ("ERROR_MESSAGE", LongText),
         ("PLAN_JSON", LongText),
         ("COLLECTION_JSON", LongText),
@@ -248,6 +251,30 @@ impl Ledger {
         let update = "UPDATE @RUN SET SCORES_SENT_TO = $last WHERE RUN_ID = $run_id";
         self.execute(update, params![last = last, run_id = last.item.run()])
             .await
+    }
+
+    /// Records whether the run has scores that Langfuse is still to get.
+    pub async fn set_scores_pending(&self, run_id: &RunId, are_pending: bool) -> Result<()> {
+        let update = "UPDATE @RUN SET SCORES_PENDING = $are_pending WHERE RUN_ID = $run_id";
+        self.execute(update, params![are_pending = are_pending, run_id = run_id])
+            .await
+    }
+
+    /// Records how much Langfuse holds of the run's day, before that is indexed.
+    pub async fn set_rows_at_start(&self, run_id: &RunId, count: RowCount) -> Result<()> {
+        let update = "UPDATE @RUN
+            SET TRACES_AT_START = $traces, OBSERVATIONS_AT_START = $observations
+            WHERE RUN_ID = $run_id";
+        let (traces, observations) = match count {
+            RowCount::Traces(traces) => (Some(traces), None),
+            RowCount::Observations(observations) => (None, Some(observations)),
+        };
+        let params = params![
+            traces = traces,
+            observations = observations,
+            run_id = run_id
+        ];
+        self.execute(update, params).await
     }
 
     /// Sets or clears the warning of a finished run.

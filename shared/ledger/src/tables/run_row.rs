@@ -3,7 +3,8 @@
 use af_db::{Error, Result, Row};
 use af_model::analysis::Summary;
 use af_model::run::{
-    Audit, Failure, Finished, Phase, Plan, PublishedFile, Run, RunStatus, Sample, StoredRun,
+    Audit, Failure, Finished, Phase, Plan, PublishedFile, RowCount, Run, RunStatus, Sample,
+    StoredRun,
 };
 
 use super::run::read_counts;
@@ -37,8 +38,22 @@ fn read_ours(row: &Row, plan: Plan) -> Result<Run> {
             stage: row.parse_optional("AUDIT_STAGE")?,
             round: row.get("AUDIT_ROUND")?,
             scores_sent_to: row.parse_optional("SCORES_SENT_TO")?,
+            has_pending_scores: has_pending_scores(row)?,
+            rows_at_start: read_rows_at_start(row)?,
         },
     })
+}
+
+pub fn has_pending_scores(row: &Row) -> Result<bool> {
+    Ok(row.get::<Option<bool>>("SCORES_PENDING")? == Some(true))
+}
+
+fn read_rows_at_start(row: &Row) -> Result<Option<RowCount>> {
+    if let Some(traces) = row.get("TRACES_AT_START")? {
+        return Ok(Some(RowCount::Traces(traces)));
+    }
+    let observations: Option<u64> = row.get("OBSERVATIONS_AT_START")?;
+    Ok(observations.map(RowCount::Observations))
 }
 
 fn read_phase(row: &Row) -> Result<Phase> {

@@ -37,6 +37,7 @@ crate::spelled_enum! {
         Uploaded = "GCS_UPLOADED",
         LocalFileDeleted = "LOCAL_FILE_DELETED",
         ScoresPublished = "SCORES_PUBLISHED",
+        LateTraces = "LATE_TRACES",
         Failed = "FAILED",
     }
 }

@@ -20,7 +20,7 @@ pub struct UsedName {
 /// Returns the name that a day's file must have.
 ///
 /// A ledger that is new or was reset does not know what is published. So a file `at_destination`
-/// with the same date as `preferred` is taken for the day's own, unless it is known to be another's.
+/// with the same date as `preferred` is taken for the day's own, unless another day has used it.
 pub fn choose(preferred: &str, at_destination: &[String], used: &[UsedName]) -> String {
     let existing = at_destination
         .iter()

@@ -7,12 +7,14 @@ mod days;
 mod event;
 pub mod file_name;
 mod plan;
+mod row_count;
 mod state;
 mod stored;
 
 pub use days::{DayRuns, by_day};
 pub use event::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, AuditStage, EventKind};
 pub use plan::{Delivery, Plan, RunKind, SourceKind};
+pub use row_count::RowCount;
 pub use state::{
     Audit, Failure, Finished, ItemCounts, LEASE, Phase, PublishedFile, Run, RunStatus, Sample,
 };

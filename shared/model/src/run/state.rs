@@ -9,7 +9,7 @@
 use chrono::TimeDelta;
 use serde::Serialize;
 
-use super::{AuditStage, Plan};
+use super::{AuditStage, Plan, RowCount};
 use crate::analysis::Summary;
 use crate::collection::Collection;
 use crate::ids::{ResultId, RunId};
@@ -115,7 +115,7 @@ pub struct Finished {
     pub at: Time,
     /// The published file. A manual run has none.
     pub file: Option<PublishedFile>,
-    /// Why the audit trace or the scores have not reached Langfuse, if they have not.
+    /// Why the audit trace or the scores have not reached Langfuse, or that traces came late.
     pub warning: Option<String>,
 }
 
@@ -180,6 +180,10 @@ pub struct Audit {
     pub round: u64,
     /// The last result whose scores Langfuse has accepted.
     pub scores_sent_to: Option<ResultId>,
+    /// Whether there are scores that Langfuse is still to get.
+    pub has_pending_scores: bool,
+    /// How much Langfuse held of the day when the run began to index it.
+    pub rows_at_start: Option<RowCount>,
 }
 
 impl Run {
@@ -232,7 +236,7 @@ impl Run {
 
     /// Returns whether nothing is left to do, not even telling Langfuse.
     pub fn is_audited(&self) -> bool {
-        self.audit.stage == Some(AuditStage::Completed)
+        self.audit.stage == Some(AuditStage::Completed) && !self.audit.has_pending_scores
     }
 
     /// Returns the run's state in one word.

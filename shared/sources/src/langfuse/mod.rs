@@ -67,6 +67,12 @@ impl LangfuseSource {
         })
     }
 
+    /// Tells the source which period it is to read.
+    pub fn for_window(mut self, window: Window) -> Self {
+        self.client = self.client.for_window(window);
+        self
+    }
+
     async fn generic_turns(&self, traces: &[TraceRef], query: Query<'_>) -> Result<Vec<Turn>> {
         let positions: HashMap<_, _> = query.trace_ids.iter().zip(0_usize..).collect();
         // A trace that is not found stays as it is here, and is reported as gone.

@@ -31,6 +31,9 @@ struct LangfuseProgress {
     /// The number of rows that the finished passes missed.
     #[serde(default)]
     missed_rows: u64,
+    /// The API that the passes were made on. Format version 1 used the server's oldest.
+    #[serde(default)]
+    version: Option<Version>,
 }
 
 /// One walk through a list.
@@ -64,6 +67,12 @@ impl LangfuseSource {
     ) -> Result<ScanSummary> {
         let version = self.client.version().await?;
         let mut progress: LangfuseProgress = saved.load();
+        // Each version has its own passes, so one cannot go on from the other's position.
+        let oldest = self.client.oldest_version().await?;
+        if progress.version.unwrap_or(oldest) != version {
+            progress = LangfuseProgress::default();
+        }
+        progress.version = Some(version);
         while let Some(pass) = self.present_pass(plan, version, &progress) {
             let query = self.query(pass, plan.window);
             let cursor = &mut progress.cursor;
@@ -85,7 +94,7 @@ impl LangfuseSource {
         self.fetch_incomplete(plan.window, profile, index).await?;
         Ok(ScanSummary {
             profile,
-            trace_link: Some(self.client.trace_link()),
+            trace_link: Some(self.client.trace_link().await),
             missed_rows: progress.missed_rows,
         })
     }

@@ -26,6 +26,7 @@ fn access(server: &stand_in::Langfuse) -> LangfuseAccess {
 
 fn open(server: &stand_in::Langfuse) -> Arc<dyn Source> {
     testing::open(SourceConfig::Langfuse {
+        window: af_model::time::Window::ALL_TIME,
         access: access(server),
         retry_timeout: Duration::ZERO,
     })
@@ -193,7 +194,8 @@ async fn a_scan_that_the_first_release_saved_goes_on_from_its_cursor() {
     // The later traces would be in the index that was saved with it.
     let turns = finish_day(&*open(&server), progress, DayIndex::default()).await;
     assert_eq!(dialogue(&turns.unwrap()), ["q12 > ok", "q13 > ok"]);
-    assert_eq!(server.requests()[1].param("limit"), Some("6"));
+    // The first two requests are the probes of each version.
+    assert_eq!(server.requests()[2].param("limit"), Some("6"));
 }
 
 #[tokio::test]

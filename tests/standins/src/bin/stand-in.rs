@@ -95,6 +95,15 @@ struct FaultArgs {
     /// Refuse every trace that is written
     #[arg(long)]
     refuse_writes: bool,
+    /// On v4, do only what the newest SDK says that servers do
+    #[arg(long)]
+    newest_api: bool,
+    /// On v4, refuse the old lists with this status, such as Langfuse Cloud's 410
+    #[arg(long, value_name = "STATUS")]
+    old_routes_status: Option<u16>,
+    /// Time out on a request with more scores
+    #[arg(long, value_name = "N")]
+    max_scores: Option<usize>,
     /// On v4, list an older version of every row too
     #[arg(long)]
     duplicate_rows: bool,
@@ -204,8 +213,7 @@ impl FaultArgs {
             Some(folder) => Some((self.late_after, Data::from_dir(folder)?)),
             None => None,
         };
-        Ok(Faults {
-            no_ingestion: false,
+        let mut faults = Faults {
             count_overshoot: self.count_overshoot,
             ignore_filter: self.ignore_filter,
             max_window: self.max_window_secs.map(Duration::from_secs),
@@ -219,6 +227,13 @@ impl FaultArgs {
             duplicate_rows: self.duplicate_rows,
             delay: Duration::from_millis(self.delay_ms),
             late,
-        })
+            old_routes_status: self.old_routes_status,
+            max_scores: self.max_scores,
+            ..Faults::default()
+        };
+        if self.newest_api {
+            faults.follow_newest_api();
+        }
+        Ok(faults)
     }
 }

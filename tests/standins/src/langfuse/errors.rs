@@ -1,6 +1,6 @@
 //! Langfuse's refusals, and those of the proxy in front of it.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::http::Reply;
 
@@ -25,9 +25,29 @@ pub(super) fn unauthorized(message: &str) -> Reply {
     Reply::json(401, json!({"message": message}))
 }
 
+/// Adds the name that only the ingestion route gives to a refusal of the keys.
+pub(super) fn from_ingestion(refusal: Reply) -> Reply {
+    let mut body: Value = serde_json::from_slice(&refusal.body).unwrap_or_default();
+    if refusal.status == 401 {
+        body["error"] = "UnauthorizedError".into();
+    }
+    Reply::json(refusal.status, body)
+}
+
 pub(super) fn events_only() -> Reply {
     let message = "This endpoint is not available on deployments running in events_only mode.";
     Reply::json(404, json!({"message": message}))
+}
+
+/// Returns the refusal of an old list by a server that has retired it.
+pub(super) fn retired(status: u16) -> Reply {
+    let error = match status {
+        405 => return wrong_method(),
+        410 => "LEGACY_API_UNAVAILABLE_FOR_NEW_ORGANIZATION",
+        _ => "NotImplementedError",
+    };
+    let message = "Use GET /api/public/v2/observations.";
+    Reply::json(status, json!({"message": message, "error": error}))
 }
 
 pub(super) fn v2_turned_off() -> Reply {
@@ -75,5 +95,13 @@ pub(super) fn bad_gateway() -> Reply {
         502,
         "text/html",
         "<html><body>502 Bad Gateway</body></html>",
+    )
+}
+
+pub(super) fn gateway_timeout() -> Reply {
+    Reply::new(
+        504,
+        "text/html",
+        "<html><body>504 Gateway Timeout</body></html>",
     )
 }

@@ -13,7 +13,12 @@ use super::{Faults, errors, lists};
 use crate::http::Reply;
 use crate::values::{into_object, iso, millis, parse_stored, stable_hash, stored_text};
 
+/// Under this key, a row that came over OTLP holds the values that v4 serves as they were sent.
+pub(super) const AS_SENT: &str = "asSent";
+
 const MAX_LIMIT: usize = 1000;
+/// This stands for the end of a window that has none.
+const YEAR_3000_MS: i64 = 32_503_680_000_000;
 const METADATA_PREVIEW_CHARS: usize = 200;
 
 const ALWAYS_PRESENT: &str = "id traceId startTime endTime projectId parentObservationId type \
@@ -47,8 +52,12 @@ pub(super) fn observations(store: &Store, query: &Query, faults: &Faults) -> Res
     if query.one("parseIoAsJson")? == Some("true") {
         return Err(errors::invalid("parseIoAsJson", "No longer supported"));
     }
-    let fields = Fields::parse(query);
+    let fields = Fields::parse(query, faults);
     faults.check_cost(&selection, limit, 0)?;
+    if faults.empty_pages && cursor.is_none() {
+        let meta = json!({"cursor": Cursor::before_all(selection.window.end)});
+        return Ok(page_reply(Vec::new(), meta));
+    }
 
     if let Some(cursor) = &cursor {
         selection.window.end = selection.window.end.min(cursor.at + 1);
@@ -103,6 +112,13 @@ impl Cursor {
         STANDARD.encode(cursor.to_string())
     }
 
+    /// Returns a cursor that has passed no row of a window with this end.
+    fn before_all(end: i64) -> String {
+        let end = iso(end.min(YEAR_3000_MS));
+        let cursor = json!({"lastStartTimeTo": end, "lastTraceId": "", "lastId": ""});
+        STANDARD.encode(cursor.to_string())
+    }
+
     fn decode(text: &str) -> Result<Self, Reply> {
         Self::read(text).ok_or_else(|| errors::bad_request("Invalid cursor format"))
     }
@@ -126,10 +142,11 @@ impl Cursor {
 struct Fields {
     keys: Vec<&'static str>,
     whole_metadata: bool,
+    expanded_keys: Vec<String>,
 }
 
 impl Fields {
-    fn parse(query: &Query) -> Self {
+    fn parse(query: &Query, faults: &Faults) -> Self {
         let mut groups = query.list("fields");
         if groups.is_empty() {
             groups.push("basic".into());
@@ -138,10 +155,12 @@ impl Fields {
         for group in &groups {
             keys.extend(group_keys(group).split_whitespace());
         }
-        let whole_metadata = keys.contains(&"input") || !query.list("expandMetadata").is_empty();
+        let expanded_keys = query.list("expandMetadata");
+        let reads_whole_rows = keys.contains(&"input") || !expanded_keys.is_empty();
         Self {
             keys,
-            whole_metadata,
+            whole_metadata: reads_whole_rows && !faults.strict_metadata,
+            expanded_keys,
         }
     }
 
@@ -154,6 +173,11 @@ impl Fields {
     }
 
     fn value(&self, key: &str, v1: &Value, row: &Row, store: &Store) -> Value {
+        match v1[AS_SENT].get(key) {
+            Some(metadata) if key == "metadata" => return self.metadata(metadata.clone()),
+            Some(as_sent) => return as_sent.clone(),
+            None => {}
+        }
         match key {
             "name" | "statusMessage" | "version" | "model" => stored_text(&v1[key]).into(),
             "sessionId" | "userId" | "release" => column_text(row, key, store).into(),
@@ -187,15 +211,16 @@ impl Fields {
     fn metadata(&self, metadata: Value) -> Value {
         flatten(metadata)
             .into_iter()
-            .map(|(key, value)| (key, self.metadata_value(&value)))
+            .map(|(key, value)| (key.clone(), self.metadata_value(&key, &value)))
             .collect()
     }
 
     /// Cuts a value as text and parses it afterwards, so a cut list comes back as a broken string.
-    fn metadata_value(&self, value: &Value) -> Value {
+    fn metadata_value(&self, key: &str, value: &Value) -> Value {
+        let is_whole = self.whole_metadata || self.expanded_keys.iter().any(|named| named == key);
         let text = stored_text(value);
         match text.char_indices().nth(METADATA_PREVIEW_CHARS) {
-            Some((end, _)) if !self.whole_metadata => parse_stored(&text[..end]),
+            Some((end, _)) if !is_whole => parse_stored(&text[..end]),
             _ => parse_stored(&text),
         }
     }

@@ -29,8 +29,20 @@ pub struct Faults {
     pub down: bool,
     /// Ingestion answers 207 with only errors, and OTLP answers 400.
     pub refuse_writes: bool,
-    /// The batch route is gone, as Langfuse Cloud has announced.
+    /// The batch route is gone, as it is from the newest servers.
     pub no_ingestion: bool,
+    /// On v4, the old lists answer with this status and not with 404. Langfuse Cloud's is 410.
+    pub old_routes_status: Option<u16>,
+    /// `POST /scores` takes a list of scores, each with its time, as on the newest servers.
+    pub score_lists: bool,
+    /// On v4, a metadata value is whole only if `expandMetadata` names its key.
+    pub strict_metadata: bool,
+    /// On v4, a list's first page is empty and has a cursor, as the newest servers' may.
+    pub empty_pages: bool,
+    /// A request with more scores is stored so slowly that the proxy answers 504.
+    pub max_scores: Option<usize>,
+    /// A score is refused once the project has this many.
+    pub score_quota: Option<usize>,
     /// On v4, every row also appears with an earlier `updatedAt`.
     pub duplicate_rows: bool,
     /// The server waits this long before every answer.
@@ -40,6 +52,22 @@ pub struct Faults {
 }
 
 impl Faults {
+    /// Makes v4 do only what the newest SDK's generated client says that servers do.
+    pub fn follow_newest_api(&mut self) {
+        self.no_ingestion = true;
+        self.old_routes_status = Some(405);
+        self.score_lists = true;
+        self.strict_metadata = true;
+        self.empty_pages = true;
+    }
+
+    pub(super) fn check_score_count(&self, count: usize) -> Result<(), Reply> {
+        if exceeds(count, self.max_scores) {
+            return Err(errors::gateway_timeout());
+        }
+        Ok(())
+    }
+
     pub(super) fn check_read(&self, number: usize) -> Result<(), Reply> {
         let is_due = |every: Option<usize>| every.is_some_and(|every| number.is_multiple_of(every));
         if is_due(self.throttle_every) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::routes::Project;
 use super::writes::{Write, environment_name};
-use super::{Data, Version};
+use super::{Data, Version, scores};
 use crate::http::Reply;
 use crate::values::{iso, millis};
 
@@ -22,17 +22,18 @@ const TRACE_KEYS: [&str; 10] = [
     "tags",
 ];
 
-pub(super) fn ingest(project: &mut Project, body: &[u8]) -> Reply {
+pub(super) fn ingest(project: &mut Project, body: &[u8]) -> Result<Reply, Reply> {
     if body.len() > MAX_BODY_BYTES {
-        return Reply::new(413, "text/plain", "Body exceeded 4.5mb limit");
+        return Err(Reply::new(413, "text/plain", "Body exceeded 4.5mb limit"));
     }
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let Some(batch) = body["batch"].as_array() else {
-        return Reply::json(
+        return Err(Reply::json(
             400,
             json!({"message": "Invalid request data", "errors": ["batch: expected array"]}),
-        );
+        ));
     };
+    project.faults.check_score_count(batch.len())?;
     let mut successes = Vec::new();
     let mut errors = Vec::new();
     for event in batch {
@@ -44,7 +45,10 @@ pub(super) fn ingest(project: &mut Project, body: &[u8]) -> Reply {
             }
         }
     }
-    Reply::json(207, json!({"successes": successes, "errors": errors}))
+    Ok(Reply::json(
+        207,
+        json!({"successes": successes, "errors": errors}),
+    ))
 }
 
 struct Refusal {
@@ -74,7 +78,7 @@ fn accept(project: &mut Project, event: &Value) -> Result<(), Refusal> {
         .ok_or(invalid("body: expected object"))?;
     match (event["type"].as_str(), project.store.version) {
         (Some("sdk-log"), _) => return Ok(()),
-        (Some("score-create"), _) => return project.score(body, sent_at).map_err(invalid),
+        (Some("score-create"), _) => return scores::store(project, body, sent_at).map_err(invalid),
         (_, Version::V4) => {
             return Err(Refusal {
                 message: "Event type not accepted",

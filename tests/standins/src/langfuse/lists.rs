@@ -208,7 +208,9 @@ fn trace_json(row: &Row, groups: &[String], store: &Store) -> Value {
 pub(super) fn observation_json(row: &Row) -> Value {
     let given = row.json();
     let tokens = |key: &str| given["usageDetails"][key].as_u64().unwrap_or(0);
-    let input = tokens("input");
+    let kinds = into_object(given["usageDetails"].clone());
+    let of_input = kinds.keys().filter(|kind| kind.contains("input"));
+    let input: u64 = of_input.map(|kind| tokens(kind)).sum();
     let output = tokens("output");
     let total = tokens("total");
     let mut keys = into_object(json!({

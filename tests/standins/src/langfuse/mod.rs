@@ -8,9 +8,12 @@ mod faults;
 mod filter;
 mod ingestion;
 mod lists;
+mod metrics;
 mod otlp;
 mod query;
 mod routes;
+mod scores;
+mod span;
 mod store;
 mod table;
 #[cfg(test)]
@@ -20,12 +23,14 @@ mod writes;
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use axum::body::Bytes;
 pub use data::Data;
 pub use faults::Faults;
 pub use writes::WrittenTrace;
 
 use crate::http::{Incoming, Reply, Server, lock};
 use routes::Project;
+use store::Store;
 
 pub const PUBLIC_KEY: &str = "pk-lf-stand-in";
 pub const SECRET_KEY: &str = "sk-lf-stand-in";
@@ -47,6 +52,7 @@ pub struct Request {
     /// This is the whole path, such as `/api/public/traces`.
     pub path: String,
     pub query: Vec<(String, String)>,
+    pub body: Bytes,
     pub status: u16,
     /// This is the size of the response's body.
     pub bytes: usize,
@@ -94,6 +100,14 @@ impl Langfuse {
         lock(&self.project).store.add(data);
     }
 
+    /// Makes a v3 server answer v4's routes too, as one does while it migrates. They serve these
+    /// rows, which need not be all that it has.
+    pub fn migrate(&self, data: Data) {
+        let mut store = Store::new(Version::V4);
+        store.add(data);
+        lock(&self.project).migrated = Some(store);
+    }
+
     /// Changes the faults, and counts reads from zero again.
     pub fn faults(&self, change: impl FnOnce(&mut Faults)) {
         let mut project = lock(&self.project);
@@ -109,6 +123,7 @@ impl Langfuse {
         lock(&self.project).log = Some(Vec::new());
     }
 
+    /// Returns the stored scores, each with the `timestamp` that it is dated by.
     pub fn scores(&self) -> Vec<serde_json::Value> {
         lock(&self.project).scores.values().cloned().collect()
     }

@@ -12,10 +12,10 @@ use super::query::Query;
 use super::store::{PROJECT_ID, Store};
 use super::writes::Writes;
 use super::{
-    Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists, otlp,
+    Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists,
+    metrics, otlp, scores,
 };
 use crate::http::{Incoming, Reply};
-use crate::values::DAY_MS;
 
 const MAX_URL_BYTES: usize = 8 * 1024;
 
@@ -25,10 +25,13 @@ enum List {
     Observations,
     Sessions,
     Events,
+    Metrics,
 }
 
 pub(super) struct Project {
     pub store: Store,
+    /// A v3 server that is migrating also serves `/v2/observations`, from these rows.
+    pub migrated: Option<Store>,
     pub faults: Faults,
     pub writes: Writes,
     /// Scores are keyed by id, name and UTC date, which is how Langfuse tells them apart.
@@ -52,6 +55,7 @@ impl Project {
         store.add(data);
         Self {
             store,
+            migrated: None,
             faults: Faults::default(),
             writes: Writes::default(),
             scores: BTreeMap::new(),
@@ -79,6 +83,7 @@ impl Project {
                 method: incoming.method.to_string(),
                 path: incoming.uri.path().into(),
                 query,
+                body: incoming.body.clone(),
                 status: reply.status,
                 bytes: reply.body.len(),
             });
@@ -106,7 +111,8 @@ impl Project {
             Some("traces" | "observations" | "sessions")
         );
         if is_legacy && self.store.version == Version::V4 {
-            return Err(errors::events_only());
+            let status = self.faults.old_routes_status;
+            return Err(status.map_or_else(errors::events_only, errors::retired));
         }
         match path {
             "projects" => {
@@ -115,12 +121,12 @@ impl Project {
             }
             "scores" => {
                 admit(incoming, Method::POST)?;
-                Ok(self.post_score(&incoming.body))
+                scores::post(self, &incoming.body)
             }
             "ingestion" if self.faults.no_ingestion => Err(errors::no_route()),
             "ingestion" => {
-                admit(incoming, Method::POST)?;
-                Ok(ingestion::ingest(self, &incoming.body))
+                admit(incoming, Method::POST).map_err(errors::from_ingestion)?;
+                ingestion::ingest(self, &incoming.body)
             }
             "otel/v1/traces" => {
                 admit(incoming, Method::POST)?;
@@ -130,27 +136,9 @@ impl Project {
             "observations" => self.read(List::Observations, incoming, query),
             "sessions" => self.read(List::Sessions, incoming, query),
             "v2/observations" => self.read(List::Events, incoming, query),
+            "v2/metrics" => self.read(List::Metrics, incoming, query),
             _ => Err(errors::no_route()),
         }
-    }
-
-    fn post_score(&mut self, body: &[u8]) -> Reply {
-        let body = serde_json::from_slice(body).unwrap_or_default();
-        let stored = self.score(&body, chrono::Utc::now().timestamp_millis());
-        let status = if stored.is_ok() { 200 } else { 400 };
-        Reply::json(status, json!({"id": body["id"]}))
-    }
-
-    /// Stores a score that was sent at the epoch millisecond `at`.
-    pub fn score(&mut self, body: &Value, at: i64) -> Result<(), &'static str> {
-        if body["traceId"].is_string() == body["sessionId"].is_string()
-            || !body["value"].is_number()
-        {
-            return Err("a score needs a number, and one of traceId and sessionId");
-        }
-        let key = format!("{} {} {}", body["id"], body["name"], at.div_euclid(DAY_MS));
-        self.scores.insert(key, body.clone());
-        Ok(())
     }
 
     fn health(&self) -> Reply {
@@ -181,8 +169,15 @@ impl Project {
             List::Traces => lists::traces(&self.store, &query, &self.faults),
             List::Observations => lists::observations(&self.store, &query, &self.faults),
             List::Sessions => lists::sessions(&self.store, &query),
-            List::Events if self.store.version == Version::V3 => Err(errors::v2_turned_off()),
-            List::Events => events::observations(&self.store, &query, &self.faults),
+            List::Events => events::observations(self.v4_store()?, &query, &self.faults),
+            List::Metrics => metrics::count(self.v4_store()?, &query),
+        }
+    }
+
+    fn v4_store(&self) -> Result<&Store, Reply> {
+        match self.store.version {
+            Version::V3 => self.migrated.as_ref().ok_or_else(errors::v2_turned_off),
+            Version::V4 => Ok(&self.store),
         }
     }
 }

@@ -78,7 +78,7 @@ fn summarise(id: &str, writes: &[Write]) -> WrittenTrace {
 }
 
 fn merge(id: &str, writes: &[Write]) -> Value {
-    let mut trace = json!({"id": id});
+    let mut trace = json!({"id": id, "name": "", "tags": [], "public": false});
     for (key, value) in writes
         .iter()
         .flat_map(|write| into_object(write.trace.clone()))
