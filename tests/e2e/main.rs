@@ -19,8 +19,10 @@ mod files;
 mod framework;
 mod judge;
 mod langfuse;
+mod langfuse_servers;
 #[cfg(unix)]
 mod limits;
+mod missed_days;
 mod monitor;
 mod nightly;
 mod numbers;

@@ -9,7 +9,7 @@ use af_model::ids::RunId;
 use af_model::run::{Plan, Run, RunKind, RunStatus, SourceKind};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 use af_step::{Context, Result};
-use chrono::Utc;
+use chrono::{NaiveDate, Utc};
 
 /// Returns the settings that say how a trace is read, for an agent with this profile of its own.
 pub fn rules_of(settings: &Settings, own_profile: Option<&str>) -> Result<Rules> {
@@ -22,6 +22,7 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
     let config = match plan.source {
         SourceKind::Langfuse => SourceConfig::Langfuse {
             access: settings.langfuse_of(plan)?,
+            window: plan.window,
             retry_timeout: settings.retry_timeout,
         },
         SourceKind::File => SourceConfig::File {
@@ -46,12 +47,13 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
 /// Which runs can share an open source.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SourceKey {
-    /// An agent's runs of one kind share its connections, and what has been learnt of its server.
+    /// A day's runs of one kind share their connections, and what has been learnt of the server.
     Agent {
         source: SourceKind,
         kind: RunKind,
         agent_id: String,
         own_profile: Option<String>,
+        day: NaiveDate,
     },
     /// A file source holds one run's window in a temporary file.
     Run(RunId),
@@ -66,6 +68,7 @@ impl SourceKey {
                 kind: run.plan.kind,
                 agent_id: run.plan.agent_id.clone(),
                 own_profile: run.plan.own_profile.clone(),
+                day: run.plan.day,
             },
         }
     }

@@ -8,6 +8,6 @@ pub mod item;
 pub mod metric;
 pub mod result;
 pub mod run;
-mod run_row;
+pub mod run_row;
 mod sample;
 pub mod spend;

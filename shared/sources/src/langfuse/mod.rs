@@ -66,6 +66,12 @@ impl LangfuseSource {
         })
     }
 
+    /// Tells the source which period it is to read.
+    pub fn for_window(mut self, window: Window) -> Self {
+        self.client = self.client.for_window(window);
+        self
+    }
+
     async fn generic_records<'a>(&self, traces: &[&'a TraceRef]) -> Result<Records<'a>> {
         let trace_ids: Vec<_> = traces.iter().map(|trace| trace.trace_id.clone()).collect();
         let query = query_for(&trace_ids, traces.iter().map(|trace| trace.at));
