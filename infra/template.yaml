@@ -397,7 +397,7 @@ Resources:
   SettleFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Ends the night, and redrives its failed agents
+      Description: Ends the night, redrives its failed agents, and purges old text
       CodeUri: ../target/lambda/settle/bootstrap.zip
       MemorySize: 256
       Environment:
@@ -419,6 +419,9 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: [!Ref LedgerSecret]
+              - Effect: Allow
+                Action: [s3:ListBucket, s3:DeleteObject]
+                Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
               - Effect: Allow
                 Action: states:DescribeExecution
                 Resource: !Sub arn:aws:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-run:*

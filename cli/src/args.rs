@@ -76,12 +76,8 @@ pub enum Command {
     Init,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-    /// Remove old conversation text and rationales from the ledger, and keep the scores
-    Purge {
-        /// Days since the judged period ended, as 90 or 90d
-        #[arg(long, value_name = "DAYS", value_parser = parse_days)]
-        older_than: u16,
-    },
+    /// Remove conversation text and rationales, by age or by session, and keep the scores
+    Purge(PurgeArgs),
     /// Create the ledger's tables, or add what they lack
     InitDb,
     /// Delete every run and result, and create the tables again
@@ -90,6 +86,17 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+}
+
+#[derive(Debug, clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct PurgeArgs {
+    /// Days since the judged period ended, as 90 or 90d
+    #[arg(long, value_name = "DAYS", value_parser = parse_days)]
+    pub older_than: Option<u16>,
+    /// A session's id, in the source or in the file; repeat it for more sessions
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub session: Vec<String>,
 }
 
 #[derive(Debug, clap::Args)]

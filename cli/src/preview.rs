@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_config::Settings;
 use af_model::collection::{Collection, DayIndex, IndexedDay, SamplingRule, Share};
-use af_model::conversation::{TraceRef, Turn, prepare};
+use af_model::conversation::{PrepareOptions, TraceRef, Turn, prepare};
 use af_model::judging::{JudgeCall, PromptTemplates, plan_calls};
 use af_model::run::Plan;
 use af_sources::{ScanProgress, Source};
@@ -14,7 +14,7 @@ use af_step::{FaultKind, Result};
 pub struct Preview<'a> {
     plan: &'a Plan,
     source: Arc<dyn Source>,
-    mask_pii: bool,
+    prepare_options: PrepareOptions<'a>,
     /// What the day held.
     pub collection: Collection,
     /// The agent's turns.
@@ -24,7 +24,7 @@ pub struct Preview<'a> {
 }
 
 impl<'a> Preview<'a> {
-    pub async fn index(settings: &Settings, plan: &'a Plan) -> Result<Self> {
+    pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<Self> {
         let source = af_collect::open_source(settings, plan)?;
         let mut index = DayIndex::default();
         let scan = source
@@ -35,7 +35,9 @@ impl<'a> Preview<'a> {
         Ok(Self {
             plan,
             source,
-            mask_pii: settings.mask_pii,
+            prepare_options: PrepareOptions {
+                masking: settings.masking()?,
+            },
             collection,
             turns,
             turns_without_session,
@@ -64,7 +66,7 @@ impl<'a> Preview<'a> {
             .source
             .read(self.plan, self.collection.profile, &traces)
             .await?;
-        prepare(&mut turns, self.mask_pii);
+        prepare(&mut turns, self.prepare_options);
         Ok(turns)
     }
 }

@@ -1,16 +1,18 @@
 //! `init-db`, `reset-db` and `purge`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use af_config::{Database, Settings};
 use af_db::DbOptions;
 use af_ledger::Ledger;
-use af_step::{FaultKind, Result, open_handoff};
-use chrono::{Days, Utc};
+use af_model::mask::shown_id;
+use af_step::{FaultKind, Purger, Result, open_handoff};
 use serde_json::json;
 
 use super::open_ledger;
-use crate::output::Output;
+use crate::args::PurgeArgs;
+use crate::output::{Output, lines};
 
 pub async fn init(settings: &Settings, output: &Output) -> Result<()> {
     Ledger::new(DbOptions::from_settings(settings)?)
@@ -31,21 +33,43 @@ pub async fn reset(settings: &Settings, is_confirmed: bool, output: &Output) -> 
     Ok(())
 }
 
-pub async fn purge(settings: &Settings, older_than_days: u16, output: &Output) -> Result<()> {
-    let ledger = open_ledger(settings).await?;
-    let handoff = open_handoff(settings)?;
-    let cutoff = Utc::now() - Days::new(older_than_days.into());
-    let runs = ledger.purge(cutoff).await?;
-    for run_id in &runs {
-        if let Err(fault) = handoff.delete_run(run_id).await {
-            tracing::warn!("the handoff of run {run_id} was not deleted: {fault}");
-        }
-    }
+pub async fn purge(settings: &Settings, args: PurgeArgs, output: &Output) -> Result<()> {
+    let purger = Purger {
+        ledger: &open_ledger(settings).await?,
+        handoff: &open_handoff(settings)?,
+    };
+    let Some(days) = args.older_than else {
+        return purge_sessions(&purger, &args.session, output).await;
+    };
+    let runs = purger.purge_older_than(days).await?;
     output.result(&json!({"purged_runs": runs}), || {
         format!(
             "Removed the text of {} runs. Their scores are kept.",
             runs.len()
         )
+    });
+    Ok(())
+}
+
+async fn purge_sessions(purger: &Purger<'_>, ids: &[String], output: &Output) -> Result<()> {
+    let found = purger.purge_sessions(ids).await?;
+    let runs: Vec<_> = found.runs.iter().map(|run| &run.run_id).collect();
+    let sessions: BTreeSet<_> = found.runs.iter().flat_map(|run| &run.session_ids).collect();
+    let unknown: Vec<_> = found.unknown_ids.iter().map(|id| shown_id(id)).collect();
+    let result = json!({"purged_sessions": sessions.len(), "runs": runs, "not_found": unknown});
+    output.result(&result, || {
+        let mut text = vec![format!(
+            "Removed the text of {} sessions from {} runs. Their scores are kept.",
+            sessions.len(),
+            runs.len()
+        )];
+        for id in &unknown {
+            text.push(format!(
+                "No run holds the session {id}. It was never sampled, or its id is spelled \
+                 otherwise in the source."
+            ));
+        }
+        lines(text)
     });
     Ok(())
 }

@@ -36,8 +36,9 @@ const JUDGE_FILES: [ConfigFile; 4] = [
     ConfigFile::METRICS,
 ];
 /// It always uses the built-in copies of these files.
-const OTHER_FILES: [ConfigFile; 3] = [
+const OTHER_FILES: [ConfigFile; 4] = [
     ConfigFile::STORAGE,
+    ConfigFile::MASKING,
     ConfigFile::IDENTITY,
     ConfigFile::TRACE_PROFILES,
 ];

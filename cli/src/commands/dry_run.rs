@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use af_config::Settings;
 use af_model::collection::Collection;
 use af_model::judging::{Spend, Usage, estimate_tokens};
+use af_model::mask::shown_id;
 use af_model::run::Plan;
 use af_plan::Request;
 use af_step::Result;
@@ -57,7 +58,7 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     let sampled_turns = sample.iter().map(|session| session.len()).sum();
     let sessions: Vec<_> = sample
         .iter()
-        .map(|session| session[0].session_id.clone())
+        .map(|session| shown_id(&session[0].session_id))
         .collect();
 
     let read = preview

@@ -107,7 +107,11 @@ fn write_sheet(
     conversations: &[Conversation],
     score_columns: &[String],
 ) -> io::Result<()> {
-    let mut file = File::create_new(path)?;
+    let mut options = File::options();
+    // The sheet holds conversations, so only this user may read it.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.write(true).create_new(true).open(path)?;
     // Without a byte-order mark, Excel garbles accents.
     file.write_all("\u{feff}".as_bytes())?;
     let mut sheet = csv::WriterBuilder::new()

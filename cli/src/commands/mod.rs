@@ -54,7 +54,7 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Monitor { host, port } => monitor::run(&settings()?, &host, port, output).await?,
         Command::Init => init::run(output)?,
         Command::Completions { shell } => print_completions(shell, output),
-        Command::Purge { older_than } => database::purge(&settings()?, older_than, output).await?,
+        Command::Purge(args) => database::purge(&settings()?, args, output).await?,
         Command::InitDb => database::init(&settings()?, output).await?,
         Command::ResetDb { yes } => database::reset(&settings()?, yes, output).await?,
     }

@@ -48,6 +48,7 @@ impl ConfigReport {
         report.check(settings.rubrics());
         report.check(settings.identity());
         report.check(settings.trace_profiles());
+        report.check(settings.masking());
         report.add_agents(settings);
         report.errors.dedup();
         report

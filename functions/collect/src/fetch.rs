@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use af_model::conversation::{Turn, prepare};
+use af_model::conversation::{PrepareOptions, Turn, prepare};
 use af_model::ids::BatchId;
 use af_model::run::{EventKind, Run};
 use af_step::{Context, Result, StepStatus};
@@ -31,7 +31,8 @@ impl Collect {
             return Ok(StepStatus::MORE);
         };
         let mut reserved = reserved?;
-        prepare(&mut reserved.turns, context.settings.mask_pii);
+        let masking = context.settings.masking()?;
+        prepare(&mut reserved.turns, PrepareOptions { masking });
         let turns: Arc<[Turn]> = std::mem::take(&mut reserved.turns).into();
 
         // Two overlapping fetches can read different turns. The handoff is a cache of the ledger,

@@ -64,8 +64,9 @@ impl Collect {
         match &run.plan.reading_rules {
             Some(planned) if *planned != self.reading_rules_digest => Err(FaultKind::StartAnew
                 .because(
-                    "trace_profiles.yaml, identity.yaml or MASK_PII has changed since this run was \
-                     planned. Run the day again, so that all its turns are read in one way",
+                    "trace_profiles.yaml, identity.yaml, masking.yaml or MASK_PII has changed since \
+                     this run was planned. Run the day again, so that all its turns are read in \
+                     one way",
                 )),
             _ => Ok(()),
         }

@@ -1,4 +1,5 @@
-//! The `settle` step ends a night: it releases the night's days, and reports how each run stands.
+//! The `settle` step ends a night: it releases the night's days, reports how each run stands, and
+//! purges old text.
 
 #![warn(missing_docs)]
 
@@ -13,6 +14,10 @@ pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
     for run_ref in runs {
         reports.push(settle(context, run_ref).await?);
     }
+    // Tonight's unfinished runs need their text to be resumed, however old their days are.
+    let unfinished = reports.iter().filter(|report| !report.is_finished());
+    let unfinished: Vec<_> = unfinished.map(|report| report.run_id.clone()).collect();
+    context.purge_expired_text(&unfinished).await;
     Ok(reports)
 }
 

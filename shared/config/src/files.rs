@@ -70,8 +70,10 @@ impl ConfigFile {
     pub const METRICS: Self = built_in!("METRICS_CONFIG_PATH", "judge/metrics.yaml");
     /// Where a trace keeps each fact.
     pub const TRACE_PROFILES: Self = built_in!("TRACE_PROFILES_PATH", "trace_profiles.yaml");
+    /// A team's own masking rules.
+    pub const MASKING: Self = built_in!("MASKING_CONFIG_PATH", "masking.yaml");
     /// Every configuration file.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::AGENTS,
         Self::CREDENTIALS,
         Self::STORAGE,
@@ -81,6 +83,7 @@ impl ConfigFile {
         Self::SESSION_PROMPT,
         Self::METRICS,
         Self::TRACE_PROFILES,
+        Self::MASKING,
     ];
 
     /// Returns where the file's values come from: a path, or the built-in copy. Returns `None` if

@@ -22,6 +22,7 @@ mod error;
 mod files;
 mod identity;
 mod judge;
+mod masking;
 mod monitor;
 mod parse;
 mod raw;

@@ -9,6 +9,7 @@ use af_model::judging::{JudgeOptions, Rubrics};
 use chrono_tz::{TZ_VARIANTS, Tz};
 
 use crate::files::Cached;
+use crate::masking::OwnMasking;
 use crate::parse::{self, Parsed};
 use crate::rubrics::OwnMetric;
 use crate::yaml::Document;
@@ -40,6 +41,8 @@ pub struct Settings {
     pub max_unscored_ratio: f64,
     /// Whether personal data is masked.
     pub mask_pii: bool,
+    /// The number of days after which each night purges a run's text, if any.
+    pub retain_text_days: Option<u16>,
     /// How long a service that is down is retried before the run fails.
     pub retry_timeout: Duration,
     /// The layout of the file.
@@ -67,6 +70,7 @@ pub(crate) struct ParsedFiles {
     pub credentials: Cached<Option<Document>>,
     pub storage: Cached<Document>,
     pub identity: Cached<Vec<IdentityKey>>,
+    pub masking: Cached<Option<OwnMasking>>,
     pub llm_profiles: Cached<Document>,
     pub rubrics: Cached<Rubrics>,
     pub own_metrics: Cached<Vec<OwnMetric>>,
@@ -86,6 +90,7 @@ impl Settings {
             judge_options: judge_options(&variables)?,
             max_unscored_ratio: variables.required("MAX_UNSCORED_RATIO", parse::fraction)?,
             mask_pii: variables.required("MASK_PII", parse::flag)?,
+            retain_text_days: variables.optional("RETAIN_TEXT_DAYS", parse::integer(0..=36_500))?,
             retry_timeout: variables.required("OUTAGE_SECONDS", parse::seconds(0.0..=86_400.0))?,
             layout: variables.required("EXPORT_LAYOUT", str::parse)?,
             trial_prefix: variables.required("TRIAL_PREFIX", parse::folder)?,

@@ -149,7 +149,7 @@ impl Connection {
     /// Removes deleted text from the database's own files, where the database allows that.
     pub fn erase_deleted(&mut self) -> Result<()> {
         for sql in self.dialect().erase_deleted {
-            self.writer()?.query(sql, &[], &mut |_| Ok(()))?;
+            self.writer()?.query(sql, &[], &mut check_not_busy)?;
         }
         Ok(())
     }
@@ -175,4 +175,13 @@ impl Connection {
             .insert(template.to_owned(), Arc::clone(&statement));
         statement
     }
+}
+
+/// SQLite does not fail a checkpoint that a reader holds up. It says so in the row that it returns.
+fn check_not_busy(checkpoint: &Row) -> Result<()> {
+    if checkpoint.get("busy")? {
+        let problem = "another program is reading it, so deleted text is still in its log file";
+        return Err(Error::Unavailable(problem.to_owned()));
+    }
+    Ok(())
 }

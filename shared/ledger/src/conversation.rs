@@ -4,6 +4,7 @@ use af_db::{Connection, Row, params};
 use af_model::conversation::{Level, Turn};
 use af_model::fault::Result;
 use af_model::ids::ItemId;
+use af_model::mask::shown_id;
 
 use crate::columns::range_params;
 use crate::results_page::{self, select_results};
@@ -13,7 +14,7 @@ use crate::{Ledger, StoredResult};
 /// A session with its verdicts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conversation {
-    /// The session's id, as the source spells it.
+    /// The session's id, with any personal value in it [masked](shown_id).
     pub session_id: String,
     /// The turns, in order.
     pub turns: Vec<JudgedTurn>,
@@ -79,7 +80,7 @@ fn read(connection: &mut Connection, item_id: &ItemId) -> af_db::Result<Option<C
     let session = connection.one(find_session, params![item_id = item_id], |row| {
         Ok((
             row.parse::<ItemId>("FIRST_ITEM_ID")?,
-            row.get("SESSION_ID")?,
+            shown_id(row.text_or_empty("SESSION_ID")?),
         ))
     })?;
     let Some((first, session_id)) = session else {

@@ -18,6 +18,7 @@ use af_config::Database;
 use af_db::{Db, DbOptions, Params};
 use af_model::fault::{FaultKind, Result};
 pub use conversation::{Conversation, JudgedTurn};
+pub use purge::{FoundSessions, SessionsOfRun};
 pub use results_page::{AnyId, ResultFilter, StoredResult};
 pub use schema::SchemaState;
 pub use tables::day::{DayClaim, DayRecord};

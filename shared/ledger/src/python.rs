@@ -7,7 +7,7 @@ use af_db::{Connection, Row, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::RunId;
-use af_model::mask::Masker;
+use af_model::mask::{Masker, shown_id};
 use af_model::run::claim::PythonUpload;
 use af_model::run::{ItemCounts, Plan, PythonRun, StoredRun};
 use af_model::time::Window;
@@ -15,8 +15,8 @@ use chrono::TimeDelta;
 use serde_json::Value as Json;
 
 use crate::columns::scores;
-use crate::results_page::select_results;
-use crate::tables::result;
+use crate::results_page::{read_shown_id, select_results};
+use crate::tables::event;
 use crate::{AnyId, Event, Ledger, StoredResult};
 
 /// Its driver drops a time's zone, so its midnight can be this far from ours.
@@ -89,6 +89,7 @@ pub fn read_event(row: &Row) -> af_db::Result<Event> {
     let message = masker.mask(row.text_or_empty("MESSAGE")?);
     // Python writes NaN into JSON, which no other parser takes. Such details are left out.
     let mut details = serde_json::from_str(row.text_or_empty("DETAILS_JSON")?).unwrap_or_default();
+    event::hide_ids(&mut details);
     mask_json(&mut details, &mut masker);
     Ok(Event {
         stage: row.get("STAGE")?,
@@ -98,19 +99,30 @@ pub fn read_event(row: &Row) -> af_db::Result<Event> {
     })
 }
 
-/// Removes the conversation text that only the Python evaluator stores for a run.
-pub fn purge(connection: &mut Connection, run_id: &RunId) -> af_db::Result<()> {
-    let run = params![run_id = run_id];
-    let error = "UPDATE @RUN SET ERROR_MESSAGE = NULL WHERE RUN_ID = $run_id AND ABANDONED IS NULL";
-    connection.execute(error, &run)?;
-    let columns = connection.columns_of(result::TABLE.name)?;
-    if columns.iter().any(|column| column == "REASONING") {
-        connection.execute(
-            "UPDATE @RESULT SET REASONING = NULL WHERE RUN_ID = $run_id",
-            &run,
-        )?;
-    }
+/// Removes a run's error if the run is the Python evaluator's, whose errors quote conversations.
+pub fn clear_error(connection: &mut Connection, run_id: &RunId) -> af_db::Result<()> {
+    let update =
+        "UPDATE @RUN SET ERROR_MESSAGE = NULL WHERE RUN_ID = $run_id AND ABANDONED IS NULL";
+    connection.execute(update, params![run_id = run_id])?;
     Ok(())
+}
+
+/// Returns the source's id of each of that program's sessions that has this id in the file.
+///
+/// It keeps the file's id only inside the item's JSON. The Agent Framework's own id ends with it.
+pub fn source_ids(connection: &mut Connection, file_id: &str) -> af_db::Result<Vec<String>> {
+    let select = "SELECT DISTINCT SESSION_ID FROM @ITEM
+        WHERE RUN_ID IN (SELECT RUN_ID FROM @RUN WHERE ABANDONED IS NULL) AND SESSION_ID IS NOT NULL
+            AND (SESSION_ID LIKE $ending ESCAPE '!' OR RAW_JSON LIKE $member ESCAPE '!')";
+    let literal = file_id
+        .replace('!', "!!")
+        .replace('%', "!%")
+        .replace('_', "!_");
+    let params = params![
+        ending = format!("%:{literal}"),
+        member = format!("%\"session!_key\": \"{literal}\"%"),
+    ];
+    connection.all(select, params, |row| row.get("SESSION_ID"))
 }
 
 /// That program records a file's name only in the text of an event.
@@ -136,8 +148,8 @@ fn read_result(row: &Row) -> af_db::Result<StoredResult> {
         result_id: AnyId::Python(result_id),
         item_id: AnyId::Python(row.text_or_empty("ITEM_ID")?.to_owned()),
         level: row.parse("JUDGE_TYPE")?,
-        trace_id: row.get("TRACE_ID")?,
-        session_id: row.text_or_empty("SESSION_ID")?.to_owned(),
+        trace_id: read_shown_id(row, "TRACE_ID")?,
+        session_id: shown_id(row.text_or_empty("SESSION_ID")?),
         dimensions: DimensionValues::default(),
         unscored_reason: None,
         model: None,

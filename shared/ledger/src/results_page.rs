@@ -7,6 +7,7 @@ use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::{ItemId, ResultId};
 use af_model::judging::{JudgeMode, Scores, Unscored};
+use af_model::mask::shown_id;
 use af_model::run::StoredRun;
 use serde::{Serialize, Serializer};
 
@@ -62,7 +63,7 @@ pub struct StoredResult {
     pub level: Level,
     /// The turn's trace. A session's verdict has none.
     pub trace_id: Option<String>,
-    /// The session's id, as the source spells it.
+    /// The session's id, with any personal value in it [masked](shown_id), as in the trace's.
     pub session_id: String,
     /// The dimensions of the turn or the session.
     #[serde(flatten)]
@@ -143,6 +144,10 @@ pub fn select_results() -> String {
     )
 }
 
+pub fn read_shown_id(row: &Row, column: &str) -> af_db::Result<Option<String>> {
+    Ok(row.get::<Option<String>>(column)?.map(|id| shown_id(&id)))
+}
+
 pub fn read(row: &Row) -> af_db::Result<StoredResult> {
     let id: ResultId = row.parse("RESULT_ID")?;
     Ok(StoredResult {
@@ -150,8 +155,8 @@ pub fn read(row: &Row) -> af_db::Result<StoredResult> {
         item_id: AnyId::Ours(id.item.clone()),
         level: id.level,
         result_id: AnyId::Ours(id),
-        trace_id: row.get("TRACE_ID")?,
-        session_id: row.get("SESSION_ID")?,
+        trace_id: read_shown_id(row, "TRACE_ID")?,
+        session_id: shown_id(row.text_or_empty("SESSION_ID")?),
         dimensions: dimensions::read(row)?,
         unscored_reason: row.parse_optional("UNSCORED_REASON")?,
         model: row.get("JUDGE_MODEL")?,

@@ -136,10 +136,11 @@ impl Ledger {
         self.db.call(create).await
     }
 
-    /// Drops every table, with its rows, and creates it again.
+    /// Drops every table, erases its rows from SQLite's files, and creates it again.
     pub async fn reset_schema(&self) -> Result<()> {
         self.db.call(drop_all).await?;
-        self.create_schema().await
+        self.create_schema().await?;
+        self.erase_deleted().await
     }
 }
 

@@ -10,6 +10,7 @@ pub mod lambda;
 mod lease;
 mod memory;
 mod process_lock;
+mod purge;
 
 use std::sync::OnceLock;
 
@@ -23,6 +24,7 @@ use af_model::run::{Run, StoredRun};
 use af_store::create_private_dir;
 pub use memory::{MemoryBudget, Reserved};
 pub use process_lock::{ProcessLock, ProcessLocks};
+pub use purge::Purger;
 use serde::{Deserialize, Serialize};
 
 /// What a process's steps share. It is made once.
@@ -123,7 +125,7 @@ pub fn reading_rules(settings: &Settings) -> Result<String> {
         settings.identity()?,
         settings.mask_pii
     ]);
-    Ok(rules.to_string())
+    Ok(rules.to_string() + &settings.own_masking_rules()?.join("\n"))
 }
 
 /// Returns the digest of [`reading_rules`] that a plan holds.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use af_config::{Location, Settings, Variables};
 use af_model::collection::{DayIndex, TraceProfile};
-use af_model::conversation::{TraceRef, Turn, prepare};
+use af_model::conversation::{PrepareOptions, TraceRef, Turn, prepare};
 use af_model::fault::FaultKind;
 use af_model::judging::{
     JudgeMode, JudgeOptions, PromptKind, PromptScope, PromptTemplates, plan_calls, reply,
@@ -100,7 +100,8 @@ pub fn trace(bytes: &[u8]) {
 
     for profile in [TraceProfile::Generic, TraceProfile::AgentFramework] {
         let mut turns = runtime.block_on(read_as_one_session(&*source, profile));
-        prepare(&mut turns, true);
+        let masking = SETTINGS.masking().unwrap();
+        prepare(&mut turns, PrepareOptions { masking });
         for call in plan_calls(&turns, JUDGE_OPTIONS) {
             check_tags(&call.scope.transcript(JUDGE_OPTIONS.char_budget).text);
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use af_config::{Settings, Variables};
 use af_judge::{Judge, MAX_OPEN_PROMPTS};
 use af_llm::{Caller, Halt};
-use af_model::conversation::{Level, Turn, prepare};
+use af_model::conversation::{Level, PrepareOptions, Turn, prepare};
 use af_model::judging::metric::HALLUCINATION;
 use af_model::judging::{Outcome, Scores, Spend, VerdictKey, plan_calls};
 use af_model::stats::agreement::{Agreement, Pair, word_overlap_baseline};
@@ -64,7 +64,8 @@ pub async fn run(
     let max_sessions = args.limit.map_or(usize::MAX, Into::into);
     let mut data = labelled::read(text, &settings.rubrics()?.metrics, max_sessions)
         .map_err(|problem| bad_file(&args.file, &problem))?;
-    prepare(&mut data.turns, settings.mask_pii);
+    let masking = settings.masking()?;
+    prepare(&mut data.turns, PrepareOptions { masking });
 
     let mut judges = Vec::new();
     for candidate in &candidates {

@@ -4,7 +4,8 @@
 mod view;
 
 use af_config::Settings;
-use af_model::conversation::{TraceRef, Turn};
+use af_model::conversation::{INTERACTION_KEY, SESSION_KEY, TraceRef, Turn};
+use af_model::mask::shown_id;
 use af_model::time::Window;
 use af_plan::Request;
 use af_step::{FaultKind, Result};
@@ -30,7 +31,7 @@ pub async fn run(settings: &Settings, args: InspectArgs, output: &Output) -> Res
 
     let mut preview = Preview::index(settings, &plan).await?;
     narrow_to_what_is_asked_for(&mut preview, &args);
-    let turns = preview.read_sessions(args.sessions.get()).await?;
+    let mut turns = preview.read_sessions(args.sessions.get()).await?;
     if turns.is_empty() {
         return Err(FaultKind::StartAnew.because(format!(
             "no such turn of {} {}. {}. Check the id, --date and --agent-id",
@@ -40,8 +41,10 @@ pub async fn run(settings: &Settings, args: InspectArgs, output: &Output) -> Res
         )));
     }
 
+    turns.iter_mut().for_each(hide_ids);
+
     // With a trace's id, its whole session is read as context, and only that turn is shown.
-    let is_shown = |turn: &Turn| args.trace.as_ref().is_none_or(|id| *id == turn.trace_id);
+    let is_shown = |turn: &Turn| args.trace.is_none() || is_named(&args.trace, &turn.trace_id);
     let mut calls = render_calls(settings, &turns)?;
     calls.retain(|rendered| {
         rendered
@@ -64,6 +67,28 @@ pub async fn run(settings: &Settings, args: InspectArgs, output: &Output) -> Res
     Ok(())
 }
 
+/// Masks the personal values in a turn's ids, which are stored whole but never shown so.
+fn hide_ids(turn: &mut Turn) {
+    turn.trace_id = shown_id(&turn.trace_id);
+    turn.session_id = shown_id(&turn.session_id);
+    turn.message_id = turn.message_id.as_deref().map(shown_id);
+    for key in [INTERACTION_KEY, SESSION_KEY] {
+        if let Some(id) = turn.identity.get_mut(key) {
+            *id = shown_id(id);
+        }
+    }
+    turn.earlier.iter_mut().for_each(hide_ids);
+}
+
+/// Returns whether an argument names an id. Either can be whole, or as the commands show it.
+fn is_named(argument: &Option<String>, id: &str) -> bool {
+    let Some(argument) = argument else {
+        return false;
+    };
+    let has_placeholder = argument.contains('[') || id.contains('[');
+    argument == id || (has_placeholder && shown_id(argument) == shown_id(id))
+}
+
 /// Leaves in the preview only the turns that the arguments ask for. Turns without a session are
 /// shown when they are named, or when there are no others.
 fn narrow_to_what_is_asked_for(preview: &mut Preview, args: &InspectArgs) {
@@ -76,8 +101,7 @@ fn narrow_to_what_is_asked_for(preview: &mut Preview, args: &InspectArgs) {
     }
 
     let is_named = |trace: &TraceRef| {
-        args.trace.as_ref() == Some(&trace.trace_id)
-            || args.session.as_ref() == Some(&trace.session_id)
+        is_named(&args.trace, &trace.trace_id) || is_named(&args.session, &trace.session_id)
     };
     match preview.turns.iter().find(|trace| is_named(trace)).cloned() {
         Some(named) => preview

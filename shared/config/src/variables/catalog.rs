@@ -61,6 +61,7 @@ pub const CATALOG: &[Variable] = &[
     variable("PROMPT_CHAR_BUDGET").default("48000"),
     variable("MAX_UNSCORED_RATIO").default("0.05"),
     variable("MASK_PII").default("true"),
+    variable("RETAIN_TEXT_DAYS"),
     variable("OUTAGE_SECONDS").default("120"),
     // Files
     variable("CONFIG_DIR").default("configs"),
@@ -76,6 +77,7 @@ pub const CATALOG: &[Variable] = &[
     variable("SESSION_PROMPT_PATH").default("configs/judge/session_metrics.yaml"),
     variable("METRICS_CONFIG_PATH").default("configs/judge/metrics.yaml"),
     variable("TRACE_PROFILES_PATH").default("configs/trace_profiles.yaml"),
+    variable("MASKING_CONFIG_PATH").default("configs/masking.yaml"),
     // Langfuse
     variable("ENABLE_LANGFUSE")
         .default("true")

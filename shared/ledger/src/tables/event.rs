@@ -4,6 +4,7 @@ use af_db::ColumnType::{Identity, LongText, Text, Time as TimeColumn};
 use af_db::{Connection, Params, Row, params};
 use af_model::fault::Result;
 use af_model::ids::RunId;
+use af_model::mask::shown_id;
 use af_model::run::{EventKind, StoredRun};
 use af_model::text::clip;
 use af_model::time::Time;
@@ -16,6 +17,8 @@ use crate::schema::{ID, Table};
 use crate::{Ledger, python};
 
 const MAX_MESSAGE_BYTES: usize = 1000;
+/// The keys of an event's details that hold ids, which can be a customer's phone number.
+const ID_KEYS: [&str; 3] = ["session_id", "sessions", "trace_id"];
 
 pub static TABLE: Table = Table {
     name: "PROGRESS_EVENT",
@@ -91,20 +94,41 @@ fn row(
     message: &str,
     details: &impl Serialize,
 ) -> af_db::Result<Params> {
+    let mut details = serde_json::to_value(details).unwrap_or_default();
+    hide_ids(&mut details);
     Ok(params![
         run_id = run_id,
         stage = kind.as_str(),
         message = clip(message, MAX_MESSAGE_BYTES),
         created_at = Utc::now(),
-        details_json = json::write_plain(details)?,
+        details_json = json::write_plain(&details)?,
     ])
 }
 
+/// Masks the personal values in the ids that an event's details hold.
+pub fn hide_ids(details: &mut Json) {
+    for key in ID_KEYS {
+        let ids = match details.get_mut(key) {
+            Some(Json::Array(ids)) => &mut ids[..],
+            Some(id) => std::slice::from_mut(id),
+            None => &mut [],
+        };
+        for id in ids {
+            if let Json::String(id) = id {
+                *id = shown_id(id);
+            }
+        }
+    }
+}
+
 fn read(row: &Row) -> af_db::Result<Event> {
+    // A ledger can hold events whose ids were stored whole.
+    let mut details = json::read_plain(row, "DETAILS_JSON")?;
+    hide_ids(&mut details);
     Ok(Event {
         stage: row.get("STAGE")?,
         message: row.text_or_empty("MESSAGE")?.to_owned(),
         created_at: row.get("CREATED_AT")?,
-        details: json::read_plain(row, "DETAILS_JSON")?,
+        details,
     })
 }

@@ -2,9 +2,10 @@
 
 use af_db::ColumnType::{LongText, Text, Time};
 use af_db::{Row, params};
-use af_model::analysis::Finding;
+use af_model::analysis::{Finding, FindingEvidence};
 use af_model::fault::Result;
 use af_model::ids::RunId;
+use af_model::mask::shown_id;
 use af_model::text::clip;
 use chrono::Utc;
 
@@ -62,12 +63,18 @@ impl Ledger {
 }
 
 fn read(row: &Row) -> af_db::Result<Finding> {
+    let mut evidence: FindingEvidence = json::read(row, "EVIDENCE_JSON")?.unwrap_or_default();
+    // A ledger can hold quotes whose ids were stored whole.
+    if let Some(quote) = &mut evidence.quote {
+        quote.trace_id = shown_id(&quote.trace_id);
+        quote.session_id = shown_id(&quote.session_id);
+    }
     Ok(Finding {
         category: row.parse("CATEGORY")?,
         severity: row.parse("SEVERITY")?,
         title: row.get("TITLE")?,
         description: row.get("DESCRIPTION")?,
         item_id: row.parse_optional("ITEM_ID")?,
-        evidence: json::read(row, "EVIDENCE_JSON")?.unwrap_or_default(),
+        evidence,
     })
 }

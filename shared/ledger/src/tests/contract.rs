@@ -59,6 +59,7 @@ on_every_database!(
     a_metric_with_any_name_is_read_back,
     metrics_findings_and_the_bill_are_read_back,
     a_conversation_keeps_its_verdicts_when_it_is_purged,
+    a_purged_session_takes_only_its_own_text_and_instructions,
     a_sample_of_many_arrays_is_frozen_once_by_racing_workers,
     workers_that_record_the_same_verdict_at_once_agree,
 );
@@ -533,8 +534,12 @@ async fn a_conversation_keeps_its_verdicts_when_it_is_purged(database: &TestData
         .finish(&run.id, &Summary::default(), None)
         .await
         .unwrap();
-    assert_eq!(ledger.purge(plan().window.start).await, Ok(Vec::new()));
-    assert_eq!(ledger.purge(plan().window.end).await, Ok(vec![run_id()]));
+    let due = async |cutoff| ledger.runs_to_purge(cutoff).await.unwrap();
+    assert_eq!(due(plan().window.start).await, []);
+    ledger.purge_run(&run.id).await.unwrap();
+    assert_eq!(due(plan().window.end).await, [run_id()]);
+    ledger.mark_purged(&run.id).await.unwrap();
+    assert_eq!(due(plan().window.end).await, []);
     let first = session().await.turns.remove(0);
     assert_eq!(first.turn, None);
     assert!(first.verdict.is_some());

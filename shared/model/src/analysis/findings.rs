@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::conversation::{Level, Turn};
 use crate::ids::ItemId;
+use crate::mask::shown_id;
 use crate::stats::regression::{Cause, Regression};
 use crate::text::clip;
 
@@ -152,8 +153,8 @@ impl Quote {
     /// Quotes a turn and the rationale of its verdict.
     pub fn new(turn: &Turn, rationale: Option<&str>) -> Self {
         Self {
-            trace_id: turn.trace_id.clone(),
-            session_id: turn.session_id.clone(),
+            trace_id: shown_id(&turn.trace_id),
+            session_id: shown_id(&turn.session_id),
             customer: shorten(&turn.user),
             agent: turn.answer.text().map(shorten),
             rationale: rationale.map(shorten),

@@ -72,6 +72,11 @@ impl DimensionValues {
             .map(|(dimension, value)| (dimension, &**value))
     }
 
+    /// Iterates over the known values, so that they can be changed.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.0.values_mut()
+    }
+
     /// Returns the values that stand for a session: for each dimension, the most frequent one among
     /// its turns, and of equally frequent ones the earliest.
     pub fn of_session<'a>(turns: impl Iterator<Item = &'a Self>) -> Self {

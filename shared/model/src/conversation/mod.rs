@@ -5,12 +5,13 @@ mod dimension;
 mod grounding;
 mod instructions;
 mod loops;
+mod masking;
 mod prepare;
 mod turn;
 
 pub use dimension::{Dimension, DimensionValues};
 pub use instructions::DistinctInstructions;
-pub use prepare::prepare;
+pub use prepare::{PrepareOptions, prepare};
 pub use turn::{
     Answer, Evidence, EvidenceKind, INTERACTION_KEY, Level, NoAnswer, Provenance, SESSION_KEY,
     TraceRef, Turn, exported_session_id, text_bytes, with_earlier,

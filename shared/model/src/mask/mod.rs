@@ -1,143 +1,231 @@
 //! Replaces personal data with numbered placeholders, such as `[PHONE_1]`.
 //!
-//! It finds e-mail addresses, card and phone numbers, and Brazil's two taxpayer numbers: the CPF of
-//! a person and the CNPJ of a company.
+//! A session is masked in two passes:
+//!
+//! 1. Each text is [scanned](Scan). It is split into `tokens`, and its personal values are found by
+//!    their `fields`, and by the shapes, labels and [questions](Question) that `find` knows.
+//! 2. A [`Masker`] learns all that was found, and then masks each text. So a value that is `known`
+//!    from one text is masked in all the others, and equal values get equal placeholders.
+//!
+//! The words that these steps rely on are data, in `configs/masking_vocabulary.yaml`.
 
-mod check_digits;
-mod labels;
-mod numbers;
-mod shapes;
+mod fields;
+mod find;
+mod hit;
+mod ids;
+mod kind;
+mod known;
+mod placeholders;
+mod question;
+mod rules;
+mod scan;
+mod tokens;
+mod vocabulary;
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use self::find::numbers::{self, MIN_SHAPED_DIGITS};
+use self::hit::{Certainty, Hit, merge_overlaps};
+pub use self::ids::shown_id;
+pub use self::kind::Kind;
+use self::known::Known;
+use self::placeholders::Placeholders;
+pub use self::question::Question;
+pub use self::rules::{MaskRules, Treatment};
+use self::scan::Text;
+pub use self::scan::{Origin, Scan};
+use self::tokens::{Token, Tokens};
 
-use crate::text::pattern;
+/// An identity key's value that is shorter than this could be any number.
+const MIN_IDENTIFIER_BYTES: usize = 5;
 
-/// Captures an e-mail address. `\\[nrt]` is matched first, so that the `n` of an escaped line break
-/// in JSON is not taken into the address.
-static EMAIL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\\[nrt])?([\w.%+'-]*\w@[\w-]+(?:\.[\w-]+)*\.\p{L}{2,})"));
-
-/// A kind of personal value. Its name, in upper case, is the name of its placeholders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Kind {
-    Cpf,
-    Cnpj,
-    Card,
-    Phone,
-    Email,
-    /// Any other value that is known to identify someone.
-    Id,
+/// Masks the texts of one session. It remembers what it has learnt and replaced.
+#[derive(Debug)]
+pub struct Masker<'a> {
+    rules: &'a MaskRules,
+    known: Known,
+    placeholders: Placeholders,
 }
 
-/// A personal value that was found in a text.
-struct Hit {
+impl Default for Masker<'static> {
+    fn default() -> Self {
+        Self::new(MaskRules::built_in())
+    }
+}
+
+/// A part of a text, and what takes its place.
+struct Replacement {
     span: Range<usize>,
-    kind: Kind,
-    /// The value in a form that is the same however it is written.
-    key: String,
+    text: String,
 }
 
-/// Masks texts. It remembers what it has replaced, so that equal values get equal placeholders.
-#[derive(Debug, Default)]
-pub struct Masker {
-    placeholders_by_key: HashMap<String, String>,
-    counts: HashMap<Kind, usize>,
-}
-
-impl Masker {
-    /// Remembers the personal values in `text`, so that they are also masked in another text that
-    /// gives no hint of what they are.
-    pub fn learn(&mut self, text: &str) {
-        for hit in self.hits(text) {
-            self.placeholder(hit.kind, hit.key);
+impl<'a> Masker<'a> {
+    /// Makes a masker that has learnt nothing yet.
+    pub fn new(rules: &'a MaskRules) -> Self {
+        Self {
+            rules,
+            known: Known::default(),
+            placeholders: Placeholders::default(),
         }
     }
 
-    /// Remembers a number that is known to be the customer's, whatever its shape.
-    pub fn learn_customer(&mut self, value: &str) {
-        let is_long_number =
-            value.len() >= numbers::MIN_DIGITS && value.bytes().all(|byte| byte.is_ascii_digit());
-        if is_long_number && self.hits(value).is_empty() {
-            self.placeholder(Kind::Id, value.to_owned());
-        }
-    }
-
-    /// Returns `text` with a placeholder in the place of each personal value.
+    /// Scans a text, learns from it and masks it, all at once.
     pub fn mask(&mut self, text: &str) -> String {
-        let mut masked = String::with_capacity(text.len());
-        let mut copied_up_to = 0;
-        for hit in self.hits(text) {
-            masked.push_str(&text[copied_up_to..hit.span.start]);
-            masked.push_str(self.placeholder(hit.kind, hit.key));
-            copied_up_to = hit.span.end;
-        }
-        masked.push_str(&text[copied_up_to..]);
-        masked
+        let no_question = Question::default();
+        let origin = Origin::Customer(&no_question);
+        let scan = Scan::new(text, origin, self.rules);
+        self.learn(&scan);
+        self.mask_scanned(text, origin, &scan).into_owned()
     }
 
-    /// Masks a value that is known to identify someone. If many digits are left after the usual
-    /// masking, the whole value is replaced.
+    /// Remembers the personal values of a text, so that they are masked in every other.
+    pub fn learn(&mut self, scan: &Scan) {
+        self.known.learn(scan);
+        for placeholder in &scan.placeholders {
+            self.placeholders.reserve(placeholder);
+        }
+    }
+
+    /// Remembers the value of an identity key, whatever its shape, unless the key names an order or
+    /// the like.
+    pub fn learn_identifier(&mut self, key: &str, value: &str) {
+        if fields::is_reference_key(key, self.rules) {
+            return;
+        }
+        let mut scan = Scan::new(value, Origin::Tag, self.rules);
+        let tokens = scan.tokens.take().unwrap_or_default();
+        let text = Text {
+            source: value,
+            tokens: &tokens,
+            origin: Origin::Tag,
+            rules: self.rules,
+        };
+        fields::find_under_key(key, text, &mut scan.hits);
+        if scan.hits.is_empty() {
+            scan.hits.extend(whole_identifier(&tokens));
+        }
+        for hit in &mut scan.hits {
+            hit.certainty = Certainty::Stated;
+        }
+        self.learn(&scan);
+    }
+
+    /// Returns a text with a placeholder in the place of each personal value. `scan` must be the
+    /// text's own, and must have been learnt.
+    pub fn mask_scanned<'t>(&mut self, text: &'t str, origin: Origin, scan: &Scan) -> Cow<'t, str> {
+        if self.known.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        let tokens = match &scan.tokens {
+            Some(tokens) => Cow::Borrowed(tokens),
+            None => Cow::Owned(scan::marked_tokens(text, origin, self.rules)),
+        };
+        let scanned = Text {
+            source: text,
+            tokens: &tokens,
+            origin,
+            rules: self.rules,
+        };
+        let mut replacements = self.replace_values(scanned, scan);
+        if !matches!(origin, Origin::Instructions) {
+            replacements.extend(self.link_endings(&tokens));
+        }
+        apply(text, replacements)
+    }
+
+    /// Masks the value of an identity key. If many digits are left after the usual masking, the
+    /// whole value is replaced.
     pub fn mask_identifier(&mut self, value: &str) -> String {
-        let masked = self.mask(value);
+        let scan = Scan::new(value, Origin::Tag, self.rules);
+        self.learn(&scan);
+        let masked = self.mask_scanned(value, Origin::Tag, &scan);
         let digits_left = masked.bytes().filter(u8::is_ascii_digit).count();
-        if digits_left < numbers::MIN_DIGITS {
-            return masked;
+        if digits_left < MIN_SHAPED_DIGITS {
+            return masked.into_owned();
         }
-        self.placeholder(Kind::Id, format!("id:{value}")).to_owned()
+        self.placeholders.of(Kind::Id, value).to_owned()
     }
 
-    /// Returns the personal values in `text`, in order and without overlaps.
-    fn hits(&self, text: &str) -> Vec<Hit> {
-        let mut hits = numbers::find(text, |key| self.placeholders_by_key.contains_key(key));
-        if text.contains('@') {
-            hits.extend(email_addresses(text));
+    fn replace_values(&mut self, text: Text, scan: &Scan) -> Vec<Replacement> {
+        let mut hits = scan.hits.clone();
+        self.known.find(text, &mut hits);
+        // What the instructions show by themselves is masked alike in every session.
+        let own_count = match text.origin {
+            Origin::Instructions => scan.hits.len(),
+            _ => 0,
+        };
+        let is_spared =
+            |hit: &mut Hit| self.known.is_exempt(&hit.key) || scan.kept.overlap(&hit.span);
+        hits.extract_if(own_count.., is_spared).for_each(drop);
+
+        for hit in &mut hits {
+            if let Some(number) = scan.json_number_around(&hit.span) {
+                hit.span = number.span.clone();
+            }
         }
         merge_overlaps(&mut hits);
-        hits
-    }
 
-    /// Returns a value's placeholder. A new value gets the next number of its kind.
-    fn placeholder(&mut self, kind: Kind, key: String) -> &str {
-        self.placeholders_by_key.entry(key).or_insert_with(|| {
-            let count = self.counts.entry(kind).or_default();
-            *count += 1;
-            format!("[{kind:?}_{count}]").to_uppercase()
-        })
-    }
-}
-
-fn email_addresses(text: &str) -> impl Iterator<Item = Hit> {
-    EMAIL
-        .captures_iter(text)
-        .filter_map(|captures| captures.get(1))
-        .map(email_hit)
-}
-
-fn email_hit(found: regex::Match) -> Hit {
-    // Punctuation at the start belongs to the sentence.
-    let address = found.as_str().trim_start_matches(['\'', '.', '-']);
-    Hit {
-        span: found.end() - address.len()..found.end(),
-        kind: Kind::Email,
-        key: address.to_lowercase(),
-    }
-}
-
-/// Sorts the hits. Where some overlap, the first is kept and is extended to cover the others.
-fn merge_overlaps(hits: &mut Vec<Hit>) {
-    hits.sort_by_key(|hit| (hit.span.start, Reverse(hit.span.end)));
-    hits.dedup_by(|later, kept| {
-        let overlaps = later.span.start < kept.span.end;
-        if overlaps {
-            kept.span.end = kept.span.end.max(later.span.end);
+        let mut replacements = Vec::new();
+        for hit in hits {
+            let placeholder = self.placeholders.of(hit.kind, self.known.shared_key(&hit));
+            let quote = match scan.json_number_around(&hit.span) {
+                Some(number) => number.quote.clone().map_or("\"", |span| &text.source[span]),
+                None => "",
+            };
+            replacements.push(Replacement {
+                text: format!("{quote}{placeholder}{quote}"),
+                span: hit.span,
+            });
         }
-        overlaps
-    });
+        replacements
+    }
+
+    /// Puts a number's placeholder after its last digits, as in "final 1111 [CARD_1]", so that the
+    /// judge can tell which number they are of.
+    fn link_endings(&mut self, tokens: &Tokens) -> Vec<Replacement> {
+        let mut links = Vec::new();
+        for ending in self.known.endings(tokens) {
+            links.push(Replacement {
+                span: ending.offset..ending.offset,
+                text: format!(" {}", self.placeholders.of(ending.kind, &ending.key)),
+            });
+        }
+        links
+    }
+}
+
+/// Returns a hit for the whole of an identity key's value, unless it is a word such as "anonymous".
+fn whole_identifier(tokens: &Tokens) -> Option<Hit> {
+    let content = tokens.slice(tokens.all());
+    let mut hit = Hit::of(tokens, tokens.all(), Kind::Id);
+    let is_specific = content
+        .iter()
+        .any(|token| token.is_number() || token.is_name_or_unknown());
+    if !content.iter().any(Token::is_word) {
+        hit.key = numbers::key_of(&hit.key).to_owned();
+    }
+    (is_specific && hit.key.len() >= MIN_IDENTIFIER_BYTES).then_some(hit)
+}
+
+fn apply(text: &str, mut replacements: Vec<Replacement>) -> Cow<'_, str> {
+    if replacements.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    replacements.sort_by_key(|replacement| replacement.span.start);
+    let mut masked = String::with_capacity(text.len());
+    let mut copied_up_to = 0;
+    for Replacement { span, text: new } in replacements {
+        // The last digits of a number that is itself replaced need no link.
+        if span.end <= copied_up_to {
+            continue;
+        }
+        masked.push_str(&text[copied_up_to..span.start]);
+        masked.push_str(&new);
+        copied_up_to = span.end;
+    }
+    masked.push_str(&text[copied_up_to..]);
+    Cow::Owned(masked)
 }
 
 #[cfg(test)]

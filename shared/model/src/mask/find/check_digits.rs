@@ -1,6 +1,6 @@
 //! Verifies the check digits of a CPF, a CNPJ or a card number.
 
-use super::Kind;
+use crate::mask::Kind;
 
 /// From the right, a CPF's digits are weighted 2 to 11.
 const CPF_WEIGHT_CYCLE: u32 = 10;
@@ -18,7 +18,7 @@ pub fn are_valid(kind: Kind, digits: &str) -> bool {
         Kind::Cpf => passes_modulo_11(&from_right, CPF_WEIGHT_CYCLE),
         Kind::Cnpj => passes_modulo_11(&from_right, CNPJ_WEIGHT_CYCLE),
         Kind::Card => passes_luhn(&from_right),
-        Kind::Phone | Kind::Email | Kind::Id => true,
+        _ => true,
     }
 }
 
