@@ -23,14 +23,16 @@ labels:
   document: >-
     rg cnh identidade passaporte pis pasep nis ctps rne crnm cns cartao_sus titulo_eleitor
     carteirinha carteira_motorista carteira_trabalho passport ssn social_security tax_id taxpayer_id
-    national_id driver_license drivers_license driver_s_license license_number id_card
+    national_id driver_license drivers_license driver_s_license license_number id_card cpf_cnpj
+    cpf_ou_cnpj
   account: >-
     agencia conta_corrente conta_poupanca conta_bancaria conta_destino conta_origem numero_conta
     bank_account account_number checking_account savings_account routing_number sort_code iban
-    conta_banco
+    conta_banco branch
   pix: chave_pix pix_key chave_aleatoria
   address: >-
     endereco logradouro address addr street_address street_name nome_rua moro resido residente
+    live_at lives_at
   postcode: cep codigo_postal zip zip_code postcode postal_code
   birthdate: >-
     nascimento nasc nasci nascido nascida nasceu data_nascimento data_nasc dt_nasc dt_nascimento dob
@@ -46,19 +48,19 @@ labels:
     codigo_acesso codigo_autenticacao codigo_ativacao codigo_sms codigo_cartao security_code
     verification_code access_code authentication_code auth_code sms_code card_code login_code
     reset_code digit_code time_code mfa_code codigo_app codigo_aplicativo
-  user: user_id username user_name login nome_usuario id_usuario
+  user: user_id username user_name login nome_usuario id_usuario seu_usuario meu_usuario
 
 # These words also have other meanings. They count only right beside their value, or in a key whose
 # other words are people or qualifiers.
 weak_labels:
   name: nome name nm quem_falo quem_eu_falo quem_estou_falando te_chamar speaking_with
   phone: >-
-    linha fixo contato liga ligar ligue ligo mobile cell call contact meu_numero seu_numero
+    linha fixo contato liga ligar ligue ligo retornar retorno mobile cell call contact meu_numero seu_numero
     nosso_numero novo_numero outro_numero qual_numero my_number your_number our_number new_number
   document: documento document doc
   account: conta account ag cc acct
   pix: pix chave
-  address: rua street avenida bairro neighborhood neighbourhood
+  address: rua street avenida avenue road boulevard bairro neighborhood neighbourhood
   birthdate: aniversario
   location: localizacao location geo
   code: codigo code cod codigo_confirmacao confirmation_code
@@ -110,6 +112,9 @@ words:
     changed updated alterada reset method metodo channel canal
   # A key whose value says what its neighbour holds, as in {"type": "cpf", "number": ...}.
   type_key: type tipo field campo key chave label name nome kind
+  # A `name` beside one of these keys is a product's.
+  product_key: >-
+    preco price sku ean gtin estoque stock cor color tamanho velocidade speed gb franquia parameters
   area_code: ddd
   date_part: dia mes ano day month year
   person: >-
@@ -118,16 +123,16 @@ words:
     responsavel beneficiario beneficiaria favorecido favorecida destinatario destinataria remetente
     pagador recebedor comprador portador assinante segurado segurada paciente passageiro passageira
     hospede aluno aluna motorista entregador tecnico atendente medico medica funcionario proprietario
-    solicitante contratante representante socio contato perfil customer client user person people
+    solicitante contratante representante socio contato customer client user person people
     holder cardholder owner mother father son daughter wife husband spouse partner brother sister
     friend dependent guardian beneficiary recipient receiver sender payer payee buyer subscriber
-    patient passenger traveler traveller guest student driver employee member caller contact profile
+    patient passenger traveler traveller guest student driver employee member caller contact
   # What has a name and is not a person.
   thing: >-
     plano plan produto product item itens pacote package servico service oferta offer promocao
     campanha campaign categoria category loja store empresa company companhia banco bank marca
-    operadora hotel aeroporto airport airline hospital clinica escola shopping arquivo file tool
-    ferramenta function funcao app aplicativo aparelho device assinatura subscription beneficio
+    operadora hotel aeroporto airport airline hospital clinica escola shopping arquivo file
+    function funcao app aplicativo aparelho device assinatura subscription beneficio
     seguro curso evento event fila queue rede wifi ssid fantasia merchant estabelecimento fornecedor
     bot assistente assistant agent agente cidade city
   # Words that are common in the names of plans, products and companies.
@@ -137,13 +142,18 @@ words:
     unlimited familia black gold silver platinum ouro prata bronze vip express economy business
     regular ltda eireli inc llc corp telecom mercado farmacia
   # Words after which a name often comes.
-  introduction: sou chama chamado chamada aqui fala falo falando am m this named called speaking
+  introduction: >-
+    sou chama chamado chamada aqui fala falo falando att atenciosamente am m this named called
+    speaking regards sincerely
   self_naming: chamo
-  before_name: o a com with
+  article: o a
+  with: com with
   title: sr sra srta senhor senhora dona dr dra doutor doutora prof mr mrs ms
   greeting: >-
-    ola oi obrigado obrigada prezado prezada caro cara certo perfeito pronto prazer entendi dia tarde
+    ola oi obrigado obrigada prezado prezada caro cara prazer dia tarde
     noite vindo vinda hello hi dear thanks you welcome morning afternoon
+  # The agent can also repeat a place or a product after one of these.
+  acknowledgement: certo perfeito pronto entendi entendo desculpe great perfect sorry
   # A name after one of these is a place's.
   saint: sao santa santo san saint st
   street_prefix: >-

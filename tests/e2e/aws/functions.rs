@@ -142,3 +142,13 @@ fn a_redrive_does_not_read_one_run_in_two_ways() {
     let reports = walker.night("again", json!({"date": DAY})).unwrap();
     assert_eq!(world.lines(&reports[0]).len(), 8 + 2);
 }
+
+#[test]
+fn the_functions_read_a_teams_masking_rules_and_purge_old_text() {
+    let mut world = World::with_sessions(1);
+    world.write("configs/masking.yaml", "masking: {patterns: {id: ['0a']}}");
+    let walker = Walker::new(world.set("RETAIN_TEXT_DAYS", "0"));
+    walker.night("night", json!({"date": DAY})).unwrap();
+    assert_eq!(world.calls_about("ask [ID_1]").len(), 1);
+    assert_eq!(world.sql("SELECT COUNT(RAW_JSON) FROM @ITEM"), ["0"]);
+}

@@ -27,6 +27,7 @@ fn the_old_tables_are_adopted_and_their_published_day_stays_published() {
     assert_python_runs_are_shown_masked(&world);
     assert_only_force_replaces_the_python_file(&world);
     assert_python_can_still_write(&oracle);
+    assert_python_sessions_are_purged_by_the_files_id(&world, &oracle);
     assert_purge_removes_python_texts(&world, &oracle);
 }
 
@@ -66,6 +67,27 @@ fn assert_python_can_still_write(oracle: &Oracle) {
     let runs =
         oracle.query("SELECT RUN_ID FROM @RESULT WHERE PROMPT_DIGEST IS NULL ORDER BY RUN_ID");
     assert_eq!(runs, ["again", "old"]);
+}
+
+fn assert_python_sessions_are_purged_by_the_files_id(world: &World, oracle: &Oracle) {
+    oracle.execute(
+        r#"UPDATE @ITEM SET SESSION_ID = 'other', RAW_JSON = '{"session_key": "in_file"}'
+        WHERE RUN_ID = 'again'"#,
+    );
+    assert_eq!(
+        world.run("purge --session in%file --json").json(0)["runs"],
+        json!([])
+    );
+    let purged = world.run("purge --session in_file --json").json(0);
+    assert_eq!(purged["runs"], json!(["again"]));
+    for (table, column) in [
+        ("@ITEM", "RAW_JSON"),
+        ("@RESULT", "REASONING"),
+        ("@PROGRESS_EVENT", "DETAILS_JSON"),
+    ] {
+        let query = format!("SELECT RUN_ID FROM {table} WHERE {column} LIKE '%529.982%'");
+        assert_eq!(oracle.query(&query), ["old"], "{column}");
+    }
 }
 
 fn assert_purge_removes_python_texts(world: &World, oracle: &Oracle) {

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use af_config::{Location, Settings, Variables};
 use af_model::collection::{DayIndex, TraceProfile};
-use af_model::conversation::{PrepareOptions, TraceRef, Turn, prepare};
+use af_model::conversation::{Evidence, EvidenceKind, PrepareOptions, TraceRef, Turn, prepare};
 use af_model::fault::FaultKind;
 use af_model::judging::{
     JudgeMode, JudgeOptions, PromptKind, PromptScope, PromptTemplates, plan_calls, reply,
 };
-use af_model::mask::Masker;
+use af_model::mask::{Masker, shown_id};
 use af_model::run::{Plan, SourceKind};
 use af_model::time::{Time, Window};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
@@ -64,7 +64,7 @@ pub fn reply(bytes: &[u8]) {
 }
 
 /// Checks that no text around them lets a CPF, a card, a phone or an address through, and that
-/// accented letters are kept.
+/// masked JSON is still JSON.
 pub fn masking(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (before, after) = text.split_once('|').unwrap_or((&text, ""));
@@ -79,9 +79,17 @@ pub fn masking(bytes: &[u8]) {
         assert!(!masked.contains(&format!(": {value}\nok")), "{masked}");
     }
 
-    let masked = Masker::default().mask(&text);
-    let may_hold_address = text.contains('@');
-    assert!(may_hold_address || masked.matches('é').count() == text.matches('é').count());
+    let mut turn = Turn::example(after, before);
+    turn.instructions = Some(after.into());
+    let result = Evidence::new(EvidenceKind::ToolResult, "tool", &*text);
+    turn.evidence.push(result);
+    let mut session = [turn.clone(), turn];
+    let masking = SETTINGS.masking().unwrap();
+    prepare(&mut session, PrepareOptions { masking });
+    let is_json = |text: &str| serde_json::from_str::<serde_json::Value>(text).is_ok();
+    let masked = &session[0].evidence[0].text;
+    assert!(is_json(masked) || !is_json(&text), "{masked}");
+    shown_id(&text);
 }
 
 /// Checks that any file is read or refused, under either profile, and that no text in it leaves its

@@ -4,6 +4,7 @@ mod agents;
 mod credentials;
 mod files;
 mod judge;
+mod masking;
 mod stores;
 mod variables;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use af_db::ColumnType;
 use af_db::lint::{Lint, oracle_dialect, string_literals};
 
+use crate::purge::TEXT_COLUMNS;
 use crate::schema::TABLES;
 
 /// Returns every string in the crate's source but its tests, so that no statement is left out.
@@ -54,5 +55,36 @@ fn long_texts_are_each_tables_last_columns() {
             .iter()
             .map(|(_, kind)| *kind == ColumnType::LongText);
         assert!(is_long.is_sorted(), "{}", table.name);
+    }
+}
+
+/// A new long column either quotes conversations, and belongs in `TEXT_COLUMNS`, or is added here.
+#[test]
+fn a_purge_knows_every_long_column() {
+    let purged_in_another_way = [
+        "RUN.ERROR_MESSAGE",
+        "PROGRESS_EVENT.DETAILS_JSON",
+        "INSTRUCTION.CONTENT",
+    ];
+    let without_conversations = [
+        "RUN.PLAN_JSON",
+        "RUN.COLLECTION_JSON",
+        "RUN.SUMMARY_JSON",
+        "METRIC.DIMENSIONS_JSON",
+        "FINDING.DESCRIPTION",
+    ];
+    let mut known = [&purged_in_another_way[..], &without_conversations].concat();
+    let mut purged = Vec::new();
+    for text in &TEXT_COLUMNS {
+        let names = text.columns.iter();
+        purged.extend(names.map(|column| format!("{}.{column}", text.table.name)));
+    }
+    known.extend(purged.iter().map(String::as_str));
+    for table in TABLES {
+        for (column, column_type) in table.columns {
+            let name = format!("{}.{column}", table.name);
+            let is_long = *column_type == ColumnType::LongText;
+            assert!(!is_long || known.contains(&&*name), "{name}");
+        }
     }
 }

@@ -5,6 +5,10 @@ use std::ops::Range;
 
 use super::Kind;
 use super::tokens::Tokens;
+use crate::text::{clip, digest};
+
+/// A key is copied for each occurrence of its value, so the rest of a longer one is a digest.
+const MAX_KEY_BYTES: usize = 128;
 
 /// How sure it is that a value is personal, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +51,10 @@ impl Hit {
         Self::with_key(tokens.span(range.clone()), kind, tokens.key(range))
     }
 
-    pub fn with_key(span: Range<usize>, kind: Kind, key: String) -> Self {
+    pub fn with_key(span: Range<usize>, kind: Kind, mut key: String) -> Self {
+        if key.len() > MAX_KEY_BYTES {
+            key = format!("{}#{}", clip(&key, MAX_KEY_BYTES), digest(&[&key], 16));
+        }
         Self {
             span,
             kind,

@@ -6,13 +6,14 @@ use super::find::{addresses, codes, dates, emails, names, numbers, pix};
 use super::hit::{Certainty, Hit, Spans};
 use super::rules::{MaskRules, Treatment};
 use super::tokens::{Form, Tokens};
-use super::{Question, fields};
+use super::{Kind, Question, fields};
 
 /// Where a text comes from, which decides what some of its words mean.
 #[derive(Clone, Copy, Debug)]
 pub enum Origin<'a> {
     /// The customer wrote it, in reply to this question.
     Customer(&'a Question),
+    /// The agent answered it.
     Agent,
     /// It is the arguments or the result of the tool with this name.
     Tool(&'a str),
@@ -38,6 +39,11 @@ impl<'a> Text<'a> {
             Origin::Customer(question) => Some(question),
             _ => None,
         }
+    }
+
+    /// Returns whether the text is the reply to an outright request for a value of this kind.
+    pub fn is_reply_with(&self, kind: Kind) -> bool {
+        self.question().is_some_and(|asked| asked.asks_for(kind))
     }
 }
 

@@ -25,6 +25,7 @@ pub enum Class {
     Qualifier,
     Attribute,
     TypeKey,
+    ProductKey,
     AreaCode,
     DatePart,
     Person,
@@ -32,9 +33,11 @@ pub enum Class {
     Brand,
     Introduction,
     SelfNaming,
-    BeforeName,
+    Article,
+    With,
     Title,
     Greeting,
+    Acknowledgement,
     Saint,
     StreetPrefix,
     StreetSuffix,
@@ -151,12 +154,15 @@ pub struct Entry {
     pub phrases: Vec<Phrase>,
 }
 
+type WordIndex = FxHashMap<[u8; MIN_COMPOUND_PART_BYTES], Vec<String>>;
+
 /// The known words, in lower case and without accents.
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
     entries: FxHashMap<String, Entry>,
-    /// The labels of one word that name something personal.
-    personal_words: Vec<String>,
+    /// The labels of one word that name something personal, by their first and last few bytes.
+    personal_words_by_start: WordIndex,
+    personal_words_by_end: WordIndex,
 }
 
 /// The vocabulary's file. Each text is a list of words with spaces between them.
@@ -197,7 +203,10 @@ impl Vocabulary {
 
     /// Splits a word such as `cpftitular` into a personal label and another known word.
     pub fn split_compound(&self, word: &str) -> Option<[&Entry; 2]> {
-        for label in &self.personal_words {
+        let bytes = word.as_bytes();
+        let at_start = self.personal_words_by_start.get(bytes.first_chunk()?);
+        let at_end = self.personal_words_by_end.get(bytes.last_chunk()?);
+        for label in at_start.into_iter().chain(at_end).flatten() {
             if let Some(rest) = word.strip_prefix(label).or(word.strip_suffix(label))
                 && let Some(other) = self.get(rest)
             {
@@ -281,10 +290,19 @@ impl Vocabulary {
         }
         for (label, term) in labels {
             self.add_label(&term.split('_').collect::<Vec<_>>(), label);
-            let is_one_word = !term.contains('_') && term.len() >= MIN_COMPOUND_PART_BYTES;
-            if is_one_word && label.kind().is_some() {
-                self.personal_words.push(term.to_owned());
+            if !term.contains('_') && label.kind().is_some() {
+                self.index_personal_word(term);
             }
+        }
+    }
+
+    fn index_personal_word(&mut self, word: &str) {
+        let bytes = word.as_bytes();
+        if let (Some(start), Some(end)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            let by_start = self.personal_words_by_start.entry(*start).or_default();
+            by_start.push(word.to_owned());
+            let by_end = self.personal_words_by_end.entry(*end).or_default();
+            by_end.push(word.to_owned());
         }
     }
 

@@ -76,6 +76,11 @@ fn a_reply_is_what_the_agent_asked_for() {
         ),
         ("Com quem eu falo?", "Com a Zuleica", "Com a [NAME_1]"),
         ("Qual o seu nome?", "quero cancelar", "quero cancelar"),
+        (
+            "Your name?",
+            "it is on file, and no travel insurance",
+            "it is on file, and no travel insurance",
+        ),
         ("Qual o nome do plano?", "Azul Total", "Azul Total"),
         (
             "Preciso de:\n1. Nome\n2. Data de nascimento",
@@ -155,6 +160,14 @@ fn what_a_field_teaches_is_masked_in_every_turn_however_it_is_written() {
         answer(&turns[2]),
         "[ADDRESS_1], [ADDRESS_3]. As flores chegam em 05/10."
     );
+}
+
+#[test]
+fn a_name_is_not_masked_where_it_is_another_word() {
+    let result = r#"{"first_name":"Mia","last_name":"May Price"}"#;
+    let text = "Your flight to MIA on May 20 may have a new price, code 4MIA7";
+    let [turn] = masked([with_tool("Hi", result, &format!("{text}, Ms. Price."))]);
+    assert_eq!(answer(&turn), format!("{text}, Ms. [NAME_3]."));
 }
 
 #[test]

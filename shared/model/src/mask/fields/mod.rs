@@ -14,7 +14,7 @@ use super::hit::Hit;
 use super::rules::{MaskRules, Treatment};
 use super::scan::{JsonNumber, Origin, Text};
 use super::tokens::{Form, Tokens};
-use super::vocabulary::{Class, Label};
+use super::vocabulary::{Class, Classes, Label};
 
 /// A longer value under `numero` is not a house number.
 const MAX_HOUSE_NUMBER_DIGITS: usize = 5;
@@ -48,7 +48,9 @@ struct Context {
     has_document: bool,
     has_contact: bool,
     has_address: bool,
-    has_price: bool,
+    has_amount: bool,
+    /// Whether a key such as `sku` or `cnpj` shows that the group is a product or a company.
+    is_commercial: bool,
 }
 
 /// The fields of a text, with what each one holds.
@@ -177,7 +179,9 @@ impl Fields {
                 tokens[value.start].starts_value = true;
             }
             let before_key = tokens.before(field.key.start, 1);
-            if (before_key.is_symbol("&") || before_key.is_quote()) && !field.key.is_empty() {
+            let is_assigned =
+                tokens[field.key.end].is_symbol("=") && tokens[field.key.end].is_attached();
+            if (is_assigned || before_key.is_quote()) && !field.key.is_empty() {
                 tokens[field.key.start].starts_value = true;
             }
             if let Some(label) = label_of_numbers(field, key) {
@@ -234,10 +238,11 @@ impl Context {
             Some(Kind::Cpf | Kind::Document | Kind::BirthDate) => self.has_document = true,
             Some(Kind::Email | Kind::Phone) => self.has_contact = true,
             Some(Kind::Address) => self.has_address = true,
-            Some(Kind::Cnpj) => self.has_price = true,
+            Some(Kind::Cnpj) => self.is_commercial = true,
             Some(Kind::Account) => self.typed_as = self.typed_as.or(Some(Kind::Account)),
-            _ => self.has_price |= key.meaning == Meaning::Labelled(Label::Quantity),
+            _ => self.has_amount |= key.meaning == Meaning::Labelled(Label::Quantity),
         }
+        self.is_commercial |= key.classes.contains(Class::ProductKey);
         if key.classes.contains(Class::AreaCode) {
             self.typed_as = Some(Kind::Phone);
         }
@@ -295,7 +300,8 @@ impl Context {
         let label = match (self.typed_as, outer) {
             (Some(kind), _) => Label::Strong(kind),
             (None, Some(Label::Weak(Kind::Name))) => Label::Strong(Kind::Name),
-            (None, Some(label)) if self.key.classes != Default::default() => label,
+            // A tool's name is too weak a hint for a key such as `number`.
+            (None, Some(label)) if self.key.classes != Classes::NONE => label,
             _ if is_in_address && digits <= MAX_HOUSE_NUMBER_DIGITS => {
                 let is_number = key.classes.contains(Class::NumberSign);
                 return is_number.then_some(Label::Strong(Kind::Address));

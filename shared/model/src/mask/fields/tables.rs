@@ -54,6 +54,7 @@ pub fn add_written(tokens: &Tokens, outline: &mut Outline) {
 fn add_lines(tokens: &Tokens, range: Range<usize>, parent: usize, outline: &mut Outline) {
     let mut header: Option<Header> = None;
     let mut start = range.start;
+    let mut previous = 0..0;
     for end in range.start + 1..=range.end {
         if end < range.end && !tokens[end].starts_line {
             continue;
@@ -69,10 +70,19 @@ fn add_lines(tokens: &Tokens, range: Range<usize>, parent: usize, outline: &mut 
         {
             add_row(&header.cells, &cells, parent, outline);
         } else {
-            header = read_header(tokens, &line);
+            header =
+                read_header(tokens, &line).filter(|found| !continues(tokens, &previous, found));
         }
         add_key_and_value(tokens, &line, parent, outline);
+        previous = line;
     }
+}
+
+/// Returns whether a header is really a row, in a table that the line before it is part of.
+fn continues(tokens: &Tokens, previous: &Range<usize>, header: &Header) -> bool {
+    header.delimiter == Delimiter::Symbol(b'|')
+        && !previous.is_empty()
+        && row_under(tokens, header, previous).is_some()
 }
 
 fn read_header(tokens: &Tokens, line: &Range<usize>) -> Option<Header> {

@@ -11,7 +11,7 @@ use crate::mask::find::{addresses, codes, dates, names, numbers};
 use crate::mask::hit::{Certainty, Hit, Reach};
 use crate::mask::rules::Treatment;
 use crate::mask::scan::Text;
-use crate::mask::tokens::{Form, Token, Tokens};
+use crate::mask::tokens::{Case, Form, Token, Tokens};
 use crate::mask::vocabulary::{Class, Label};
 
 /// A value with more words than this is a sentence about its key.
@@ -48,6 +48,8 @@ pub fn find(text: Text, field: &Field, key: &Key, context: &Context, hits: &mut 
         Meaning::Labelled(Label::Strong(Kind::Location) | Label::Weak(Kind::Location)) => {
             add_coordinates(tokens, value, hits);
         }
+        // A table's cell with spaces describes the password, and does not hold it.
+        Meaning::Labelled(Label::Strong(Kind::Secret)) if is_described(tokens, field) => {}
         Meaning::Labelled(label) if is_exact => add_exact(text, value, label, hits),
         _ => {}
     }
@@ -56,6 +58,11 @@ pub fn find(text: Text, field: &Field, key: &Key, context: &Context, hits: &mut 
             hit.certainty = Certainty::Stated;
         }
     }
+}
+
+fn is_described(tokens: &Tokens, field: &Field) -> bool {
+    let later = tokens.slice(field.value.start + 1..field.value.end);
+    field.style == Style::Cell && later.iter().any(|token| token.spaces > 0)
 }
 
 fn add_exact(text: Text, value: Range<usize>, label: Label, hits: &mut Vec<Hit>) {
@@ -142,34 +149,46 @@ fn add_coordinates(tokens: &Tokens, value: Range<usize>, hits: &mut Vec<Hit>) {
 /// Returns the words of a value that is known to be a name.
 fn stated_name(tokens: &Tokens, field: &Field) -> Vec<usize> {
     let value = field.value.clone();
-    let words = value.clone().filter(|position| tokens[*position].is_word());
-    if field.style == Style::Open || words.clone().count() > MAX_VALUE_WORDS {
+    let mut words: Vec<_> = value
+        .clone()
+        .filter(|word| tokens[*word].is_word())
+        .collect();
+    if field.style == Style::Open || words.len() > MAX_VALUE_WORDS {
         let name = names::read(tokens, value.start, true);
         let is_sure = names::is_common(tokens, &name) || names::ends_clause(tokens, &name);
         return if is_sure { name } else { Vec::new() };
     }
-    let is_constant = field.style == Style::Bare && tokens[value.start].is(Class::Everyday);
-    let is_status = words.clone().all(|position| {
-        let word = &tokens[position];
-        !word.is_name_or_unknown() && !word.is_any(names::COMMON)
-    }) && tokens[value.start].is(Class::Everyday)
-        && (value.len() > 1 || tokens[value.start].length() > 2);
-    if is_constant || is_status {
+    if is_no_name(tokens.slice(value)) {
         return Vec::new();
     }
-    let is_name = |position: &usize| {
-        let word = &tokens[*position];
+    let is_alone = words.len() == 1;
+    words.retain(|word| {
+        let word = &tokens[*word];
         let is_link = word.is(Class::Particle) || word.is(Class::Title);
-        word.length() > 1 && (!is_link || value.len() == 1)
-    };
-    words.filter(is_name).collect()
+        word.length() > 1 && (is_alone || !is_link)
+    });
+    words
+}
+
+/// Returns whether a value only says that there is no name, as `null` and "não informado" do.
+fn is_no_name(value: &[Token]) -> bool {
+    let could_be_name = |word: &Token| word.is_name_or_unknown() || word.is_any(names::COMMON);
+    // "So" and "He" are surnames.
+    let is_short = matches!(value, [word] if word.length() <= 2);
+    value[0].is(Class::Everyday) && !is_short && !value.iter().any(could_be_name)
 }
 
 /// Returns the words of a value that is a person, if it is given as a name.
 fn persons_name(tokens: &Tokens, field: &Field) -> Vec<usize> {
     let name = names::read(tokens, field.value.start, false);
-    let is_whole = name.len() > 1 && is_whole_value(tokens, field, &name);
-    if names::is_common(tokens, &name) || is_whole {
+    let is_exact = field.style != Style::Open;
+    let fills_value = name.last().is_some_and(|last| last + 1 == field.value.end);
+    let is_name = match *name {
+        [] => false,
+        [word] => is_exact && fills_value && tokens[word].form == Form::Word(Case::Capital),
+        _ => (is_exact && fills_value) || is_whole_value(tokens, field, &name),
+    };
+    if is_name || names::is_common(tokens, &name) {
         name
     } else {
         Vec::new()
@@ -192,11 +211,12 @@ fn bare_name(tokens: &Tokens, field: &Field, context: &Context) -> Vec<usize> {
         _ if context.has_document => is_common || could_be_person,
         (Owner::Thing, _) => names::is_common_full_name(tokens, &name),
         (Owner::Person, _) => is_common || could_be_person,
+        _ if context.is_commercial => names::is_common_full_name(tokens, &name),
         _ if is_common => could_be_person || name.len() > 1,
         (_, Owner::Thing) => false,
         (_, Owner::Person) => could_be_person,
         _ if context.has_contact || context.has_address => could_be_person,
-        _ => !context.has_price && name.len() > 1 && is_whole_value(tokens, field, &name),
+        _ => !context.has_amount && name.len() > 1 && is_whole_value(tokens, field, &name),
     };
     if is_person {
         stated_name(tokens, field)

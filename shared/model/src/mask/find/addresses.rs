@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{labels, numbers, runs};
+use super::{labels, names, numbers, runs};
 use crate::mask::Kind;
 use crate::mask::hit::{Hit, Reach};
 use crate::mask::scan::Text;
@@ -26,6 +26,8 @@ const CEP_DIGITS: usize = 8;
 /// A street's name does not go on past one of these.
 const AFTER_STREET: Classes =
     Classes::of(&[Class::NumberSign, Class::AddressUnit, Class::District]);
+/// These are not part of a street's key, since they are often shortened or left out.
+pub const BEFORE_NAME: Classes = Classes::of(&[Class::Particle, Class::Title]);
 const FUNCTION_WORDS: Classes = Classes::of(&[
     Class::Filler,
     Class::Copula,
@@ -36,9 +38,7 @@ const FUNCTION_WORDS: Classes = Classes::of(&[
 
 pub fn find(text: Text, hits: &mut Vec<Hit>) {
     let tokens = text.tokens;
-    let is_asked = text
-        .question()
-        .is_some_and(|asked| asked.asks_for(Kind::Address));
+    let is_asked = text.is_reply_with(Kind::Address);
     if is_asked {
         add_untyped(tokens, 0, hits);
     }
@@ -61,7 +61,14 @@ pub fn find(text: Text, hits: &mut Vec<Hit>) {
 /// Adds the address in a field's value. If the value `is_exact`, all of it is the address.
 pub fn add_value(tokens: &Tokens, value: Range<usize>, is_exact: bool, hits: &mut Vec<Hit>) {
     let content = tokens.slice(value.clone());
-    if content.iter().any(|token| token.is_symbol("@")) {
+    let is_one_chunk = content[1..].iter().all(Token::is_attached);
+    let has_dot_or_slash = content[..content.len() - 1]
+        .iter()
+        .any(|token| token.is_symbol("./"));
+    // It can also be an address on the internet.
+    if content.iter().any(|token| token.is_symbol("@"))
+        || (is_one_chunk && has_dot_or_slash && content[0].length() > 2)
+    {
         return;
     }
     let first_new = hits.len();
@@ -108,7 +115,7 @@ pub fn add_district(tokens: &Tokens, range: Range<usize>, hits: &mut Vec<Hit>) {
     let first = &tokens[range.start];
     let start = range.start + usize::from(first.is(Class::Copula) && !first.is(Class::Saint));
     let end = street_end(tokens, start, false).min(range.end);
-    if let Some(name) = without_particles(tokens, start..end) {
+    if let Some(name) = main_words(tokens, start..end) {
         hits.push(Hit::of(tokens, name, Kind::Address));
     }
 }
@@ -134,7 +141,7 @@ fn add_after_prefix(tokens: &Tokens, prefix: usize, is_expected: bool, hits: &mu
     if house_number(tokens, end).is_none() {
         end = street_end(tokens, start, false);
     }
-    let Some(name) = without_particles(tokens, start..end) else {
+    let Some(name) = main_words(tokens, start..end) else {
         return;
     };
     let has_number = house_number(tokens, end).is_some();
@@ -151,60 +158,73 @@ fn add_after_prefix(tokens: &Tokens, prefix: usize, is_expected: bool, hits: &mu
 
 /// Adds an address such as "281 Spruce Street, Suite 942".
 fn add_before_suffix(tokens: &Tokens, suffix: usize, is_expected: bool, hits: &mut Vec<Hit>) {
-    let is_name = |token: &Token| {
-        let is_plain = !token.is_any(FUNCTION_WORDS) && !token.is(Class::Unit);
-        token.is_word() && is_plain && (token.is_capitalised() || is_expected)
-    };
-    let mut start = suffix;
-    while suffix - start < MAX_ENGLISH_STREET_WORDS && !tokens[start].is_break() {
-        let previous = tokens.before(start, 1);
-        let is_ordinal = previous.is_attached() && tokens.before(start, 2).form == Form::Digits;
-        if is_ordinal && previous.is_word() {
-            start -= 2;
-        } else if is_name(previous)
-            || (previous.is_symbol(".") && tokens.before(start, 2).length() == 1)
-        {
-            start -= 1;
-        } else {
-            break;
-        }
-    }
+    // "Street" is a label, and means nothing else, unlike "way" or "drive".
+    let allows_lower_case = is_expected || tokens[suffix].label.is_some();
+    let start = street_start(tokens, suffix, allows_lower_case);
     let number = tokens.before(start, 1);
     let has_number =
         number.is_number() && number.length() <= MAX_HOUSE_DIGITS && !tokens[start].is_break();
-    if start == suffix || !(has_number || (is_expected && tokens[start].starts_value)) {
+    let is_whole_value = is_expected && tokens[start].starts_value;
+    if start == suffix || !(has_number || is_whole_value) {
         return;
     }
     if has_number {
         hits.push(part(tokens, start - 1..start));
     }
     hits.push(street(tokens, start..suffix + 1, start..suffix));
-    let has_dot = tokens[suffix + 1].is_symbol(".") && tokens[suffix].length() <= 4;
-    let end = add_units(tokens, suffix + 1 + usize::from(has_dot), hits);
+
+    let mut end = suffix + 1;
+    end += usize::from(tokens[end].is_symbol(".") && tokens[suffix].length() <= 4);
+    let is_compass_point = tokens[end].is_capitalised() && tokens[end].length() <= 2;
+    end += usize::from(is_compass_point);
+    end = add_units(tokens, end, hits);
     add_zip_code(tokens, end, hits);
 }
 
-/// Adds an address with no word for "street", such as "Paulista, 1000", after any fillers.
+/// Returns the start of the street's name that ends at a word such as "Street".
+fn street_start(tokens: &Tokens, suffix: usize, allows_lower_case: bool) -> usize {
+    let mut start = suffix;
+    while suffix - start < MAX_ENGLISH_STREET_WORDS && !tokens[start].is_break() {
+        let previous = tokens.before(start, 1);
+        let earlier = tokens.before(start, 2);
+        let is_plain = !previous.is_any(FUNCTION_WORDS) && !previous.is(Class::Unit);
+        let is_name =
+            previous.is_word() && is_plain && (previous.is_capitalised() || allows_lower_case);
+        let is_ordinal = previous.is_word() && previous.is_attached() && earlier.is_number();
+        let ends_initial = previous.is_symbol(".") && earlier.is_word() && earlier.length() == 1;
+        if is_ordinal || ends_initial {
+            start -= 2;
+        } else if is_name {
+            start -= 1;
+        } else {
+            break;
+        }
+    }
+    start
+}
+
+/// Adds an address with no word for "street", such as "Paulista, 1000" or "Quadra 5, casa 2".
 fn add_untyped(tokens: &Tokens, from: usize, hits: &mut Vec<Hit>) {
-    let is_lead_in = |token: &Token| {
-        token.is_any(FUNCTION_WORDS) && !token.is(Class::Saint) || token.is_symbol(":,")
-    };
+    let is_lead_in = |token: &Token| is_function_word(token) || token.is_symbol(":,");
     let mut rest = from..from + MAX_LABEL_DISTANCE;
     let Some(start) = rest.find(|position| !is_lead_in(&tokens[*position])) else {
         return;
     };
-    let first = &tokens[start];
-    if !first.is_word() || first.is(Class::StreetPrefix) || first.is(Class::Particle) {
+    add_units(tokens, start, hits);
+    if !tokens[start].is_word() || tokens[start].is(Class::Particle) {
         return;
     }
-    let end = street_end(tokens, start, false);
-    let has_prefix = tokens
-        .slice(start..end)
-        .iter()
-        .any(|token| token.is(Class::StreetPrefix));
-    if end > start && !has_prefix && house_number(tokens, end).is_some() {
-        add_street(tokens, start..end, start..end, hits);
+    let name = start..street_end(tokens, start, false);
+    let mut words = tokens.slice(name.clone()).iter();
+    let is_typed = words.any(|word| word.is(Class::StreetPrefix));
+    if !name.is_empty() && !is_typed && house_number(tokens, name.end).is_some() {
+        add_street(tokens, name.clone(), name, hits);
     }
+}
+
+/// "São" is also the verb "are", but in an address it is a saint.
+fn is_function_word(token: &Token) -> bool {
+    token.is_any(FUNCTION_WORDS) && !token.is(Class::Saint)
 }
 
 /// Adds a street whose house number follows it, with all that comes after.
@@ -233,31 +253,32 @@ fn street_end(tokens: &Tokens, start: usize, allows_everyday_words: bool) -> usi
     let mut end = start;
     for position in start..start + MAX_STREET_TOKENS {
         let token = &tokens[position];
-        let next = &tokens[position + 1];
-        let is_later_label =
-            token.label.is_some() && !token.is_any(super::names::COMMON) && position > start;
-        if (token.is_break() && position > start) || token.is_any(AFTER_STREET) || is_later_label {
+        let is_label = token.label.is_some() && !token.is_any(names::COMMON);
+        let begins_other = position > start && (token.is_break() || is_label);
+        if begins_other || token.is_any(AFTER_STREET) {
             break;
         }
-        let ends_abbreviation =
-            token.is_symbol(".") && position > start && tokens[position - 1].is(Class::Title);
-        if token.is(Class::Particle) || ends_abbreviation || token.is_symbol("'") {
+        let ends_title = token.is_symbol(".") && tokens.before(position, 1).is(Class::Title);
+        if token.is(Class::Particle) || ends_title || token.is_symbol("'") {
             continue;
         }
-        // A street can be named after a date, as "25 de Março" is, or only have a number.
-        let is_named_number = token.is_number()
-            && end == start
-            && (next.is(Class::Particle) || !runs::is_quantity(tokens, &(position..position + 1)));
-        let is_plain = token.is(Class::Saint) || !token.is_any(FUNCTION_WORDS);
-        let is_usual = allows_everyday_words || !token.is(Class::Everyday);
-        let follows_capital = end > start && tokens[end - 1].is_capitalised();
-        let is_word = match token.form {
-            Form::Word(Case::Capital) => position > start || is_plain || token.length() == 1,
-            Form::Word(Case::Upper) => is_plain && is_usual,
-            Form::Word(Case::Lower) => is_plain && is_usual && !follows_capital,
+        let is_usual =
+            !is_function_word(token) && (allows_everyday_words || !token.is(Class::Everyday));
+        let is_part = match token.form {
+            Form::Word(Case::Capital) => {
+                position > start || !is_function_word(token) || token.length() == 1
+            }
+            Form::Word(Case::Upper) => is_usual,
+            Form::Word(Case::Lower) => {
+                is_usual && (end == start || !tokens[end - 1].is_capitalised())
+            }
+            // A street can be named after a date, as "25 de Março" is, or only have a number.
+            Form::Digits | Form::Spoken => {
+                end == start && !runs::is_quantity(tokens, &(position..position + 1))
+            }
             _ => false,
         };
-        if !is_word && !is_named_number {
+        if !is_part {
             break;
         }
         end = position + 1;
@@ -265,10 +286,11 @@ fn street_end(tokens: &Tokens, start: usize, allows_everyday_words: bool) -> usi
     end
 }
 
-fn without_particles(tokens: &Tokens, mut name: Range<usize>) -> Option<Range<usize>> {
-    name.start = name
-        .clone()
-        .find(|word| !tokens[*word].is(Class::Particle))?;
+/// Returns a street's name without the particles and titles at its start, unless it has no more.
+fn main_words(tokens: &Tokens, mut name: Range<usize>) -> Option<Range<usize>> {
+    let is_main =
+        |word: &usize| tokens[*word].is_alphanumeric() && !tokens[*word].is_any(BEFORE_NAME);
+    name.start = name.clone().find(is_main)?;
     Some(name)
 }
 

@@ -8,11 +8,11 @@ use regex::Regex;
 
 use super::labels::{self, MAX_DISTANCE_WORDS};
 use super::runs;
-use crate::mask::Kind;
 use crate::mask::hit::Hit;
 use crate::mask::scan::{Origin, Text};
 use crate::mask::tokens::{Form, Token, Tokens};
 use crate::mask::vocabulary::{Class, Label};
+use crate::mask::{Kind, Question};
 use crate::text::pattern;
 
 const MIN_PASSWORD_BYTES: usize = 4;
@@ -42,29 +42,35 @@ pub fn find(text: Text, hits: &mut Vec<Hit>) {
         }
     }
     if let Some(question) = text.question() {
-        let is_one_chunk = reply_start(text.tokens).is_some_and(|start| {
-            let rest = text.tokens.chunk(start).end..text.tokens.all().end;
-            !text.tokens.slice(rest).iter().any(Token::is_alphanumeric)
-        });
-        for label in question.labels() {
-            match *label {
-                Label::Weak(Kind::Code) if is_one_chunk && !question.asks_for_more() => {
-                    add_each(
-                        text.tokens,
-                        text.tokens.all(),
-                        Label::Strong(Kind::Code),
-                        hits,
-                    );
-                }
-                label if can_have_letters(label) && (question.is_direct() || is_one_chunk) => {
-                    add_each(text.tokens, text.tokens.all(), label, hits);
-                }
-                _ => {}
-            }
+        add_replied(text.tokens, question, hits);
+    }
+}
+
+/// Adds the values in a reply that the question asks for.
+fn add_replied(tokens: &Tokens, question: &Question, hits: &mut Vec<Hit>) {
+    if question.labels().is_empty() {
+        return;
+    }
+    let Some(start) = reply_start(tokens) else {
+        return;
+    };
+    let first = tokens.chunk(start);
+    let rest = tokens.slice(first.end..tokens.all().end);
+    let is_one_chunk = !rest.iter().any(Token::is_alphanumeric);
+    let is_only_answer = is_one_chunk && !question.asks_for_more();
+    for label in question.labels() {
+        if *label == Label::Weak(Kind::Code) && is_only_answer {
+            add_each(tokens, first.clone(), Label::Strong(Kind::Code), hits);
+        } else if can_have_letters(*label) && (question.is_direct() || is_one_chunk) {
+            add_each(tokens, tokens.all(), *label, hits);
         }
-        if question.asks_for(Kind::Secret) {
-            hits.extend(passphrase(text.tokens));
-        }
+    }
+    if question.asks_for(Kind::User) && is_only_answer && could_be_user_name(tokens, first.clone())
+    {
+        hits.push(Hit::of(tokens, first, Kind::User));
+    }
+    if question.asks_for(Kind::Secret) {
+        hits.extend(passphrase(tokens, start));
     }
 }
 
@@ -116,7 +122,8 @@ fn add_after_label(text: Text, label: Label, start: usize, hits: &mut Vec<Hit>) 
     for _ in 0..3 * MAX_DISTANCE_WORDS {
         let token = &tokens[position];
         let previous = &tokens[position - 1];
-        let is_announced = previous.is_symbol(":=*") || previous.is_quote();
+        let is_quoted = previous.is_quote() && token.is_attached();
+        let is_announced = previous.is_symbol(":=*") || is_quoted;
         let is_other_sentence = tokens.starts_sentence(position) && !is_announced;
         if token.starts_value || is_other_sentence || token.is_symbol("{}") {
             break;
@@ -125,8 +132,10 @@ fn add_after_label(text: Text, label: Label, start: usize, hits: &mut Vec<Hit>) 
         let can_begin = token.is_alphanumeric() || token.is_symbol("@#$!");
         if can_begin && !is_in_chunk {
             let chunk = tokens.chunk(position);
-            let is_stated = is_announced || previous.is(Class::Copula);
-            let is_placed = is_adjacent || is_stated || previous.is(Class::Filler);
+            let is_stated = (is_announced && is_adjacent)
+                || previous.is(Class::Copula)
+                || previous.is_symbol(":=");
+            let is_placed = is_adjacent || is_stated || is_quoted || previous.is(Class::Filler);
             let value = if is_placed && fits(tokens, chunk.clone(), label) {
                 Some(chunk.clone())
             } else if is_stated && label == Label::Strong(Kind::Secret) {
@@ -155,7 +164,8 @@ fn add_after_label(text: Text, label: Label, start: usize, hits: &mut Vec<Hit>) 
     start
 }
 
-/// Returns a password that is only a word, or a word and a number, as in "a senha é girassol".
+/// Returns a password that is a word and perhaps a number, as in "a senha é girassol". After a
+/// colon, it can be several words.
 fn plain_password(text: Text, chunk: Range<usize>) -> Option<Range<usize>> {
     let tokens = text.tokens;
     let previous = &tokens[chunk.start - 1];
@@ -164,12 +174,17 @@ fn plain_password(text: Text, chunk: Range<usize>) -> Option<Range<usize>> {
     if previous.is_word() && (!is_customer || previous.is(Class::Conjunction)) {
         return None;
     }
+    let allows_words = is_customer && !previous.is_word();
     let mut end = chunk.end;
-    while tokens[end].is_number() && !tokens[end].is_break() {
+    let goes_on = |next: &Token| {
+        !next.is_break() && (next.is_number() || (allows_words && could_be_password(next)))
+    };
+    while end < chunk.end + MAX_PASSPHRASE_WORDS && goes_on(&tokens[end]) {
         end += 1;
     }
-    let is_word = tokens.slice(chunk.clone()).iter().all(could_be_password);
-    let is_long = Contents::of(tokens, chunk.start..end).bytes() >= MIN_PASSWORD_BYTES;
+    let is_part = |token: &Token| could_be_password(token) || token.is_symbol("_-.");
+    let is_word = tokens.slice(chunk.clone()).iter().all(is_part);
+    let is_long = tokens.key(chunk.start..end).len() >= MIN_PASSWORD_BYTES;
     (is_word && is_long && tokens.ends_clause(end)).then_some(chunk.start..end)
 }
 
@@ -178,16 +193,19 @@ fn could_be_password(word: &Token) -> bool {
 }
 
 /// Returns the reply to a request for a password, if it is only a few unusual words.
-fn passphrase(tokens: &Tokens) -> Option<Hit> {
-    let start = reply_start(tokens)?;
+fn passphrase(tokens: &Tokens, start: usize) -> Option<Hit> {
     let end = tokens.all().rfind(|last| tokens[*last].is_alphanumeric())? + 1;
     let content = tokens.slice(start..end);
     let words = content.iter().filter(|token| token.is_word());
-    let is_unusual =
-        |token: &Token| could_be_password(token) || token.is_number() || token.is(Class::Symbol);
+    let is_unusual = |token: &Token| {
+        could_be_password(token)
+            || token.is_number()
+            || token.is(Class::Symbol)
+            || token.is_symbol("_-")
+    };
     let is_passphrase = (1..=MAX_PASSPHRASE_WORDS).contains(&words.count())
         && content.iter().all(is_unusual)
-        && Contents::of(tokens, start..end).bytes() >= MIN_PASSWORD_BYTES
+        && tokens.key(start..end).len() >= MIN_PASSWORD_BYTES
         && !tokens[end].is_symbol("?");
     is_passphrase.then(|| Hit::of(tokens, start..end, Kind::Secret))
 }
@@ -240,14 +258,14 @@ impl Contents {
         };
         for position in range.clone() {
             let token = &tokens[position];
-            if token.is_number() {
+            if token.form == Form::Digits {
                 contents.digits += token.length();
             } else if token.is_word() {
                 contents.letters += token.length();
                 let mut letters = tokens.text(position).bytes();
                 contents.is_hexadecimal &= letters.all(|letter| letter.is_ascii_hexdigit());
             }
-            contents.has_symbol |= token.is_symbol("@#$%&*!_") && position + 1 < range.end;
+            contents.has_symbol |= token.is_symbol("@#$%&*!") && position + 1 < range.end;
             contents.has_placeholder |= token.form == Form::Placeholder;
         }
         contents
@@ -310,7 +328,10 @@ pub fn could_be_user_name(tokens: &Tokens, value: Range<usize>) -> bool {
 /// Returns whether a chunk of a sentence is a user name such as `ana.lima` or `ana_lima_12`.
 fn is_joined_user_name(tokens: &Tokens, chunk: Range<usize>) -> bool {
     let content = tokens.slice(chunk.clone());
+    let is_part = |token: &Token| token.is_alphanumeric() || token.is_symbol("_.-");
     content.iter().any(|token| token.is_symbol("_."))
-        && content.iter().all(|token| token.label.is_none())
+        && content
+            .iter()
+            .all(|token| is_part(token) && token.label.is_none())
         && could_be_user_name(tokens, chunk)
 }

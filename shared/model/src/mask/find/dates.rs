@@ -31,7 +31,8 @@ impl Date {
     /// Returns the date as a birth date. Its key has no century, which is often left out.
     pub fn hit(&self, tokens: &Tokens) -> Hit {
         let year = self.year.map(|year| year % 100);
-        let key = |month: u32, day: u32| format!("{year:?}-{month}-{day}");
+        let year = year.map(|year| year.to_string()).unwrap_or_default();
+        let key = |month: u32, day: u32| format!("{year}-{month}-{day}");
         let span = tokens.span(self.range.clone());
         Hit {
             other_key: self.is_ambiguous.then(|| key(self.day, self.month)),
@@ -43,8 +44,8 @@ impl Date {
         self.year.is_some()
     }
 
-    pub fn end(&self) -> usize {
-        self.range.end
+    fn is_valid(&self) -> bool {
+        (1..=12).contains(&self.month) && (1..=31).contains(&self.day)
     }
 }
 
@@ -80,7 +81,7 @@ pub fn each(text: Text) -> impl Iterator<Item = Date> {
     let mut position = 0;
     std::iter::from_fn(move || {
         let date = (position..text.tokens.all().end).find_map(|start| read(text, start))?;
-        position = date.end();
+        position = date.range.end;
         Some(date)
     })
 }
@@ -159,12 +160,6 @@ pub fn read(text: Text, start: usize) -> Option<Date> {
     (is_date && date.is_valid()).then_some(date)
 }
 
-impl Date {
-    fn is_valid(&self) -> bool {
-        (1..=12).contains(&self.month) && (1..=31).contains(&self.day)
-    }
-}
-
 fn is_year(value: u32) -> bool {
     (1900..2100).contains(&value)
 }
@@ -192,7 +187,7 @@ fn read_parts(text: Text, start: usize) -> Vec<Part> {
     if tokens[start].length() == 8 && tokens[start].is_number() {
         return split_compact(tokens.text(start), start + 1);
     }
-    let mut parts: Vec<Part> = Vec::new();
+    let mut parts: Vec<Part> = Vec::with_capacity(MAX_PARTS);
     let mut position = start;
     for _ in 0..MAX_PARTS {
         let Some(mut part) = read_part(text, position) else {

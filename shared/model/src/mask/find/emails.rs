@@ -15,44 +15,73 @@ const MAX_DOMAIN_TOKENS: usize = 32;
 /// A spoken address can have this many words with nothing between them, as in "ana lima arroba".
 const MAX_UNJOINED_WORDS: usize = 3;
 
+/// What joins the two parts of an address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AtSign {
+    /// It is `@`, with no space around it.
+    Typed,
+    /// It is `@` beside a space.
+    Spaced,
+    /// It is "arroba", or was not heard at all.
+    Spoken,
+    /// It is "at", which is also an everyday word, as in "look at example.com".
+    Doubtful,
+}
+
 pub fn find(text: Text, hits: &mut Vec<Hit>) {
     let tokens = text.tokens;
-    for at in tokens.all() {
-        let token = &tokens[at];
-        if !(token.is_symbol("@") || token.is(Class::AtSign)) || token.is_break() {
-            continue;
-        }
-        if let Some(range) = address_around(tokens, at) {
-            let key = range.clone().map(|position| spelling(text, position));
-            hits.push(Hit::with_key(
-                tokens.span(range.clone()),
-                Kind::Email,
-                key.collect(),
-            ));
+    let is_asked = text.is_reply_with(Kind::Email);
+    for position in tokens.all() {
+        let token = &tokens[position];
+        if token.is_symbol("@") || token.is(Class::AtSign) {
+            hits.extend(around_sign(text, position));
+        } else if is_asked && token.is(Class::MailProvider) && token.spaces > 0 {
+            hits.extend(address(text, position..position, AtSign::Spoken));
         }
     }
 }
 
-fn address_around(tokens: &Tokens, at: usize) -> Option<Range<usize>> {
-    let is_spoken = tokens[at].is_word();
-    let domain = Domain::read(tokens, at + 1, is_spoken)?;
-    let is_typed_whole = !is_spoken && tokens[at].is_attached() && tokens[at + 1].is_attached();
-    // "At" is also an everyday word, as in "look at example.com".
-    let is_everyday = is_spoken && labels::is_filler(&tokens[at]);
-    let is_address = match domain {
-        Domain {
-            is_provider: true,
-            has_dot,
-            ..
-        } => has_dot || !is_everyday,
-        _ if is_everyday => domain.has_spoken_dot && domain.is_known,
-        _ => domain.is_known || (is_typed_whole && domain.has_dot),
+fn around_sign(text: Text, at: usize) -> Option<Hit> {
+    let tokens = text.tokens;
+    if tokens.before(at, 1).is_symbol("[(") && tokens[at + 1].is_symbol("])") {
+        return address(text, at - 1..at + 2, AtSign::Spaced);
+    }
+    let sign = if labels::is_filler(&tokens[at]) {
+        AtSign::Doubtful
+    } else if tokens[at].is_word() {
+        AtSign::Spoken
+    } else if tokens[at].is_attached() && tokens[at + 1].is_attached() {
+        AtSign::Typed
+    } else {
+        AtSign::Spaced
     };
-    if !is_address {
+    address(text, at..at + 1, sign)
+}
+
+/// Reads the address whose two parts are on either side of the tokens at `at`.
+fn address(text: Text, at: Range<usize>, sign: AtSign) -> Option<Hit> {
+    let tokens = text.tokens;
+    let is_spoken = matches!(sign, AtSign::Spoken | AtSign::Doubtful);
+    let domain = Domain::read(tokens, at.end, is_spoken)?;
+    let is_address = match sign {
+        AtSign::Typed => domain.is_provider || domain.has_dot,
+        AtSign::Spaced | AtSign::Spoken => domain.is_provider || domain.is_known,
+        AtSign::Doubtful => domain.is_known && (domain.is_provider || domain.has_spoken_dot),
+    };
+    if !is_address || tokens[at.start].is_break() {
         return None;
     }
-    let start = local_start(tokens, at, is_spoken)?;
-    Some(start..domain.end)
+    let start = local_start(tokens, at.start, is_spoken)?;
+    let key = format!(
+        "{}@{}",
+        spelling(text, start..at.start),
+        spelling(text, at.end..domain.end)
+    );
+    Some(Hit::with_key(
+        tokens.span(start..domain.end),
+        Kind::Email,
+        key,
+    ))
 }
 
 /// The part of an address after its `@`.
@@ -113,7 +142,10 @@ impl Domain {
 /// Returns where the part before the `@` begins.
 fn local_start(tokens: &Tokens, at: usize, is_spoken: bool) -> Option<usize> {
     let mut start = at.checked_sub(1)?;
-    if !tokens[start].is_alphanumeric() && !tokens[start].is_symbol("_") {
+    let last = &tokens[start];
+    let is_sentence =
+        is_spoken && (last.is(Class::AtSign) || last.label.is_some() || last.is(Class::Copula));
+    if is_sentence || !(last.is_alphanumeric() || last.is_symbol("_")) {
         return None;
     }
     let mut unjoined_words = 1;
@@ -145,17 +177,19 @@ fn could_be_spoken_part(tokens: &Tokens, position: usize) -> bool {
     is_spelled || token.is_number() || token.is_name_or_unknown() || token.is(Class::OrdinaryName)
 }
 
-/// Returns a token as it would be in the typed address.
-fn spelling(text: Text, position: usize) -> String {
-    let token = &text.tokens[position];
-    let word = text.tokens.text(position);
-    match token.form {
-        Form::Symbol(b',') => ".".to_owned(),
-        Form::Symbol(symbol) => char::from(symbol).to_string(),
-        _ if token.is(Class::AtSign) && !token.is_attached() => "@".to_owned(),
-        _ => match text.rules.vocabulary.get(word) {
-            Some(entry) if token.is(Class::Symbol) => entry.symbol.to_string(),
-            _ => word.to_owned(),
-        },
+/// Returns some tokens as they would be in the typed address.
+fn spelling(text: Text, range: Range<usize>) -> String {
+    let mut typed = String::new();
+    for position in range {
+        let word = text.tokens.text(position);
+        let entry = text.rules.vocabulary.get(word);
+        let spoken_symbol = entry.filter(|entry| entry.classes.contains(Class::Symbol));
+        match (text.tokens[position].form, spoken_symbol) {
+            (Form::Symbol(b','), _) => typed.push('.'),
+            (Form::Symbol(symbol), _) => typed.push(char::from(symbol)),
+            (_, Some(entry)) => typed.push(entry.symbol),
+            _ => typed.push_str(word),
+        }
     }
+    typed
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::mask::Kind;
 use crate::mask::tokens::{Form, Token, Tokens};
 use crate::mask::vocabulary::{Class, Classes, Label};
 
@@ -107,6 +108,28 @@ fn is_qualifier_of_label(tokens: &Tokens, position: usize) -> bool {
     matches!(tokens[position].label, Some(Label::Weak(_)))
         && matches!(previous.label, Some(Label::Strong(_)))
         && previous.is_word()
+}
+
+/// Returns the label of a number that is too short for a phone or a card. In "o código que chegou no
+/// celular foi 4829", that is the code, and not the `nearest` label.
+pub fn of_short_number(tokens: &Tokens, start: usize, nearest: Option<Nearby>) -> Option<Nearby> {
+    let nearest_kind = nearest.and_then(|nearby| nearby.label.kind());
+    let is_too_short = matches!(nearest_kind, Some(Kind::Phone | Kind::Email | Kind::Card));
+    if !is_too_short || !tokens.before(start, 1).is(Class::Copula) {
+        return nearest;
+    }
+    for position in (start.saturating_sub(MAX_DISTANCE_TOKENS)..start).rev() {
+        if let Some(label) = tokens[position].label
+            && matches!(label.kind(), Some(Kind::Code | Kind::Secret))
+        {
+            let closeness = Closeness::Adjacent;
+            return Some(Nearby { label, closeness });
+        }
+        if tokens.starts_sentence(position) {
+            break;
+        }
+    }
+    nearest
 }
 
 /// Returns the personal label in a phrase such as "is my phone", which begins at `end`.

@@ -36,13 +36,15 @@ const fn ambiguous(kind: Kind, pattern: &'static str) -> Shape {
 }
 
 /// The shapes, in order of precedence, each under an example.
-static SHAPES: [Shape; 15] = [
+static SHAPES: [Shape; 16] = [
     // 123.456.789-09
     distinctive(Kind::Cpf, r"\d{3}\.\d{3}\.\d{3}[-./]\d{2}"),
     // 11.222.333/0001-81
     distinctive(Kind::Cnpj, r"\d{2}\.\d{3}\.\d{3}/\d{4}-\d{2}"),
     // 24.678.131-2, an identity card's number
     distinctive(Kind::Document, r"\d{1,2}\.\d{3}\.\d{3}-\d"),
+    // 123-45-6789, an American social security number
+    distinctive(Kind::Document, r"\d{3}-\d{2}-\d{4}"),
     // 01310-100
     distinctive(Kind::Postcode, r"\d{2}\.?\d{3}-\d{3}"),
     // 4111 1111 1111 1111

@@ -167,7 +167,11 @@ fn what_is_only_about_a_personal_value_stays() {
         &[
             r#"{"mobile_data_bytes":5368709120,"last_call_at":1786633200,"linha_ativada_em":"20240115"}"#,
             r#"{"itens":[{"nome":"Plano 40GB","valor":129.9},{"nome":"Maria Mole","valor":6}]}"#,
-            r#"{"nome":"Galaxy Fold","preco":9}"#,
+            "Run(first_token=None, created=1749650000, timer=0x7f3a2c)",
+            r#"{"nome":"Galaxy Fold","valor":9}"#,
+            r#"{"nome":"Maria Mole","sku":"A1","server_address":"api.example.com"}"#,
+            "| Ferramenta | Uso |\n|---|---|\n| reset_password | Envia o link |\n| cancelar | Encerra |",
+            "Para a senha, use `reset_password` e depois `send_link`.",
             r#"{"nome_plano":"Azul Total","file_name":"Nota Final","name":"get_user"}"#,
             r#"{"phone":null,"cpf_valido":true,"senha":"expirada","password":"****","phone_type":"Mobile"}"#,
             r#"{"total_tokens":12345,"token_type":"Bearer","status_code":40412,"code":50012}"#,

@@ -218,6 +218,7 @@ fn encodings_and_slips_hide_nothing() {
                 "joao.silva @gmail.com, joao.silva@gmail,com e joao.silva@gmail",
                 "[EMAIL_1], [EMAIL_1] e [EMAIL_2]",
             ),
+            ("zed[at]exemplo.com", "[EMAIL_1]"),
             ("meu cnpj é 12.abc.345/01de-35", "meu cnpj é [CNPJ_1]"),
             (
                 "segunda via da fatura 52998224725",
@@ -267,6 +268,15 @@ fn labels_say_what_a_value_is() {
                 "Authorization: Bearer [SECRET_1]",
             ),
             (
+                "o código que chegou no meu celular foi 482 913",
+                "o código que chegou no meu celular foi [CODE_1]",
+            ),
+            ("senha: cavalo bateria grampo", "senha: [SECRET_1]"),
+            (
+                "CPF/CNPJ: 52998224726, 123-45-6789",
+                "CPF/CNPJ: [DOCUMENT_1], [DOCUMENT_2]",
+            ),
+            (
                 "agência 1234, conta 56789-0",
                 "agência [ACCOUNT_1], conta [ACCOUNT_2]",
             ),
@@ -300,6 +310,10 @@ fn names_are_masked_word_by_word() {
             (
                 "meu nome é ubirajara kowalski quero a fatura",
                 "meu nome é [NAME_1] [NAME_2] quero a fatura",
+            ),
+            (
+                "Olá, sou Wanderley. Att,\nZuleica Okamoto",
+                "Olá, sou [NAME_1]. Att,\n[NAME_2] [NAME_3]",
             ),
             ("meu nome e joana", "meu nome e [NAME_1]"),
             (
@@ -351,6 +365,14 @@ fn addresses_are_masked_part_by_part() {
             (
                 "281 Spruce Street, Suite 942, San Diego, CA 92164",
                 "[ADDRESS_1] [ADDRESS_2], Suite [ADDRESS_3], San Diego, CA [POSTCODE_1]",
+            ),
+            (
+                "R. Dr. Arnaldo, 3 ou Rua Doutor Arnaldo 3",
+                "[ADDRESS_1], [ADDRESS_2] ou [ADDRESS_1] [ADDRESS_2]",
+            ),
+            (
+                "I live at 12 baker street",
+                "I live at [ADDRESS_1] [ADDRESS_2]",
             ),
             (
                 "meu endereço é Paulista, 1000",

@@ -55,7 +55,7 @@ fn phrase_end(tokens: &Tokens, start: usize, phrase: &Phrase) -> Option<usize> {
 
 /// Returns the first position from `start` that holds no particle, possessive or joining symbol.
 fn skip_link(tokens: &Tokens, start: usize) -> usize {
-    let links = |token: &Token| token.is_any(LINKING_WORDS) || token.is_symbol("_-.'");
+    let links = |token: &Token| token.is_any(LINKING_WORDS) || token.is_symbol("_-./'");
     let mut position = start;
     while position < start + MAX_LINK_TOKENS && links(&tokens[position]) {
         position += 1;

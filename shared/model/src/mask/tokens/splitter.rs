@@ -124,12 +124,22 @@ impl Splitter<'_> {
                 break;
             }
             self.offset += next.length;
+            follows_lowercase |= self.read_small_ascii_letters();
         }
         Form::Word(match capitals {
             _ if first.is_lowercase() => Case::Lower,
             0 | 1 => Case::Capital,
             _ => Case::Upper,
         })
+    }
+
+    /// Reads what most words are made of all at once, and returns whether there was any.
+    fn read_small_ascii_letters(&mut self) -> bool {
+        let rest = &self.text[self.offset..];
+        let length = rest.bytes().take_while(u8::is_ascii_lowercase).count();
+        self.tokens.folded.push_str(&rest[..length]);
+        self.offset += length;
+        length > 0
     }
 
     fn push_folded(&mut self, letter: char) {

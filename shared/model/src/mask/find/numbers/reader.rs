@@ -1,117 +1,24 @@
-//! Tells personal numbers from amounts, dates and order numbers, by their shape, their check digits,
-//! their label and the question that they answer.
+//! Finds the personal numbers in one run of digits. It tries their shapes first, then the whole run as
+//! one dictated number, and then the label or the question.
 
 use std::ops::Range;
 
-use super::labels::{self, Closeness, Nearby};
-use super::{check_digits, runs, shapes};
+use super::{MIN_DIGITS, MIN_SHAPED_DIGITS, key_of};
+use crate::mask::find::labels::{Closeness, Nearby};
+use crate::mask::find::{check_digits, runs, shapes};
 use crate::mask::hit::{Certainty, Hit};
-use crate::mask::scan::{Scan, Text};
+use crate::mask::scan::Scan;
 use crate::mask::tokens::{Form, Tokens};
 use crate::mask::vocabulary::{Class, Label};
 use crate::mask::{Kind, Question};
 
-/// A card's security code is the shortest personal number.
-pub const MIN_DIGITS: usize = 3;
-/// No shorter number is personal by its shape. It is a landline without its area code.
-pub const MIN_SHAPED_DIGITS: usize = 8;
+/// A card's number is the longest that is known by its shape.
 const MAX_SHAPED_DIGITS: usize = 19;
-/// `+55 11 9 8765 4321` has five pieces, and a card with nineteen digits has as many.
+/// `+55 11 9 8765 4321` has five pieces, and each digit of its area code can be one more.
 const MAX_SHAPED_PIECES: usize = 6;
 const MAX_LABELLED_DIGITS: usize = 32;
 /// Any number this long under a personal key is masked, even if it is too short for its kind.
 const MIN_FIELD_DIGITS: usize = 5;
-const MIN_BARCODE_DIGITS: usize = 44;
-/// A coordinate with this many decimals finds a house.
-const MIN_UNLABELLED_DECIMALS: usize = 4;
-const MAX_DEGREES: u8 = 180;
-
-/// Returns a number's digits in a form that is the same however it is written: without zeros at the
-/// start or Brazil's country code.
-pub fn key_of(digits: &str) -> &str {
-    if digits.len() < MIN_SHAPED_DIGITS {
-        return digits;
-    }
-    let digits = digits.trim_start_matches('0');
-    match digits.strip_prefix("55") {
-        Some(national) if national.len() >= 10 && shapes::is_phone(national) => national,
-        _ => digits,
-    }
-}
-
-/// Adds a text's personal numbers to its scan, and notes the numbers of its orders and the like.
-pub fn find(text: Text, scan: &mut Scan) {
-    let tokens = text.tokens;
-    let mut pieces = Vec::new();
-    let mut position = 0;
-    let mut last_label = None;
-    let mut is_bare_reply = None;
-    while let Some(end) = runs::next(tokens, position, &mut pieces) {
-        let run = pieces[0].start..pieces[pieces.len() - 1].end;
-        let continues_list = run.start == position + 1 && tokens[position].is(Class::Conjunction);
-        position = end;
-        let digit_count = tokens.digit_count(run.clone());
-        if digit_count < MIN_DIGITS || add_coordinates(tokens, run.start, &mut scan.hits) {
-            last_label = None;
-            continue;
-        }
-        let label = labels::before(tokens, run.start)
-            .or(last_label.filter(|_| continues_list))
-            .or_else(|| labels::after(tokens, run.end));
-        last_label = label;
-        if digit_count >= MIN_BARCODE_DIGITS && is_barcode(tokens, &run, label) {
-            continue;
-        }
-        let reader = RunReader {
-            tokens,
-            label,
-            question: text.question().filter(|_| label.is_none()),
-            is_bare_reply: *is_bare_reply.get_or_insert_with(|| has_only_numbers(tokens)),
-        };
-        reader.read(&pieces, scan);
-    }
-}
-
-fn is_barcode(tokens: &Tokens, run: &Range<usize>, label: Option<Nearby>) -> bool {
-    let label = label.map(|nearby| nearby.label);
-    matches!(label, Some(Label::Reference | Label::Bill))
-        || shapes::holds_barcode(&runs::written(tokens, run.clone()))
-}
-
-/// Returns whether a text says nothing but its numbers, as "é 3333-4444, ok" does.
-fn has_only_numbers(tokens: &Tokens) -> bool {
-    let mut words = tokens
-        .slice(tokens.all())
-        .iter()
-        .filter(|one| one.is_word());
-    words.all(|word| labels::is_filler(word) || word.is(Class::Symbol))
-}
-
-/// Returns the tokens of the latitude or longitude whose digits begin at `start`.
-pub fn coordinate(tokens: &Tokens, start: usize, min_decimals: usize) -> Option<Range<usize>> {
-    let degrees: u8 = tokens.text(start).parse().ok()?;
-    let decimals = runs::attached_group(tokens, start, ".,")?;
-    let is_coordinate = degrees <= MAX_DEGREES && tokens[decimals].length() >= min_decimals;
-    is_coordinate.then_some(start..decimals + 1)
-}
-
-/// Adds a pair such as `-23.5505, -46.6333`, and returns whether there is one at `start`.
-fn add_coordinates(tokens: &Tokens, start: usize, hits: &mut Vec<Hit>) -> bool {
-    let Some(first) = coordinate(tokens, start, MIN_UNLABELLED_DECIMALS) else {
-        return false;
-    };
-    let is_west = tokens[first.end + 1].is_symbol("-");
-    let second = coordinate(tokens, first.end + 2, MIN_UNLABELLED_DECIMALS);
-    let Some(second) = second.filter(|_| tokens[first.end].is_symbol(",") && is_west) else {
-        return false;
-    };
-    // The numbers of an embedding are all less than one.
-    if tokens.text(second.start) == "0" {
-        return false;
-    }
-    hits.extend([first, second].map(|range| Hit::of(tokens, range, Kind::Location)));
-    true
-}
 
 /// Some pieces of a run, which could be one number.
 struct Candidate {
@@ -145,17 +52,30 @@ impl Candidate {
     }
 }
 
+/// The first few pieces of a run.
+struct Prefix {
+    count: usize,
+    digit_count: usize,
+}
+
+/// A personal number, and how many pieces it takes.
+struct Found {
+    hit: Hit,
+    pieces: usize,
+}
+
 /// Reads one run, with what is known about it.
-struct RunReader<'a> {
-    tokens: &'a Tokens,
-    label: Option<Nearby>,
+pub struct RunReader<'a> {
+    pub tokens: &'a Tokens,
+    pub label: Option<Nearby>,
     /// The question that it answers, unless it has a label of its own.
-    question: Option<&'a Question>,
-    is_bare_reply: bool,
+    pub question: Option<&'a Question>,
+    /// Whether the text says nothing but its numbers.
+    pub is_bare_reply: bool,
 }
 
 impl RunReader<'_> {
-    fn read(&self, pieces: &[Range<usize>], scan: &mut Scan) {
+    pub fn read(&self, pieces: &[Range<usize>], scan: &mut Scan) {
         let whole = Candidate::new(self.tokens, pieces);
         if shapes::is_toll_free(&whole.digits) && !self.calls_it(Kind::Cpf) {
             return;
@@ -171,12 +91,12 @@ impl RunReader<'_> {
                 .by_shape(rest, first == 0)
                 .or_else(|| self.as_dictated(pieces, first))
                 .or_else(|| self.by_label(rest, first == 0));
-            let Some((number, hit)) = found else {
+            let Some(found) = found else {
                 first += 1;
                 continue;
             };
-            first += number.pieces;
-            scan.hits.push(hit);
+            first += found.pieces;
+            scan.hits.push(found.hit);
         }
     }
 
@@ -197,9 +117,9 @@ impl RunReader<'_> {
     }
 
     /// Returns the longest number at the start of `pieces` that is written as personal numbers are.
-    fn by_shape(&self, pieces: &[Range<usize>], is_first: bool) -> Option<(Candidate, Hit)> {
-        let counts = self.prefixes(pieces, MAX_SHAPED_PIECES, MAX_SHAPED_DIGITS);
-        for (count, digit_count) in counts.into_iter().rev() {
+    fn by_shape(&self, pieces: &[Range<usize>], is_first: bool) -> Option<Found> {
+        let prefixes = self.prefixes(pieces, MAX_SHAPED_PIECES, MAX_SHAPED_DIGITS);
+        for Prefix { count, digit_count } in prefixes.into_iter().rev() {
             if digit_count < MIN_SHAPED_DIGITS {
                 break;
             }
@@ -214,11 +134,20 @@ impl RunReader<'_> {
                     check_digits::are_valid(Kind::Card, &number.digits)
                 }
                 Kind::Postcode => false,
+                // `11-33334444` can be the middle of a UUID.
+                Kind::Phone
+                    if number.range.len() == 3 && runs::is_in_code(self.tokens, &number.range) =>
+                {
+                    false
+                }
                 // Twelve bare digits end one UUID in some thousands, but thirteen never do.
                 _ => shape.is_distinctive && !(number.is_bare() && digit_count == 12),
             };
             if let Some(hit) = self.shaped_hit(&number, shape.kind, is_distinctive, is_first) {
-                return Some((number, hit));
+                return Some(Found {
+                    pieces: number.pieces,
+                    hit,
+                });
             }
         }
         None
@@ -226,7 +155,7 @@ impl RunReader<'_> {
 
     /// Reads the whole run as one number that was dictated in any groups. It may have one stray word
     /// at an end, such as the article "um".
-    fn as_dictated(&self, pieces: &[Range<usize>], first: usize) -> Option<(Candidate, Hit)> {
+    fn as_dictated(&self, pieces: &[Range<usize>], first: usize) -> Option<Found> {
         let is_stray = |piece: &Range<usize>| self.tokens[piece.start].is(Class::DoubtfulNumber);
         if first > usize::from(is_stray(&pieces[0])) || pieces.len() > MAX_SHAPED_DIGITS {
             return None;
@@ -250,7 +179,10 @@ impl RunReader<'_> {
                 && !is_fraction
                 && let Some(hit) = self.shaped_hit(&number, kind, false, true)
             {
-                return Some((number, hit));
+                return Some(Found {
+                    pieces: number.pieces,
+                    hit,
+                });
             }
         }
         None
@@ -276,6 +208,9 @@ impl RunReader<'_> {
         if let Some(named) = self.labels().find(names_it).and_then(Label::kind) {
             return Some(self.hit(number, if is_distinctive { kind } else { named }));
         }
+        if kind == Kind::Phone && !is_distinctive && self.calls_it(Kind::Document) {
+            return Some(self.hit(number, Kind::Document));
+        }
         let is_called_personal = self.label.is_some_and(|near| near.label.kind().is_some());
         if is_distinctive || (is_called_personal && kind != Kind::Postcode) {
             return Some(self.hit(number, kind));
@@ -297,20 +232,20 @@ impl RunReader<'_> {
     }
 
     /// Returns the number at the start of `pieces` that the label or the question calls personal.
-    fn by_label(&self, pieces: &[Range<usize>], is_first: bool) -> Option<(Candidate, Hit)> {
+    fn by_label(&self, pieces: &[Range<usize>], is_first: bool) -> Option<Found> {
         if self.labels().all(|label| label.kind().is_none()) {
             return None;
         }
-        let mut counts = self.prefixes(pieces, MAX_LABELLED_DIGITS, MAX_LABELLED_DIGITS);
+        let mut prefixes = self.prefixes(pieces, MAX_LABELLED_DIGITS, MAX_LABELLED_DIGITS);
         // A long first piece is a whole number. Otherwise as much as fits is taken.
-        counts.reverse();
-        if counts
+        prefixes.reverse();
+        if prefixes
             .last()
-            .is_some_and(|(_, digits)| *digits >= MIN_SHAPED_DIGITS)
+            .is_some_and(|shortest| shortest.digit_count >= MIN_SHAPED_DIGITS)
         {
-            counts.rotate_right(1);
+            prefixes.rotate_right(1);
         }
-        for (count, digit_count) in counts {
+        for Prefix { count, digit_count } in prefixes {
             let mut fitting = self.labels().filter(|label| self.fits(*label, digit_count));
             if fitting.next().is_none() || (digit_count < MIN_SHAPED_DIGITS && !is_first) {
                 continue;
@@ -318,7 +253,10 @@ impl RunReader<'_> {
             let number = Candidate::new(self.tokens, &pieces[..count]);
             if let Some(kind) = self.labelled_kind(&number) {
                 let hit = self.hit(&number, kind);
-                return Some((number, hit));
+                return Some(Found {
+                    pieces: number.pieces,
+                    hit,
+                });
             }
         }
         None
@@ -384,13 +322,13 @@ impl RunReader<'_> {
         kinds.first().copied()
     }
 
-    /// Lists how many pieces and digits each number at the start of `pieces` has, shortest first.
+    /// Lists the numbers that `pieces` could begin with, shortest first.
     fn prefixes(
         &self,
         pieces: &[Range<usize>],
         max_pieces: usize,
         max_digits: usize,
-    ) -> Vec<(usize, usize)> {
+    ) -> Vec<Prefix> {
         let mut prefixes = Vec::new();
         let mut digits = 0;
         for (piece, count) in pieces.iter().zip(1..=max_pieces) {
@@ -401,7 +339,10 @@ impl RunReader<'_> {
             if digits > max_digits {
                 break;
             }
-            prefixes.push((count, digits));
+            prefixes.push(Prefix {
+                count,
+                digit_count: digits,
+            });
         }
         prefixes
     }
