@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_config::Settings;
 use af_model::collection::{Collection, DayIndex, IndexedDay, SamplingRule, Share};
-use af_model::conversation::{Preparation, TraceRef, Turn, prepare};
+use af_model::conversation::{TraceRef, Turn, prepare};
 use af_model::judging::{JudgeCall, PromptTemplates, plan_calls};
 use af_model::run::Plan;
 use af_sources::{ScanProgress, Source};
@@ -14,7 +14,8 @@ use af_step::{FaultKind, Result};
 pub struct Preview<'a> {
     plan: &'a Plan,
     source: Arc<dyn Source>,
-    preparation: Preparation,
+    /// The settings as they are for the plan's agent.
+    settings: Settings,
     /// What the day held.
     pub collection: Collection,
     /// The agent's traces, with those of their sessions from just outside the window.
@@ -26,7 +27,7 @@ pub struct Preview<'a> {
 }
 
 impl<'a> Preview<'a> {
-    pub async fn index(settings: &Settings, plan: &'a Plan) -> Result<Self> {
+    pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<Self> {
         let source = af_collect::open_source(settings, plan)?;
         let mut index = DayIndex::default();
         let scan = source
@@ -37,9 +38,7 @@ impl<'a> Preview<'a> {
         Ok(Self {
             plan,
             source,
-            preparation: settings
-                .for_agent(&plan.agent_id, &plan.judge)
-                .preparation()?,
+            settings: settings.for_agent(&plan.agent_id, &plan.judge),
             collection,
             turns,
             turns_without_session,
@@ -68,7 +67,7 @@ impl<'a> Preview<'a> {
         let mut turns = self.source.read(self.plan, &traces).await?;
         let without_turn = af_collect::traces_without_turn(&traces, &turns);
         self.traces_without_turn = without_turn.into_iter().map(str::to_owned).collect();
-        prepare(&mut turns, &self.preparation);
+        prepare(&mut turns, &self.settings.preparation()?);
         Ok(turns)
     }
 }

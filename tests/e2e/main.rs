@@ -26,6 +26,7 @@ mod missed_days;
 mod monitor;
 mod nightly;
 mod numbers;
+mod privacy;
 mod quota;
 mod reading;
 mod released;

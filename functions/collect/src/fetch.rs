@@ -34,7 +34,8 @@ impl Collect {
             return Ok(StepStatus::DONE);
         };
         Self::check_reading_rules(context, run)?;
-        let preparation = context.settings_of(run).preparation()?;
+        let settings = context.settings_of(run);
+        let preparation = settings.preparation()?;
 
         for trace in traces
             .iter_mut()

@@ -63,9 +63,9 @@ impl Collect {
         let present = af_step::reading_rules_digest(&context.settings_of(run))?;
         match &run.plan.reading_rules {
             Some(planned) if *planned != present => Err(FaultKind::StartAnew.because(
-                "trace_profiles.yaml, identity.yaml, the policy or MASK_PII has changed since \
-                     this run was planned. Run the day again, so that all its turns are read in \
-                     one way",
+                "trace_profiles.yaml, identity.yaml, masking.yaml, the policy or MASK_PII has \
+                 changed since this run was planned. Run the day again, so that all its turns are \
+                 read in one way",
             )),
             _ => Ok(()),
         }

@@ -37,7 +37,7 @@ pub async fn due<'a>(
     for agent in agents {
         let day = planner.day_of(agent);
         requested.push(DueDay { agent, day, reason });
-        if is_usual_night && !planner.is_trial(day) {
+        if is_usual_night && !planner.is_trial(agent, day)? {
             earlier.extend(days_to_catch_up(context, agent, day).await?);
         }
     }

@@ -125,10 +125,10 @@ async fn plan_day(
     planner: &Planner<'_>,
     &DueDay { agent, day, reason }: &DueDay<'_>,
 ) -> Result<Option<PlannedRun>> {
-    if !planner.is_trial(day) {
+    if !planner.is_trial(agent, day)? {
         return claim_day(context, planner, agent, day, reason).await;
     }
-    let mut plan = planner.plan(agent, day, RunKind::Trial);
+    let mut plan = planner.plan(agent, day, RunKind::Trial)?;
     plan.delivery = Some(planner.delivery(agent, &plan, planner.request.now));
     Ok(Some(planner.create_run(context, &plan).await?))
 }

@@ -11,10 +11,10 @@ const CLOSING_KEYS: [&str; 2] = ["phrases", "whole_messages"];
 
 impl Settings {
     /// Returns everything that preparing turns needs.
-    pub fn preparation(&self) -> Result<Preparation> {
+    pub fn preparation(&self) -> Result<Preparation<'_>> {
         let closings = self.files.closings.get_or_read(|| self.read_closings())?;
         Ok(Preparation {
-            mask: self.mask_pii,
+            masking: self.masking()?,
             closings: closings.clone(),
             policy: self.policy()?,
         })

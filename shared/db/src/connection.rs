@@ -153,7 +153,7 @@ impl Connection {
     pub fn erase_deleted(&mut self) -> Result<()> {
         for sql in self.dialect().erase_deleted {
             self.writer()?
-                .query(sql, &[], RowSize::Small, &mut |_| Ok(()))?;
+                .query(sql, &[], RowSize::Small, &mut check_not_busy)?;
         }
         Ok(())
     }
@@ -207,4 +207,13 @@ impl Connection {
             .insert(template.to_owned(), Arc::clone(&statement));
         statement
     }
+}
+
+/// SQLite does not fail a checkpoint that a reader holds up. It says so in the row that it returns.
+fn check_not_busy(checkpoint: &Row) -> Result<()> {
+    if checkpoint.get("busy")? {
+        let problem = "another program is reading it, so deleted text is still in its log file";
+        return Err(Error::Unavailable(problem.to_owned()));
+    }
+    Ok(())
 }

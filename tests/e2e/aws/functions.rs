@@ -175,3 +175,13 @@ fn scores_that_outlast_an_invocation_are_sent_by_the_next() {
     assert_eq!(world.langfuse.scores().len(), 400 * 9);
     assert_eq!(world.langfuse.written()[0].statuses, ["completed"]);
 }
+
+#[test]
+fn the_functions_read_a_teams_masking_rules_and_purge_old_text() {
+    let mut world = World::with_sessions(1);
+    world.write("configs/masking.yaml", "masking: {patterns: {id: ['0a']}}");
+    let walker = Walker::new(world.set("RETAIN_TEXT_DAYS", "0"));
+    walker.night("night", json!({"date": DAY})).unwrap();
+    assert_eq!(world.calls_about("ask [ID_1]").len(), 1);
+    assert_eq!(world.sql("SELECT COUNT(RAW_JSON) FROM @ITEM"), ["0"]);
+}

@@ -61,6 +61,7 @@ pub const CATALOG: &[Variable] = &[
     variable("PROMPT_CHAR_BUDGET").default("48000"),
     variable("MAX_UNSCORED_RATIO").default("0.05"),
     variable("MASK_PII").default("true"),
+    variable("RETAIN_TEXT_DAYS"),
     variable("OUTAGE_SECONDS").default("120"),
     // Files
     variable("CONFIG_DIR").default("configs"),
@@ -78,6 +79,7 @@ pub const CATALOG: &[Variable] = &[
     variable("TRACE_PROFILES_PATH").default("configs/trace_profiles.yaml"),
     variable("POLICY_PATH"),
     variable("CLOSING_MESSAGES_PATH").default("configs/closing_messages.yaml"),
+    variable("MASKING_CONFIG_PATH").default("configs/masking.yaml"),
     // Langfuse
     variable("ENABLE_LANGFUSE")
         .default("true")

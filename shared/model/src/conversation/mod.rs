@@ -6,6 +6,7 @@ mod dimension;
 mod grounding;
 mod instructions;
 mod loops;
+mod masking;
 mod prepare;
 mod trace_ref;
 mod turn;
