@@ -88,7 +88,10 @@ pub fn masking(bytes: &[u8]) {
     turn.evidence.push(result);
     let mut session = [turn.clone(), turn];
     let masking = SETTINGS.masking().unwrap();
-    let preparation = Preparation { masking, ..Preparation::default() };
+    let preparation = Preparation {
+        masking,
+        ..Preparation::default()
+    };
     prepare(&mut session, &preparation);
     let is_json = |text: &str| serde_json::from_str::<serde_json::Value>(text).is_ok();
     let masked = &session[0].evidence[0].text;

@@ -6,7 +6,10 @@ const POLICY: &str = "Seu nome é Clara. Em caso de dúvida, indique (11) 3003-1
 
 fn masked<const N: usize>(mut turns: [Turn; N]) -> [Turn; N] {
     let masking = Some(MaskRules::built_in());
-    let preparation = Preparation { masking, ..Preparation::default() };
+    let preparation = Preparation {
+        masking,
+        ..Preparation::default()
+    };
     prepare(&mut turns, &preparation);
     turns
 }
