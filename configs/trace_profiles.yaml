@@ -243,7 +243,7 @@ vocabulary:
   # Beside a date, this is the time of day.
   clock: [time, hora, horario, horário, hour]
   # These are copied into the chat's metadata, where the generic profile looks.
-  chat_metadata: [agent_id, intent, channel]
+  chat_metadata: [agent_id, intent, channel, version, model, agent_model, prompt_version]
 
   # --- Environments ---
   # A name is a test environment's if it, or its first or last word, is one of these. `APP_ENV` is

@@ -105,6 +105,15 @@ pub struct PurgeArgs {
 pub struct RunAgentsArgs {
     #[command(flatten)]
     pub night: NightArgs,
+    /// The first of several days to judge, one after another
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "to", conflicts_with_all = ["date", "dry_run"])]
+    pub from: Option<NaiveDate>,
+    /// The last of those days, which is included
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "from")]
+    pub to: Option<NaiveDate>,
+    /// Judge again for the trends, and write no file and nothing to Langfuse
+    #[arg(long, conflicts_with_all = ["force", "trial", "limit"])]
+    pub ledger_only: bool,
     /// Show the sample and an estimate of the bill, and judge nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -279,6 +288,9 @@ pub struct RunArgs {
     /// The same as PERIOD_END
     #[arg(long)]
     pub period_end: Option<String>,
+    /// Use this agent's judge, Langfuse project and rules for reading
+    #[arg(long)]
+    pub agent_id: Option<String>,
     #[command(flatten)]
     pub selection: SelectionArgs,
     #[command(flatten)]

@@ -62,11 +62,20 @@ impl Runner {
         }))
     }
 
-    /// Works through the runs, and reports on each. One run's failure does not stop the others.
-    pub async fn run_night(self: &Arc<Self>, planned: &[PlannedRun]) -> Result<Vec<Report>> {
+    /// Works through the runs. One run's failure does not stop the others.
+    pub async fn work_through(self: &Arc<Self>, planned: &[PlannedRun]) {
         stream::iter(planned)
             .for_each_concurrent(MAX_CONCURRENT_RUNS, |planned| self.run_agent(planned))
             .await;
+    }
+
+    /// Returns whether the process has been asked to end.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.is_cancelled()
+    }
+
+    /// Releases the runs' days, and reports on each run.
+    pub async fn settle(&self, planned: &[PlannedRun]) -> Result<Vec<Report>> {
         let runs: Vec<_> = planned.iter().map(|planned| planned.run.clone()).collect();
         af_settle::run(&self.context, &runs).await
     }

@@ -56,6 +56,35 @@ fn the_gate_fails_only_a_version_that_is_clearly_worse() {
 }
 
 #[test]
+fn a_gate_uses_the_agents_own_judge_and_leaves_its_days_alone() {
+    let world = World::with_sessions(2);
+    world.write("rules.md", "Never promise a refund.");
+    world.agents(
+        "[{agentId: billing, percentage: 0.5, policy: rules.md, langfuse_agent_aliases: [chat]}]",
+    );
+    let night = world.night("", 0);
+    let chat = |number: usize| json!({"messages": [message("user", format!("case {number}")), message("assistant", "a")]});
+    world.write(
+        "cases.jsonl",
+        &to_lines(&(0..6).map(chat).collect::<Vec<_>>()),
+    );
+
+    let gate = world
+        .run("run --input cases.jsonl --agent-id billing --json")
+        .json(0);
+    assert_eq!(gate["agent_id"], "billing");
+    assert_eq!(gate["summary"]["sessions"], 6);
+    assert_eq!(gate["output_file"], Value::Null);
+    let call = &world.calls_about("case 0")[0];
+    assert!((call.system() + &call.user()).contains("Never promise a refund."));
+    assert_says(&world.stdout("report --json"), &[run_id(&night)]);
+    assert_says(
+        &world.usage_error("run --input cases.jsonl --agent-id sales"),
+        &["sales"],
+    );
+}
+
+#[test]
 fn different_judges_are_compared_only_on_request() {
     let mut world = World::with_sessions(0);
     let first = judge_version(&world, 0);

@@ -8,10 +8,12 @@
 
 mod agent_judges;
 mod aws;
+mod backfill;
 mod captured;
 mod commands;
 mod compare;
 mod deployment;
+mod dimensions;
 mod docs;
 #[cfg(unix)]
 mod faults;

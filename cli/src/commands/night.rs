@@ -3,18 +3,18 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use af_config::{Agent, Settings};
+use af_config::Settings;
 use af_model::judging::metric;
 use af_model::run::SourceKind;
 use af_model::time::{Window, local_day};
 use af_plan::{Action, PlannedRun, Request};
 use af_step::{Context, FaultKind, Result};
 use af_views::Report;
-use chrono::{Days, Utc};
+use chrono::{Days, NaiveDate, Utc};
 use indicatif::MultiProgress;
 use serde::Serialize;
 
-use super::dry_run;
+use super::{dry_run, period};
 use crate::args::{ProgressArgs, RunAgentsArgs, RunArgs, SelectionArgs, SourceArgs};
 use crate::describe;
 use crate::output::{Output, or_dash, table};
@@ -30,6 +30,9 @@ const MEAN_COLUMNS: [(&str, &str); 6] = [
     ("ANSWERED", metric::ANSWER_RATE),
 ];
 
+/// This many days can be judged by one command, so that a mistyped year costs nothing.
+const MAX_BACKFILL_DAYS: i64 = 366;
+
 /// A run's report, with what this command did about the run.
 #[derive(Serialize)]
 pub struct RunOutcome {
@@ -43,6 +46,9 @@ pub struct RunOutcome {
 pub enum Job {
     /// Each agent's day.
     Night,
+    /// Each agent's days from the first to the last. They are judged one after another, so that
+    /// each is compared with those before it.
+    Days { first: NaiveDate, last: NaiveDate },
     /// Every session of a period, with no file.
     Period(Window),
 }
@@ -57,6 +63,7 @@ pub async fn run_agents(
         date: args.night.date,
         force: args.night.force,
         trial: args.night.trial,
+        ledger_only: args.ledger_only,
         ..request_for_selection(&args.night.selection)
     };
     if args.dry_run {
@@ -64,13 +71,17 @@ pub async fn run_agents(
     }
     // A wrong destination is reported before anything is planned. If delivery is switched off, each
     // agent's run fails instead, so that the ledger shows why there is no file.
-    if settings.check_delivery_is_on().is_ok() {
+    if !request.ledger_only && settings.check_delivery_is_on().is_ok() {
         settings.destination()?;
     }
+    let job = match args.from.zip(args.to) {
+        Some((first, last)) => backfill(first, last, local_day(request.now, settings.zone))?,
+        None => Job::Night,
+    };
     let outcomes = execute(
         settings,
         &request,
-        Job::Night,
+        job,
         progress_bars(&args.progress, output),
     )
     .await?;
@@ -78,11 +89,29 @@ pub async fn run_agents(
     Ok(exit_code(&outcomes))
 }
 
+fn backfill(first: NaiveDate, last: NaiveDate, today: NaiveDate) -> Result<Job> {
+    period::check_order(first, last)?;
+    if last >= today {
+        return Err(FaultKind::BadRequest.because(format!(
+            "--to {last} is not over yet: choose yesterday or an earlier day"
+        )));
+    }
+    if (last - first).num_days() >= MAX_BACKFILL_DAYS {
+        return Err(FaultKind::BadRequest.because(format!(
+            "--from and --to can span {MAX_BACKFILL_DAYS} days: check the years, or run it in parts"
+        )));
+    }
+    Ok(Job::Days { first, last })
+}
+
 pub async fn run_period(settings: Settings, args: RunArgs, output: &Output) -> Result<ExitCode> {
-    let request = request_for_selection(&args.selection);
+    let request = Request {
+        agents: Vec::from_iter(args.agent_id.clone()),
+        ..request_for_selection(&args.selection)
+    };
     let window = period_of(&args, &request, &settings)
         .map_err(|problem| FaultKind::BadRequest.because(problem))?;
-    if request.source == SourceKind::Langfuse {
+    if request.source == SourceKind::Langfuse && request.agents.is_empty() {
         settings.global_langfuse()?;
     }
     let bars = progress_bars(&args.progress, output);
@@ -143,18 +172,38 @@ pub async fn execute(
 ) -> Result<Vec<RunOutcome>> {
     let context = Arc::new(Context::open(settings).await?);
     let agents = match job {
-        Job::Night => context.settings.chosen_agents(&request.agents)?,
-        Job::Period(_) => vec![Agent::named(af_plan::MANUAL_AGENT)],
+        Job::Night | Job::Days { .. } => context.settings.chosen_agents(&request.agents)?,
+        Job::Period(_) => vec![af_plan::manual_agent(&context.settings, request)?],
     };
     let runner = Runner::new(Arc::clone(&context), &agents, progress_bars)?;
     let _process_lock = context.process_locks.lock(&request.owner)?;
-    let planned = plan(&context, request, job).await?;
-    let reports = runner.run_night(&planned).await?;
+    let mut planned = Vec::new();
+    for request in requests_of(job, request) {
+        let runs = plan(&context, &request, job).await?;
+        runner.work_through(&runs).await;
+        planned.extend(runs);
+        if runner.is_interrupted() {
+            break;
+        }
+    }
+    let reports = runner.settle(&planned).await?;
     let actions = planned.iter().map(|planned| planned.action);
     let outcomes = reports.into_iter().zip(actions);
     Ok(outcomes
         .map(|(report, action)| RunOutcome { report, action })
         .collect())
+}
+
+fn requests_of(job: Job, request: &Request) -> Vec<Request> {
+    let Job::Days { first, last } = job else {
+        return vec![request.clone()];
+    };
+    let request_for = |day| Request {
+        date: Some(day),
+        ..request.clone()
+    };
+    let days = first.iter_days().take_while(|day| *day <= last);
+    days.map(request_for).collect()
 }
 
 async fn plan(context: &Context, request: &Request, job: Job) -> Result<Vec<PlannedRun>> {

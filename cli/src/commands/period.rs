@@ -4,9 +4,18 @@ use af_ledger::Ledger;
 use af_model::run::{DayRuns, Run, by_day};
 use af_model::time::Window;
 use af_step::{FaultKind, Result};
+use chrono::NaiveDate;
 use chrono_tz::Tz;
 
 use crate::args::PeriodArgs;
+
+/// Fails if `--from` is after `--to`.
+pub fn check_order(from: NaiveDate, to: NaiveDate) -> Result<()> {
+    if from > to {
+        return Err(FaultKind::BadRequest.because(format!("--from {from} is after --to {to}")));
+    }
+    Ok(())
+}
 
 /// Returns the finished run of each day in the period, by agent and then by day. There is at least
 /// one.
@@ -16,9 +25,7 @@ pub async fn runs(ledger: &Ledger, period: &PeriodArgs, zone: Tz) -> Result<Vec<
     let (Some(from), Some(to)) = (period.from, period.to) else {
         return Err(FaultKind::BadRequest.because("give both --from and --to"));
     };
-    if from > to {
-        return Err(FaultKind::BadRequest.because(format!("--from {from} is after --to {to}")));
-    }
+    check_order(from, to)?;
     let window = Window {
         start: Window::of_day(from, zone).start,
         end: Window::of_day(to, zone).end,
@@ -29,10 +36,10 @@ pub async fn runs(ledger: &Ledger, period: &PeriodArgs, zone: Tz) -> Result<Vec<
 
     let mut runs = Vec::new();
     for of_agent in scored.chunk_by(|a, b| a.plan.agent_id == b.plan.agent_id) {
-        let has_nightly = of_agent.iter().any(|run| run.plan.is_nightly());
+        let has_nightly = of_agent.iter().any(|run| run.plan.kind.counts_for_trends());
         let counted = of_agent
             .iter()
-            .filter(|run| run.plan.is_nightly() == has_nightly);
+            .filter(|run| run.plan.kind.counts_for_trends() == has_nightly);
         runs.extend(counted.map(|run| (*run).clone()));
     }
     if runs.is_empty() {

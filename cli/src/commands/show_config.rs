@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use af_config::{Agent, ConfigError, ConfigFile, Destination, Settings, Shown};
 use af_model::collection::FilterRule;
+use af_model::conversation::Dimension;
 use serde_json::{Map, Value, json};
 
 use crate::output::{Output, or_dash, table};
@@ -211,6 +212,7 @@ fn show_agent(agent: &Agent, file: &str) -> Vec<Shown> {
 
 /// Returns each key of an agent's entry, with its value.
 fn agent_values(agent: &Agent) -> Vec<(&'static str, String)> {
+    let dimensions: Vec<_> = agent.dimensions.iter().map(Dimension::name).collect();
     let own_profile = agent.own_profile.as_deref();
     let profile = own_profile.unwrap_or(agent.profile.as_str());
     vec![
@@ -221,6 +223,7 @@ fn agent_values(agent: &Agent) -> Vec<(&'static str, String)> {
             "langfuse_agent_aliases",
             format!("[{}]", agent.aliases.join(", ")),
         ),
+        ("dimensions", format!("[{}]", dimensions.join(", "))),
         ("gcs_prefix", agent.folder.clone()),
         ("trace_profile", profile.to_owned()),
         ("include", FilterRule::describe_all(&agent.filter.include)),

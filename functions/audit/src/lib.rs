@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use af_config::{ConfigError, Settings};
 use af_langfuse::Langfuse;
-use af_model::run::{AuditStage, EventKind, Failure, Plan, Run, RunKind, SourceKind};
+use af_model::run::{AuditStage, EventKind, Failure, Plan, Run, SourceKind};
 use af_step::{Context, FaultKind, Result, RunRef, StepStatus};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
@@ -154,7 +154,7 @@ async fn write_trace(
         return Ok(None);
     }
     let written = match client {
-        Ok(Some(client)) if run.plan.kind != RunKind::Manual => {
+        Ok(Some(client)) if run.plan.kind.delivers() => {
             trace::write(context, run, client, stage).await.map(Some)
         }
         Ok(_) => Ok(None),

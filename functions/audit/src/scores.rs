@@ -3,7 +3,7 @@
 use af_config::Settings;
 use af_langfuse::{Langfuse, MAX_SCORES_PER_REQUEST, Score};
 use af_ledger::ScoredResult;
-use af_model::run::{EventKind, Plan, Run, RunKind, SourceKind};
+use af_model::run::{EventKind, MANUAL_AGENT, Plan, Run, RunKind, SourceKind};
 use af_model::text::{clip, digest};
 use af_step::{Context, FaultKind, Result, StepStatus};
 use chrono::SecondsFormat;
@@ -18,7 +18,8 @@ const MAX_COMMENT_BYTES: usize = 1500;
 
 /// Returns whether the run's scores go to Langfuse.
 pub fn are_wanted(settings: &Settings, plan: &Plan) -> bool {
-    settings.publish_scores && plan.source == SourceKind::Langfuse && !plan.mock_judge
+    let is_real = plan.source == SourceKind::Langfuse && !plan.mock_judge;
+    settings.publish_scores && is_real && plan.kind != RunKind::LedgerOnly
 }
 
 /// Sends the run's scores, going on from where an earlier call stopped.
@@ -99,19 +100,23 @@ fn scores_of<'a>(plan: &Plan, result: &'a ScoredResult) -> Vec<Score<'a>> {
 
 /// Returns a score's id. It is the same for every nightly run of a day, so a rerun replaces it.
 ///
-/// A trial's differs by its name, and a manual run's by its agent, so neither replaces a night's.
+/// A trial's differs by its name, and a manual run's by its owner, so neither replaces a night's.
 /// The time tells apart the two halves of a session that crosses midnight.
 fn score_id(plan: &Plan, result: &ScoredResult, name: &str) -> String {
     let target = result.trace_id.as_ref().unwrap_or(&result.session_id);
     let at = result.at.to_rfc3339_opts(SecondsFormat::Millis, true);
-    digest(&[&plan.agent_id, name, target, &at], 32)
+    let owner = match plan.kind {
+        RunKind::Manual => MANUAL_AGENT,
+        _ => &plan.agent_id,
+    };
+    digest(&[owner, name, target, &at], 32)
 }
 
 /// Returns a metric's name in Langfuse: `judgeScore` is `offline_judge_score`. A trial's is
 /// `trial_judge_score`, so that a rehearsal stays out of Langfuse's charts of the real scores.
 fn score_name(metric: &str, kind: RunKind) -> String {
     let prefix = match kind {
-        RunKind::Nightly | RunKind::Manual => "offline_",
+        RunKind::Nightly | RunKind::Manual | RunKind::LedgerOnly => "offline_",
         RunKind::Trial => "trial_",
     };
     let mut name = prefix.to_owned();

@@ -9,7 +9,7 @@ use af_model::ids::RunId;
 use af_model::run::{Plan, Run, RunKind, RunStatus, SourceKind};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 use af_step::{Context, Result};
-use chrono::{NaiveDate, Utc};
+use chrono::Utc;
 
 /// Returns the settings that say how a trace is read, for an agent with this profile of its own.
 pub fn rules_of(settings: &Settings, own_profile: Option<&str>) -> Result<Rules> {
@@ -41,7 +41,8 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
             zone: settings.zone,
         },
     };
-    af_sources::open(config, rules_of(settings, plan.own_profile.as_deref())?)
+    let rules = rules_of(settings, plan.own_profile.as_deref())?;
+    af_sources::open(config, rules.with_dimensions(&plan.metadata_dimensions))
 }
 
 /// Which runs can share an open source.
@@ -52,8 +53,8 @@ enum SourceKey {
         source: SourceKind,
         kind: RunKind,
         agent_id: String,
-        own_profile: Option<String>,
-        day: NaiveDate,
+        /// It stands for the day, and for the rules by which that is read.
+        fingerprint: String,
     },
     /// A file source holds one run's window in a temporary file.
     Run(RunId),
@@ -67,8 +68,7 @@ impl SourceKey {
                 source,
                 kind: run.plan.kind,
                 agent_id: run.plan.agent_id.clone(),
-                own_profile: run.plan.own_profile.clone(),
-                day: run.plan.day,
+                fingerprint: run.plan.fingerprint.clone(),
             },
         }
     }

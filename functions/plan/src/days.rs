@@ -30,7 +30,7 @@ pub async fn due<'a>(
         Reason::Requested
     };
     // An input holds one day's conversations, and says nothing about another day.
-    let is_usual_night = request.date.is_none() && request.input.is_none();
+    let is_usual_night = request.date.is_none() && request.input.is_none() && !request.ledger_only;
 
     let mut requested = Vec::new();
     let mut earlier = Vec::new();

@@ -74,6 +74,7 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
         limit: input.limit.map(Into::into),
         force: input.force,
         trial: input.trial,
+        ledger_only: false,
     };
     let mut runs = crate::run_within(context, &request, MAX_RUNS).await?;
     runs.retain(PlannedRun::has_work);

@@ -14,7 +14,7 @@ use af_model::run::{Plan, RunKind, SourceKind};
 use af_model::time::Time;
 use af_step::{Context, Result, RunRef};
 use chrono::NaiveDate;
-pub use manual::{MANUAL_AGENT, manual};
+pub use manual::{manual, manual_agent};
 use serde::Serialize;
 
 use crate::days::DueDay;
@@ -42,6 +42,8 @@ pub struct Request {
     pub force: bool,
     /// Whether the run is a trial.
     pub trial: bool,
+    /// Whether the days are judged again for the trends alone.
+    pub ledger_only: bool,
 }
 
 impl Request {
@@ -57,6 +59,7 @@ impl Request {
             limit: None,
             force: false,
             trial: false,
+            ledger_only: false,
         }
     }
 }
@@ -125,7 +128,13 @@ async fn plan_day(
     planner: &Planner<'_>,
     &DueDay { agent, day, reason }: &DueDay<'_>,
 ) -> Result<Option<PlannedRun>> {
-    if !planner.is_trial(agent, day)? {
+    let is_trial = planner.is_trial(agent, day)?;
+    if planner.request.ledger_only {
+        return manual::ledger_only(context, planner, agent, day, is_trial)
+            .await
+            .map(Some);
+    }
+    if !is_trial {
         return claim_day(context, planner, agent, day, reason).await;
     }
     let mut plan = planner.plan(agent, day, RunKind::Trial)?;

@@ -63,6 +63,9 @@ impl<'a> Planner<'a> {
         if agent.own_profile.is_some() || !agent.filter.is_empty() {
             selection = json!([selection, agent.own_profile, agent.filter.to_string()]);
         }
+        if !agent.dimensions.is_empty() {
+            selection = json!([selection, agent.dimensions]);
+        }
         Ok(Plan {
             agent_id: agent.id.clone(),
             kind,
@@ -75,6 +78,7 @@ impl<'a> Planner<'a> {
             profile: agent.profile,
             own_profile: agent.own_profile.clone(),
             filter: agent.filter.clone(),
+            metadata_dimensions: agent.dimensions.clone(),
             is_production: settings.is_production()?,
             share: agent.share,
             limit: request.limit,
@@ -125,7 +129,7 @@ impl<'a> Planner<'a> {
         RunId::derive(plan.day, &[&self.request.owner, &plan.agent_id, variant])
     }
 
-    /// Records a trial or a manual run. It holds no day, so it needs no claim.
+    /// Records a run that is not a nightly one. It holds no day, so it needs no claim.
     pub async fn create_run(&self, context: &Context, plan: &Plan) -> Result<PlannedRun> {
         let run_id = self.new_run_id(plan);
         context

@@ -1,13 +1,14 @@
 //! Reads `agents.yaml`, which lists the agents to judge.
 
 use af_model::collection::{Share, TraceFilter, TraceProfile};
+use af_model::conversation::Dimension;
 use af_model::run::JudgeChoice;
 
 use crate::parse::{self, Parsed};
 use crate::yaml::{Document, Node};
-use crate::{ConfigError, ConfigFile, Result, Settings, agent_judge, trace_filter};
+use crate::{ConfigError, ConfigFile, Result, Settings, agent_judge, dimensions, trace_filter};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "agentId",
     "enabled",
     "daysBack",
@@ -17,6 +18,7 @@ const KEYS: [&str; 15] = [
     "trace_profile",
     "include",
     "exclude",
+    "dimensions",
     "allow_empty",
     "trace_prompt",
     "session_prompt",
@@ -46,6 +48,8 @@ pub struct Agent {
     pub own_profile: Option<String>,
     /// Which of its traces are wanted.
     pub filter: TraceFilter,
+    /// The metadata keys by which its scores are split.
+    pub dimensions: Vec<Dimension>,
     /// Whether a day with no session gets an empty file. Otherwise such a day fails.
     pub allow_empty: bool,
     /// What it sets for its own judge.
@@ -65,6 +69,7 @@ impl Agent {
             profile: TraceProfile::Auto,
             own_profile: None,
             filter: TraceFilter::default(),
+            dimensions: Vec::new(),
             allow_empty: false,
             judge: JudgeChoice::default(),
         }
@@ -93,6 +98,7 @@ impl Agent {
             profile: profile.unwrap_or(default.profile),
             own_profile: profile_name.filter(|_| profile.is_none()),
             filter: trace_filter::read(&fields)?,
+            dimensions: dimensions::read(&fields)?,
             allow_empty: allow_empty.unwrap_or(default.allow_empty),
             judge: agent_judge::read_choice(&fields)?,
         })

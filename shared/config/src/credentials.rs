@@ -1,6 +1,6 @@
 //! Finds the host and the keys of each agent's Langfuse project.
 
-use af_model::run::{Plan, RunKind};
+use af_model::run::{MANUAL_AGENT, Plan, RunKind};
 use secrecy::SecretString;
 use url::Url;
 
@@ -61,7 +61,7 @@ impl LangfuseAccess {
 impl Settings {
     /// Returns the project that a run reads from and writes to.
     pub fn langfuse_of(&self, plan: &Plan) -> Result<LangfuseAccess> {
-        if plan.kind == RunKind::Manual {
+        if plan.kind == RunKind::Manual && plan.agent_id == MANUAL_AGENT {
             self.global_langfuse()
         } else {
             self.langfuse_for(&plan.agent_id)

@@ -19,6 +19,7 @@ mod agents;
 mod aws;
 mod credentials;
 mod database;
+mod dimensions;
 mod error;
 mod files;
 mod identity;

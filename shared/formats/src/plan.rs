@@ -1,7 +1,7 @@
 //! A run's plan, in `RUN.PLAN_JSON`.
 
 use af_model::collection::{FilterRule, Share, TraceFilter, TraceProfile};
-use af_model::conversation::Level;
+use af_model::conversation::{Dimension, Level};
 use af_model::export::Layout;
 use af_model::judging::{Metric, Scale};
 use af_model::run::{Delivery, JudgeChoice, Plan, RunKind, SourceKind};
@@ -32,6 +32,8 @@ pub struct StoredPlan {
     exclude: Vec<StoredFilterRule>,
     #[serde(default)]
     is_production: bool,
+    #[serde(default)]
+    metadata_dimensions: Vec<String>,
     /// The share in billionths.
     share: u64,
     limit: Option<usize>,
@@ -121,6 +123,11 @@ impl ToStored for Plan {
             include: store_rules(&self.filter.include),
             exclude: store_rules(&self.filter.exclude),
             is_production: self.is_production,
+            metadata_dimensions: self
+                .metadata_dimensions
+                .iter()
+                .map(Dimension::to_string)
+                .collect(),
             share: self.share.billionths(),
             limit: self.limit,
             allow_empty: self.allow_empty,
@@ -168,6 +175,11 @@ impl FromStored for Plan {
                 exclude: restore_rules(stored.exclude)?,
             },
             is_production: stored.is_production,
+            metadata_dimensions: stored
+                .metadata_dimensions
+                .iter()
+                .map(|name| Dimension::named(name))
+                .collect(),
             share: Share::from_billionths(stored.share),
             limit: stored.limit,
             allow_empty: stored.allow_empty,

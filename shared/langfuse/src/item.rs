@@ -32,6 +32,14 @@ pub struct ListItem {
     pub tags: Vec<String>,
     /// The release of the application. Version 3 gives it only on a trace.
     pub release: Option<String>,
+    /// The version that the application gave it.
+    pub version: Option<String>,
+    /// The model that a generation called.
+    pub model: Option<String>,
+    /// The name of the managed prompt that a generation used.
+    pub prompt_name: Option<String>,
+    /// The version of that prompt.
+    pub prompt_version: Option<String>,
     /// The session of its trace. Version 3 gives it only on a trace.
     pub session_id: Option<String>,
     /// The user of its trace. Version 3 gives it only on a trace.

@@ -52,7 +52,9 @@ impl Route {
             (Self::Observations, _) => None,
             (Self::Events, Detail::Light) => Some("core,basic,trace_context"),
             (Self::Events, Detail::Metadata) => Some("core,basic,metadata,trace_context"),
-            (Self::Events, Detail::Full) => Some("core,basic,time,io,metadata,usage,trace_context"),
+            (Self::Events, Detail::Full) => {
+                Some("core,basic,time,io,metadata,model,usage,prompt,trace_context")
+            }
         }
     }
 }

@@ -49,6 +49,14 @@ struct WireItem {
     tags: Option<Vec<String>>,
     #[serde(default)]
     release: Value,
+    #[serde(default)]
+    version: Value,
+    model: Option<String>,
+    /// The schema of version 4 gives the model this name.
+    provided_model_name: Option<String>,
+    prompt_name: Option<String>,
+    #[serde(default)]
+    prompt_version: Value,
     parent_observation_id: Option<String>,
     is_root_observation: Option<bool>,
     trace_name: Option<String>,
@@ -112,6 +120,10 @@ impl WireItem {
             parent_id,
             tags: self.tags.unwrap_or_default(),
             release: id_text(self.release),
+            version: id_text(self.version),
+            model: non_blank(self.model).or(non_blank(self.provided_model_name)),
+            prompt_name: non_blank(self.prompt_name),
+            prompt_version: id_text(self.prompt_version),
             environment: non_blank(self.environment),
             session_id: id_text(self.session_id),
             user_id: id_text(self.user_id),

@@ -37,10 +37,10 @@ mod trace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use af_config::{IdentityKey, LangfuseAccess, Location, TraceProfiles};
+use af_config::{IdentityKey, LangfuseAccess, Location, Term, TraceProfiles};
 use af_db::Db;
 use af_model::collection::{DayIndex, TraceProfile};
-use af_model::conversation::{TraceRef, Turn};
+use af_model::conversation::{Dimension, TraceRef, Turn};
 use af_model::fault::Result;
 use af_model::run::Plan;
 use af_model::time::Window;
@@ -116,6 +116,7 @@ pub struct Rules {
     pub profiles: TraceProfiles,
     /// Where a turn's identity keys are found.
     pub identity: Vec<IdentityKey>,
+    dimensions: Vec<Dimension>,
     lexicon: Arc<Lexicon>,
 }
 
@@ -126,6 +127,19 @@ impl Rules {
             lexicon: Arc::new(Lexicon::new(&profiles)),
             profiles,
             identity,
+            dimensions: Vec::new(),
+        }
+    }
+
+    /// Returns the rules that also read these metadata keys as dimensions. In a file of chats, a
+    /// field or a column of that name counts as metadata.
+    #[must_use]
+    pub fn with_dimensions(mut self, dimensions: &[Dimension]) -> Self {
+        let names = dimensions.iter().map(Dimension::to_string);
+        self.profiles.vocabulary.extend(Term::ChatMetadata, names);
+        Self {
+            dimensions: dimensions.to_vec(),
+            ..Self::new(self.profiles, self.identity)
         }
     }
 }

@@ -57,6 +57,30 @@ impl From<Value> for Payload {
     }
 }
 
+/// Which build of an application wrote a trace or an observation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Deployment {
+    pub release: Option<String>,
+    pub version: Option<String>,
+}
+
+/// The model and the managed prompt that a generation used.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelUse {
+    pub model: Option<String>,
+    pub prompt_name: Option<String>,
+    pub prompt_version: Option<String>,
+}
+
+impl ModelUse {
+    /// Returns the prompt as `name@version`, since each prompt numbers its versions from 1.
+    pub fn prompt_label(&self) -> Option<String> {
+        let name = self.prompt_name.as_ref()?;
+        let version = self.prompt_version.as_ref()?;
+        Some(format!("{name}@{version}"))
+    }
+}
+
 /// A trace, without its observations.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
@@ -67,7 +91,7 @@ pub struct Trace {
     pub session_id: Option<String>,
     pub user_id: Option<String>,
     pub tags: Vec<String>,
-    pub release: Option<String>,
+    pub deployment: Deployment,
     pub input: Payload,
     pub output: Payload,
     pub metadata: Payload,
@@ -121,18 +145,20 @@ pub struct Observation {
     /// Whether it has no parent, or the application marked it as its entry point.
     pub is_root: bool,
     pub environment: Option<String>,
-    // These five are the trace's. Only version 4 of Langfuse repeats them on an observation.
+    // These four, and the release, are the trace's. Only version 4 of Langfuse repeats them on an
+    // observation.
     pub session_id: Option<String>,
     pub user_id: Option<String>,
     pub trace_name: Option<String>,
     pub tags: Vec<String>,
-    pub release: Option<String>,
+    pub deployment: Deployment,
     pub input: Payload,
     pub output: Payload,
     /// Version 4 of Langfuse flattens nested objects in it into dotted keys.
     pub metadata: Payload,
     /// The number of tokens in a generation's prompt, or 0 if that is unknown.
     pub input_tokens: u64,
+    pub model_use: ModelUse,
 }
 
 impl Observation {
@@ -159,7 +185,7 @@ impl Observation {
             session_id: self.session_id,
             user_id: self.user_id,
             tags: self.tags,
-            release: self.release,
+            deployment: self.deployment,
             input: self.input,
             output: self.output,
             metadata: self.metadata,
@@ -208,7 +234,12 @@ impl WholeTrace {
             session_id: latest(|observation| observation.session_id.as_ref()),
             user_id: latest(|observation| observation.user_id.as_ref()),
             tags: tags.into_iter().collect(),
-            release: latest(|observation| observation.release.as_ref()),
+            deployment: Deployment {
+                release: latest(|observation| observation.deployment.release.as_ref()),
+                // Any span can have a version of its own, so the root's comes first.
+                version: (root.deployment.version.clone())
+                    .or_else(|| latest(|observation| observation.deployment.version.as_ref())),
+            },
             input: root.input.clone(),
             output: root.output.clone(),
             metadata: root.metadata.clone(),

@@ -178,11 +178,14 @@ fn describe_turn(turn: &Turn, has_new_instructions: bool) -> String {
         "\n== Trace {} of session {}, {time}\n",
         turn.trace_id, turn.session_id
     );
-    let dimensions: Vec<_> = Dimension::BUILT_IN
+    let dimensions: Vec<_> = turn
+        .dimensions
         .iter()
-        .map(|dimension| format!("{dimension}: {}", or_dash(turn.dimensions.get(dimension))))
+        .map(|(dimension, value)| format!("{dimension}: {}", one_line(value)))
         .collect();
-    text += &format!("{}\n", dimensions.join(", "));
+    if !dimensions.is_empty() {
+        text += &format!("{}\n", dimensions.join(", "));
+    }
     match &turn.instructions {
         Some(instructions) if has_new_instructions => {
             text += &format!("instructions: {instructions}\n");

@@ -25,7 +25,7 @@ pub async fn compare_agents(
     let runs = ledger.runs_in(None, Window::of_day(day, zone)).await?;
     let mut agents = Vec::new();
     for runs in by_day(runs, zone) {
-        agents.push(FullReport::of(ledger, &runs.standing).await?);
+        agents.push(FullReport::of(ledger, &runs.reported()).await?);
     }
     output.result(&agents, || describe_day(day, &agents));
     Ok(())

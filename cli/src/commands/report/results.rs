@@ -12,9 +12,20 @@ use crate::args::ResultsFormat;
 use crate::spreadsheet::{score_column, text_cell};
 
 const RESULTS_PER_PAGE: u64 = 2000;
+const TEXT_COLUMNS: [&str; 9] = [
+    "level",
+    "session_id",
+    "trace_id",
+    "intent",
+    "channel",
+    "unscored_reason",
+    "model",
+    "mode",
+    "rationale",
+];
 
 pub async fn write_all(ledger: &Ledger, run: &StoredRun, format: ResultsFormat) -> Result<()> {
-    let metrics = run.metrics();
+    let columns = Columns::of(run);
     let everything = ResultFilter::default();
     let mut after = None;
     loop {
@@ -23,7 +34,7 @@ pub async fn write_all(ledger: &Ledger, run: &StoredRun, format: ResultsFormat) 
             .await?;
         let bytes = match format {
             ResultsFormat::Jsonl => to_jsonl(&page),
-            ResultsFormat::Csv => to_csv(&page, &metrics, after.is_none()),
+            ResultsFormat::Csv => to_csv(&page, &columns, after.is_none()),
         };
         match bytes.and_then(|bytes| io::stdout().write_all(&bytes)) {
             Ok(()) => {}
@@ -51,60 +62,72 @@ fn to_jsonl(page: &[StoredResult]) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn to_csv(page: &[StoredResult], metrics: &[Metric], with_header: bool) -> io::Result<Vec<u8>> {
+fn to_csv(page: &[StoredResult], columns: &Columns, with_header: bool) -> io::Result<Vec<u8>> {
     let mut csv = csv::Writer::from_writer(Vec::new());
     if with_header {
-        csv.write_record(header(metrics))?;
+        csv.write_record(columns.header())?;
     }
     for result in page {
-        csv.write_record(row(result, metrics))?;
+        csv.write_record(columns.row(result))?;
     }
     csv.into_inner().map_err(|error| error.into_error())
 }
 
-fn header(metrics: &[Metric]) -> Vec<String> {
-    let mut texts = vec!["level", "session_id", "trace_id"];
-    texts.extend(Dimension::BUILT_IN.iter().map(Dimension::name));
-    texts.extend(["unscored_reason", "model", "mode", "rationale"]);
-    let scores = metrics
-        .iter()
-        .map(|metric| score_column(&metric.name, &texts));
-    texts
-        .iter()
-        .map(|name| name.to_string())
-        .chain(scores)
-        .collect()
+/// The columns that follow [`TEXT_COLUMNS`], and differ from run to run.
+struct Columns {
+    metrics: Vec<Metric>,
+    other_dimensions: Vec<Dimension>,
 }
 
-fn row(result: &StoredResult, metrics: &[Metric]) -> Vec<String> {
-    let mut texts = vec![
-        Some(result.level.noun()),
-        Some(&*result.session_id),
-        result.trace_id.as_deref(),
-    ];
-    texts.extend(
-        Dimension::BUILT_IN
-            .iter()
-            .map(|dimension| result.dimensions.get(dimension)),
-    );
-    texts.extend([
-        result.unscored_reason.map(|reason| reason.as_str()),
-        result.model.as_deref(),
-        result.mode.map(|mode| mode.as_str()),
-        result.rationale.as_deref(),
-    ]);
-    let mut row: Vec<_> = texts
-        .iter()
-        .map(|text| text_cell(text.unwrap_or_default()))
-        .collect();
-    for metric in metrics {
-        row.push(
-            result
-                .scores
-                .get(&metric.name)
-                .map(f64::to_string)
-                .unwrap_or_default(),
-        );
+impl Columns {
+    fn of(run: &StoredRun) -> Self {
+        let mut other_dimensions = run.dimensions();
+        other_dimensions
+            .retain(|dimension| ![Dimension::INTENT, Dimension::CHANNEL].contains(dimension));
+        Self {
+            metrics: run.metrics(),
+            other_dimensions,
+        }
     }
-    row
+
+    fn header(&self) -> Vec<String> {
+        let mut header = TEXT_COLUMNS.map(str::to_owned).to_vec();
+        for metric in &self.metrics {
+            header.push(score_column(&metric.name, &TEXT_COLUMNS));
+        }
+        for dimension in &self.other_dimensions {
+            let name = dimension.to_string();
+            let is_taken = header.contains(&name);
+            header.push(if is_taken {
+                format!("dimension.{name}")
+            } else {
+                name
+            });
+        }
+        header
+    }
+
+    fn row(&self, result: &StoredResult) -> Vec<String> {
+        let texts: [_; TEXT_COLUMNS.len()] = [
+            Some(result.level.noun()),
+            Some(&*result.session_id),
+            result.trace_id.as_deref(),
+            result.dimensions.get(&Dimension::INTENT),
+            result.dimensions.get(&Dimension::CHANNEL),
+            result.unscored_reason.map(|reason| reason.as_str()),
+            result.model.as_deref(),
+            result.mode.map(|mode| mode.as_str()),
+            result.rationale.as_deref(),
+        ];
+        let cell = |text: Option<&str>| text_cell(text.unwrap_or_default());
+        let mut row = texts.map(cell).to_vec();
+        for metric in &self.metrics {
+            let score = result.scores.get(&metric.name);
+            row.push(score.map(f64::to_string).unwrap_or_default());
+        }
+        for dimension in &self.other_dimensions {
+            row.push(cell(result.dimensions.get(dimension)));
+        }
+        row
+    }
 }

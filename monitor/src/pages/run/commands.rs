@@ -28,6 +28,10 @@ impl ResumeCommands {
                 local: format!("{run_day} --trial"),
                 on_aws: None,
             },
+            RunKind::LedgerOnly => Self {
+                local: format!("{run_day} --ledger-only"),
+                on_aws: None,
+            },
             RunKind::Manual => {
                 let start = plan.window.start.to_rfc3339();
                 let end = plan.window.end.to_rfc3339();

@@ -107,6 +107,11 @@ impl Vocabulary {
         has(self.names(term), name)
     }
 
+    /// Adds names to a term, for a setting that implies them.
+    pub fn extend(&mut self, term: Term, names: impl IntoIterator<Item = String>) {
+        self.names.entry(term).or_default().extend(names);
+    }
+
     pub(super) fn is_built_in(&self) -> bool {
         self.changes.is_empty()
     }

@@ -37,6 +37,8 @@ pub struct Scope<'a> {
     pub window: Window,
     /// The agent's names in traces. With none, every agent's traces are its own.
     pub aliases: &'a [String],
+    /// Whether a trace that names no agent is its own, as in a file of its test conversations.
+    pub owns_unnamed: bool,
     /// The agent's `include` and `exclude`.
     pub filter: &'a TraceFilter,
     /// Whether test environments are left out even when the agent has no other traffic.
@@ -55,7 +57,8 @@ impl Scope<'_> {
     }
 
     pub(super) fn is_own_agent(&self, agent: Option<&Located>) -> bool {
-        self.aliases.is_empty() || agent.is_some_and(|agent| self.is_alias(&agent.value))
+        self.aliases.is_empty()
+            || agent.map_or(self.owns_unnamed, |agent| self.is_alias(&agent.value))
     }
 
     fn placement(&self, at: Time) -> Option<Placement> {

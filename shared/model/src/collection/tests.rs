@@ -37,6 +37,7 @@ fn scope(filter: &TraceFilter) -> Scope<'_> {
             end: at(200).unwrap(),
         },
         aliases: &[],
+        owns_unnamed: false,
         filter,
         is_production: false,
     }

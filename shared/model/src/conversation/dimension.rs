@@ -1,7 +1,8 @@
 //! Dimensions: the attributes of a turn by which scores are split and results are filtered.
 //!
-//! The ledger, the analysis, the reports and the monitor all work from [`Dimension::BUILT_IN`]. To
-//! add a dimension, list it there, and have a source set its value on each turn.
+//! The ledger, the analysis, the reports and the monitor all work from a run's list of dimensions,
+//! which begins with [`Dimension::BUILT_IN`]. To add a dimension, list it there, and have a source
+//! set its value on each turn.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -21,8 +22,28 @@ impl Dimension {
     pub const INTENT: Self = Self(Cow::Borrowed("intent"));
     /// Where the conversation took place, such as `web` or `whatsapp`.
     pub const CHANNEL: Self = Self(Cow::Borrowed("channel"));
+    /// The release of the application.
+    pub const RELEASE: Self = Self(Cow::Borrowed("release"));
+    /// The version of the agent's own logic, which Langfuse keeps apart from the release.
+    pub const VERSION: Self = Self(Cow::Borrowed("version"));
+    /// The model that wrote the agent's answer.
+    pub const AGENT_MODEL: Self = Self(Cow::Borrowed("agent_model"));
+    /// The prompt with which that model was called, as `name@version`.
+    pub const PROMPT_VERSION: Self = Self(Cow::Borrowed("prompt_version"));
     /// The dimensions of every run, in the order in which they are shown.
-    pub const BUILT_IN: &[Self] = &[Self::INTENT, Self::CHANNEL];
+    pub const BUILT_IN: &[Self] = &[
+        Self::INTENT,
+        Self::CHANNEL,
+        Self::RELEASE,
+        Self::VERSION,
+        Self::AGENT_MODEL,
+        Self::PROMPT_VERSION,
+    ];
+    /// The most metadata keys that an agent can add. All of a turn's values must fit into one
+    /// column of the ledger.
+    pub const MAX_FROM_METADATA: usize = 5;
+    /// The longest name of a team's own dimension, which is limited for the same reason.
+    pub const MAX_NAME_BYTES: usize = 40;
 
     /// Returns the dimension with this name.
     pub fn named(name: &str) -> Self {
@@ -33,6 +54,23 @@ impl Dimension {
     pub fn built_in(name: &str) -> Option<Self> {
         let found = Self::BUILT_IN.iter().find(|known| known.name() == name);
         found.cloned()
+    }
+
+    /// Returns whether every run has this dimension.
+    pub fn is_built_in(&self) -> bool {
+        Self::BUILT_IN.contains(self)
+    }
+
+    /// Returns whether the values are names that developers give to their software. Those hold
+    /// nothing personal, and masking would take a build number for a phone number.
+    pub fn names_software(&self) -> bool {
+        [
+            Self::RELEASE,
+            Self::VERSION,
+            Self::AGENT_MODEL,
+            Self::PROMPT_VERSION,
+        ]
+        .contains(self)
     }
 
     /// Returns the name, as it appears in JSON, in addresses and in the ledger.
@@ -72,9 +110,12 @@ impl DimensionValues {
             .map(|(dimension, value)| (dimension, &**value))
     }
 
-    /// Iterates over the known values, so that they can be changed.
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        self.0.values_mut()
+    /// Iterates over the values that can quote a customer, so that they can be masked.
+    pub fn free_texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.0
+            .iter_mut()
+            .filter(|(dimension, _)| !dimension.names_software())
+            .map(|(_, value)| value)
     }
 
     /// Returns the values that stand for a session: for each dimension, the most frequent one among
@@ -114,18 +155,18 @@ impl FromIterator<(Dimension, String)> for DimensionValues {
     }
 }
 
-/// Every built-in dimension is written, as null if it is unknown, so that JSON keys never vary.
+/// Every built-in dimension is written, as null if it is unknown, so that JSON keys never vary. A
+/// team's own go under `dimensions`, where their names cannot clash with the keys around them.
 impl Serialize for DimensionValues {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         for dimension in Dimension::BUILT_IN {
             map.serialize_entry(dimension, &self.get(dimension))?;
         }
-        for (dimension, value) in self.iter() {
-            if !Dimension::BUILT_IN.contains(dimension) {
-                map.serialize_entry(dimension, value)?;
-            }
-        }
+        let own = self
+            .iter()
+            .filter(|(dimension, _)| !dimension.is_built_in());
+        map.serialize_entry("dimensions", &own.collect::<BTreeMap<_, _>>())?;
         map.end()
     }
 }

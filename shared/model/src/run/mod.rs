@@ -13,7 +13,7 @@ mod stored;
 
 pub use days::{DayRuns, by_day};
 pub use event::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, AuditStage, EventKind};
-pub use plan::{Delivery, JudgeChoice, Plan, RunKind, SourceKind};
+pub use plan::{Delivery, JudgeChoice, MANUAL_AGENT, Plan, RunKind, SourceKind};
 pub use row_count::RowCount;
 pub use state::{
     Audit, Failure, Finished, ItemCounts, LEASE, Phase, PublishedFile, Run, RunStatus, Sample,

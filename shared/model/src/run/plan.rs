@@ -3,9 +3,13 @@
 use chrono::NaiveDate;
 
 use crate::collection::{SamplingRule, Scope, Share, TraceFilter, TraceProfile};
+use crate::conversation::Dimension;
 use crate::export::Layout;
 use crate::judging::Metric;
 use crate::time::Window;
+
+/// A manual run that names no agent is recorded under this name.
+pub const MANUAL_AGENT: &str = "manual";
 
 crate::spelled_enum! {
     /// What a run is for.
@@ -16,6 +20,20 @@ crate::spelled_enum! {
         Trial = "trial",
         /// A period that is judged into the ledger, with no file and no audit trace.
         Manual = "manual",
+        /// A day that is judged again for the trends, with no file and no audit trace.
+        LedgerOnly = "ledger_only",
+    }
+}
+
+impl RunKind {
+    /// Returns whether a run of this kind publishes a file and an audit trace.
+    pub fn delivers(self) -> bool {
+        matches!(self, Self::Nightly | Self::Trial)
+    }
+
+    /// Returns whether the scores of such a run are its day's real ones, unlike a rehearsal's.
+    pub fn counts_for_trends(self) -> bool {
+        matches!(self, Self::Nightly | Self::LedgerOnly)
     }
 }
 
@@ -66,6 +84,8 @@ pub struct Plan {
     pub own_profile: Option<String>,
     /// Which of its traces are wanted.
     pub filter: TraceFilter,
+    /// The metadata keys that the agent has as dimensions.
+    pub metadata_dimensions: Vec<Dimension>,
     /// Whether the deployment is a production one, which judges no test environment unasked.
     pub is_production: bool,
     /// The share of the sessions that is judged.
@@ -134,6 +154,7 @@ impl Plan {
             profile: TraceProfile::Auto,
             own_profile: None,
             filter: TraceFilter::default(),
+            metadata_dimensions: Vec::new(),
             is_production: false,
             share: Share::ALL,
             limit: None,
@@ -152,6 +173,11 @@ impl Plan {
         self.kind == RunKind::Nightly
     }
 
+    /// Returns the dimensions by which the run's scores are split, in the order of showing.
+    pub fn dimensions(&self) -> Vec<Dimension> {
+        [Dimension::BUILT_IN, &self.metadata_dimensions].concat()
+    }
+
     /// Returns the period that the run judges, unless it judges all that its input holds.
     pub fn period(&self) -> Option<Window> {
         Some(self.window).filter(|window| *window != Window::ALL_TIME)
@@ -162,6 +188,7 @@ impl Plan {
         Scope {
             window: self.window,
             aliases: &self.aliases,
+            owns_unnamed: self.kind == RunKind::Manual,
             filter: &self.filter,
             is_production: self.is_production,
         }

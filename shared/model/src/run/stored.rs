@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use chrono_tz::Tz;
 
 use super::{ItemCounts, LEASE, Run, RunStatus};
+use crate::conversation::Dimension;
 use crate::ids::RunId;
 use crate::judging::{BUILT_IN_METRICS, Metric};
 use crate::time::{Time, Window, local_day};
@@ -128,6 +129,14 @@ impl StoredRun {
             .into_iter()
             .flat_map(|run| &run.plan.own_metrics);
         BUILT_IN_METRICS.iter().chain(own).cloned().collect()
+    }
+
+    /// Returns the dimensions by which the run's scores are split.
+    pub fn dimensions(&self) -> Vec<Dimension> {
+        match self {
+            Self::Ours(run) => run.plan.dimensions(),
+            Self::Python(_) => Dimension::BUILT_IN.to_vec(),
+        }
     }
 
     /// Returns whether the run's file counts for its day, unlike a trial's.

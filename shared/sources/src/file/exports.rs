@@ -10,7 +10,7 @@ use af_model::time::Time;
 use super::error::RowError;
 use super::row::FileRow;
 use crate::shapes::{ShapeError, TimeFormat};
-use crate::trace::{Observation, ObservationKind, Trace};
+use crate::trace::{Deployment, ModelUse, Observation, ObservationKind, Trace};
 
 pub fn is_observation(row: &FileRow) -> bool {
     row.has("starttime") && row.has("traceid")
@@ -47,7 +47,7 @@ pub fn fill_trace(trace: &mut Trace, mut row: FileRow) {
     trace.session_id = row.take_text("sessionid");
     trace.user_id = row.take_text("userid");
     trace.tags = row.take_tags(&["tags"]);
-    trace.release = row.take_text("release");
+    trace.deployment = take_deployment(&mut row);
     trace.input = row.take_payload("input");
     trace.output = row.take_payload("output");
     trace.metadata = row.take_metadata();
@@ -81,11 +81,25 @@ pub fn fill_observation(observation: &mut Observation, mut row: FileRow) {
     observation.user_id = row.take_text("userid");
     observation.trace_name = row.take_text("tracename");
     observation.tags = row.take_tags(&["tags", "tracetags"]);
-    observation.release = row.take_text("release");
+    observation.deployment = take_deployment(&mut row);
+    observation.model_use = ModelUse {
+        model: row
+            .take_text("providedmodelname")
+            .or(row.take_text("model")),
+        prompt_name: row.take_text("promptname"),
+        prompt_version: row.take_text("promptversion"),
+    };
     observation.input = row.take_payload("input");
     observation.output = row.take_payload("output");
     observation.metadata = row.take_metadata();
     observation.input_tokens = usage.json()["input"].as_u64().unwrap_or(0);
+}
+
+fn take_deployment(row: &mut FileRow) -> Deployment {
+    Deployment {
+        release: row.take_text("release"),
+        version: row.take_text("version"),
+    }
 }
 
 /// An export's time that names no zone is in UTC.

@@ -4,7 +4,7 @@ use af_langfuse::{ListItem, RawPayload};
 
 use crate::json;
 use crate::limits::estimated_memory;
-use crate::trace::{Observation, ObservationKind, Payload, Trace};
+use crate::trace::{Deployment, ModelUse, Observation, ObservationKind, Payload, Trace};
 
 /// An item takes about this much besides its payloads, so very many empty ones count for something.
 const EMPTY_ITEM_BYTES: usize = 1024;
@@ -25,7 +25,10 @@ pub fn into_trace(item: ListItem) -> Trace {
         session_id: item.session_id,
         user_id: item.user_id,
         tags: item.tags,
-        release: item.release,
+        deployment: Deployment {
+            release: item.release,
+            version: item.version,
+        },
         input: parse(item.input),
         output: parse(item.output),
         metadata: parse(item.metadata),
@@ -47,12 +50,20 @@ pub fn into_observation(item: ListItem) -> Observation {
         session_id: item.session_id,
         user_id: item.user_id,
         tags: item.tags,
-        release: item.release,
+        deployment: Deployment {
+            release: item.release,
+            version: item.version,
+        },
         trace_name: item.trace_name,
         input: parse(item.input),
         output: parse(item.output),
         metadata: parse(item.metadata),
         input_tokens: item.input_tokens,
+        model_use: ModelUse {
+            model: item.model,
+            prompt_name: item.prompt_name,
+            prompt_version: item.prompt_version,
+        },
     }
 }
 

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use af_langfuse::{Langfuse, List, ListItem, Query, RawPayload, ReadOn, Version};
+use af_langfuse::{Detail, Langfuse, List, ListItem, Query, RawPayload, ReadOn, Version};
 use af_model::fault::Result;
 use af_model::time::Time;
 use chrono::TimeDelta;
@@ -82,6 +82,15 @@ pub async fn framework_facts<'p>(
     };
     for (trace_id, facts) in observations(client, generations_of_verbose, budget, reduce).await? {
         by_trace.entry(trace_id).or_default().extend(facts);
+    }
+
+    if client.version().await? == Version::V3 {
+        let detail = Detail::Light;
+        for (trace_id, trace) in trace_rows(client, Query { detail, ..query }, budget).await? {
+            for facts in by_trace.get_mut(&trace_id).into_iter().flatten() {
+                facts.set_deployment(&trace.deployment);
+            }
+        }
     }
     Ok(by_trace)
 }

@@ -187,7 +187,7 @@ fn is_match(rule: &FilterRule, trace: &Trace) -> bool {
         }
         Attribute::Tag => trace.tags.iter().any(|tag| rule.lists(tag)),
         Attribute::Name => lists(&trace.name),
-        Attribute::Release => lists(&trace.release),
+        Attribute::Release => lists(&trace.deployment.release),
         Attribute::User => lists(&trace.user_id),
         Attribute::Metadata(_) => is_metadata_match(rule, trace.metadata.json()),
     }

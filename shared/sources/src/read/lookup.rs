@@ -79,7 +79,8 @@ impl<'a> Lookup<'a> {
         paths::as_text(paths::find(self.input, path)?)
     }
 
-    fn in_metadata(&self, path: &str) -> Option<String> {
+    /// Returns the text at `path` in the first metadata that has it.
+    pub fn in_metadata(&self, path: &str) -> Option<String> {
         let mut all_metadata = self.metadata.iter();
         all_metadata.find_map(|metadata| paths::as_text(paths::find(metadata, path)?))
     }

@@ -1,9 +1,10 @@
 //! Makes index entries and records out of traces, and turns out of records. Nothing here does I/O.
 //!
 //! There is one adapter for each way of logging: [`generic`] and [`framework`] are the two trace
-//! profiles, and [`stored`] reads the Agent Framework's tables. A turn gets its intent, its channel
-//! and any other dimension in that adapter's function `dimensions`.
+//! profiles, and [`stored`] reads the Agent Framework's tables. Each finds a turn's intent and
+//! channel in its own way, and [`dimensions`] finds the rest.
 
+mod dimensions;
 pub mod framework;
 pub mod generic;
 mod index;
@@ -34,7 +35,10 @@ pub fn records(indexed: &TraceRef, whole: WholeTrace, rules: &Rules) -> Vec<Trac
         return generic::records(indexed, &whole, rules);
     }
     let reduce = |observation| ObservationFacts::of(observation, rules);
-    let facts: Vec<_> = whole.observations.into_iter().map(reduce).collect();
+    let mut facts: Vec<_> = whole.observations.into_iter().map(reduce).collect();
+    for one in &mut facts {
+        one.set_deployment(&whole.trace.deployment);
+    }
     framework::records(indexed, &facts, rules)
 }
 

@@ -148,8 +148,7 @@ fn for_each_text(turn: &mut Turn, question: &Question, mut visit: impl FnMut(&mu
     if let Answer::Delivered(text) = &mut turn.answer {
         visit(text, Origin::Agent);
     }
-    // Any dimension can be free text that quotes the customer.
-    for value in turn.dimensions.values_mut() {
+    for value in turn.dimensions.free_texts_mut() {
         visit(value, Origin::Tag);
     }
 }

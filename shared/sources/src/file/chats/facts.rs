@@ -17,7 +17,7 @@ pub fn of(row: &WholeRow, fields: &Fields, shapes: Shapes) -> Trace {
     for (key, value) in &row.fields {
         match &*fold_key(key) {
             "environment" => facts.environment = text(value),
-            "release" => facts.release = text(value),
+            "release" => facts.deployment.release = text(value),
             "userid" => facts.user_id = text(value),
             "tags" => facts.tags = tags_in(value.clone()),
             "metadata" => {

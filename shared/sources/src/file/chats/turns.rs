@@ -13,7 +13,7 @@ use crate::Rules;
 use crate::file::spool::SpoolFile;
 use crate::read::lookup::Lookup;
 use crate::read::{char_count, generic, turns};
-use crate::trace::Trace;
+use crate::trace::{Deployment, Trace};
 
 /// One turn of a chat.
 pub struct ChatTurn {
@@ -131,7 +131,10 @@ impl RowsOfTurn {
         let mut metadata = Map::new();
         for facts in self.facts() {
             outline.environment = outline.environment.or(facts.environment.clone());
-            outline.release = outline.release.or(facts.release.clone());
+            outline.deployment.release = outline
+                .deployment
+                .release
+                .or(facts.deployment.release.clone());
             outline.user_id = outline.user_id.or(facts.user_id.clone());
             outline.tags.extend_from_slice(&facts.tags);
             for (key, value) in facts.metadata.json().as_object().into_iter().flatten() {
@@ -172,6 +175,13 @@ impl ChatTurn {
                 .collect(),
             user_id: self.rows.facts().find_map(|facts| facts.user_id.as_deref()),
         };
+        let deployment = Deployment {
+            release: self
+                .rows
+                .facts()
+                .find_map(|facts| facts.deployment.release.clone()),
+            version: None,
+        };
         let mut turn = Turn {
             time_is_known: self.exchange.at.is_some() && !self.row().is_date_only,
             environment: self
@@ -179,7 +189,7 @@ impl ChatTurn {
                 .facts()
                 .find_map(|facts| facts.environment.clone()),
             message_id: lookup.first(&profile.message_id),
-            dimensions: generic::dimensions(&lookup, profile),
+            dimensions: generic::dimensions(&deployment, None, &lookup, rules),
             input_chars: char_count(&self.exchange.message),
             read_from: vec![Provenance {
                 part: "turn",

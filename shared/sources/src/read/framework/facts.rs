@@ -10,7 +10,7 @@ use crate::Rules;
 use crate::limits::estimated_memory_of;
 use crate::read::{paths, prompt_tokens};
 use crate::shapes::{Context, Reach, Shapes, Side, arguments_text};
-use crate::trace::{Observation, ObservationKind};
+use crate::trace::{Deployment, ModelUse, Observation, ObservationKind};
 
 /// This is about what the facts take in memory when they hold nothing, with their ids in a map.
 const EMPTY_FACTS_BYTES: usize = 512;
@@ -37,6 +37,7 @@ pub struct ObservationFacts<'p> {
 pub(super) struct ModelCall {
     pub instructions: Arc<str>,
     pub reply: String,
+    pub model_use: ModelUse,
     /// Whether its prompt has the headings that the framework puts in the agent's.
     pub has_headings: bool,
 }
@@ -74,6 +75,13 @@ impl<'p> ObservationFacts<'p> {
             is_too_large: observation.is_too_large(),
             has_nested_events: nested.is_some(),
             anchor: (observation.name == profile.anchor).then(|| Box::new(observation)),
+        }
+    }
+
+    /// Gives an anchor the deployment of its trace, which version 3 of Langfuse keeps apart.
+    pub fn set_deployment(&mut self, deployment: &Deployment) {
+        if let Some(anchor) = &mut self.anchor {
+            anchor.deployment = deployment.clone();
         }
     }
 
@@ -178,6 +186,7 @@ fn model_call(observation: &Observation, rules: &Rules) -> Option<ModelCall> {
             .answer()
             .map(|said| said.text().into_owned())
             .unwrap_or_default(),
+        model_use: observation.model_use.clone(),
         has_headings: prompt
             .message()
             .is_some_and(|said| said.text().contains(heading)),

@@ -23,10 +23,10 @@ use af_model::dialogue::{
 pub use facts::ObservationFacts;
 use serde_json::Value;
 
-use self::facts::PlacedValue;
+use self::facts::{ModelCall, PlacedValue};
 use super::lookup::Lookup;
 use super::turns::{self, TraceOrigin, TraceRecord};
-use super::{char_count, input_chars, paths};
+use super::{char_count, dimensions, input_chars, paths};
 use crate::Rules;
 use crate::trace::Observation;
 
@@ -114,7 +114,7 @@ impl<'a> TraceFacts<'a> {
         let mut outline = Turn {
             environment: anchor.environment.clone(),
             message_id: lookup.first(&self.profile.message_id),
-            dimensions: self.dimensions(&lookup),
+            dimensions: self.dimensions(anchor, answer, rules),
             read_from: self.provenance(answer),
             input_chars: input_chars(&anchor.input),
             ..Turn::unread(indexed)
@@ -124,8 +124,9 @@ impl<'a> TraceFacts<'a> {
     }
 
     fn messages(&self, anchor: &Observation, answer: Result<String, NoAnswer>) -> Vec<Message> {
-        let instructions = self.instructions(answer.as_deref().ok());
-        let instructions = Vec::from_iter(instructions.map(Part::Instructions));
+        let call = self.agents_call(answer.as_deref().ok());
+        let instructions = call.map(|call| Part::Instructions(Arc::clone(&call.instructions)));
+        let instructions = Vec::from_iter(instructions);
         let message = Lookup::in_observation(anchor).first(&self.profile.user);
 
         let mut reply = self.tools().into_parts();
@@ -145,10 +146,11 @@ impl<'a> TraceFacts<'a> {
         ]
     }
 
-    /// Returns the system message of the agent's own call to a model, and never a guardrail's or a
-    /// judge's. The delivered answer is that call's reply after a tag. If the reply was replaced,
+    /// Returns the agent's own call to a model, and never a guardrail's or a judge's.
+    ///
+    /// The delivered answer is that call's reply after a tag. If the reply was replaced,
     /// the call is known by the framework's headings in its prompt.
-    fn instructions(&self, answer: Option<&str>) -> Option<Arc<str>> {
+    fn agents_call(&self, answer: Option<&str>) -> Option<&'a ModelCall> {
         let calls = self
             .facts
             .iter()
@@ -157,8 +159,7 @@ impl<'a> TraceFacts<'a> {
             let reply = call.reply.trim();
             !reply.is_empty() && answer.is_some_and(|answer| answer.trim_end().ends_with(reply))
         });
-        let call = wrote_answer.or_else(|| calls.clone().find(|call| call.has_headings))?;
-        Some(Arc::clone(&call.instructions))
+        wrote_answer.or_else(|| calls.clone().find(|call| call.has_headings))
     }
 
     /// Returns whether a guardrail stopped the message before it reached the agent. The intent and
@@ -167,9 +168,16 @@ impl<'a> TraceFacts<'a> {
         self.text(&self.profile.route).as_ref() == Some(&self.profile.blocked_route)
     }
 
-    fn dimensions(&self, anchor: &Lookup) -> DimensionValues {
-        let mut values = DimensionValues::default();
-        values.set(Dimension::CHANNEL, anchor.first(&self.profile.channel));
+    fn dimensions(
+        &self,
+        anchor: &Observation,
+        answer: Option<&str>,
+        rules: &Rules,
+    ) -> DimensionValues {
+        let lookup = Lookup::in_observation(anchor);
+        let model_use = self.agents_call(answer).map(|call| &call.model_use);
+        let mut values = dimensions::common(&anchor.deployment, model_use, &lookup, rules);
+        values.set(Dimension::CHANNEL, lookup.first(&self.profile.channel));
         if !self.was_input_blocked() {
             values.set(Dimension::INTENT, self.text(&self.profile.intent));
         }

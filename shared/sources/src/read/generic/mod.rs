@@ -15,7 +15,6 @@ mod step;
 
 use std::collections::HashSet;
 
-use af_config::GenericProfile;
 use af_model::collection::Silence;
 use af_model::conversation::{Dimension, DimensionValues, NoAnswer, Provenance, TraceRef, Turn};
 use af_model::dialogue::{Message, Part, RecordKind, Request, Role, Stage, ToolLog};
@@ -26,7 +25,7 @@ use super::lookup::Lookup;
 use super::turns::{self, TraceOrigin, TraceRecord};
 use super::{input_chars, prompt_tokens};
 use crate::Rules;
-use crate::trace::{Observation, Trace, WholeTrace};
+use crate::trace::{Deployment, ModelUse, Observation, Trace, WholeTrace};
 
 /// Succeeds if a customer speaks in the trace. Otherwise it says what the trace holds, if anything.
 pub fn presence(
@@ -72,9 +71,15 @@ pub fn records(indexed: &TraceRef, whole: &WholeTrace, rules: &Rules) -> Vec<Tra
     }
 }
 
-/// Returns a turn's intent and channel, wherever the profile says that they are.
-pub fn dimensions(lookup: &Lookup, profile: &GenericProfile) -> DimensionValues {
-    let mut values = DimensionValues::default();
+/// Returns a turn's dimensions. The profile says where its intent and its channel are.
+pub fn dimensions(
+    deployment: &Deployment,
+    model_use: Option<&ModelUse>,
+    lookup: &Lookup,
+    rules: &Rules,
+) -> DimensionValues {
+    let profile = &rules.profiles.generic;
+    let mut values = super::dimensions::common(deployment, model_use, lookup, rules);
     values.set(Dimension::INTENT, lookup.first(&profile.intent));
     values.set(Dimension::CHANNEL, lookup.first(&profile.channel));
     values
@@ -155,7 +160,12 @@ impl TraceReader<'_> {
             outline.at = lead.at();
         }
         outline.message_id = lookup.first(&profile.message_id);
-        outline.dimensions = dimensions(&lookup, profile);
+        outline.dimensions = dimensions(
+            &self.trace.deployment,
+            agents_model_use(steps),
+            &lookup,
+            self.rules,
+        );
         outline.identity = lookup.identity(&self.rules.identity, &outline);
         outline
     }
@@ -176,6 +186,13 @@ impl TraceReader<'_> {
             .extend(observations.map(|own| own.metadata.json()));
         lookup
     }
+}
+
+/// Returns what the agent's last call to a model used. A guardrail's or a router's does not count.
+fn agents_model_use<'a>(steps: &[Step<'a>]) -> Option<&'a ModelUse> {
+    let is_agents_call = |step: &&Step| step.is_generation() && !step.is_inner();
+    let call = steps.iter().rfind(is_agents_call)?;
+    Some(&call.observation?.model_use)
 }
 
 fn request_of(turn: &TurnSteps) -> Request {
