@@ -34,5 +34,6 @@ mod reading;
 mod released;
 mod reruns;
 mod resuming;
+mod shared_project;
 mod unanswered;
 mod world;

@@ -1,7 +1,7 @@
 //! Indexes a run's day, and leaves the index in the handoff for `sample`.
 
 use af_handoff::PartialIndex;
-use af_model::collection::{DayIndex, IndexedDay};
+use af_model::collection::{DayIndex, IndexedDay, TraceFilter};
 use af_model::run::{EventKind, Phase, Plan, Run};
 use af_sources::{ScanProgress, ScanSummary};
 use af_step::{Context, FaultKind, Result, StepStatus};
@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::Collect;
+use crate::shared_scan::SharedScan;
 use crate::sources::share_scan;
 
 impl Collect {
@@ -16,6 +17,7 @@ impl Collect {
         &self,
         context: &Context,
         run: &Run,
+        owner: &str,
         stop: &CancellationToken,
     ) -> Result<StepStatus> {
         let handoff = context.handoff()?;
@@ -28,11 +30,38 @@ impl Collect {
         }
         Self::check_reading_rules(context, run)?;
 
-        let mut partial = load_or_begin(context, run).await?;
+        let mut shared = SharedScan::of(context, run, owner).await?;
+        let mut scanned = run.plan.clone();
+        if let Some(shared) = &shared {
+            scanned.filter = shared.filter.clone();
+        }
+        let filter = &scanned.filter;
+        let mut partial = load_or_begin(context, run, filter).await?;
+        if let Some(scan) = &shared {
+            let Some(found) = stop
+                .run_until_cancelled(scan.wait_or_claim(context, run))
+                .await
+            else {
+                // Saving keeps the next call from logging that it begins.
+                handoff
+                    .save_partial_index(&run.id, filter, &partial)
+                    .await?;
+                return Ok(StepStatus::MORE);
+            };
+            if let Some(finished) = found? {
+                partial.go_on_from(finished);
+                shared = None;
+            }
+        }
+
         let source = self.sources.get(context, run).await?;
-        let scan = source.scan(&run.plan, &mut partial.progress, &mut partial.index);
+        let scan = source.scan(&scanned, &mut partial.progress, &mut partial.index);
         match stop.run_until_cancelled(scan).await {
             Some(Ok(summary)) => {
+                if let Some(scan) = &shared {
+                    scan.publish(context, &partial).await?;
+                }
+                partial.index.narrow_filter(filter, &run.plan.filter);
                 let day = finish_index(partial.index, &run.plan, summary);
                 share_scan(context, run, &partial.progress).await?;
                 save(context, run, day).await?;
@@ -41,14 +70,17 @@ impl Collect {
             Some(Err(fault)) => {
                 // After any other fault the source has to be fixed, and then read from its start.
                 if fault.kind == FaultKind::Outage
-                    && let Err(unsaved) = handoff.save_partial_index(&run.id, &partial).await
+                    && let Err(unsaved) =
+                        handoff.save_partial_index(&run.id, filter, &partial).await
                 {
                     tracing::warn!("the index so far was not saved: {unsaved}");
                 }
                 Err(fault)
             }
             None => {
-                handoff.save_partial_index(&run.id, &partial).await?;
+                handoff
+                    .save_partial_index(&run.id, filter, &partial)
+                    .await?;
                 source.check_not_stalled(&partial.progress)?;
                 Ok(StepStatus::MORE)
             }
@@ -64,8 +96,16 @@ pub fn finish_index(index: DayIndex, plan: &Plan, scan: ScanSummary) -> IndexedD
     day
 }
 
-async fn load_or_begin(context: &Context, run: &Run) -> Result<PartialIndex<ScanProgress>> {
-    if let Some(saved) = context.handoff()?.load_partial_index(&run.id).await? {
+async fn load_or_begin(
+    context: &Context,
+    run: &Run,
+    filter: &TraceFilter,
+) -> Result<PartialIndex<ScanProgress>> {
+    if let Some(saved) = context
+        .handoff()?
+        .load_partial_index(&run.id, filter)
+        .await?
+    {
         return Ok(saved);
     }
     let window = run.plan.window;

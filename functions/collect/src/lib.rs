@@ -5,6 +5,7 @@
 
 mod fetch;
 mod index;
+mod shared_scan;
 mod sources;
 
 use af_config::IdentityKey;
@@ -51,7 +52,7 @@ impl Collect {
         stop: &CancellationToken,
     ) -> Result<StepStatus> {
         let work = async |run: Run| match request.batch {
-            None => self.index(context, &run, stop).await,
+            None => self.index(context, &run, &request.run.owner, stop).await,
             Some(number) => self.fetch(context, &run, run.id.batch(number), stop).await,
         };
         context.guarded(&request.run, StepStatus::DONE, work).await

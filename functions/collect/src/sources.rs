@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use af_config::Settings;
 use af_db::{Db, DbOptions};
 use af_model::ids::RunId;
-use af_model::run::{Plan, Run, RunKind, RunStatus, SourceKind};
+use af_model::run::{Plan, Run, RunKind, SourceKind};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 use af_step::{Context, Result};
 use chrono::Utc;
@@ -110,10 +110,7 @@ impl OpenSources {
                 continue;
             };
             let run = context.ledger.run(run_id).await?;
-            let is_at_work = run.is_some_and(|run| {
-                run.status() == RunStatus::Running && !run.is_stalled(Utc::now())
-            });
-            if !is_at_work {
+            if !run.is_some_and(|run| run.is_at_work(Utc::now())) {
                 self.lock().remove(&key);
             }
         }

@@ -5,6 +5,8 @@
 
 pub mod execution;
 
+use std::collections::BTreeSet;
+
 use af_step::{Context, Result, RunRef, missing_run};
 use af_views::{Report, analyse_so_far};
 
@@ -13,6 +15,10 @@ pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
     let mut reports = Vec::new();
     for run_ref in runs {
         reports.push(settle(context, run_ref).await?);
+    }
+    let days: BTreeSet<_> = reports.iter().filter_map(|report| report.day).collect();
+    for day in days {
+        context.clear_shared_scans(day).await;
     }
     // Tonight's unfinished runs need their text to be resumed, however old their days are.
     let unfinished = reports.iter().filter(|report| !report.is_finished());

@@ -1,7 +1,8 @@
 //! Finds the host and the keys of each agent's Langfuse project.
 
 use af_model::run::{MANUAL_AGENT, Plan, RunKind};
-use secrecy::SecretString;
+use af_model::text::digest;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::files::read_text;
@@ -55,6 +56,14 @@ impl LangfuseAccess {
                 secret_key.show("secretKey"),
             ],
         })
+    }
+}
+
+impl LangfuseAccess {
+    /// Returns a digest that is equal for two agents with the same host and keys.
+    pub fn project_digest(&self) -> String {
+        let keys = [&self.public_key, &self.secret_key].map(ExposeSecret::expose_secret);
+        digest(&[self.host.as_str(), keys[0], keys[1]], 32)
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use af_model::collection::{
-    Collection, Environment, Exclusion, IndexEntry, Located, Origin, RuleMatches, Silence,
-    TraceProfile, Traffic,
+    Collection, Environment, Exclusion, IndexEntry, Located, ObservedAgents, Origin, RuleMatches,
+    Silence, TraceProfile, Traffic,
 };
 use af_model::conversation::{Placement, TraceRef};
 use af_model::time::Time;
@@ -160,6 +160,8 @@ pub struct StoredIndexEntry<'a> {
     silence: Option<StoredSilence<'a>>,
     #[serde(default, skip_serializing_if = "is_default")]
     is_generic: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    observed_agents: Option<Cow<'a, [String]>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -219,6 +221,10 @@ impl ToStored for (&str, &IndexEntry) {
             matches: entry.matches.0,
             silence: entry.silence.as_deref().map(StoredSilence::from),
             is_generic: entry.is_generic,
+            observed_agents: entry
+                .observed_agents
+                .as_ref()
+                .map(|names| Cow::from(&names.0)),
         };
         (trace_id, stored)
     }
@@ -243,6 +249,9 @@ impl FromStored for (String, IndexEntry) {
             matches: RuleMatches(stored.matches),
             silence: stored.silence.map(Box::from),
             is_generic: stored.is_generic,
+            observed_agents: stored
+                .observed_agents
+                .map(|names| Box::new(ObservedAgents(names.into_owned()))),
         };
         Some((trace_id, entry))
     }

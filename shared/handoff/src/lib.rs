@@ -7,6 +7,7 @@
 //! runs/<run>/source.json         what a file source learnt while it indexed the day
 //! runs/<run>/batches.json        the batch numbers, for the state machine to map over
 //! runs/<run>/batches/<n>.jsonl   the batch's instructions, then its turns, all masked
+//! runs/scans/<day>/<key>/        a scan that several agents share, and the id of the run that does it
 //! ```
 //!
 //! It is only a cache: all of it can be made again from the ledger and the source. So an object
@@ -14,17 +15,21 @@
 
 #![warn(missing_docs)]
 
+mod shared_scan;
+
 use std::time::Duration;
 
 use af_config::Location;
 use af_formats::{BatchHead, FromStored, ToStored};
-use af_model::collection::{DayIndex, IndexEntry, IndexedDay};
+use af_model::collection::{DayIndex, IndexEntry, IndexedDay, TraceFilter};
 use af_model::conversation::{DistinctInstructions, Turn, text_bytes};
 use af_model::fault::{FaultKind, Result};
 use af_model::ids::{BatchId, RunId};
+use af_model::text::digest;
 use af_store::{Store, create_private_dir};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use shared_scan::SharedScanId;
 
 const RUNS_FOLDER: &str = "runs";
 /// An object is written and read whole, which doubles a batch in memory. So a batch with more text
@@ -55,6 +60,14 @@ pub struct PartialIndex<P> {
     pub index: DayIndex,
 }
 
+impl<P> PartialIndex<P> {
+    /// Takes over a scan that has come further, and keeps what this one has learnt of its traces.
+    pub fn go_on_from(&mut self, further: Self) {
+        let own = std::mem::replace(self, further);
+        self.index.merge(own.index);
+    }
+}
+
 impl Handoff {
     /// Opens the handoff. Requests to a cloud store are retried for `retry_timeout`.
     pub fn open(location: &Location, retry_timeout: Duration) -> Result<Self> {
@@ -67,27 +80,37 @@ impl Handoff {
         })
     }
 
-    /// Saves an index that is still being built.
+    /// Saves an index that is still being built. Its traces were tested against `filter`.
     pub async fn save_partial_index<P: Serialize>(
         &self,
         run_id: &RunId,
+        filter: &TraceFilter,
         partial: &PartialIndex<P>,
     ) -> Result<()> {
+        self.save_scan(&scan_path(run_id, filter), partial).await
+    }
+
+    /// Loads an index that is still being built, if one was saved for this filter.
+    pub async fn load_partial_index<P: DeserializeOwned>(
+        &self,
+        run_id: &RunId,
+        filter: &TraceFilter,
+    ) -> Result<Option<PartialIndex<P>>> {
+        self.load_scan(&scan_path(run_id, filter)).await
+    }
+
+    async fn save_scan<P: Serialize>(&self, path: &str, partial: &PartialIndex<P>) -> Result<()> {
         let mut lines = JsonLines::starting_with(&partial.progress)?;
         for entry in partial.index.entries() {
             lines.push(&entry.to_stored())?;
         }
-        self.save(&scan_path(run_id), lines).await
+        self.save(path, lines).await
     }
 
-    /// Loads an index that is still being built, if one was saved.
-    pub async fn load_partial_index<P: DeserializeOwned>(
-        &self,
-        run_id: &RunId,
-    ) -> Result<Option<PartialIndex<P>>> {
+    async fn load_scan<P: DeserializeOwned>(&self, path: &str) -> Result<Option<PartialIndex<P>>> {
         let mut index = DayIndex::default();
         let add = |(trace_id, entry): (String, IndexEntry)| index.add(&trace_id, entry);
-        let progress = self.load(&scan_path(run_id), add).await?;
+        let progress = self.load(path, add).await?;
         Ok(progress.map(|progress| PartialIndex { progress, index }))
     }
 
@@ -208,8 +231,13 @@ fn run_folder(run_id: &RunId) -> String {
     format!("{RUNS_FOLDER}/{run_id}")
 }
 
-fn scan_path(run_id: &RunId) -> String {
-    format!("{}/scan.jsonl", run_folder(run_id))
+/// An entry records the rules that it matches by their positions, so each filter has its own file.
+fn scan_path(run_id: &RunId, filter: &TraceFilter) -> String {
+    let folder = run_folder(run_id);
+    if filter.is_empty() {
+        return format!("{folder}/scan.jsonl");
+    }
+    format!("{folder}/scan-{}.jsonl", digest(&[&filter.to_string()], 16))
 }
 
 fn source_path(run_id: &RunId) -> String {

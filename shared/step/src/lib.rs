@@ -22,6 +22,7 @@ pub use af_model::fault::{Fault, FaultKind, Result};
 use af_model::ids::RunId;
 use af_model::run::{Run, StoredRun};
 use af_store::create_private_dir;
+use chrono::NaiveDate;
 pub use memory::{MemoryBudget, Reserved};
 pub use process_lock::{ProcessLock, ProcessLocks};
 pub use purge::Purger;
@@ -106,6 +107,14 @@ impl Context {
         let delete = async { self.handoff()?.delete_run(run_id).await };
         if let Err(fault) = delete.await {
             tracing::warn!("the handoff of run {run_id} was not deleted: {fault}");
+        }
+    }
+
+    /// Deletes the scans of a day that agents have shared. A failure is only logged.
+    pub async fn clear_shared_scans(&self, day: NaiveDate) {
+        let delete = async { self.handoff()?.delete_shared_scans(day).await };
+        if let Err(fault) = delete.await {
+            tracing::warn!("the shared scans of {day} were not deleted: {fault}");
         }
     }
 }

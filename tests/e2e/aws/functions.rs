@@ -185,3 +185,18 @@ fn the_functions_read_a_teams_masking_rules_and_purge_old_text() {
     assert_eq!(world.calls_about("ask [ID_1]").len(), 1);
     assert_eq!(world.sql("SELECT COUNT(RAW_JSON) FROM @ITEM"), ["0"]);
 }
+
+#[test]
+fn the_functions_scan_a_project_once_for_all_its_agents() {
+    let mut pages = Vec::new();
+    for agents in [json!(["agent0"]), json!([])] {
+        let mut world = World::new(Version::V3, shared_project::ten_agents_day());
+        world.agents(&shared_project::ten_agents());
+        let walker = Walker::new(&mut world);
+        walker
+            .night("night", json!({"date": DAY, "agents": agents}))
+            .unwrap();
+        pages.push(shared_project::pages_scanned(&world));
+    }
+    assert_eq!(pages[0], pages[1]);
+}

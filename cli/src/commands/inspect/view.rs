@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 
 use af_model::collection::{Collection, LeftOut, TraceProfile};
-use af_model::conversation::{Answer, Dimension, DimensionValues, EvidenceKind, NoAnswer, Turn};
+use af_model::conversation::{Answer, DimensionValues, EvidenceKind, NoAnswer, Turn};
+use af_model::text::one_line;
 use af_model::time::Time;
 use serde::Serialize;
 
 use crate::describe;
-use crate::output::{lines, or_dash};
+use crate::output::lines;
 use crate::preview::RenderedCall;
 
 #[derive(Serialize)]

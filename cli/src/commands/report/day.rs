@@ -35,7 +35,7 @@ async fn latest_day(ledger: &Ledger, zone: Tz) -> Result<NaiveDate> {
     let agents = ledger.agents().await?;
     // A manual run's day counts only in a ledger that has nothing else.
     let latest = agents.iter().max_by_key(|agent| {
-        let is_configured = agent.agent_id != af_plan::MANUAL_AGENT;
+        let is_configured = agent.agent_id != af_model::run::MANUAL_AGENT;
         (is_configured, agent.latest_period_start)
     });
     let start = latest.map_or_else(chrono::Utc::now, |agent| agent.latest_period_start);

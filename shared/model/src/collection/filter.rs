@@ -1,5 +1,6 @@
 //! An agent's `include` and `exclude` settings, which choose among its traces.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -104,6 +105,24 @@ impl fmt::Display for TraceFilter {
 }
 
 impl TraceFilter {
+    /// Returns a filter with every rule of `filters`, unless those are too many. It serves to test a
+    /// trace against all of them at once, and not to choose traces.
+    pub fn union<'a>(filters: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let rules: BTreeSet<_> = filters.flat_map(Self::rules).collect();
+        (rules.len() <= MAX_FILTER_RULES).then(|| Self {
+            include: rules.into_iter().cloned().collect(),
+            exclude: Vec::new(),
+        })
+    }
+
+    /// Converts the matches of a `wider` filter, which has all of this one's rules, to its own.
+    pub fn matches_from(&self, wider: &Self, matches: RuleMatches) -> RuleMatches {
+        self.matches(|rule| {
+            let position = wider.rules().position(|other| other == rule);
+            position.is_some_and(|position| matches.0 & (1 << position) != 0)
+        })
+    }
+
     /// Iterates over all the rules.
     pub fn rules(&self) -> impl Iterator<Item = &FilterRule> {
         self.include.iter().chain(&self.exclude)

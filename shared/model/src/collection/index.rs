@@ -1,9 +1,9 @@
 //! The index of a day: what is known about each trace, before any of them is read in full.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Exclusion, RuleMatches, Scope};
+use super::{Exclusion, RuleMatches, Scope, TraceFilter};
 use crate::time::Time;
 
 /// The width of the ledger's columns for trace ids and session ids.
@@ -72,6 +72,11 @@ pub enum Silence {
     UnknownShape(Box<str>),
 }
 
+/// The agents that a trace's observations name, in order. Which of them counts depends on whose
+/// aliases they are compared with.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObservedAgents(pub Vec<String>);
+
 /// What is known about a trace. Each row of a source gives an entry, and the entries of one trace
 /// can be merged in any order and any number of times.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,6 +87,8 @@ pub struct IndexEntry {
     pub session: Option<Located>,
     /// The name of its agent.
     pub agent: Option<Located>,
+    /// The agents that its observations name. It is boxed, because few entries have any.
+    pub observed_agents: Option<Box<ObservedAgents>>,
     /// Its environment, which many entries share.
     pub environment: Option<Arc<Environment>>,
     /// The rules of the agent's filter that it matches.
@@ -105,6 +112,7 @@ impl IndexEntry {
         keep_least(&mut self.at, other.at);
         keep_least(&mut self.session, other.session);
         keep_least(&mut self.agent, other.agent);
+        keep_least(&mut self.observed_agents, other.observed_agents);
         keep_least(&mut self.environment, other.environment);
         keep_least(&mut self.silence, other.silence);
         keep_least(&mut self.excluded, other.excluded);
@@ -134,7 +142,7 @@ impl IndexEntry {
     fn has_doubtful_agent(&self, scope: &Scope) -> bool {
         let agent = self.agent.as_ref();
         let is_only_named = agent.is_none_or(|agent| agent.origin > Origin::Observation);
-        self.customer_spoke && self.is_generic && is_only_named && !scope.is_own_agent(agent)
+        self.customer_spoke && self.is_generic && is_only_named && !scope.is_own_agent(self)
     }
 }
 
@@ -177,6 +185,23 @@ impl DayIndex {
         }
     }
 
+    /// Merges every entry of another index into this one.
+    pub fn merge(&mut self, other: Self) {
+        for (trace_id, entry) in other.entries {
+            self.add(&trace_id, entry);
+        }
+    }
+
+    /// Converts an index whose traces were tested against a `wider` filter to one for `own`.
+    pub fn narrow_filter(&mut self, wider: &TraceFilter, own: &TraceFilter) {
+        let mut converted = HashMap::new();
+        for entry in self.entries.values_mut() {
+            let matches = entry.matches;
+            let convert = || own.matches_from(wider, matches);
+            entry.matches = *converted.entry(matches.0).or_insert_with(convert);
+        }
+    }
+
     /// Returns what is known about a trace.
     pub fn get(&self, trace_id: &str) -> Option<&IndexEntry> {
         self.entries.get(trace_id)
@@ -199,18 +224,18 @@ impl DayIndex {
     }
 
     /// Returns the turns that are another agent's unless an observation says otherwise. They are
-    /// grouped by their traces' name, and each group has its oldest first.
-    pub fn with_doubtful_agent(&self, scope: &Scope) -> Vec<Vec<IncompleteTrace>> {
-        let mut by_name = HashMap::<Option<&str>, Vec<_>>::new();
+    /// grouped by their traces' name, which is empty if they have none, and the oldest come first.
+    pub fn with_doubtful_agent(&self, scope: &Scope) -> BTreeMap<String, Vec<IncompleteTrace>> {
+        let mut by_name = HashMap::<&str, Vec<_>>::new();
         for (trace, entry) in self.unexhausted(scope, |entry| entry.has_doubtful_agent(scope)) {
-            let name = entry.agent.as_ref().map(|name| &*name.value);
+            let name = entry.agent.as_ref().map_or("", |name| &name.value);
             by_name.entry(name).or_default().push(trace);
         }
-        let mut groups: Vec<_> = by_name.into_values().collect();
-        for group in &mut groups {
+        let mut groups = BTreeMap::new();
+        for (name, mut group) in by_name {
             group.sort_unstable();
+            groups.insert(name.to_owned(), group);
         }
-        groups.sort_unstable();
         groups
     }
 

@@ -9,7 +9,8 @@ mod selection;
 pub use counts::{Collection, Exclusion, LeftOut};
 pub use filter::{Attribute, FilterRule, MAX_FILTER_RULES, RuleMatches, TraceFilter};
 pub use index::{
-    DayIndex, Environment, IncompleteTrace, IndexEntry, Located, Origin, Silence, Traffic,
+    DayIndex, Environment, IncompleteTrace, IndexEntry, Located, ObservedAgents, Origin, Silence,
+    Traffic,
 };
 pub use sampling::{SamplingRule, Share, batches};
 pub use selection::{IndexedDay, MAX_EARLIER_TURNS, Scope};

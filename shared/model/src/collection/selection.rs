@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 
 use super::index::MAX_ID_BYTES;
 use super::{
-    Collection, DayIndex, Exclusion, IndexEntry, Located, Origin, Silence, TraceFilter,
-    TraceProfile, Traffic,
+    Collection, DayIndex, Exclusion, IndexEntry, Origin, Silence, TraceFilter, TraceProfile,
+    Traffic,
 };
 use crate::conversation::{Placement, TraceRef};
 use crate::mask::Masker;
@@ -51,14 +51,29 @@ impl Scope<'_> {
         self.window.widened(MARGIN_BEFORE, MARGIN_AFTER)
     }
 
-    /// Returns whether `name` is one of the aliases.
-    pub fn is_alias(&self, name: &str) -> bool {
+    fn is_alias(&self, name: &str) -> bool {
         self.aliases.iter().any(|alias| alias == name)
     }
 
-    pub(super) fn is_own_agent(&self, agent: Option<&Located>) -> bool {
-        self.aliases.is_empty()
-            || agent.map_or(self.owns_unnamed, |agent| self.is_alias(&agent.value))
+    /// Returns the agent that a trace belongs to. An observation can also name a specialist within
+    /// the agent, so it never overrules a trace's name that is one of the aliases.
+    fn agent_of<'e>(&self, entry: &'e IndexEntry) -> Option<&'e str> {
+        let named = entry.agent.as_ref();
+        let is_settled =
+            named.is_some_and(|own| own.origin <= Origin::Observation || self.is_alias(&own.value));
+        match &entry.observed_agents {
+            Some(observed) if !is_settled => {
+                let names = &observed.0;
+                let alias = names.iter().find(|name| self.is_alias(name));
+                alias.or(names.first()).map(String::as_str)
+            }
+            _ => named.map(|own| &*own.value),
+        }
+    }
+
+    pub(super) fn is_own_agent(&self, entry: &IndexEntry) -> bool {
+        let agent = self.agent_of(entry);
+        self.aliases.is_empty() || agent.map_or(self.owns_unnamed, |agent| self.is_alias(agent))
     }
 
     fn placement(&self, at: Time) -> Option<Placement> {
@@ -145,7 +160,7 @@ impl DayIndex {
             entry.customer_spoke
                 && entry.excluded.is_none()
                 && entry.at.is_some_and(|at| scope.window.contains(at))
-                && scope.is_own_agent(entry.agent.as_ref())
+                && scope.is_own_agent(entry)
                 && scope.unwanted(entry, true).is_none()
         };
         scope.is_production || self.entries.values().any(is_customers_turn)
@@ -222,7 +237,7 @@ impl Selection<'_> {
             _ if entry.customer_spoke => {}
             _ => return Some(Exclusion::NoCustomerMessage),
         }
-        if !self.scope.is_own_agent(entry.agent.as_ref()) {
+        if !self.scope.is_own_agent(entry) {
             return Some(Exclusion::OtherAgent);
         }
         if let Some(reason) = self.scope.unwanted(entry, self.leaves_out_tests) {
@@ -239,10 +254,9 @@ impl Selection<'_> {
     fn count(&mut self, entry: &IndexEntry, exclusion: Option<Exclusion>) {
         self.collection.traces_read += 1;
         if entry.customer_spoke && entry.excluded.is_none() {
-            let agent = entry.agent.as_ref();
             self.agents
-                .add(agent.map_or("(unnamed)", |agent| &agent.value));
-            if self.scope.is_own_agent(agent) {
+                .add(self.scope.agent_of(entry).unwrap_or("(unnamed)"));
+            if self.scope.is_own_agent(entry) {
                 let environment = entry.environment.as_ref();
                 let name = environment.map_or(DEFAULT_ENVIRONMENT, |own| &own.name);
                 self.environments.add(name);

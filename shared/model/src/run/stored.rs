@@ -144,6 +144,11 @@ impl StoredRun {
         self.ours().is_none_or(|run| run.plan.is_nightly())
     }
 
+    /// Returns whether a process is working on the run.
+    pub fn is_at_work(&self, now: Time) -> bool {
+        self.status() == RunStatus::Running && !self.is_stalled(now)
+    }
+
     /// Returns whether the run's process seems to have died without recording a failure.
     pub fn is_stalled(&self, now: Time) -> bool {
         let heartbeat_at = match self {

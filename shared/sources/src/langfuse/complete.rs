@@ -1,6 +1,8 @@
 //! Completes the index with the traces whose rows did not show enough, by fetching those whole.
 //!
-//! The index itself records which are done, so this needs no progress of its own.
+//! The index itself records which are done.
+
+use std::collections::BTreeSet;
 
 use af_model::collection::{DayIndex, IncompleteTrace, IndexEntry, Origin, TraceProfile};
 use af_model::fault::Result;
@@ -25,12 +27,15 @@ struct Completion<'a> {
 }
 
 impl LangfuseSource {
+    /// Completes the index. It returns the names whose traces a probe has shown to log no agent in
+    /// their observations, besides those in `cleared`.
     pub(super) async fn complete_index(
         &self,
         plan: &Plan,
         saw_anchor: bool,
+        cleared: &BTreeSet<String>,
         index: &mut DayIndex,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let completion = Completion {
             indexer: Indexer::new(plan, &self.rules),
             asked_profile: plan.profile,
@@ -41,21 +46,31 @@ impl LangfuseSource {
         let incomplete = index.incomplete(&scope, include_silent);
         self.fetch_into(index, incomplete, completion).await?;
 
-        let groups = index.with_doubtful_agent(&scope);
-        let probes = groups.iter().flat_map(|group| probe_of(group));
+        let mut groups = index.with_doubtful_agent(&scope);
+        groups.retain(|name, _| !cleared.contains(name));
+        let probes = groups.values().flat_map(|group| probe_of(group));
         self.fetch_into(index, probes.cloned().collect(), completion)
             .await?;
         let entry_of = |trace: &IncompleteTrace| index.get(&trace.trace_id);
         let names_agent = |trace: &IncompleteTrace| {
-            let agent = entry_of(trace).and_then(|entry| entry.agent.as_ref());
-            agent.is_some_and(|agent| agent.origin <= Origin::Observation)
+            entry_of(trace).is_some_and(|entry| {
+                let agent = entry.agent.as_ref();
+                entry.observed_agents.is_some()
+                    || agent.is_some_and(|own| own.origin <= Origin::Trace)
+            })
         };
         let is_unread = |trace: &IncompleteTrace| entry_of(trace).is_some_and(|one| !one.exhausted);
-        let confirmed = groups
-            .into_iter()
-            .filter(|group| probe_of(group).any(names_agent));
-        let rest = confirmed.flatten().filter(is_unread).collect();
-        self.fetch_into(index, rest, completion).await
+        let mut rest = Vec::new();
+        let mut newly_cleared = Vec::new();
+        for (name, group) in groups {
+            if probe_of(&group).any(names_agent) {
+                rest.extend(group.into_iter().filter(is_unread));
+            } else if group.iter().any(is_unread) {
+                newly_cleared.push(name);
+            }
+        }
+        self.fetch_into(index, rest, completion).await?;
+        Ok(newly_cleared)
     }
 
     async fn fetch_into(

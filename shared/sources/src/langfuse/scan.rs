@@ -4,6 +4,8 @@
 //! nothing. So on a day that has anchors, a page comes with payloads only after one that was mostly
 //! of other traces. Any of those that came without is [fetched afterwards](super::complete).
 
+use std::collections::BTreeSet;
+
 use af_langfuse::{Cursor, Detail, List, ListItem, Query, Version};
 use af_model::collection::{DayIndex, IndexEntry, Located, Origin, TraceProfile};
 use af_model::fault::Result;
@@ -33,6 +35,9 @@ struct LangfuseProgress {
     /// The API that the passes were made on. Format version 1 used the server's oldest.
     #[serde(default)]
     version: Option<Version>,
+    /// The names whose traces need not be fetched to find their agent.
+    #[serde(default)]
+    cleared_names: BTreeSet<String>,
 }
 
 /// One walk through a list.
@@ -105,8 +110,11 @@ impl LangfuseSource {
             saved.save(&progress);
         }
 
-        self.complete_index(plan, progress.saw_anchor, index)
+        let cleared = self
+            .complete_index(plan, progress.saw_anchor, &progress.cleared_names, index)
             .await?;
+        progress.cleared_names.extend(cleared);
+        saved.save(&progress);
         Ok(ScanSummary {
             profile: plan.profile.resolve(progress.saw_anchor),
             trace_link: Some(self.client.trace_link().await),

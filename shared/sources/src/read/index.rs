@@ -1,11 +1,12 @@
 //! Makes a trace's entry in the index, from as much of the trace as a source has in hand.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use af_config::Term;
 use af_model::collection::{
-    Attribute, Environment, Exclusion, FilterRule, IndexEntry, Located, Origin, RuleMatches, Scope,
-    Silence, Traffic,
+    Attribute, Environment, Exclusion, FilterRule, IndexEntry, Located, ObservedAgents, Origin,
+    RuleMatches, Scope, Silence, Traffic,
 };
 use af_model::run::{AUDIT_ENVIRONMENT, AUDIT_NAME_PREFIX, Plan};
 use serde_json::Value;
@@ -20,7 +21,7 @@ const INTERNAL_ENVIRONMENT_PREFIX: &str = "langfuse-";
 /// Langfuse gives this environment to a trace that names none.
 const DEFAULT_ENVIRONMENT: &str = "default";
 
-/// The maker of one run's index entries.
+/// The maker of index entries. They do not depend on the agent's aliases, so agents can share them.
 #[derive(Clone, Copy)]
 pub struct Indexer<'a> {
     pub scope: Scope<'a>,
@@ -71,7 +72,10 @@ impl<'a> Indexer<'a> {
         if entry.session.is_none() {
             entry.session = self.logged_session(trace, observations);
         }
-        entry.agent = self.logged_agent(trace, observations).or(entry.agent);
+        match Lookup::in_trace(trace, &[]).first(&self.rules.profiles.generic.agent) {
+            Some(agent) => entry.agent = Some(Located::new(Origin::Trace, agent)),
+            None => entry.observed_agents = self.observed_agents(observations),
+        }
         for observation in observations {
             entry.matches.0 |= self.matches_in(observation.metadata.json()).0;
         }
@@ -109,21 +113,15 @@ impl<'a> Indexer<'a> {
         Some(Located::new(Origin::LastResort, last_resort))
     }
 
-    /// Returns the agent that the trace or an observation names. An observation can also name a
-    /// specialist within the agent, so it never overrules a trace's name that is one of the aliases.
-    fn logged_agent(&self, trace: &Trace, observations: &[Observation]) -> Option<Located> {
+    /// Returns the distinct agents that the observations name, if any do.
+    fn observed_agents(&self, observations: &[Observation]) -> Option<Box<ObservedAgents>> {
         let paths = &self.rules.profiles.generic.agent;
-        if let Some(agent) = Lookup::in_trace(trace, &[]).first(paths) {
-            return Some(Located::new(Origin::Trace, agent));
-        }
-        let is_alias = |name: &String| self.scope.is_alias(name);
-        if trace.name.as_ref().is_some_and(is_alias) {
-            return None;
-        }
         let named_by = |observation| Lookup::in_observation(observation).first(paths);
-        let names: Vec<_> = observations.iter().filter_map(named_by).collect();
-        let name = names.iter().find(|name| is_alias(name)).or(names.first())?;
-        Some(Located::new(Origin::Observation, &**name))
+        let mut seen = HashSet::new();
+        let mut names: Vec<_> = observations.iter().filter_map(named_by).collect();
+        names.retain(|name| seen.insert(name.clone()));
+        names.shrink_to_fit();
+        (!names.is_empty()).then(|| Box::new(ObservedAgents(names)))
     }
 
     /// Tests some metadata against the rules that are about metadata.
