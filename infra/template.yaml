@@ -31,7 +31,16 @@ Parameters:
     Description: The ARN of a secret with the Langfuse keys.
   JudgeSecret:
     Type: String
-    Description: The ARN of a secret with the judge's key.
+    Description: The ARN of a secret with the judge's key. BedrockModel makes it unnecessary.
+    Default: ""
+  BedrockModel:
+    Type: String
+    Description: >-
+      To judge with Amazon Bedrock and no key, give the id of a model or of an inference profile,
+      such as us.anthropic.claude-sonnet-4-5-20250929-v1:0. It sets LLM_PROVIDER and LLM_MODEL, and
+      lets the judge function's role call that model.
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9.:-]*"
   DeliverySecret:
     Type: String
     Description: The ARN of a secret with the Google Cloud key. An S3 destination does not need it.
@@ -86,6 +95,8 @@ Rules:
 Conditions:
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
   HasDeliverySecret: !Not [!Equals [!Ref DeliverySecret, ""]]
+  HasJudgeSecret: !Not [!Equals [!Ref JudgeSecret, ""]]
+  UsesBedrock: !Not [!Equals [!Ref BedrockModel, ""]]
   HasWallet: !Not [!Equals [!Ref WalletSecret, ""]]
   HasOracleClient: !Not [!Equals [!Ref OracleClientLayer, ""]]
   HasExportBucket: !Not [!Equals [!Ref ExportBucket, ""]]
@@ -287,6 +298,8 @@ Resources:
       Environment:
         Variables:
           SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${JudgeSecret}"
+          LLM_PROVIDER: !If [UsesBedrock, bedrock, !Ref AWS::NoValue]
+          LLM_MODEL: !If [UsesBedrock, !Ref BedrockModel, !Ref AWS::NoValue]
       Role: !GetAtt JudgeRole.Arn
 
   JudgeRole:
@@ -302,7 +315,25 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [!Ref LedgerSecret, !Ref JudgeSecret]
+                Resource: [!Ref LedgerSecret, !If [HasJudgeSecret, !Ref JudgeSecret, !Ref AWS::NoValue]]
+              - !If
+                - UsesBedrock
+                - Effect: Allow
+                  Action: bedrock:InvokeModel
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}::foundation-model/${BedrockModel}
+                    - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/${BedrockModel}
+                - !Ref AWS::NoValue
+              # An inference profile calls its model in any of several regions, as the caller.
+              - !If
+                - UsesBedrock
+                - Effect: Allow
+                  Action: bedrock:InvokeModel
+                  Resource: !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+                  Condition:
+                    StringEquals:
+                      bedrock:InferenceProfileArn: !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/${BedrockModel}
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: [s3:ListBucket, s3:GetObject]
                 Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]

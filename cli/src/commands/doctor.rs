@@ -10,7 +10,7 @@ use af_langfuse::Langfuse;
 use af_ledger::{Ledger, SchemaState};
 use af_llm::{Caller, Halt, Llm, Meter};
 use af_model::conversation::Turn;
-use af_model::judging::{Outcome, PromptKind, PromptScope, PromptTemplate};
+use af_model::judging::{Judgement, Outcome, PromptKind, PromptScope, PromptTemplate};
 use af_model::run::SourceKind;
 use af_model::text::list_counts;
 use af_plan::Request;
@@ -29,6 +29,8 @@ const MAX_RETRY_TIMEOUT: Duration = Duration::from_secs(2);
 const SCAN_TIMEOUT: Duration = Duration::from_secs(120);
 /// This is enough to tell whether the trace profile finds the answers.
 const SESSIONS_READ: usize = 10;
+/// The longest conversation repeats this, which has about as many tokens as real text of its size.
+const LONG_MESSAGE_SENTENCE: &str = "My order 4821 of 3 May has not arrived. Where is it? ";
 
 #[derive(Serialize)]
 struct Check {
@@ -128,7 +130,7 @@ async fn check_database(settings: &Settings) -> Result<String> {
     Ok(format!("{database}, with its tables ready"))
 }
 
-/// Asks for one real verdict, on a conversation that is nobody's.
+/// Asks for a real verdict on a short conversation that is nobody's, and on the longest allowed.
 async fn check_judge(settings: &Settings) -> Result<String> {
     let judge = settings.judge()?;
     if judge.provider == ProviderKind::Mock {
@@ -137,29 +139,60 @@ async fn check_judge(settings: &Settings) -> Result<String> {
              LLM_PROVIDER",
         ));
     }
-    let session = [Turn::example("Hello", "Hello! How can I help?")];
-    let scope = PromptScope::turn(&session, 0, 0);
     let template = PromptTemplate::new(PromptKind::Turn, &settings.rubrics()?);
+    let llm = Llm::new(&judge)?;
+    let model = &judge.model;
+    let judgement = judge_example(&llm, &template, "Hello").await?;
+    if let Outcome::Unscored { reason, detail } = judgement.outcome {
+        return Err(failed(format!(
+            "{model} gave no verdict ({reason}: {detail}). Check the rubric, or try another model"
+        )));
+    }
+
+    let budget = settings.judge_options.char_budget;
+    let longest = LONG_MESSAGE_SENTENCE.repeat(budget / LONG_MESSAGE_SENTENCE.len());
+    let asking = judge_example(&llm, &template, &longest);
+    let note = match tokio::time::timeout(judge.call_timeout, asking).await {
+        Ok(judgement) => note_on_longest_prompt(&judgement?, budget),
+        Err(_) => format!(", but none in time on a conversation of {budget} characters"),
+    };
+    Ok(format!(
+        "{model} on {} gave a verdict{note}",
+        judge.provider
+    ))
+}
+
+/// Asks for the verdict on one turn, in which the customer says `message`.
+async fn judge_example(llm: &Llm, template: &PromptTemplate, message: &str) -> Result<Judgement> {
+    let session = [Turn::example(message, "Hello! How can I help?")];
+    let scope = PromptScope::turn(&session, 0, 0);
     let caller = Caller {
         stop: &CancellationToken::new(),
-        meter: &Meter::new(judge.billing),
+        meter: &Meter::default(),
     };
-    let llm = Llm::new(&judge)?;
-    let judgement = match llm
-        .judge(&template, scope, scope.transcript(usize::MAX), caller)
+    match llm
+        .judge(template, scope, scope.transcript(usize::MAX), caller)
         .await
     {
-        Ok(judgement) => judgement,
-        Err(Halt::Fault(fault)) => return Err(fault),
-        Err(Halt::Stopped) => return Err(failed("it was interrupted")),
-    };
-    let model = &judge.model;
-    match judgement.outcome {
-        Outcome::Scored(_) => Ok(format!("{model} on {} gave a verdict", judge.provider)),
-        Outcome::Unscored { reason, detail } => Err(failed(format!(
-            "{model} gave no verdict ({reason}: {detail}). Check the rubric, or try another model"
-        ))),
+        Ok(judgement) => Ok(judgement),
+        Err(Halt::Fault(fault)) => Err(fault),
+        Err(Halt::Stopped) => Err(failed("it was interrupted")),
     }
+}
+
+/// Says what the judge made of a conversation of `budget` characters, unless it read all of it.
+fn note_on_longest_prompt(judgement: &Judgement, budget: usize) -> String {
+    if let Some(problem) = judgement.outcome.problem() {
+        return format!(", but none on a conversation of {budget} characters ({problem})");
+    }
+    if judgement.cut_chars == 0 {
+        return String::new();
+    }
+    format!(
+        ", but a conversation of {budget} characters had to be cut to {}. Give the model a larger \
+         context, or lower PROMPT_CHAR_BUDGET",
+        budget.saturating_sub(judgement.cut_chars)
+    )
 }
 
 async fn check_langfuse(settings: &Settings, agent: &Agent) -> Result<String> {

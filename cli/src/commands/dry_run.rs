@@ -97,6 +97,7 @@ fn scale(usage: Usage, from_turns: usize, to_turns: usize) -> Usage {
         prompt_tokens: scaled(usage.prompt_tokens),
         cached_tokens: scaled(usage.cached_tokens),
         completion_tokens: scaled(usage.completion_tokens),
+        ..Usage::default()
     }
 }
 

@@ -145,7 +145,7 @@ impl Judge {
             mut usage,
         } = match self
             .llm
-            .judge_together(template, &transcript.text, turns, caller)
+            .judge_together(template, transcript, turns, caller)
             .await
         {
             Ok(replied) => replied,

@@ -60,6 +60,7 @@ impl Judge {
                 stop: stop.child_token(),
                 run: &run,
             };
+            work.meter.set_run_start(run.created_at);
             work.ask_and_record().await
         };
         context.guarded(&request.run, StepStatus::DONE, work).await

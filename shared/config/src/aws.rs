@@ -4,7 +4,7 @@
 use secrecy::SecretString;
 use url::Url;
 
-use crate::{Result, Variables, parse};
+use crate::{Network, Result, Variables, parse};
 
 /// What a client needs to call AWS.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct AwsAccess {
     pub region: String,
     /// An address that replaces every service's own, such as an emulator's.
     pub endpoint: Option<Url>,
+    /// The proxies and certificate authorities.
+    pub network: Network,
 }
 
 impl Variables {
@@ -31,6 +33,7 @@ impl Variables {
             session_token: self.optional("AWS_SESSION_TOKEN", parse::secret_token)?,
             region: self.required("AWS_REGION", parse::name)?,
             endpoint: self.optional("AWS_ENDPOINT_URL", parse::http_url)?,
+            network: self.network()?,
         })
     }
 }

@@ -7,7 +7,7 @@ use url::Url;
 use crate::files::read_text;
 use crate::raw::{RawValue, Shown};
 use crate::yaml::{Document, Fields, Node};
-use crate::{ConfigError, ConfigFile, Result, Settings, Variables, parse};
+use crate::{ConfigError, ConfigFile, Network, Result, Settings, Variables, parse};
 
 /// The keys of an entry in the credentials file.
 const KEYS: [&str; 10] = [
@@ -37,18 +37,26 @@ pub struct LangfuseAccess {
     pub public_key: SecretString,
     /// The project's secret key.
     pub secret_key: SecretString,
+    /// The proxies and certificate authorities.
+    pub network: Network,
     /// The three values and their origins, for `show-config`.
     pub shown: Vec<Shown>,
 }
 
 impl LangfuseAccess {
-    fn new(host: RawValue, mut public_key: RawValue, mut secret_key: RawValue) -> Result<Self> {
+    fn new(
+        host: RawValue,
+        mut public_key: RawValue,
+        mut secret_key: RawValue,
+        network: Network,
+    ) -> Result<Self> {
         public_key.is_secret = true;
         secret_key.is_secret = true;
         Ok(Self {
             host: host.parse(parse::http_url)?,
             public_key: public_key.parse(parse::secret_token)?,
             secret_key: secret_key.parse(parse::secret_token)?,
+            network,
             shown: vec![
                 host.show("host"),
                 public_key.show("publicKey"),
@@ -92,6 +100,7 @@ impl Settings {
             read_credential(&entry, "host", variables)?,
             read_credential(&entry, "publicKey", variables)?,
             read_credential(&entry, "secretKey", variables)?,
+            variables.network()?,
         )
     }
 
@@ -99,7 +108,7 @@ impl Settings {
     pub fn global_langfuse(&self) -> Result<LangfuseAccess> {
         let values = GLOBAL_VARIABLES.map(|name| self.variables.raw(name));
         if let [Some(host), Some(public_key), Some(secret_key)] = values {
-            return LangfuseAccess::new(host, public_key, secret_key);
+            return LangfuseAccess::new(host, public_key, secret_key, self.variables.network()?);
         }
         let mut unset = GLOBAL_VARIABLES.to_vec();
         unset.retain(|name| self.variables.raw(name).is_none());

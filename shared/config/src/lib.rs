@@ -23,6 +23,7 @@ mod files;
 mod identity;
 mod judge;
 mod monitor;
+mod network;
 mod parse;
 mod raw;
 mod rubrics;
@@ -40,10 +41,12 @@ pub use error::{ConfigError, Result};
 pub use files::ConfigFile;
 pub use identity::IdentityKey;
 pub use judge::{
-    Billing, Endpoint, JudgeSettings, OciAuth, OciEndpoint, OciFormat, OpenAiEndpoint, PrivateKey,
-    ProviderKind, RateLimits, Sampling, SecretSource,
+    AnthropicEndpoint, BedrockAuth, BedrockEndpoint, Billing, Endpoint, ExtraHeader, JudgeSettings,
+    OciAuth, OciEndpoint, OciFormat, OpenAiEndpoint, PrivateKey, ProviderKind, RateLimits,
+    Sampling, SecretSource, ServiceTier,
 };
 pub use monitor::MonitorSettings;
+pub use network::Network;
 pub use raw::Shown;
 pub use settings::Settings;
 pub use stores::{Destination, Location};

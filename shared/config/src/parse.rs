@@ -132,6 +132,23 @@ pub fn secret_token(text: &str) -> Parsed<SecretString> {
     token(text).map(SecretString::from)
 }
 
+/// Parses the name of an HTTP header, and returns it in lower case.
+pub fn header_name(text: &str) -> Parsed<String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+    if text.is_empty() || !text.chars().all(is_allowed) {
+        return Err("use a header's name, such as api-key".to_owned());
+    }
+    Ok(text.to_ascii_lowercase())
+}
+
+/// Accepts the value of an HTTP header, and keeps it out of debug output.
+pub fn header_value(text: &str) -> Parsed<SecretString> {
+    if !text.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
+        return Err("a header cannot hold a line break or an accent".to_owned());
+    }
+    Ok(text.into())
+}
+
 /// Parses a name that can be part of a file name.
 ///
 /// The name is normalised to NFC, because macOS can store an accent apart from its letter, and the

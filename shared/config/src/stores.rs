@@ -10,7 +10,7 @@ use crate::files::read_text;
 use crate::parse::{self, Parsed};
 use crate::raw::RawValue;
 use crate::yaml::Document;
-use crate::{AwsAccess, ConfigError, ConfigFile, Result, Settings, Variables};
+use crate::{AwsAccess, ConfigError, ConfigFile, Network, Result, Settings, Variables};
 
 /// The fields without which a JSON file is not a Google service account's key.
 const SERVICE_ACCOUNT_FIELDS: [&str; 3] = ["private_key", "private_key_id", "client_email"];
@@ -42,6 +42,8 @@ pub enum Location {
         service_account: SecretString,
         /// An address that replaces the service's own, such as an emulator's.
         endpoint: Option<Box<Url>>,
+        /// The proxies and certificate authorities.
+        network: Box<Network>,
     },
 }
 
@@ -204,6 +206,7 @@ fn location(url: &RawValue, variables: &Variables) -> Result<Location> {
                 folder,
                 service_account: key,
                 endpoint: endpoint.map(Box::new),
+                network: Box::new(variables.network()?),
             })
         }
     }

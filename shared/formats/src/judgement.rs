@@ -38,6 +38,8 @@ struct StoredUsage {
     prompt_tokens: u64,
     cached_tokens: u64,
     completion_tokens: u64,
+    flex_calls: u64,
+    cache_write_tokens: u64,
 }
 
 impl ToStored for Judgement {
@@ -59,6 +61,8 @@ impl ToStored for Judgement {
                 prompt_tokens: self.usage.prompt_tokens,
                 cached_tokens: self.usage.cached_tokens,
                 completion_tokens: self.usage.completion_tokens,
+                flex_calls: self.usage.flex_calls,
+                cache_write_tokens: self.usage.cache_write_tokens,
             },
             cut_chars: self.cut_chars,
             mode: self.mode,

@@ -80,7 +80,14 @@ impl AttemptError {
 
 impl From<reqwest::Error> for AttemptError {
     fn from(error: reqwest::Error) -> Self {
-        Self::transient(with_causes(&error.without_url()))
+        let problem = with_causes(&error.without_url());
+        let Some(remedy) = af_network::remedy_for(&problem) else {
+            return Self::transient(problem);
+        };
+        let message = format!("Langfuse cannot be reached: {problem}. {remedy}");
+        Self::Permanent(RequestError::Fatal(
+            FaultKind::Misconfigured.because(message),
+        ))
     }
 }
 
@@ -104,10 +111,7 @@ impl Http {
         let builder = Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::none());
-        let client = builder.build().map_err(|error| {
-            let cause = with_causes(&error);
-            FaultKind::Misconfigured.because(format!("HTTPS cannot be set up: {cause}"))
-        })?;
+        let client = af_network::build_client(builder, &access.network)?;
         Ok(Self {
             client,
             access,
@@ -267,6 +271,7 @@ impl Http {
             300..=399 => refused("Set the host to the address that it redirects to"),
             401 | 403 => refused("Check the public and secret key, which must be a project's"),
             404 | 501 => AttemptError::Permanent(RequestError::NoSuchRoute),
+            407 => refused(af_network::PROXY_LOGIN_REMEDY),
             414 | 431 => AttemptError::too_large(TooLarge::Address),
             422 if body.contains("PayloadTooLarge") => AttemptError::too_large(TooLarge::Reply),
             // Some releases of version 3 say 524 for a query that timed out.

@@ -4,13 +4,15 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `verdicts` | It asks again if a reply is cut short or unusable, or a prompt is too long. |
+//! | `verdicts` | It asks again if a reply is cut short or unusable, or a prompt is refused. |
 //! | `retry` | It repeats a failed call, and has a circuit breaker for outages. |
 //! | `limiter` | It makes each call wait until the AIMD controller in `pacing` lets it start. |
 //! | `meter` | It counts what each call uses, and enforces the run's budget. |
-//! | `providers` | It makes one call to one service, and classifies that call's failure. |
+//! | `flex` | It falls back from the half-price tier to the standard one. |
+//! | `service` | It classifies a service's errors, and learns what its model accepts. |
+//! | `providers` | It writes one request in one wire format, and reads the reply. |
 //!
-//! Only the last layer knows which service it talks to. A provider never retries or waits.
+//! Only the last layer knows which service it talks to, and only `retry` waits.
 //!
 //! # Adding a provider
 //!
@@ -19,15 +21,18 @@
 //!    `Endpoint::OpenAi`, and then needs nothing in this crate. Any other needs its own variant of
 //!    `Endpoint`.
 //! 2. Add a module to `providers/`. For JSON over HTTP, implement `http::Protocol`, as `openai.rs`
-//!    does. For a service that has its own SDK, implement `Provider`, as `mock.rs` does.
-//! 3. Construct it in `providers::for_judge`.
+//!    does. For a service that has its own SDK, implement `Service`, as `bedrock` does.
+//! 3. Construct it in `providers::for_endpoint`.
 //! 4. List any new variable in `shared/config/src/variables/catalog.rs`, and any new profile key in
 //!    `shared/config/src/judge/profile.rs`. Describe them in `docs/configuration.md`.
+//! 5. Teach the stand-in judge its wire format, and list it in `tests/e2e/providers`.
 //!
 //! The matches in steps 1 and 3 have no wildcard, so the compiler asks for both.
 
 #![warn(missing_docs)]
 
+mod cache;
+mod flex;
 mod http;
 mod limiter;
 mod meter;
@@ -35,9 +40,13 @@ mod pacing;
 mod provider;
 mod providers;
 mod retry;
+mod service;
 mod verdicts;
 
-use af_config::JudgeSettings;
+use std::sync::Once;
+use std::sync::atomic::AtomicUsize;
+
+use af_config::{JudgeSettings, ServiceTier};
 use af_model::fault::{Fault, Result};
 pub use limiter::{Hold, Pace};
 pub use meter::Meter;
@@ -45,13 +54,19 @@ use tokio_util::sync::CancellationToken;
 pub use verdicts::JointVerdicts;
 
 use crate::retry::RetryLayer;
-use crate::verdicts::ReplyLimit;
+use crate::verdicts::{ReplyLimit, SilentCutDetector};
 
 /// The client of one model. Everything in a process should share one, because it paces the calls to
 /// fit the model's quota.
 pub struct Llm {
     calls: RetryLayer,
     reply_limit: ReplyLimit,
+    silent_cuts: SilentCutDetector,
+    tier: ServiceTier,
+    /// The size of the longest user's message that the model has answered.
+    longest_answered_bytes: AtomicUsize,
+    /// The first verdict on less than was planned is logged.
+    first_shortened: Once,
 }
 
 /// The run on whose behalf a call is made.
@@ -84,6 +99,10 @@ impl Llm {
         Ok(Self {
             calls: RetryLayer::new(providers::for_judge(judge)?, judge),
             reply_limit: ReplyLimit::new(judge.max_tokens),
+            silent_cuts: SilentCutDetector::default(),
+            tier: judge.tier,
+            longest_answered_bytes: AtomicUsize::new(0),
+            first_shortened: Once::new(),
         })
     }
 

@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use af_config::Billing;
 use af_model::fault::{FaultKind, Result};
 use af_model::judging::{Budget, Spend, Usage};
+use af_model::time::Time;
+use chrono::Utc;
 
 /// The bill of one run, as far as this process knows it.
 ///
@@ -18,14 +20,15 @@ pub struct Meter {
 
 #[derive(Default)]
 struct MeterState {
-    /// What this process has used.
-    used: Usage,
-    /// The part of `used` that has been reported.
-    reported: Usage,
+    /// What this process has spent and reported.
+    reported: Spend,
+    /// What it has spent since. Each call is priced by itself, because calls differ in their tier.
+    unreported: Spend,
     /// What other processes and earlier attempts have spent on the run.
     spent_elsewhere: Spend,
     /// The estimated prompt tokens of the calls in flight.
     reserved_tokens: u64,
+    run_start: Option<Time>,
 }
 
 /// The part of the budget that a call in flight holds. Dropping it releases that part.
@@ -43,6 +46,16 @@ impl Meter {
         }
     }
 
+    /// Says when the run started, which decides how long its calls may use the flex tier. Without
+    /// this, the run starts with its first call.
+    pub fn set_run_start(&self, time: Time) {
+        self.state().run_start = Some(time);
+    }
+
+    pub(crate) fn run_start(&self) -> Time {
+        *self.state().run_start.get_or_insert_with(Utc::now)
+    }
+
     /// Returns whether the run has a limit on its tokens or its cost.
     pub fn has_budget(&self) -> bool {
         self.billing.budget != Budget::default()
@@ -51,16 +64,18 @@ impl Meter {
     /// Returns what has been spent since the last report.
     pub fn report(&self) -> Spend {
         let mut state = self.state();
-        let unreported = state.used - state.reported;
-        state.reported = state.used;
-        self.priced(unreported)
+        // With prices, even no calls have a cost.
+        let mut unreported = self.priced(Usage::default());
+        unreported += std::mem::take(&mut state.unreported);
+        state.reported += unreported;
+        unreported
     }
 
     /// Takes in what others have spent. `recorded` is the run's whole bill, which includes all that
     /// this meter has reported.
     pub fn catch_up(&self, recorded: Spend) {
         let mut state = self.state();
-        let ours = self.priced(state.reported);
+        let ours = state.reported;
         let our_cost = ours.cost.unwrap_or(0.0);
         let theirs = Spend {
             usage: recorded.usage - ours.usage,
@@ -77,9 +92,11 @@ impl Meter {
     pub(crate) fn reserve(&self, tokens: u64) -> Result<Reservation<'_>> {
         let mut state = self.state();
         let mut committed = self.priced(Usage {
-            prompt_tokens: state.used.prompt_tokens + state.reserved_tokens,
-            ..state.used
+            prompt_tokens: state.reserved_tokens,
+            ..Usage::default()
         });
+        committed += state.reported;
+        committed += state.unreported;
         committed += state.spent_elsewhere;
         if self.billing.budget.is_reached(&committed) {
             return Err(FaultKind::QuotaSpent.because(
@@ -94,6 +111,11 @@ impl Meter {
         })
     }
 
+    /// Records what one call used.
+    pub(crate) fn charge(&self, usage: Usage) {
+        self.state().unreported += self.priced(usage);
+    }
+
     fn priced(&self, usage: Usage) -> Spend {
         Spend::new(usage, self.billing.prices)
     }
@@ -106,7 +128,7 @@ impl Meter {
 impl Reservation<'_> {
     /// Records what the call used, in place of the estimate.
     pub fn charge(self, usage: Usage) {
-        self.meter.state().used += usage;
+        self.meter.charge(usage);
     }
 }
 

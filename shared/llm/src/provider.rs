@@ -5,13 +5,21 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use af_model::fault::Fault;
-use af_model::judging::{PromptTemplate, Usage, estimate_tokens};
+use af_model::judging::{PromptKind, PromptTemplate, Rubrics, Usage, estimate_tokens};
+use af_model::time::Time;
 use async_trait::async_trait;
+
+use crate::cache::{Block, SharedPrefixes};
+
+/// Some services accept JSON mode only if the prompt holds the word "JSON".
+const PROBE_INSTRUCTIONS: &str = "Reply with a JSON object.";
+/// The user's message in a request that only tests the service.
+pub const PROBE_MESSAGE: &str = "Are you there?";
 
 /// A service that runs a model.
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// Makes one call, without waiting beforehand or retrying afterwards.
+    /// Makes one call. It never waits, and never sends the same request twice.
     async fn call(&self, request: &Request<'_>) -> Result<Reply, Failure>;
 }
 
@@ -24,12 +32,43 @@ pub struct Request<'a> {
     pub user: &'a str,
     /// The limit on the tokens of the reply.
     pub max_tokens: usize,
+    /// The parts of the user's message that are worth caching.
+    pub prefixes: SharedPrefixes<'a>,
+    /// Until when the call may use the flex tier. With `None`, it uses the standard one.
+    pub flex_until: Option<Time>,
 }
 
 /// One message of a chat request.
 pub struct Message<'a> {
     pub role: Role,
-    pub text: Cow<'a, str>,
+    instructions: Option<&'a str>,
+    user: Option<&'a str>,
+    prefixes: SharedPrefixes<'a>,
+}
+
+impl<'a> Message<'a> {
+    /// Returns the message as one text.
+    pub fn text(&self) -> Cow<'a, str> {
+        match (self.instructions, self.user) {
+            (Some(instructions), Some(user)) => format!("{instructions}\n\n{user}").into(),
+            (only, None) | (None, only) => only.unwrap_or_default().into(),
+        }
+    }
+
+    /// Returns the message in blocks, with their marks for the prompt cache.
+    pub fn blocks(&self) -> Vec<Block<'a>> {
+        let mut blocks = Vec::new();
+        if let Some(text) = self.instructions {
+            blocks.push(Block {
+                text,
+                is_marked: true,
+            });
+        }
+        if let Some(user) = self.user {
+            blocks.extend(self.prefixes.blocks(user));
+        }
+        blocks
+    }
 }
 
 /// Who a message is from.
@@ -49,32 +88,68 @@ impl Role {
     }
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    /// Makes a request for the standard tier, whose user's message no other call shares.
+    pub fn new(template: &'a PromptTemplate, user: &'a str, max_tokens: usize) -> Self {
+        Self {
+            template,
+            user,
+            max_tokens,
+            prefixes: SharedPrefixes::default(),
+            flex_until: None,
+        }
+    }
+
     /// Returns the messages to send. For a model that has no system role, the instructions go in
     /// front of the user's message.
-    pub fn messages(&self, has_system_role: bool) -> Vec<Message<'_>> {
-        let instructions = self.template.instructions.as_str();
+    pub fn messages(&self, has_system_role: bool) -> Vec<Message<'a>> {
+        let whole = Message {
+            role: Role::User,
+            instructions: Some(&self.template.instructions),
+            user: Some(self.user),
+            prefixes: self.prefixes,
+        };
         if !has_system_role {
-            return vec![Message {
-                role: Role::User,
-                text: format!("{instructions}\n\n{}", self.user).into(),
-            }];
+            return vec![whole];
         }
-        vec![
-            Message {
-                role: Role::System,
-                text: instructions.into(),
-            },
-            Message {
-                role: Role::User,
-                text: self.user.into(),
-            },
-        ]
+        let system = Message {
+            role: Role::System,
+            user: None,
+            ..whole
+        };
+        let user = Message {
+            instructions: None,
+            ..whole
+        };
+        vec![system, user]
+    }
+
+    /// Returns the key under which the provider should cache the prompt.
+    pub fn cache_key(&self) -> String {
+        self.prefixes.key(&self.template.instructions, self.user)
+    }
+
+    /// Returns whether the request is for the flex tier.
+    pub fn is_flex(&self) -> bool {
+        self.flex_until.is_some()
     }
 
     /// Estimates the number of tokens in the prompt.
     pub fn estimated_tokens(&self) -> u64 {
         estimate_tokens([&self.template.instructions, self.user])
+    }
+}
+
+/// Returns the template of a request that only tests the service. It has no rubric and no metrics.
+pub fn probe_template() -> PromptTemplate {
+    let no_rubrics = Rubrics {
+        turn: String::new(),
+        session: String::new(),
+        metrics: Vec::new(),
+    };
+    PromptTemplate {
+        instructions: PROBE_INSTRUCTIONS.to_owned(),
+        ..PromptTemplate::new(PromptKind::Turn, &no_rubrics)
     }
 }
 
@@ -94,6 +169,8 @@ pub enum StopReason {
     Finished,
     /// The reply reached the limit on its tokens.
     MaxTokens,
+    /// The prompt and the reply have filled the model's context.
+    ContextFull,
     /// The model, or a filter on its output, declined to answer.
     Declined,
 }
@@ -102,7 +179,7 @@ pub enum StopReason {
 /// headers asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// The provider will send the request differently, or has signed in again. Repeat it at once.
+    /// The provider has signed in again. Repeat the request at once.
     Adjusted,
     /// The service has no quota for the call at present. Slow down, and repeat it.
     Throttled {
@@ -114,6 +191,14 @@ pub enum Failure {
         wait: Option<Duration>,
         problem: String,
     },
+    /// The service says that the fault is its own. Repeat the request for as long as in an outage.
+    Unavailable {
+        wait: Option<Duration>,
+        problem: String,
+    },
+    /// The service refused the request as it would refuse a wrong key, address or account. A
+    /// firewall can do that to one conversation, so `fault` holds only if a probe is refused too.
+    Refused { problem: String, fault: Fault },
     /// The service is up, and rejected the request for a reason that is not recognised.
     Rejected(String),
     /// The prompt is too long for the model.

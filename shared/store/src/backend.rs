@@ -5,19 +5,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use af_config::{AwsAccess, Location};
+use af_config::{AwsAccess, Location, Network};
 use object_store::aws::AmazonS3Builder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ClientOptions, ObjectStore, Result, RetryConfig};
+use object_store::{ObjectStore, Result, RetryConfig};
 use secrecy::ExposeSecret;
 
 use crate::Purpose;
+use crate::connector::Connector;
 
-/// This is enough for the largest file that a night delivers, on a slow link.
-const TRANSFER_TIMEOUT: Duration = Duration::from_secs(180);
 /// This is high, so that the retry timeout is what usually ends the retries.
 const MAX_RETRIES: usize = 30;
 
@@ -32,10 +31,6 @@ pub(crate) fn connect(
         max_retries: MAX_RETRIES,
         ..RetryConfig::default()
     };
-    // Plain HTTP is used only where a setting names such an address.
-    let options = ClientOptions::new()
-        .with_allow_http(true)
-        .with_timeout(TRANSFER_TIMEOUT);
 
     match location {
         Location::Local(folder) => {
@@ -50,7 +45,7 @@ pub(crate) fn connect(
             access,
         } => {
             let builder = s3_builder(bucket, access)
-                .with_client_options(options)
+                .with_http_connector(Connector(access.network.clone()))
                 .with_retry(retry);
             within_folder(builder.build()?, folder)
         }
@@ -59,11 +54,12 @@ pub(crate) fn connect(
             folder,
             service_account,
             endpoint,
+            network,
         } => {
             let mut builder = GoogleCloudStorageBuilder::new()
                 .with_bucket_name(bucket)
                 .with_service_account_key(service_account.expose_secret())
-                .with_client_options(options)
+                .with_http_connector(Connector(Network::clone(network)))
                 .with_retry(retry)
                 .with_disable_bulk_delete(true);
             if let Some(endpoint) = endpoint {

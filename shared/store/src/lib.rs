@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod backend;
+mod connector;
 mod disk;
 
 use std::fs::File;
@@ -232,8 +233,12 @@ impl Store {
 
     fn fault(&self, path: &str, error: &Error) -> Fault {
         let address = self.address(path);
-        let cause = excerpt(&error.to_string(), "");
+        let problem = error.to_string();
+        let cause = excerpt(&problem, "");
         let message = |remedy| format!("{address} cannot be used: {cause}. {remedy}");
+        if let Some(remedy) = af_network::remedy_for(&problem) {
+            return FaultKind::Misconfigured.because(message(remedy));
+        }
         match error {
             Error::PermissionDenied { .. } | Error::Unauthenticated { .. } => {
                 FaultKind::Misconfigured.because(message("Check the key and its permissions"))

@@ -20,6 +20,7 @@ fn cloud_stores(server: &Server) -> [Store; 2] {
             session_token: None,
             region: "us-east-1".into(),
             endpoint: Some(server.url().parse().unwrap()),
+            network: Default::default(),
         }),
     };
     let account = r#"{"private_key": "", "private_key_id": "", "client_email": "",
@@ -29,6 +30,7 @@ fn cloud_stores(server: &Server) -> [Store; 2] {
         folder: "out".into(),
         service_account: account.into(),
         endpoint: Some(Box::new(server.url().parse().unwrap())),
+        network: Box::default(),
     };
     [s3, gcs].map(|location| Store::open_destination(&location, Duration::ZERO).unwrap())
 }

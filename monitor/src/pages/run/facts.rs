@@ -113,8 +113,14 @@ fn judge_facts(report: &Report) -> Vec<Fact> {
     };
     vec![
         Fact::count("Calls", spend.usage.calls),
+        Fact::count("Of those, on the flex tier", spend.usage.flex_calls),
         Fact::count("Prompt tokens", spend.usage.prompt_tokens),
         Fact::count("Of those, cached", spend.usage.cached_tokens),
+        Fact::new(
+            "Cached share",
+            format!("{:.0}%", spend.usage.cached_share() * 100.0),
+        ),
+        Fact::count("Written to the cache", spend.usage.cache_write_tokens),
         Fact::count("Completion tokens", spend.usage.completion_tokens),
         Fact::new("Cost", cost),
         Fact::count("Times resumed", report.retry_count),

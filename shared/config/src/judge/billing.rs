@@ -6,6 +6,9 @@ use super::profile::LlmProfile;
 use crate::parse::{self, Parsed};
 use crate::{ConfigError, Result};
 
+/// Anthropic and OpenAI both charge this many times the input price for a write to their cache.
+const USUAL_CACHE_WRITE_FACTOR: f64 = 1.25;
+
 /// What the judge's tokens cost, and how much one run may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Billing {
@@ -32,11 +35,13 @@ fn read_prices(profile: &mut LlmProfile) -> Result<Option<Prices>> {
     let price = parse::number(0.0..=1e9);
     let input = profile.optional("input_price", &price)?;
     let cached_input = profile.optional("cached_input_price", &price)?;
+    let cache_write = profile.optional("cache_write_price", &price)?;
     let output = profile.optional("output_price", &price)?;
-    match (input, cached_input, output) {
+    match (input, cached_input.or(cache_write), output) {
         (Some(input), _, Some(output)) => Ok(Some(Prices {
             input,
             cached_input: cached_input.unwrap_or(input),
+            cache_write: cache_write.unwrap_or(input * USUAL_CACHE_WRITE_FACTOR),
             output,
         })),
         (None, None, None) => Ok(None),

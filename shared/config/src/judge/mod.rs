@@ -5,23 +5,31 @@
 //! settings. If it has its own wire format, it also needs a variant of [`Endpoint`] and a module
 //! beside `openai.rs`. The documentation of the `af-llm` crate has the remaining steps.
 
+mod anthropic;
+mod bedrock;
 mod billing;
 mod oci;
 mod oci_auth;
 mod openai;
 mod profile;
 mod sampling;
+mod tier;
 
 use std::time::Duration;
 
+use secrecy::SecretString;
+
+pub use self::anthropic::AnthropicEndpoint;
+pub use self::bedrock::{BedrockAuth, BedrockEndpoint};
 pub use self::billing::Billing;
 pub use self::oci::{OciEndpoint, OciFormat};
 pub use self::oci_auth::{OciAuth, PrivateKey, SecretSource};
 pub use self::openai::OpenAiEndpoint;
 use self::profile::LlmProfile;
 pub use self::sampling::Sampling;
+pub use self::tier::ServiceTier;
 use crate::yaml::Document;
-use crate::{ConfigFile, Result, Settings, Shown, parse};
+use crate::{ConfigFile, Network, Result, Settings, Shown, parse};
 
 /// This is several times the length of a verdict. The judge raises it for a model that needs more.
 const DEFAULT_MAX_TOKENS: usize = 1000;
@@ -31,6 +39,10 @@ af_model::spelled_enum! {
     pub enum ProviderKind {
         /// Any service that speaks OpenAI's chat completions.
         OpenAiCompatible = "openai_compatible",
+        /// Anthropic's Messages API.
+        Anthropic = "anthropic",
+        /// Amazon Bedrock's Converse API.
+        Bedrock = "bedrock",
         /// OCI Generative AI, through its OpenAI-compatible route and an API key.
         OciOpenAi = "oci_openai",
         /// OCI Generative AI, through its own route and signed requests.
@@ -46,10 +58,29 @@ af_model::spelled_enum! {
 pub enum Endpoint {
     /// A service that speaks OpenAI's chat completions.
     OpenAi(OpenAiEndpoint),
+    /// Anthropic's Messages API.
+    Anthropic(AnthropicEndpoint),
+    /// Amazon Bedrock's Converse API.
+    Bedrock(BedrockEndpoint),
     /// OCI Generative AI's own chat route.
     Oci(Box<OciEndpoint>),
     /// No service is called.
     Mock,
+}
+
+impl Endpoint {
+    /// Returns the keys that calls carry, which a service could echo in an error.
+    pub fn secrets(&self) -> Vec<SecretString> {
+        match self {
+            Self::OpenAi(endpoint) => Vec::from_iter(endpoint.api_key.clone()),
+            Self::Anthropic(endpoint) => vec![endpoint.api_key.clone()],
+            Self::Bedrock(endpoint) => match &endpoint.auth {
+                BedrockAuth::ApiKey(key) => vec![key.clone()],
+                BedrockAuth::Signature(access) => Vec::from_iter(access.session_token.clone()),
+            },
+            Self::Oci(_) | Self::Mock => Vec::new(),
+        }
+    }
 }
 
 /// Everything that is needed to call the judge.
@@ -59,6 +90,12 @@ pub struct JudgeSettings {
     pub provider: ProviderKind,
     /// Where calls go, and how they are authenticated.
     pub endpoint: Endpoint,
+    /// The headers that the team adds to every call.
+    pub headers: Vec<ExtraHeader>,
+    /// The proxies and certificate authorities.
+    pub network: Network,
+    /// The class of service that calls ask for.
+    pub tier: ServiceTier,
     /// The model's name. Verdicts are recorded under it.
     pub model: String,
     /// The parameters that shape the model's replies.
@@ -77,6 +114,15 @@ pub struct JudgeSettings {
     pub billing: Billing,
     /// The values above and their origins, for `show-config`. Prices are left out.
     pub shown: Vec<Shown>,
+}
+
+/// A header that a team adds to every call, as a gateway may demand.
+#[derive(Clone, Debug)]
+pub struct ExtraHeader {
+    /// The name, in lower case.
+    pub name: String,
+    /// The value, which may be a key.
+    pub value: SecretString,
 }
 
 /// Limits that a team sets to leave some of a quota for other work.
@@ -104,6 +150,9 @@ impl JudgeSettings {
             // A model gives the same verdicts by whichever route it is reached.
             provider: _,
             endpoint: _,
+            headers: _,
+            network: _,
+            tier: _,
             // A reply that reaches this limit is never used. It is asked for again with more.
             max_tokens: _,
             // These decide whether and when a verdict is had, but not what it says.
@@ -130,6 +179,8 @@ struct Target {
 fn read_target(provider: ProviderKind, profile: &mut LlmProfile) -> Result<Target> {
     match provider {
         ProviderKind::OpenAiCompatible => openai::read_compatible(profile),
+        ProviderKind::Anthropic => anthropic::read(profile),
+        ProviderKind::Bedrock => bedrock::read(profile),
         ProviderKind::OciOpenAi => oci::read_openai_route(profile),
         ProviderKind::OciSdk => oci::read_native_route(profile),
         ProviderKind::Mock => Ok(Target {
@@ -161,6 +212,9 @@ impl Settings {
         Ok(JudgeSettings {
             provider,
             endpoint,
+            headers: profile.headers()?,
+            network: self.variables.network()?,
+            tier: ServiceTier::read(&mut profile)?,
             model,
             sampling,
             max_tokens: max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),

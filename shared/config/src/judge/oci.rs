@@ -81,6 +81,9 @@ pub(super) fn read_openai_route(profile: &mut LlmProfile) -> Result<Target> {
         endpoint: Endpoint::OpenAi(OpenAiEndpoint {
             url: openai::chat_url(base_url),
             api_key,
+            auth_header: None,
+            // OCI rejects a key that it does not know without saying which.
+            may_take_cache_hints: false,
             headers,
         }),
         model: profile.required("model", parse::text)?,

@@ -1,6 +1,7 @@
 //! Looks up one of the judge's settings: first in the chosen LLM profile, then in its variable.
 
-use crate::parse::Parsed;
+use super::ExtraHeader;
+use crate::parse::{self, Parsed};
 use crate::raw::{RawValue, Shown};
 use crate::yaml::{Document, Fields, Node};
 use crate::{ConfigError, Result, Variables};
@@ -11,6 +12,7 @@ const KEYS: &[(&str, Option<&str>)] = &[
     ("model", Some("LLM_MODEL")),
     ("base_url", Some("LLM_BASE_URL")),
     ("api_key", Some("LLM_API_KEY")),
+    ("auth_header", Some("LLM_AUTH_HEADER")),
     ("timeout_seconds", Some("LLM_TIMEOUT_SECONDS")),
     ("max_concurrency", Some("LLM_MAX_CONCURRENCY")),
     (
@@ -20,6 +22,7 @@ const KEYS: &[(&str, Option<&str>)] = &[
     ("max_tokens_per_minute", Some("LLM_MAX_TOKENS_PER_MINUTE")),
     ("input_price", Some("LLM_INPUT_PRICE")),
     ("cached_input_price", Some("LLM_CACHED_INPUT_PRICE")),
+    ("cache_write_price", Some("LLM_CACHE_WRITE_PRICE")),
     ("output_price", Some("LLM_OUTPUT_PRICE")),
     ("compartment_id", Some("OCI_COMPARTMENT_ID")),
     ("endpoint_id", Some("OCI_GENAI_ENDPOINT_ID")),
@@ -32,6 +35,9 @@ const KEYS: &[(&str, Option<&str>)] = &[
     ("seed", None),
     ("reasoning_effort", None),
     ("max_tokens", None),
+    ("headers", None),
+    ("service_tier", None),
+    ("flex_seconds", None),
 ];
 /// The keys whose values must never be shown.
 const SECRET_KEYS: &[&str] = &["api_key"];
@@ -77,6 +83,28 @@ impl<'a> LlmProfile<'a> {
     /// Parses a setting that the profile, its variable or that variable's default must give.
     pub fn required<T>(&mut self, key: &str, parser: impl FnOnce(&str) -> Parsed<T>) -> Result<T> {
         self.optional(key, parser)?.ok_or_else(|| missing(key))
+    }
+
+    /// Reads the headers to add to every call. Any of them may hold a key, so none is shown.
+    pub fn headers(&mut self) -> Result<Vec<ExtraHeader>> {
+        let Some(mapping) = self.fields.get("headers") else {
+            return Ok(Vec::new());
+        };
+        let mut headers = Vec::new();
+        for (name, node) in mapping.entries()? {
+            // The name is not quoted, because a line with no space after its colon is all name.
+            let name = parse::header_name(name).map_err(|remedy| mapping.error(remedy))?;
+            let value = RawValue {
+                is_secret: true,
+                ..node.raw()?
+            };
+            self.shown.push(value.show(&format!("headers.{name}")));
+            headers.push(ExtraHeader {
+                name,
+                value: value.parse(parse::header_value)?,
+            });
+        }
+        Ok(headers)
     }
 
     /// Returns the key that keeps `variable` from being read, if the profile has one.

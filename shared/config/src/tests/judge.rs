@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{assert_says, settings, with};
-use crate::{Endpoint, JudgeSettings, OciAuth, OciFormat, Settings};
+use crate::{BedrockAuth, Endpoint, JudgeSettings, OciAuth, OciFormat, Settings};
 
 #[test]
 fn a_profile_wins_over_the_variables() {
@@ -112,6 +112,87 @@ fn the_digest_text_ignores_spelling_and_whatever_cannot_change_a_verdict() {
     let keys = "Reasoning-Effort: LOW, temperature: '0,50', provider: oci_openai, \
                 base_url: 'http://two', api_key: hunter2, timeout_seconds: 5, max_tokens: 9, \
                 max_concurrency: 2, max_requests_per_minute: 3, max_tokens_per_minute: 400, \
-                input_price: 1, output_price: 2";
+                input_price: 1, output_price: 2, cache_write_price: 3, service_tier: flex, \
+                flex_seconds: 5, headers: {x-team: a}";
     assert_eq!(judge_with(keys).digest_text(), expected);
+}
+
+#[test]
+fn anthropic_has_its_own_address_and_takes_any_form_of_another() {
+    let url_from = |base_url| {
+        let environment = [
+            ("LLM_PROVIDER", "anthropic"),
+            ("LLM_MODEL", "big"),
+            ("LLM_API_KEY", "k"),
+            ("LLM_BASE_URL", base_url),
+        ];
+        with(&environment, Settings::judge).map(|judge| match judge.endpoint {
+            Endpoint::Anthropic(endpoint) => endpoint.url.to_string(),
+            other => panic!("{other:?}"),
+        })
+    };
+    let own = url_from("").unwrap();
+    assert_eq!(own, "https://api.anthropic.com/v1/messages");
+    for base_url in ["http://g/a", "http://g/a/v1/", "http://g/a/v1/messages"] {
+        assert_eq!(url_from(base_url).unwrap(), "http://g/a/v1/messages");
+    }
+    let left_over = url_from("https://api.openai.com/v1");
+    assert_says(left_over, &["LLM_BASE_URL", "OpenAI's address"]);
+}
+
+#[test]
+fn bedrock_cannot_be_set_up_without_credentials() {
+    let judge_with = |more: &[(&str, &str)]| {
+        let bedrock = [
+            ("LLM_PROVIDER", "bedrock"),
+            ("LLM_MODEL", "big"),
+            ("AWS_REGION", "sa-east-1"),
+        ];
+        with(&[&bedrock, more].concat(), Settings::judge)
+    };
+    assert_says(judge_with(&[]), &["LLM_API_KEY", "AWS_ACCESS_KEY_ID"]);
+
+    // A function always has its role's keys, so an API key that is set is meant to be used.
+    let both = [
+        ("AWS_ACCESS_KEY_ID", "i"),
+        ("AWS_SECRET_ACCESS_KEY", "s"),
+        ("LLM_API_KEY", "k"),
+    ];
+    let Endpoint::Bedrock(endpoint) = judge_with(&both).unwrap().endpoint else {
+        panic!("not Bedrock")
+    };
+    assert!(matches!(endpoint.auth, BedrockAuth::ApiKey(_)));
+}
+
+#[test]
+fn no_header_and_no_proxys_password_is_shown() {
+    let judge = judge_with("headers: {X-Key: hunter2}");
+    assert_eq!(judge.headers[0].name, "x-key");
+    assert!(!format!("{judge:?}").contains("hunter2"));
+
+    let mock = ("LLM_PROVIDER", "mock");
+    for (setting, remedy) in [
+        (
+            ("https_proxy", "http://u:hunter2#@proxy"),
+            "percent-encoded",
+        ),
+        (("SSL_CERT_FILE", "@no certificate"), "PEM"),
+        (
+            (
+                "LLM_PROFILES_PATH",
+                "@profiles: {judge: {headers: {'a:hunter2': b}}}",
+            ),
+            "header's name",
+        ),
+        (
+            (
+                "LLM_PROFILES_PATH",
+                "@profiles: {judge: {headers: {a: hunter2é}}}",
+            ),
+            "accent",
+        ),
+    ] {
+        let message = assert_says(with(&[mock, setting], Settings::judge), &[remedy]);
+        assert!(!message.contains("hunter2"), "{message}");
+    }
 }

@@ -62,6 +62,12 @@ pub const CATALOG: &[Variable] = &[
     variable("MAX_UNSCORED_RATIO").default("0.05"),
     variable("MASK_PII").default("true"),
     variable("OUTAGE_SECONDS").default("120"),
+    // The network
+    variable("HTTPS_PROXY").aliases(&["https_proxy"]),
+    variable("HTTP_PROXY").aliases(&["http_proxy"]),
+    variable("ALL_PROXY").aliases(&["all_proxy"]),
+    variable("NO_PROXY").aliases(&["no_proxy"]),
+    variable("SSL_CERT_FILE").aliases(&["REQUESTS_CA_BUNDLE"]),
     // Files
     variable("CONFIG_DIR").default("configs"),
     variable("AGENTS_CONFIG_PATH")
@@ -90,12 +96,14 @@ pub const CATALOG: &[Variable] = &[
     variable("LLM_BASE_URL").aliases(&["OCI_GENAI_BASE_URL", "OCI_GENAI_ENDPOINT"]),
     variable("LLM_MODEL").aliases(&["OCI_GENAI_MODEL", "OCI_GENAI_MODEL_ID"]),
     secret("LLM_API_KEY").aliases(&["OCI_GENAI_API_KEY"]),
+    variable("LLM_AUTH_HEADER"),
     variable("LLM_TIMEOUT_SECONDS").default("120"),
     variable("LLM_MAX_CONCURRENCY").default("512"),
     variable("LLM_MAX_REQUESTS_PER_MINUTE"),
     variable("LLM_MAX_TOKENS_PER_MINUTE"),
     variable("LLM_INPUT_PRICE"),
     variable("LLM_CACHED_INPUT_PRICE"),
+    variable("LLM_CACHE_WRITE_PRICE"),
     variable("LLM_OUTPUT_PRICE"),
     variable("RUN_MAX_TOKENS"),
     variable("RUN_MAX_COST"),

@@ -32,6 +32,7 @@ fn client(url: &str) -> Langfuse {
         host: url.parse().unwrap(),
         public_key: stand_in::PUBLIC_KEY.into(),
         secret_key: stand_in::SECRET_KEY.into(),
+        network: Default::default(),
         shown: Vec::new(),
     };
     Langfuse::new(access, Duration::ZERO).unwrap()

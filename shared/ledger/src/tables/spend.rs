@@ -23,6 +23,8 @@ pub static TABLE: Table = Table {
         ("PROMPT_TOKENS", Integer),
         ("CACHED_TOKENS", Integer),
         ("COMPLETION_TOKENS", Integer),
+        ("FLEX_CALLS", Integer),
+        ("CACHE_WRITE_TOKENS", Integer),
         ("COST", Number),
         ("CREATED_AT", Time),
     ],
@@ -39,6 +41,8 @@ impl Ledger {
             prompt_tokens = spend.usage.prompt_tokens,
             cached_tokens = spend.usage.cached_tokens,
             completion_tokens = spend.usage.completion_tokens,
+            flex_calls = spend.usage.flex_calls,
+            cache_write_tokens = spend.usage.cache_write_tokens,
             cost = spend.cost,
             created_at = Utc::now(),
         ];
@@ -53,6 +57,8 @@ impl Ledger {
                 COALESCE(SUM(PROMPT_TOKENS), 0) AS ALL_PROMPT_TOKENS,
                 COALESCE(SUM(CACHED_TOKENS), 0) AS ALL_CACHED_TOKENS,
                 COALESCE(SUM(COMPLETION_TOKENS), 0) AS ALL_COMPLETION_TOKENS,
+                COALESCE(SUM(FLEX_CALLS), 0) AS ALL_FLEX_CALLS,
+                COALESCE(SUM(CACHE_WRITE_TOKENS), 0) AS ALL_CACHE_WRITE_TOKENS,
                 SUM(COST) AS ALL_COST
             FROM @SPEND WHERE SPEND_ID > $after AND SPEND_ID < $before";
         let mut totals = self
@@ -70,6 +76,8 @@ fn read(row: &Row) -> af_db::Result<Spend> {
             prompt_tokens: row.get("ALL_PROMPT_TOKENS")?,
             cached_tokens: row.get("ALL_CACHED_TOKENS")?,
             completion_tokens: row.get("ALL_COMPLETION_TOKENS")?,
+            flex_calls: row.get("ALL_FLEX_CALLS")?,
+            cache_write_tokens: row.get("ALL_CACHE_WRITE_TOKENS")?,
         },
         // Eight decimals hide the noise of summing in floating point.
         cost: cost.map(|cost| (cost * 1e8).round() / 1e8),

@@ -469,6 +469,8 @@ async fn metrics_findings_and_the_bill_are_read_back(database: &TestDatabase) {
         usage: Usage {
             calls: 3,
             prompt_tokens: 5_000_000_000,
+            flex_calls: 1,
+            cache_write_tokens: 3,
             ..Usage::default()
         },
         cost: Some(0.25),

@@ -15,17 +15,21 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use af_model::fault::{Fault, FaultKind};
-use af_model::judging::{PromptKind, PromptTemplate, Rubrics};
 use tokio::time::Instant;
 
 use super::backoff_delay;
-use crate::provider::{Failure, Provider, Request};
+use crate::Meter;
+use crate::provider::{Failure, PROBE_MESSAGE, Provider, Request, probe_template};
 
-/// Some services accept JSON mode only if the prompt holds the word "JSON".
-const PROBE_INSTRUCTIONS: &str = "Reply with a JSON object.";
-pub const PROBE_MESSAGE: &str = "Are you there?";
-/// The reply is not read, so the probe asks for next to nothing.
-const PROBE_MAX_TOKENS: usize = 16;
+/// What is needed to send a probe.
+#[derive(Clone, Copy)]
+pub struct Prober<'a> {
+    pub provider: &'a dyn Provider,
+    /// The meter of the call that is waiting, which pays for the probe.
+    pub meter: &'a Meter,
+    /// That call's limit on its reply. A reasoning model can fail under a tiny one.
+    pub max_tokens: usize,
+}
 
 pub struct CircuitBreaker {
     retry_timeout: Duration,
@@ -78,6 +82,11 @@ impl CircuitBreaker {
         failing_since.is_some_and(|since| since.elapsed() > self.retry_timeout)
     }
 
+    /// Returns how long a service that is down is retried.
+    pub fn retry_timeout(&self) -> Duration {
+        self.retry_timeout
+    }
+
     /// Returns whether any call has succeeded yet.
     pub fn has_been_up(&self) -> bool {
         self.history().up_at.is_some()
@@ -106,10 +115,7 @@ impl CircuitBreaker {
 
     /// Gives up because the service has been unavailable for too long. `problem` is its last error.
     pub fn give_up_on_outage(&self, problem: &str) -> Fault {
-        self.give_up(FaultKind::Outage.because(format!(
-            "the judge is not answering: {problem}. \
-             Run again once it is back; recorded verdicts are kept"
-        )))
+        self.give_up(outage(problem))
     }
 
     /// Fails if the breaker has given up since a call began at `began_at`.
@@ -124,7 +130,7 @@ impl CircuitBreaker {
     /// call shows that. The waiting call began at `began_at`.
     pub async fn wait_until_up(
         &self,
-        provider: &dyn Provider,
+        prober: Prober<'_>,
         time: Instant,
         began_at: Instant,
     ) -> Result<(), Fault> {
@@ -132,12 +138,17 @@ impl CircuitBreaker {
         let mut failed_probes = 0;
         while !self.was_up_since(time) {
             self.check(began_at)?;
-            let ProbeResult::Unavailable { wait, problem } = self.probe(provider).await? else {
+            let ProbeResult::Unavailable {
+                wait,
+                problem,
+                fault,
+            } = self.probe(prober).await?
+            else {
                 continue;
             };
             self.record_failure();
             if self.is_past_retry_timeout() {
-                return Err(self.give_up_on_outage(&problem));
+                return Err(self.give_up(fault));
             }
             failed_probes += 1;
             let delay = backoff_delay(failed_probes, wait);
@@ -150,37 +161,61 @@ impl CircuitBreaker {
         Ok(())
     }
 
+    /// Returns whether the service answers one probe.
+    pub async fn answers_probe(
+        &self,
+        prober: Prober<'_>,
+        began_at: Instant,
+    ) -> Result<bool, Fault> {
+        let _probing = self.probing.lock().await;
+        self.check(began_at)?;
+        Ok(matches!(self.probe(prober).await?, ProbeResult::Up))
+    }
+
     /// Sends one probe, and records what it shows.
-    async fn probe(&self, provider: &dyn Provider) -> Result<ProbeResult, Fault> {
-        let request = Request {
-            template: &probe_template(),
-            user: PROBE_MESSAGE,
-            max_tokens: PROBE_MAX_TOKENS,
-        };
+    async fn probe(&self, prober: Prober<'_>) -> Result<ProbeResult, Fault> {
+        let template = probe_template();
+        let request = Request::new(&template, PROBE_MESSAGE, prober.max_tokens);
         let started_at = Instant::now();
-        match provider.call(&request).await {
+        let result = prober.provider.call(&request).await;
+        if let Ok(reply) = &result {
+            prober.meter.charge(reply.usage);
+        }
+        match result {
             Ok(_) | Err(Failure::ContextOverflow | Failure::Filtered) => {
                 self.record_success(started_at);
                 Ok(ProbeResult::Up)
             }
             Err(Failure::Adjusted) => Ok(ProbeResult::Inconclusive),
-            Err(Failure::Throttled { wait, problem }) => {
-                Ok(ProbeResult::Unavailable { wait, problem })
-            }
-            Err(Failure::Failed { wait, problem }) => {
+            Err(Failure::Throttled { wait, problem }) => Ok(ProbeResult::outage(wait, problem)),
+            Err(Failure::Failed { wait, problem } | Failure::Unavailable { wait, problem }) => {
                 self.history().down_at = Some(Instant::now());
-                Ok(ProbeResult::Unavailable { wait, problem })
+                Ok(ProbeResult::outage(wait, problem))
             }
-            // The probe holds no conversation, so it is the settings that were rejected.
             Err(Failure::Rejected(problem)) => {
                 let fault = FaultKind::Misconfigured.because(format!(
                     "the judge rejects every request: {problem}. \
                      Check LLM_MODEL and the LLM profile"
                 ));
-                Err(self.give_up(fault))
+                self.handle_refused_probe(problem, fault)
             }
+            Err(Failure::Refused { problem, fault }) => self.handle_refused_probe(problem, fault),
             Err(Failure::Fatal(fault)) => Err(self.give_up(fault)),
         }
+    }
+
+    /// The probe holds no conversation, so it is the settings that were refused. But if they have
+    /// worked before, a gateway may only be restarting, and that is waited out like an outage.
+    fn handle_refused_probe(&self, problem: String, fault: Fault) -> Result<ProbeResult, Fault> {
+        if !self.has_been_up() || fault.kind == FaultKind::QuotaSpent {
+            return Err(self.give_up(fault));
+        }
+        self.history().down_at = Some(Instant::now());
+        Ok(ProbeResult::Unavailable {
+            wait: None,
+            problem,
+            fault,
+        })
     }
 
     fn history(&self) -> MutexGuard<'_, History> {
@@ -190,23 +225,29 @@ impl CircuitBreaker {
 
 enum ProbeResult {
     Up,
-    /// The provider has adjusted its requests, so the probe should be sent again at once.
+    /// The provider has signed in again, so the probe should be sent again at once.
     Inconclusive,
     Unavailable {
         wait: Option<Duration>,
         problem: String,
+        /// What to give up with, if this lasts.
+        fault: Fault,
     },
 }
 
-/// Returns a template with no rubric and no metrics.
-fn probe_template() -> PromptTemplate {
-    let no_rubrics = Rubrics {
-        turn: String::new(),
-        session: String::new(),
-        metrics: Vec::new(),
-    };
-    PromptTemplate {
-        instructions: PROBE_INSTRUCTIONS.to_owned(),
-        ..PromptTemplate::new(PromptKind::Turn, &no_rubrics)
+impl ProbeResult {
+    fn outage(wait: Option<Duration>, problem: String) -> Self {
+        Self::Unavailable {
+            wait,
+            fault: outage(&problem),
+            problem,
+        }
     }
+}
+
+fn outage(problem: &str) -> Fault {
+    FaultKind::Outage.because(format!(
+        "the judge is not answering: {problem}. \
+         Run again once it is back; recorded verdicts are kept"
+    ))
 }

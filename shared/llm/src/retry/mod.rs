@@ -10,17 +10,20 @@
 //! | Is throttled | It waits and is repeated. That spends no attempt. |
 //! | Fails while the service is up | It is repeated with backoff, up to `max_attempts` in all. |
 //! | Fails while the service is down | It waits for the service, and gets its attempts back. |
+//! | Is refused, as for a wrong key | The same: it is the run's fault only if a probe is refused. |
+//! | Gets an error inside a success | It is repeated with backoff, for the whole retry timeout. |
 //! | Fails in a way that no retry can fix | Every call that is under way fails too. |
 
 mod breaker;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use af_config::JudgeSettings;
 use af_remote::backoff;
 use tokio::time::Instant;
 
-use self::breaker::CircuitBreaker;
+use self::breaker::{CircuitBreaker, Prober};
 use crate::limiter::{Limiter, Permit};
 use crate::provider::{Failure, Provider, Reply, Request};
 use crate::{Caller, Halt};
@@ -28,6 +31,9 @@ use crate::{Caller, Halt};
 /// Quotas are often counted by the minute, so fewer throttles in a row than this are not an outage,
 /// however long the waits between them are.
 const MIN_THROTTLES_FOR_OUTAGE: u32 = 3;
+/// If more requests than this are left when nothing gets through, the service is at fault even if
+/// it answers a probe, which can fit in a quota that no real prompt does.
+const MAX_REQUESTS_AT_FAULT: usize = 8;
 
 /// How a request ended, once retrying is over.
 #[derive(Debug, PartialEq)]
@@ -39,6 +45,10 @@ pub enum Completion {
     Filtered,
     /// It kept failing while the service was up. This is its last error.
     Failed(String),
+    /// It kept being rejected while the service was up. This is its last error.
+    Rejected(String),
+    /// It was throttled for the whole retry timeout, and nothing else was. This is its last error.
+    Throttled(String),
 }
 
 /// A provider, with the pacing and the retries that all its calls share.
@@ -47,6 +57,8 @@ pub struct RetryLayer {
     pub limiter: Limiter,
     breaker: CircuitBreaker,
     max_attempts: usize,
+    /// Each request that is under way holds a clone, so its count of references counts them.
+    under_way: Arc<()>,
 }
 
 impl RetryLayer {
@@ -56,6 +68,7 @@ impl RetryLayer {
             limiter: Limiter::new(judge.limits, judge.call_timeout),
             breaker: CircuitBreaker::new(judge.retry_timeout),
             max_attempts: judge.max_attempts,
+            under_way: Arc::default(),
         }
     }
 
@@ -65,6 +78,7 @@ impl RetryLayer {
         request: &Request<'_>,
         caller: Caller<'_>,
     ) -> Result<Completion, Halt> {
+        let _under_way = Arc::clone(&self.under_way);
         let mut call = RetriedCall::new(self, request, caller);
         loop {
             if let Next::Finish(completion) = call.attempt().await? {
@@ -93,6 +107,10 @@ struct RetriedCall<'a> {
     counting_since: Instant,
     /// Whether the service was seen to be up after the previous failure.
     was_up_after_last_failure: bool,
+    /// Whether a probe was answered after the previous throttle.
+    was_up_after_last_throttle: bool,
+    /// When the service first said that it was unavailable.
+    unavailable_since: Option<Instant>,
 }
 
 impl<'a> RetriedCall<'a> {
@@ -107,6 +125,8 @@ impl<'a> RetriedCall<'a> {
             failures: 0,
             counting_since: now,
             was_up_after_last_failure: false,
+            was_up_after_last_throttle: false,
+            unavailable_since: None,
         }
     }
 
@@ -146,21 +166,31 @@ impl<'a> RetriedCall<'a> {
             Failure::Filtered => Ok(Next::Finish(Completion::Filtered)),
             Failure::Fatal(fault) => Err(breaker.give_up(fault).into()),
             Failure::Throttled { wait, problem } => {
+                if self.is_throttled_alone().await? {
+                    return Ok(Next::Finish(Completion::Throttled(problem)));
+                }
                 self.wait_out_throttle(permit, wait, &problem).await?;
                 Ok(Next::Retry)
             }
             Failure::Failed { wait, problem } => {
                 drop(permit);
-                self.count_failure(started_at, wait, problem).await
+                let completion = Completion::Failed(problem);
+                self.count_failure(started_at, wait, completion).await
             }
-            Failure::Rejected(problem) => {
+            Failure::Unavailable { wait, problem } => {
+                drop(permit);
+                self.wait_out_unavailability(started_at, wait, problem)
+                    .await
+            }
+            Failure::Rejected(problem) | Failure::Refused { problem, .. } => {
                 // If nothing has worked yet, the settings may be wrong. The permit is kept during
                 // the probe, so that the other calls wait to learn whether anything can work.
                 if !breaker.has_been_up() {
                     self.wait_until_up_since(started_at).await?;
                 }
                 drop(permit);
-                self.count_failure(started_at, None, problem).await
+                let completion = Completion::Rejected(problem);
+                self.count_failure(started_at, None, completion).await
             }
         }
     }
@@ -187,7 +217,49 @@ impl<'a> RetriedCall<'a> {
         self.sleep(delay).await
     }
 
+    /// Returns whether the service throttles this request and nothing else.
+    ///
+    /// That is asked only when the run would otherwise fail. As with a last attempt, it takes a
+    /// probe that is answered before the throttle, and another after it.
+    async fn is_throttled_alone(&mut self) -> Result<bool, Halt> {
+        let breaker = &self.layer.breaker;
+        let was_up_before = self.was_up_after_last_throttle;
+        let is_in_question = was_up_before || breaker.is_past_retry_timeout();
+        // The layer holds one reference itself.
+        let requests = Arc::strong_count(&self.layer.under_way) - 1;
+        if !is_in_question
+            || self.throttles < MIN_THROTTLES_FOR_OUTAGE
+            || requests > MAX_REQUESTS_AT_FAULT
+        {
+            return Ok(false);
+        }
+        let probe = breaker.answers_probe(self.prober(), self.began_at);
+        self.was_up_after_last_throttle = self.unless_stopped(probe).await??;
+        Ok(was_up_before && self.was_up_after_last_throttle)
+    }
+
+    /// Counts a failure that the service calls its own, and goes on past the last attempt until
+    /// such failures have lasted for the retry timeout.
+    async fn wait_out_unavailability(
+        &mut self,
+        started_at: Instant,
+        wait: Option<Duration>,
+        problem: String,
+    ) -> Result<Next, Halt> {
+        let since = *self.unavailable_since.get_or_insert(started_at);
+        let completion = Completion::Failed(problem);
+        let next = self.count_failure(started_at, wait, completion).await?;
+        let has_time_left = since.elapsed() < self.layer.breaker.retry_timeout();
+        if matches!(next, Next::Finish(_)) && has_time_left {
+            let delay = backoff_delay(self.failures as u32, wait);
+            self.sleep(delay).await?;
+            return Ok(Next::Retry);
+        }
+        Ok(next)
+    }
+
     /// Counts the failure of an attempt that started at `started_at`, and decides what follows.
+    /// If it was the last, the request ends with `completion`.
     ///
     /// An outage can outlast several slow attempts and end just after the last one. So the last
     /// attempt counts only if the service is seen to be up both before and after it.
@@ -195,7 +267,7 @@ impl<'a> RetriedCall<'a> {
         &mut self,
         started_at: Instant,
         wait: Option<Duration>,
-        problem: String,
+        completion: Completion,
     ) -> Result<Next, Halt> {
         let breaker = &self.layer.breaker;
         let max_attempts = self.layer.max_attempts;
@@ -228,18 +300,25 @@ impl<'a> RetriedCall<'a> {
             self.counting_since = Instant::now();
             Ok(Next::Retry)
         } else if was_last_attempt {
-            Ok(Next::Finish(Completion::Failed(problem)))
+            Ok(Next::Finish(completion))
         } else {
             Ok(Next::Retry)
         }
     }
 
     async fn wait_until_up_since(&self, time: Instant) -> Result<(), Halt> {
-        let provider = &*self.layer.provider;
         let breaker = &self.layer.breaker;
-        let until_up = breaker.wait_until_up(provider, time, self.began_at);
+        let until_up = breaker.wait_until_up(self.prober(), time, self.began_at);
         let outcome = self.unless_stopped(until_up).await?;
         outcome.map_err(Halt::Fault)
+    }
+
+    fn prober(&self) -> Prober<'a> {
+        Prober {
+            provider: &*self.layer.provider,
+            meter: self.caller.meter,
+            max_tokens: self.request.max_tokens,
+        }
     }
 
     async fn sleep(&self, duration: Duration) -> Result<(), Halt> {

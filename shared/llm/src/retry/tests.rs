@@ -9,10 +9,9 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use super::breaker::PROBE_MESSAGE as PROBE;
 use super::*;
 use crate::Meter;
-use crate::provider::StopReason;
+use crate::provider::{PROBE_MESSAGE as PROBE, StopReason};
 
 const CALL_SECONDS: f64 = 0.1;
 /// This is the default of `OUTAGE_SECONDS`.
@@ -91,11 +90,7 @@ impl Harness {
     }
 
     async fn complete(&self, message: &str) -> Result<Completion, Halt> {
-        let request = Request {
-            template: &self.template,
-            user: message,
-            max_tokens: 100,
-        };
+        let request = Request::new(&self.template, message, 100);
         let caller = Caller {
             stop: &self.stop,
             meter: &self.meter,
@@ -285,7 +280,7 @@ async fn a_few_long_throttles_are_waited_out_but_endless_ones_are_an_outage() {
         fault_of(harness.complete("a").await).kind,
         FaultKind::Outage
     );
-    assert_eq!(harness.messages(), ["a"; 4]);
+    assert_eq!(harness.messages(), ["a", "a", "a", "a", PROBE]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -349,4 +344,81 @@ async fn no_call_starts_once_the_budget_is_reached() {
     let fault = fault_of(harness.complete("b").await);
     assert_eq!(fault.kind, FaultKind::QuotaSpent);
     assert_eq!(harness.messages(), ["a"]);
+}
+
+fn refused() -> Failure {
+    Failure::Refused {
+        problem: "HTTP 403".to_owned(),
+        fault: FaultKind::Misconfigured.because("the key"),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_is_the_runs_fault_only_if_a_probe_is_refused_too() {
+    let harness = Harness::new(|call| match call.message.as_str() {
+        "blocked" => Err(refused()),
+        _ => Ok(reply()),
+    });
+    let rejected = Completion::Rejected("HTTP 403".to_owned());
+    assert_eq!(harness.complete("blocked").await, Ok(rejected));
+
+    let harness = Harness::new(|_| Err(refused()));
+    assert_eq!(fault_of(harness.complete("a").await).message, "the key");
+    assert_eq!(harness.messages(), ["a", PROBE]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn refusals_after_a_success_are_waited_out_like_an_outage() {
+    let refusing_until = |end: f64| {
+        Harness::new(move |call| {
+            if call.message != "first" && call.at < end {
+                return Err(refused());
+            }
+            Ok(reply())
+        })
+    };
+    let harness = refusing_until(60.0);
+    assert_eq!(harness.complete("first").await, replied());
+    assert_eq!(harness.complete("a").await, replied());
+
+    let harness = refusing_until(f64::INFINITY);
+    assert_eq!(harness.complete("first").await, replied());
+    assert_eq!(fault_of(harness.complete("a").await).message, "the key");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_the_service_cannot_serve_is_retried_for_the_retry_timeout() {
+    let unavailable_until = |end: f64| {
+        Harness::new(move |call| {
+            if call.message == PROBE || call.at > end {
+                return Ok(reply());
+            }
+            Err(Failure::Unavailable {
+                wait: None,
+                problem: "HTTP 200".to_owned(),
+            })
+        })
+    };
+    assert_eq!(unavailable_until(90.0).complete("a").await, replied());
+
+    let harness = unavailable_until(f64::INFINITY);
+    let failed = Completion::Failed("HTTP 200".to_owned());
+    assert_eq!(harness.complete("a").await, Ok(failed));
+    assert!(harness.arrivals_of("a").len() < 25);
+}
+
+#[tokio::test(start_paused = true)]
+async fn endless_throttles_of_one_request_are_its_own_but_those_of_many_are_an_outage() {
+    let only_probes_pass = |call: &Received| match call.message.as_str() {
+        PROBE => Ok(reply()),
+        _ => Err(throttled(2)),
+    };
+    let harness = Harness::new(only_probes_pass);
+    let alone = Completion::Throttled("HTTP 429".to_owned());
+    assert_eq!(harness.complete("a").await, Ok(alone));
+    assert!(harness.seconds() > RETRY_TIMEOUT_SECONDS);
+
+    for result in Harness::new(only_probes_pass).complete_many(20).await {
+        assert_eq!(fault_of(result).kind, FaultKind::Outage);
+    }
 }

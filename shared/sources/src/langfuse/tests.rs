@@ -20,6 +20,7 @@ fn access(server: &stand_in::Langfuse) -> LangfuseAccess {
         host: server.url().parse().unwrap(),
         public_key: stand_in::PUBLIC_KEY.into(),
         secret_key: stand_in::SECRET_KEY.into(),
+        network: Default::default(),
         shown: Vec::new(),
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use af_config::SecretSource;
-use af_remote::{excerpt, with_causes};
+use af_remote::excerpt;
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -57,7 +57,12 @@ impl SignInService {
     async fn fetch(&self, request: RequestBuilder) -> Result<String, Failure> {
         let response = match request.send().await {
             Ok(response) => response,
-            Err(error) => return Err(self.unavailable(&with_causes(&error.without_url()))),
+            Err(error) => {
+                return Err(match transport_failure(error) {
+                    Failure::Failed { problem, .. } => self.unavailable(&problem),
+                    fatal => fatal,
+                });
+            }
         };
         match response.status().as_u16() {
             200..=299 => Ok(String::from_utf8_lossy(&read_body(response).await?).into_owned()),

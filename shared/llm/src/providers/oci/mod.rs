@@ -15,12 +15,34 @@ use serde_json::{Map, Value, json};
 
 use self::principal::Principal;
 use self::signer::HostHeader;
-use crate::http::fields::{self, TokenCounts};
-use crate::http::{Capabilities, Protocol, Remedies, ReplyFormat};
+use crate::http::Protocol;
+use crate::http::fields::{self, TokenCounts, first_count};
 use crate::provider::{Failure, Message, Reply, Request, Role};
+use crate::service::{Capabilities, Cause, Dialect, Remedies, ReplyFormat};
 
-/// The finish reasons with which Cohere's models report a failure under status 200.
-const FAILED_FINISH_REASONS: [&str; 3] = ["ERROR", "ERROR_LIMIT", "USER_CANCEL"];
+const DIALECT: Dialect = Dialect {
+    max_tokens_names: &["max_tokens", "max_completion_tokens"],
+    lacks_parameters: &[],
+    has_json_mode: true,
+    has_cache_key: false,
+    has_cache_marks: false,
+    error_codes: &[
+        ("toomanyrequests", Cause::Throttled),
+        ("notauthenticated", Cause::KeyRefused),
+        ("notauthorizedornotfound", Cause::NotFound),
+        // Cohere's models give this as their finish reason, under status 200.
+        ("error_limit", Cause::ContextOverflow),
+        // The errors of OpenAI's models are relayed with their own codes.
+        ("context_length_exceeded", Cause::ContextOverflow),
+        ("invalid_prompt", Cause::Filtered),
+    ],
+    remedies: Remedies {
+        key_refused: "Check OCI_AUTH_MODE and its key or token, \
+                      and that this machine's clock is within five minutes",
+        not_found: "Check OCI_GENAI_ENDPOINT_ID or OCI_GENAI_MODEL, \
+                    that the region serves it, OCI_COMPARTMENT_ID, and the IAM policy",
+    },
+};
 
 pub struct Oci {
     endpoint: OciEndpoint,
@@ -49,7 +71,7 @@ impl Oci {
     fn chat_request(&self, request: &Request, capabilities: &Capabilities) -> Value {
         let format = self.endpoint.format;
         let parameters = capabilities.parameters(request.max_tokens);
-        let mut chat = Value::from(native_parameters(parameters, format));
+        let mut chat = Value::from(native_parameters(parameters));
         chat["apiFormat"] = format.as_str().into();
         chat["isStream"] = false.into();
 
@@ -60,7 +82,7 @@ impl Oci {
                     Role::System => "preambleOverride",
                     Role::User => "message",
                 };
-                chat[key] = message.text.into();
+                chat[key] = message.text().into();
             }
         } else {
             chat["messages"] = messages.iter().map(native_message).collect();
@@ -76,13 +98,18 @@ impl Oci {
 
 #[async_trait]
 impl Protocol for Oci {
-    fn max_tokens_names(&self) -> &'static [&'static str] {
+    fn dialect(&self) -> Dialect {
         match self.endpoint.format {
-            OciFormat::Generic if self.model.starts_with("openai.") => {
-                &["max_completion_tokens", "max_tokens"]
-            }
-            OciFormat::Generic => &["max_tokens", "max_completion_tokens"],
-            OciFormat::Cohere | OciFormat::CohereV2 => &["max_tokens"],
+            OciFormat::Generic if self.model.starts_with("openai.") => Dialect {
+                max_tokens_names: &["max_completion_tokens", "max_tokens"],
+                ..DIALECT
+            },
+            OciFormat::Generic => DIALECT,
+            OciFormat::Cohere | OciFormat::CohereV2 => Dialect {
+                max_tokens_names: &["max_tokens"],
+                lacks_parameters: &["reasoning_effort"],
+                ..DIALECT
+            },
         }
     }
 
@@ -107,10 +134,8 @@ impl Protocol for Oci {
         let response = body.get("chatResponse")?;
         // Only the generic format has a list of choices.
         let choice = response["choices"].get(0).unwrap_or(response);
-        let finish_reason = &choice["finishReason"];
-        if FAILED_FINISH_REASONS.contains(&finish_reason.as_str().unwrap_or_default()) {
-            return None;
-        }
+        let refusal = &choice["message"]["refusal"];
+        let stop_reason = fields::stop_reason(&choice["finishReason"], refusal)?;
         self.principal.note_accepted();
 
         let text = match response["text"].as_str() {
@@ -123,24 +148,18 @@ impl Protocol for Oci {
             &choice["usage"]
         };
         let tokens = TokenCounts {
-            prompt: &usage["promptTokens"],
-            cached: &usage["promptTokensDetails"]["cachedTokens"],
-            completion: &usage["completionTokens"],
+            prompt: first_count([&usage["promptTokens"]]),
+            cached: first_count([&usage["promptTokensDetails"]["cachedTokens"]]),
+            cache_write: 0,
+            completion: first_count([&usage["completionTokens"]]),
+            reasoning: first_count([&usage["completionTokensDetails"]["reasoningTokens"]]),
+            total: first_count([&usage["totalTokens"]]),
         };
         Some(Reply {
             text,
-            stop_reason: fields::stop_reason(finish_reason, &choice["message"]["refusal"]),
+            stop_reason,
             usage: tokens.usage(),
         })
-    }
-
-    fn remedies(&self) -> Remedies {
-        Remedies {
-            key_refused: "Check OCI_AUTH_MODE and its key or token, \
-                          and that this machine's clock is within five minutes",
-            not_found: "Check OCI_GENAI_ENDPOINT_ID or OCI_GENAI_MODEL, \
-                        that the region serves it, OCI_COMPARTMENT_ID, and the IAM policy",
-        }
     }
 
     async fn renew_credentials(&self, sent_at: Instant) -> bool {
@@ -149,13 +168,10 @@ impl Protocol for Oci {
 }
 
 /// Respells OpenAI's parameters as OCI spells them.
-fn native_parameters(parameters: Map<String, Value>, format: OciFormat) -> Map<String, Value> {
+fn native_parameters(parameters: Map<String, Value>) -> Map<String, Value> {
     let mut native = Map::new();
     for (name, mut value) in parameters {
         if name == "reasoning_effort" {
-            if format != OciFormat::Generic {
-                continue;
-            }
             value = value.as_str().unwrap_or_default().to_uppercase().into();
         }
         native.insert(camel_case(&name), value);
@@ -166,7 +182,7 @@ fn native_parameters(parameters: Map<String, Value>, format: OciFormat) -> Map<S
 fn native_message(message: &Message) -> Value {
     json!({
         "role": message.role.as_str().to_uppercase(),
-        "content": [{"type": "TEXT", "text": message.text}],
+        "content": [{"type": "TEXT", "text": message.text()}],
     })
 }
 

@@ -3,25 +3,27 @@
 //! Harmless wrapping, such as prose or a code block, is taken off. Anything that could make a wrong
 //! number is refused: a score is never clamped, rescaled or filled in.
 //!
-//! `objects` finds the JSON objects in a reply, and `scores` reads a verdict from each. `quotes`
-//! recognises an object that the judge only copied from the conversation.
+//! `reasoning` takes off the model's thinking, `objects` finds the JSON objects in the rest, and
+//! `scores` reads a verdict from each. `quotes` recognises an object that the judge only copied
+//! from the conversation.
 
 mod objects;
 mod quotes;
+mod reasoning;
 mod scores;
 mod together;
 
 use std::borrow::Cow;
 
+pub use self::objects::is_single_object;
 use self::quotes::QuoteDetector;
+use self::reasoning::without_reasoning;
 use self::scores::{read_verdict, scores_in_text};
 pub use self::together::read_together;
 use super::{Metric, Verdict};
 
 /// This is far above any verdict with its reasoning, and it bounds the time that reading takes.
 const MAX_REPLY_BYTES: usize = 256 * 1024;
-/// Models put their reasoning between tags with these names.
-const REASONING_TAGS: [&str; 3] = ["think", "thinking", "reasoning"];
 
 /// What is wrong with a reply. The message is also sent to the judge, as the hint for a second try.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -151,30 +153,6 @@ fn contradicts(text: &str, verdict: &Verdict) -> bool {
         .scores
         .iter()
         .any(|(name, score)| scores_in_text(text, name).any(|stated| stated != *score))
-}
-
-/// Returns what follows the model's reasoning block, if it wrote one.
-///
-/// Some servers drop the opening tag, so a closing tag is enough. A block that never closes hides
-/// the rest of the reply.
-fn without_reasoning(reply: &str) -> &str {
-    // A reply that is one object has no block, even if its rationale quotes such a tag.
-    if objects::is_single_object(reply) {
-        return reply;
-    }
-    let lowercase = reply.to_ascii_lowercase();
-    let mut kept = 0..reply.len();
-    for tag in REASONING_TAGS {
-        let closing_tag = format!("</{tag}>");
-        if let Some(offset) = lowercase[kept.clone()].rfind(&closing_tag) {
-            kept.start += offset + closing_tag.len();
-        }
-        let opening_tag = format!("<{tag}>");
-        if let Some(offset) = lowercase[kept.clone()].find(&opening_tag) {
-            kept.end = kept.start + offset;
-        }
-    }
-    &reply[kept]
 }
 
 #[cfg(test)]

@@ -91,6 +91,7 @@ impl Bucket {
                 session_token: None,
                 region: "us-east-1".into(),
                 endpoint: Some(self.server.url().parse().unwrap()),
+                network: Default::default(),
             }),
         })
     }

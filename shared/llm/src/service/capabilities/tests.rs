@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::providers::{bedrock, openai};
 
 const MAX_TOKENS: usize = 16_000;
 
@@ -10,7 +11,7 @@ fn optimistic() -> Capabilities {
         top_p: Some(0.9),
         ..Sampling::default()
     };
-    Capabilities::optimistic(&sampling, &["max_tokens", "max_completion_tokens"])
+    Capabilities::optimistic(&sampling, &openai::DIALECT)
 }
 
 fn after(capabilities: &Capabilities, error: &str) -> Option<Capabilities> {
@@ -50,6 +51,14 @@ fn a_rejection_changes_only_the_parameter_that_it_names() {
         (
             "400: max_tokens is too large: 16000. This model supports at most 4096",
             json!({"temperature": 0.0, "top_p": 0.9, "max_tokens": 4096}),
+        ),
+        (
+            "`temperature` and `top_p` cannot both be specified",
+            json!({"temperature": 0.0, "max_tokens": 16_000}),
+        ),
+        (
+            "The maximum tokens you requested exceeds the model limit of 8192",
+            json!({"temperature": 0.0, "top_p": 0.9, "max_tokens": 8192}),
         ),
         (
             "maxTokens must be between 1 and 4000",
@@ -93,6 +102,7 @@ fn an_error_that_names_nothing_that_was_sent_teaches_nothing() {
         "the system is busy",
         "seed is not supported",
         "HTTP 400: max_tokens is too large",
+        "the prompt (700) and max_tokens (16000) exceed the maximum",
     ] {
         assert_eq!(after(&optimistic(), error), None, "{error}");
     }
@@ -113,4 +123,29 @@ fn an_error_that_never_changes_runs_out_of_adjustments() {
     let steps: Vec<_> = steps.take(100).collect();
     assert_eq!(steps.len(), 6);
     assert_eq!(sent(&steps[5]), json!({"max_tokens": 8192}));
+}
+
+#[test]
+fn a_rejected_output_config_loses_the_schema_and_then_the_effort() {
+    let sampling = Sampling {
+        seed: Some(1),
+        reasoning_effort: Some("low".to_owned()),
+        ..Sampling::default()
+    };
+    let first = Capabilities::optimistic(&sampling, &bedrock::DIALECT);
+    let error = "This model doesn't support the outputConfig field";
+    let second = after(&first, error).unwrap();
+    assert_eq!(second.reply_format, ReplyFormat::PromptOnly);
+    assert_eq!(
+        sent(&second),
+        json!({"reasoning_effort": "low", "max_tokens": 16_000})
+    );
+    let third = after(&second, error).unwrap();
+    assert_eq!(
+        third.changes_from(&first),
+        [
+            "`reasoning_effort` is not sent",
+            "the schema is not sent, and only the prompt asks for JSON"
+        ]
+    );
 }
