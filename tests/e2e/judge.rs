@@ -214,14 +214,15 @@ fn a_filtered_or_declined_item_is_unscored_and_the_rest_go_on() {
 
 #[test]
 fn an_item_that_keeps_failing_while_the_service_is_up_is_unscored() {
-    for status in [500, 400] {
+    // After a rejection, the turn gets as many attempts without the earlier one.
+    for (status, calls) in [(500, 3), (400, 6)] {
         let world = World::with_sessions(1);
         world
             .llm
             .script(move |call| judges(call, "ask 0b").then(|| error(status, "boom")));
         let report = world.night("", 0);
         assert_eq!(report["summary"]["reasons"], json!({"call_failed": 1}));
-        assert_eq!(world.calls_about("ask 0b").len(), 3);
+        assert_eq!(world.calls_about("ask 0b").len(), calls);
     }
 }
 
@@ -320,7 +321,7 @@ fn what_no_retry_can_fix_stops_the_run_at_once_with_its_cause() {
         status: 200,
         body: json!({}),
         says: &["refused the key", "LLM_API_KEY"],
-        max_calls: 1,
+        max_calls: 2,
     });
     assert_stops(FatalCase {
         key: API_KEY,
@@ -334,14 +335,15 @@ fn what_no_retry_can_fix_stops_the_run_at_once_with_its_cause() {
         status: 404,
         body: json!({"message": "no such model"}),
         says: &["no such model", "LLM_MODEL"],
-        max_calls: 1,
+        max_calls: 2,
     });
     assert_stops(FatalCase {
         key: API_KEY,
         status: 400,
         body: json!({"message": "bad deployment"}),
         says: &["rejects every request", "bad deployment"],
-        max_calls: 2,
+        // The first call and the probe are each sent with and without the cache's hints.
+        max_calls: 4,
     });
 }
 

@@ -22,6 +22,7 @@ mod limits;
 mod monitor;
 mod nightly;
 mod numbers;
+mod providers;
 mod quota;
 mod released;
 mod reruns;

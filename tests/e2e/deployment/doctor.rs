@@ -29,7 +29,7 @@ fn a_sound_deployment_passes_and_nothing_is_left_behind() {
         ],
     );
     assert_eq!(gcs.buckets().objects.len(), 0);
-    assert_eq!(world.llm.calls().len(), 1);
+    assert_eq!(world.llm.calls().len(), 2);
     assert_eq!(world.langfuse.written().len(), 0);
     assert_eq!(world.run("runs --json").json(0), json!([]));
 }

@@ -167,10 +167,11 @@ fn oci_calls(world: &World) -> Vec<Value> {
     parse_lines(&log.unwrap_or_default())
 }
 
+/// An RSA key in PEM form, which is made once for all the tests.
+pub static PRIVATE_KEY: LazyLock<String> = LazyLock::new(generate_pem_key);
+
 /// Starts the storage stand-in, and writes a service account's key that is made for the test.
 pub fn start_gcs(world: &mut World) -> Gcs {
-    static PRIVATE_KEY: LazyLock<String> = LazyLock::new(generate_pem_key);
-
     let account = json!({
         "type": "service_account",
         "private_key": *PRIVATE_KEY,

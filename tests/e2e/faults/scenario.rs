@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use super::service_fault::{Dependency, Injector, ServiceFault};
 use crate::deployment::{Oracle, start_gcs};
+use crate::providers::PROVIDERS;
 use crate::world::*;
 
 /// The timeouts for the judge and the ledger are short, so that a hang costs the test little.
@@ -166,6 +167,7 @@ fn draw_world(random: &mut Rng) -> World {
     world.set("BATCH_SIZE", &random.usize(3..20).to_string());
     let mode = random.choice(["turn", "turn", "session"]).unwrap();
     world.set("JUDGE_MODE", mode);
+    random.choice(PROVIDERS).unwrap().attach(&mut world);
     world
 }
 

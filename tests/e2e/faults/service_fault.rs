@@ -21,6 +21,25 @@ const THROTTLED: NetworkFault = NetworkFault::Reply(
 const EMPTY_SUCCESS: NetworkFault =
     NetworkFault::Reply("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
 const CLOSED: NetworkFault = NetworkFault::Reply("");
+/// These are the ways in which a judge's gateway fails and seems to say something else.
+const MISLEADING_JUDGE_ERRORS: [NetworkFault; 7] = [
+    NetworkFault::Reply(
+        "HTTP/1.1 500 Error\r\n\r\n\
+         {\"error\": {\"message\": \"Too many tokens, please wait before trying again.\"}}",
+    ),
+    NetworkFault::Reply(
+        "HTTP/1.1 200 OK\r\n\r\n\
+         {\"error\": {\"message\": \"Too many tokens\", \"code\": \"rate_limit_exceeded\"}}",
+    ),
+    NetworkFault::Reply(
+        "HTTP/1.1 200 OK\r\n\r\n\
+         {\"choices\": [{\"message\": {\"content\": \"\"}, \"finish_reason\": \"error\"}]}",
+    ),
+    NetworkFault::Reply("HTTP/1.1 402 Payment Required\r\nretry-after-ms: 200\r\n\r\n{}"),
+    NetworkFault::Reply("HTTP/1.1 403 Forbidden\r\n\r\n<html>Request blocked</html>"),
+    NetworkFault::Reply("HTTP/1.1 404 Not Found\r\n\r\n<html>No such route</html>"),
+    NetworkFault::Reply("HTTP/1.1 529 Overloaded\r\n\r\n"),
+];
 
 /// A service that the product depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,6 +84,9 @@ impl ServiceFault {
             failing.extend([UNAVAILABLE, EMPTY_SUCCESS]);
             slowing.push(THROTTLED);
         }
+        if dependency == Dependency::Judge {
+            failing.extend(MISLEADING_JUDGE_ERRORS);
+        }
         let all = [&failing[..], &slowing].concat();
 
         // The first few requests are a login or a probe, so they are aimed at more often.
@@ -107,7 +129,7 @@ pub struct Injector {
     random: Rng,
     requests: usize,
     outage_began: Option<Instant>,
-    /// This counts how often each request, known by its first bytes, was picked for a fault.
+    /// This counts how often each request, known by [`identity_of`], was picked for a fault.
     times_picked: HashMap<Vec<u8>, u8>,
 }
 
@@ -132,7 +154,7 @@ impl Injector {
                     return None;
                 }
                 let fault = self.random.choice(faults).copied();
-                let times = self.times_picked.entry(request.to_vec()).or_default();
+                let times = self.times_picked.entry(identity_of(request)).or_default();
                 *times += 1;
                 if *times > MAX_FAULTS_PER_REQUEST {
                     return None;
@@ -151,4 +173,13 @@ impl Injector {
             _ => None,
         }
     }
+}
+
+/// Returns what stays the same when a request is sent again, given its first bytes. That leaves
+/// out the headers of AWS and of signatures, which hold the time.
+fn identity_of(request: &[u8]) -> Vec<u8> {
+    let changing: [&[u8]; 4] = [b"authorization:", b"date:", b"x-amz-date:", b"amz-sdk-"];
+    let lines = request.split(|byte| *byte == b'\n');
+    let stable = lines.filter(|line| !changing.iter().any(|name| line.starts_with(name)));
+    stable.flatten().copied().collect()
 }

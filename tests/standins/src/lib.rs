@@ -15,6 +15,7 @@ pub mod http;
 pub mod lambda;
 pub mod langfuse;
 pub mod llm;
+pub mod network;
 pub mod oracle;
 pub mod relay;
 

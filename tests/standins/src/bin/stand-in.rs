@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use af_standins::days::{Shape, seeded_sessions};
 use af_standins::langfuse::{Data, Faults, Langfuse, PUBLIC_KEY, SECRET_KEY, Version};
-use af_standins::llm::{API_KEY, Llm};
+use af_standins::llm::{API_KEY, Caching, Llm};
 use chrono::{NaiveDate, TimeDelta, Utc};
 use clap::{Args, Parser};
 
@@ -129,6 +129,9 @@ struct LlmArgs {
     /// Serve so many calls at a time, and queue the rest
     #[arg(long, value_name = "N")]
     slots: Option<usize>,
+    /// Cache prompts' prefixes from 1,024 tokens
+    #[arg(long)]
+    cache: bool,
 }
 
 fn main() -> ExitCode {
@@ -177,6 +180,9 @@ fn serve_llm(args: LlmArgs) -> io::Result<()> {
     llm.halve_quota_after(args.halve_after_secs.map(Duration::from_secs));
     llm.token_quota(args.tokens);
     llm.slots(args.slots);
+    if args.cache {
+        llm.cache(Caching::Automatic);
+    }
     print_variables_and_wait(&[
         ("LLM_PROVIDER", "openai_compatible"),
         ("LLM_BASE_URL", &llm.url()),

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Call;
+use super::cache::CacheUse;
+use super::completion::Completion;
+use super::{Call, Problem};
 use crate::http::Reply;
 
 const TURN_VERDICT: &str =
     r#"{"rationale":"stand-in","judgeScore":0.8,"accuracyScore":0.9,"alucinationScore":0.1}"#;
 const SESSION_VERDICT: &str =
     r#"{"rationale":"stand-in","inferredCsiScore":0.75,"resolution":1,"conversationPrecision":1}"#;
-const CHARS_PER_TOKEN: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct Answer {
@@ -22,14 +23,9 @@ pub struct Answer {
 
 #[derive(Clone, Debug)]
 enum Content {
-    Completion {
-        message: Value,
-        finish_reason: String,
-    },
-    Error {
-        status: u16,
-        body: Value,
-    },
+    Completion(Completion),
+    Problem(Problem),
+    Error { status: u16, body: Value },
 }
 
 impl Answer {
@@ -44,10 +40,20 @@ impl Answer {
 
     /// Replies with a completion around a raw `message` object.
     pub fn message(message: Value, finish_reason: &str) -> Self {
-        Self::new(Content::Completion {
-            message,
-            finish_reason: finish_reason.into(),
-        })
+        Self::new(Content::Completion(Completion::new(message, finish_reason)))
+    }
+
+    /// Replies as a model does that declines to answer.
+    pub fn declined() -> Self {
+        Self::message(
+            json!({"role": "assistant", "content": ""}),
+            "content_filter",
+        )
+    }
+
+    /// Replies with an error, in the words of the call's wire format.
+    pub fn problem(problem: Problem) -> Self {
+        Self::new(Content::Problem(problem))
     }
 
     /// Replies with any status, and `body` as the whole JSON body.
@@ -66,6 +72,26 @@ impl Answer {
         self
     }
 
+    /// Makes the model think for this many tokens before it replies.
+    pub fn after_thinking(mut self, tokens: usize) -> Self {
+        if let Content::Completion(completion) = &mut self.content {
+            completion.thinking_tokens = tokens;
+        }
+        self
+    }
+
+    /// Makes the server read only this many tokens of the prompt, which shows only in its count.
+    pub fn reading_at_most(mut self, tokens: usize) -> Self {
+        if let Content::Completion(completion) = &mut self.content {
+            completion.context_tokens = tokens;
+        }
+        self
+    }
+
+    pub(super) fn is_completion(&self) -> bool {
+        matches!(self.content, Content::Completion(_))
+    }
+
     fn new(content: Content) -> Self {
         Self {
             content,
@@ -74,7 +100,8 @@ impl Answer {
         }
     }
 
-    pub(super) fn default_for(call: &Call) -> Self {
+    /// Returns the answer that a call gets when no script has another.
+    pub fn default_for(call: &Call) -> Self {
         let turns = call.numbered_turns();
         if turns > 0 {
             Self::text(&joint_verdict(turns))
@@ -85,26 +112,11 @@ impl Answer {
         }
     }
 
-    /// Replies with an error in OpenAI's envelope.
-    pub(super) fn refusal(status: u16, code: &str, message: &str) -> Self {
-        let kind = if status == 429 {
-            "requests"
-        } else {
-            "invalid_request_error"
-        };
-        Self::error(
-            status,
-            json!({"error": {"message": message, "type": kind, "param": null, "code": code}}),
-        )
-    }
-
-    pub(super) fn into_reply(self, call: &Call) -> Reply {
+    pub(super) fn into_reply(self, call: &Call, cache: &CacheUse) -> Reply {
         let mut reply = match self.content {
             Content::Error { status, body } => Reply::json(status, body),
-            Content::Completion {
-                message,
-                finish_reason,
-            } => Reply::json(200, completion(call, &message, &finish_reason)),
+            Content::Problem(problem) => problem.to_reply(call.format),
+            Content::Completion(completion) => Reply::json(200, completion.to_body(call, cache)),
         };
         for (name, value) in &self.headers {
             reply = reply.header(name, value);
@@ -119,25 +131,4 @@ fn joint_verdict(turns: usize) -> String {
     let entries: Vec<_> = (1..=turns).map(numbered).collect();
     let opening = format!(r#"{{"turns":[{}],"#, entries.join(","));
     SESSION_VERDICT.replacen('{', &opening, 1)
-}
-
-fn count_tokens(text: &str) -> usize {
-    text.chars().count().div_ceil(CHARS_PER_TOKEN)
-}
-
-fn completion(call: &Call, message: &Value, finish_reason: &str) -> Value {
-    let prompt = count_tokens(call.system()) + count_tokens(&call.user());
-    let written = count_tokens(message["content"].as_str().unwrap_or_default());
-    json!({
-        "id": format!("chatcmpl-{}", call.number),
-        "object": "chat.completion",
-        "created": chrono::Utc::now().timestamp(),
-        "model": call.body["model"].as_str().unwrap_or("stand-in"),
-        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-        "usage": {
-            "prompt_tokens": prompt,
-            "completion_tokens": written,
-            "total_tokens": prompt + written,
-        },
-    })
 }

@@ -1,8 +1,13 @@
-//! A stand-in for an OpenAI-compatible chat endpoint, which a test can script.
+//! A stand-in for a judge, which speaks the wire format of every provider and can be scripted.
 
 mod answer;
+mod cache;
 mod call;
+mod completion;
+mod format;
+mod problem;
 mod quota;
+mod sigv4;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,8 +19,13 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 pub use answer::Answer;
-pub use call::Call;
+pub use cache::Caching;
+pub use call::{Block, Call};
+pub use format::Format;
+pub use problem::Problem;
+pub use sigv4::{AWS_KEY_ID, AWS_SECRET_KEY};
 
+use self::cache::{CacheUse, PrefixCache};
 use self::quota::Quota;
 use crate::http::{Incoming, Reply, Server, lock};
 
@@ -47,6 +57,16 @@ impl Llm {
     /// Returns the base URL, which ends in `/v1`.
     pub fn url(&self) -> String {
         format!("{}/v1", self.server.url())
+    }
+
+    /// Returns the address without a path, as the providers with their own routes take it.
+    pub fn origin(&self) -> String {
+        self.server.url()
+    }
+
+    /// Gives the server an empty prompt cache. It starts without one.
+    pub fn cache(&self, caching: Caching) {
+        lock(&self.state).cache = Some(PrefixCache::new(caching));
     }
 
     /// Returns every call in order of arrival, refused ones included.
@@ -107,6 +127,7 @@ struct State {
     first_call: Option<Instant>,
     halve_after: Option<Duration>,
     counts: Counts,
+    cache: Option<PrefixCache>,
 }
 
 /// What the server has seen since `/v1/counts` was last asked.
@@ -116,10 +137,14 @@ struct Counts {
     refused: u64,
     /// These are the prompt tokens of the calls that were answered.
     tokens: u64,
+    /// Of those, these were read from the cache.
+    cached_tokens: u64,
+    /// Of those, these were charged as written to the cache.
+    cache_write_tokens: u64,
 }
 
 impl State {
-    fn receive(&mut self, incoming: &Incoming) -> Call {
+    fn receive(&mut self, incoming: &Incoming, format: Format) -> Call {
         self.received += 1;
         let mut headers = BTreeMap::new();
         for name in incoming.headers.keys() {
@@ -128,6 +153,7 @@ impl State {
         }
         let call = Call {
             number: self.received,
+            format,
             path: incoming.uri.path().into(),
             headers,
             body: serde_json::from_slice(&incoming.body).unwrap_or_default(),
@@ -138,29 +164,32 @@ impl State {
         call
     }
 
-    /// Returns the refusal of a bad or throttled call. Any other is charged to the quotas.
+    /// Returns the refusal of a throttled call. Any other is charged to the quotas.
     fn refuse_or_charge(&mut self, call: &Call) -> Option<Answer> {
-        let key = key_of(call);
-        if key != API_KEY {
-            // Providers do echo the key, so a client has to keep this message out of its logs.
-            let message = format!("Incorrect API key provided: {key}");
-            return Some(Answer::refusal(401, "invalid_api_key", &message));
-        }
-        if !call.body["messages"].is_array() {
-            let message = "Missing parameter: 'messages'.";
-            return Some(Answer::refusal(400, "missing_required_parameter", message));
-        }
         self.halve_quota_if_due();
         let tokens = (call.system().len() + call.user().len()) as u64 / 4;
         if let Err(wait) = self.spend(tokens) {
             self.counts.refused += 1;
-            let message = "Rate limit reached for requests";
-            let throttled = Answer::refusal(429, "rate_limit_exceeded", message);
+            let throttled = Answer::problem(Problem::Throttled);
             return Some(throttled.header("retry-after-ms", wait.as_millis() + 1));
         }
         self.counts.answered += 1;
         self.counts.tokens += tokens;
         None
+    }
+
+    fn look_up_in_cache(&self, call: &Call) -> CacheUse {
+        let cache = self.cache.as_ref();
+        cache.map(|cache| cache.look_up(call)).unwrap_or_default()
+    }
+
+    /// Stores and counts what a call that has been answered did with the cache.
+    fn store_in_cache(&mut self, used: &CacheUse) {
+        if let Some(cache) = &mut self.cache {
+            cache.store(used);
+        }
+        self.counts.cached_tokens += used.read_tokens as u64;
+        self.counts.cache_write_tokens += used.written_tokens as u64;
     }
 
     fn halve_quota_if_due(&mut self) {
@@ -182,15 +211,6 @@ impl State {
             quota.spend(tokens)?;
         }
         Ok(())
-    }
-}
-
-/// Returns the call's bearer token, or else its `api-key` header.
-fn key_of(call: &Call) -> &str {
-    let header = |name: &str| call.headers.get(name).map_or("", String::as_str);
-    match header("authorization").strip_prefix("Bearer ") {
-        Some(token) => token,
-        None => header("api-key"),
     }
 }
 
@@ -218,22 +238,38 @@ async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
             answered,
             refused,
             tokens,
+            cached_tokens,
+            cache_write_tokens,
         } = std::mem::take(&mut lock(&state).counts);
-        let counts = json!({"answered": answered, "refused": refused, "tokens": tokens});
+        let counts = json!({
+            "answered": answered,
+            "refused": refused,
+            "tokens": tokens,
+            "cached_tokens": cached_tokens,
+            "cache_write_tokens": cache_write_tokens,
+        });
         return Reply::json(200, counts);
     }
-    if incoming.method != Method::POST || !incoming.uri.path().ends_with("/chat/completions") {
+    let (Some(format), &Method::POST) = (Format::of_path(incoming.uri.path()), &incoming.method)
+    else {
         return Reply::json(404, json!({"error": {"message": "Unknown request URL"}}));
-    }
+    };
     let _in_flight = InFlight::enter(&state);
-    let call = lock(&state).receive(&incoming);
+    let call = lock(&state).receive(&incoming, format);
+    if let Some(problem) = format::problem_with(&call, &incoming) {
+        return problem.to_reply(format);
+    }
     let refusal = lock(&state).refuse_or_charge(&call);
     if let Some(refusal) = refusal {
-        return refusal.into_reply(&call);
+        return refusal.into_reply(&call, &CacheUse::default());
     }
+    let cache_use = lock(&state).look_up_in_cache(&call);
     let behaviour = lock(&state).behaviour.clone();
     let answer = behaviour.answer(&call).await;
-    answer.into_reply(&call)
+    if answer.is_completion() {
+        lock(&state).store_in_cache(&cache_use);
+    }
+    answer.into_reply(&call, &cache_use)
 }
 
 /// How the server treats a call that it has admitted.
