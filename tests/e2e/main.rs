@@ -6,9 +6,11 @@
     reason = "a test's helpers fail by panicking"
 )]
 
+mod agent_judges;
 mod aws;
 mod captured;
 mod commands;
+mod compare;
 mod deployment;
 mod docs;
 #[cfg(unix)]
@@ -27,4 +29,5 @@ mod quota;
 mod released;
 mod reruns;
 mod resuming;
+mod unanswered;
 mod world;

@@ -14,6 +14,7 @@
 
 #![warn(missing_docs)]
 
+mod agent_judge;
 mod agents;
 mod aws;
 mod credentials;
@@ -25,6 +26,7 @@ mod judge;
 mod monitor;
 mod network;
 mod parse;
+mod preparation;
 mod raw;
 mod rubrics;
 mod settings;
@@ -33,6 +35,7 @@ mod trace_profiles;
 mod variables;
 mod yaml;
 
+pub use agent_judge::chosen_keys;
 pub use agents::Agent;
 pub use aws::AwsAccess;
 pub use credentials::LangfuseAccess;

@@ -29,16 +29,16 @@ pub struct Block<'a> {
 }
 
 impl<'a> SharedPrefixes<'a> {
-    /// Takes the offsets of a transcript that the session's next call will start with.
-    pub fn with_later_call(prefix_ends: &'a [usize]) -> Self {
+    /// Takes the offsets of a transcript whose turns the session's other calls start with too.
+    pub fn all(prefix_ends: &'a [usize]) -> Self {
         Self {
             across_sessions: prefix_ends.first().copied(),
             within_session: prefix_ends.get(1..).unwrap_or_default(),
         }
     }
 
-    /// Takes the offsets of a transcript whose turns no other call will start with.
-    pub fn without_later_call(prefix_ends: &[usize]) -> Self {
+    /// Takes the offsets of a transcript whose turns no other call starts with.
+    pub fn only_first(prefix_ends: &[usize]) -> Self {
         Self {
             across_sessions: prefix_ends.first().copied(),
             within_session: &[],
@@ -136,9 +136,9 @@ mod tests {
     #[test]
     fn the_shared_prefix_and_the_last_two_turns_are_marked() {
         let ends = [1, 2, 3, 4];
-        let marked = drawn(SharedPrefixes::with_later_call(&ends), "Iabc.");
+        let marked = drawn(SharedPrefixes::all(&ends), "Iabc.");
         assert_eq!(marked, "I*|a|b*|c*|.|");
-        let marked = drawn(SharedPrefixes::without_later_call(&ends), "Iabc.");
+        let marked = drawn(SharedPrefixes::only_first(&ends), "Iabc.");
         assert_eq!(marked, "I*|abc.|");
         assert_eq!(drawn(SharedPrefixes::default(), "Iabc."), "Iabc.|");
     }
@@ -150,7 +150,7 @@ mod tests {
         for _ in 0..1000 {
             let count = random.usize(..6);
             let ends: Vec<_> = (0..count).map(|_| random.usize(..14)).collect();
-            let blocks = SharedPrefixes::with_later_call(&ends).blocks(message);
+            let blocks = SharedPrefixes::all(&ends).blocks(message);
             let joined: String = blocks.iter().map(|block| block.text).collect();
             assert_eq!(joined, message, "{ends:?}");
             assert!(blocks.iter().all(|block| !block.text.trim().is_empty()));
@@ -160,9 +160,7 @@ mod tests {
 
     #[test]
     fn a_session_keeps_its_key_and_sessions_share_a_few() {
-        let key = |message: &str, ends: &[usize]| {
-            SharedPrefixes::with_later_call(ends).key("rubric", message)
-        };
+        let key = |message: &str, ends: &[usize]| SharedPrefixes::all(ends).key("rubric", message);
         assert_eq!(key("Ia.", &[1, 2]), key("Iab.", &[1, 2, 3]));
         assert_ne!(key("Ia.", &[1, 2]), key("Ja.", &[1, 2]));
         let keys: HashSet<_> = (1000..9999)

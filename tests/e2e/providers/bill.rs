@@ -68,11 +68,25 @@ fn marks_make_each_turn_read_the_last_and_writes_are_priced() {
         let shown = world.stdout(&format!("report {}", run_id(&night.report)));
         assert_says(&shown, &["% cached", "written to the cache"]);
 
-        // The system message, the shared prefix, and the last two of the others are marked.
-        let marks = marked_prefixes(&turn_calls(&world)[3]);
-        assert_eq!(marks.len(), 4);
-        assert_eq!(marks[2], marks[3][..marks[3].len() - 1]);
+        // Each turn but the last is written once, and read by all the later ones.
+        let turn_tokens = 2000.0;
+        let written = night.used("cache_write_tokens") / turn_tokens;
+        assert!((4.0..5.0).contains(&written), "{provider:?}: {written}");
+        let read = night.used("cached_tokens") / turn_tokens;
+        assert!(read >= 1.0 + 2.0 + 3.0 + 4.0, "{provider:?}: {read}");
     }
+}
+
+#[test]
+fn a_turn_is_not_written_once_the_context_has_moved_on() {
+    let mut world = world_with_long_session(Provider::Anthropic, Caching::ByMarks);
+    Night::complete(world.set("CONTEXT_TURN_LIMIT", "2"));
+    let marked_turns = |call: &Call| {
+        let longest = marked_prefixes(call).pop().unwrap();
+        longest.concat().matches("<customer>Turn").count()
+    };
+    let marked: Vec<_> = turn_calls(&world).iter().map(marked_turns).collect();
+    assert_eq!(marked, [1, 2, 2, 0, 0]);
 }
 
 #[test]
@@ -82,8 +96,8 @@ fn a_call_with_no_later_one_marks_nothing_past_the_shared_prefix() {
         Night::complete(world.set("JUDGE_MODE", mode));
         let call = world.llm.calls().into_iter().find(Call::is_session);
         let marks = marked_prefixes(&call.unwrap());
-        assert!(marks.len() <= 2);
-        assert_omits(&marks.concat().concat(), &["Turn 1."]);
+        assert_eq!(marks.len(), 2);
+        assert_omits(&marks.concat().concat(), &["Turn 0."]);
     }
 }
 
@@ -93,7 +107,7 @@ fn openai_gets_a_key_and_gets_marks_only_once_it_charges_for_writes() {
     assert_eq!(Night::complete(&world).used("cache_write_tokens"), 0.0);
     let calls = turn_calls(&world);
     let key_of = |call: &Call| text(&call.body["prompt_cache_key"]).to_owned();
-    let keys: BTreeSet<_> = calls[2..].iter().map(key_of).collect();
+    let keys: BTreeSet<_> = calls.iter().map(key_of).collect();
     assert_eq!(keys.len(), 1);
     assert!(calls.iter().all(|call| marked_prefixes(call).is_empty()));
 

@@ -20,7 +20,7 @@ mod silent_cut;
 use std::sync::atomic::Ordering;
 
 use af_model::judging::{
-    Judgement, Outcome, PromptKind, PromptScope, PromptTemplate, Transcript, Usage, Verdict, reply,
+    Judgement, Outcome, PromptScope, PromptTemplate, Transcript, Usage, Verdict, reply,
 };
 
 use self::exchange::{Exchange, Obstacle};
@@ -51,23 +51,27 @@ pub struct JointVerdicts {
 struct Excerpt<'a> {
     scope: PromptScope<'a>,
     transcript: Transcript,
-    /// Whether the session's next call starts with the same text.
-    has_later_call: bool,
 }
 
 impl<'a> Excerpt<'a> {
+    /// Returns the prefixes that an earlier call has cached, or that a later one will read.
     fn prefixes(&self) -> SharedPrefixes<'_> {
-        let ends = &self.transcript.prefix_ends;
-        if self.has_later_call {
-            SharedPrefixes::with_later_call(ends)
-        } else {
-            SharedPrefixes::without_later_call(ends)
+        let ends = &self.transcript.prefix_ends[..];
+        // No two prompts are cut alike.
+        if self.transcript.cut_chars > 0 || !self.scope.extends_earlier_prompts() {
+            return SharedPrefixes::only_first(ends);
+        }
+        match ends {
+            [earlier @ .., _own] if !self.scope.starts_a_later_prompt() => {
+                SharedPrefixes::all(earlier)
+            }
+            _ => SharedPrefixes::all(ends),
         }
     }
 
     /// Returns about half of it, or `None` if it cannot be cut any further.
     fn halved(&self) -> Option<Self> {
-        let half = Self::new(self.scope, self.transcript.kept_chars / 2);
+        let half = Self::new(self.scope.clone(), self.transcript.kept_chars / 2);
         (half.transcript.kept_chars < self.transcript.kept_chars).then_some(half)
     }
 
@@ -78,11 +82,8 @@ impl<'a> Excerpt<'a> {
     }
 
     fn new(scope: PromptScope<'a>, budget: usize) -> Self {
-        Self {
-            scope,
-            transcript: scope.transcript(budget),
-            has_later_call: false,
-        }
+        let transcript = scope.transcript(budget);
+        Self { scope, transcript }
     }
 
     async fn ask(&self, exchange: &mut Exchange<'_>) -> Result<Result<Verdict, Obstacle>, Halt> {
@@ -97,23 +98,18 @@ impl Llm {
     ///
     /// `transcript` is `scope` as the judge should see it. If the model does not take it, shorter
     /// ones are made from `scope`.
-    ///
-    /// A turn's transcript is cached up to the last of its `prefix_ends`. Some providers charge for
-    /// that, so an offset that no later call shares should be left out.
     pub async fn judge(
         &self,
         template: &PromptTemplate,
-        scope: PromptScope<'_>,
+        scope: &PromptScope<'_>,
         transcript: Transcript,
         caller: Caller<'_>,
     ) -> Result<Judgement, Halt> {
-        let planned_chars = transcript.kept_chars;
         let planned_cut_chars = transcript.cut_chars;
         let mut exchange = Exchange::new(self, template, caller);
         let mut shown = Excerpt {
-            scope,
+            scope: scope.clone(),
             transcript,
-            has_later_call: scope.kind == PromptKind::Turn,
         };
         // This is the longest excerpt that failed for a reason that is not understood.
         let mut in_doubt = None;
@@ -137,8 +133,8 @@ impl Llm {
             shown = longer;
         }
 
-        let lost_chars = planned_chars.saturating_sub(shown.transcript.kept_chars);
-        if lost_chars > 0 && outcome.verdict().is_some() {
+        let cut_chars = shown.transcript.cut_chars;
+        if cut_chars > planned_cut_chars && outcome.verdict().is_some() {
             self.first_shortened.call_once(|| {
                 tracing::warn!(
                     "the judge did not take a whole conversation, so it scored a part of it. \
@@ -148,7 +144,7 @@ impl Llm {
         }
         Ok(Judgement {
             usage: exchange.usage,
-            cut_chars: planned_cut_chars + lost_chars,
+            cut_chars,
             ..Judgement::new(outcome)
         })
     }
@@ -162,7 +158,7 @@ impl Llm {
         caller: Caller<'_>,
     ) -> Result<JointVerdicts, Halt> {
         let conversation = &transcript.text;
-        let prefixes = SharedPrefixes::without_later_call(&transcript.prefix_ends);
+        let prefixes = SharedPrefixes::only_first(&transcript.prefix_ends);
         let mut exchange = Exchange::new(self, template, caller);
         let extra_tokens = turns * TOKENS_PER_TURN;
         let reply = exchange.whole_reply(conversation, prefixes, extra_tokens);
