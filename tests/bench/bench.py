@@ -18,6 +18,7 @@ from pathlib import Path
 
 from harness import DAY, PROGRAMS, Measured, counts, evaluator, fetch, folder, measure, night, show, stand_in
 from lambdas import functions
+from pace import pace
 
 # About 2,379 calls.
 SESSIONS = 400
@@ -176,6 +177,6 @@ def million_v4() -> None:
 
 
 if __name__ == "__main__":
-    for part in [quota, session_mode, peers, langfuse_load, functions, scale, million_v3, million_v4]:
+    for part in [quota, pace, session_mode, peers, langfuse_load, functions, scale, million_v3, million_v4]:
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part()

@@ -41,9 +41,9 @@ def stand_in(arguments: str) -> Iterator[Variables]:
             server.kill()
 
 
-def fetch(address: str, headers: Variables | None = None) -> bytes:
+def fetch(address: str, headers: Variables | None = None, body: bytes | None = None) -> bytes:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(urllib.request.Request(address, headers=headers or {})) as reply:
+    with direct.open(urllib.request.Request(address, body, headers=headers or {})) as reply:
         return bytes(reply.read())
 
 

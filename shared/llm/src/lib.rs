@@ -34,21 +34,25 @@ mod meter;
 mod pacing;
 mod provider;
 mod providers;
+mod registry;
 mod retry;
+#[cfg(test)]
+mod simulation;
 mod verdicts;
 
 use af_config::JudgeSettings;
 use af_model::fault::{Fault, Result};
 pub use limiter::{Hold, Pace};
 pub use meter::Meter;
+pub use registry::QuotaRegistry;
 use tokio_util::sync::CancellationToken;
 pub use verdicts::JointVerdicts;
 
 use crate::retry::RetryLayer;
 use crate::verdicts::ReplyLimit;
 
-/// The client of one model. Everything in a process should share one, because it paces the calls to
-/// fit the model's quota.
+/// The client of one model. It paces its calls to fit the model's quota, together with those of the
+/// other clients that a [`QuotaRegistry`] has given the same quota.
 pub struct Llm {
     calls: RetryLayer,
     reply_limit: ReplyLimit,
@@ -79,10 +83,16 @@ impl From<Fault> for Halt {
 }
 
 impl Llm {
-    /// Makes a client. Nothing is sent yet.
+    /// Makes a client that is paced by itself. Nothing is sent yet.
     pub fn new(judge: &JudgeSettings) -> Result<Self> {
+        Self::with_registry(judge, &QuotaRegistry::default())
+    }
+
+    /// Makes a client that shares its limiter and its circuit breaker with the others in `registry`
+    /// that draw on the same quota. The methods about pace then act on all of them together.
+    pub fn with_registry(judge: &JudgeSettings, registry: &QuotaRegistry) -> Result<Self> {
         Ok(Self {
-            calls: RetryLayer::new(providers::for_judge(judge)?, judge),
+            calls: RetryLayer::new(providers::for_judge(judge)?, judge, registry.join(judge)),
             reply_limit: ReplyLimit::new(judge.max_tokens),
         })
     }
@@ -95,6 +105,20 @@ impl Llm {
     /// Keeps any call from starting until the returned value is dropped.
     pub fn hold(&self) -> Hold {
         self.calls.limiter.hold()
+    }
+
+    /// Returns whether there is room for another call, and no call is waiting to take it. A call
+    /// that starts then uses quota that would have gone unused.
+    pub fn has_idle_capacity(&self) -> bool {
+        self.calls.limiter.has_idle_capacity()
+    }
+
+    /// Waits until [`Llm::has_idle_capacity`] holds. Those who wait are told one at a time, in order.
+    ///
+    /// Nothing is reserved, so make the call before awaiting anything else: the next in line is told
+    /// too if the capacity is still idle. Dropping the future loses only its place in line.
+    pub async fn wait_for_idle_capacity(&self) {
+        self.calls.limiter.wait_for_idle_capacity().await;
     }
 
     /// Returns how fast calls are being made at present.

@@ -1,11 +1,30 @@
 //! Keeps calls within the limits that a team has set, whatever the service would allow.
 
+use af_config::RateLimits;
+
 /// The team's limits, for all processes together. A rate with no limit is infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub in_flight: f64,
     pub requests_per_second: f64,
     pub tokens_per_second: f64,
+}
+
+impl From<RateLimits> for Limits {
+    fn from(limits: RateLimits) -> Self {
+        Self {
+            in_flight: limits.max_concurrency as f64,
+            requests_per_second: per_second(limits.max_requests_per_minute),
+            tokens_per_second: per_second(limits.max_tokens_per_minute),
+        }
+    }
+}
+
+fn per_second(per_minute: Option<usize>) -> f64 {
+    match per_minute {
+        Some(limit) => limit as f64 / 60.0,
+        None => f64::INFINITY,
+    }
 }
 
 /// This process's share of the limits. It is a leaky bucket: each call moves the earliest start of
@@ -26,6 +45,16 @@ impl LimitShare {
             workers: 1.0,
             next_start: 0.0,
         }
+    }
+
+    /// Lowers each limit to that in `other`, if that is lower.
+    pub fn tighten(&mut self, other: Limits) {
+        let own = self.limits;
+        self.limits = Limits {
+            in_flight: own.in_flight.min(other.in_flight),
+            requests_per_second: own.requests_per_second.min(other.requests_per_second),
+            tokens_per_second: own.tokens_per_second.min(other.tokens_per_second),
+        };
     }
 
     /// Returns how many calls this process may have in flight, which is at least one.

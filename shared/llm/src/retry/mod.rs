@@ -14,15 +14,17 @@
 
 mod breaker;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use af_config::JudgeSettings;
 use af_remote::backoff;
 use tokio::time::Instant;
 
-use self::breaker::CircuitBreaker;
+pub use self::breaker::CircuitBreaker;
 use crate::limiter::{Limiter, Permit};
 use crate::provider::{Failure, Provider, Reply, Request};
+use crate::registry::SharedQuota;
 use crate::{Caller, Halt};
 
 /// Quotas are often counted by the minute, so fewer throttles in a row than this are not an outage,
@@ -44,17 +46,17 @@ pub enum Completion {
 /// A provider, with the pacing and the retries that all its calls share.
 pub struct RetryLayer {
     provider: Box<dyn Provider>,
-    pub limiter: Limiter,
-    breaker: CircuitBreaker,
+    pub limiter: Arc<Limiter>,
+    breaker: Arc<CircuitBreaker>,
     max_attempts: usize,
 }
 
 impl RetryLayer {
-    pub fn new(provider: Box<dyn Provider>, judge: &JudgeSettings) -> Self {
+    pub fn new(provider: Box<dyn Provider>, judge: &JudgeSettings, quota: SharedQuota) -> Self {
         Self {
             provider,
-            limiter: Limiter::new(judge.limits, judge.call_timeout),
-            breaker: CircuitBreaker::new(judge.retry_timeout),
+            limiter: quota.limiter,
+            breaker: quota.breaker,
             max_attempts: judge.max_attempts,
         }
     }

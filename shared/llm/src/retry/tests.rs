@@ -73,6 +73,7 @@ impl Harness {
         fastrand::seed(7);
         let mock = [("LLM_PROVIDER".to_owned(), "mock".to_owned())];
         let settings = Settings::new(Variables::default().under("the test", mock)).unwrap();
+        let judge = settings.judge().unwrap();
         let epoch = Instant::now();
         let log = Arc::default();
         let provider = ScriptedProvider {
@@ -81,7 +82,7 @@ impl Harness {
             log: Arc::clone(&log),
         };
         Self {
-            layer: RetryLayer::new(Box::new(provider), &settings.judge().unwrap()),
+            layer: RetryLayer::new(Box::new(provider), &judge, SharedQuota::new(&judge)),
             template: PromptTemplate::new(PromptKind::Turn, &settings.rubrics().unwrap()),
             stop: CancellationToken::new(),
             meter: Meter::default(),

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use af_standins::days::{Shape, seeded_sessions};
 use af_standins::langfuse::{Data, Faults, Langfuse, PUBLIC_KEY, SECRET_KEY, Version};
-use af_standins::llm::{API_KEY, Llm};
+use af_standins::llm::{API_KEY, Llm, Spread};
 use chrono::{NaiveDate, TimeDelta, Utc};
 use clap::{Args, Parser};
 
@@ -117,6 +117,15 @@ struct LlmArgs {
     /// Wait before every answer
     #[arg(long, value_name = "N", default_value_t = 0)]
     delay_ms: u64,
+    /// Vary that wait from call to call, up to this
+    #[arg(long, value_name = "N")]
+    max_delay_ms: Option<u64>,
+    /// How the waits vary
+    #[arg(long, default_value = "uniform", requires = "max_delay_ms")]
+    spread: Spread,
+    /// Answer this share of the calls with 429, whatever the load
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0)]
+    throttle_share: f64,
     /// Requests a second, beyond which the answer is 429
     #[arg(long, value_name = "N")]
     quota: Option<u32>,
@@ -172,7 +181,12 @@ fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
 
 fn serve_llm(args: LlmArgs) -> io::Result<()> {
     let llm = Llm::serve(args.port)?;
-    llm.delay(Duration::from_millis(args.delay_ms));
+    let delay = Duration::from_millis(args.delay_ms);
+    match args.max_delay_ms {
+        Some(max) => llm.vary_delay(delay..=Duration::from_millis(max), args.spread),
+        None => llm.delay(delay),
+    }
+    llm.throttle_at_random(args.throttle_share);
     llm.quota(args.quota);
     llm.halve_quota_after(args.halve_after_secs.map(Duration::from_secs));
     llm.token_quota(args.tokens);

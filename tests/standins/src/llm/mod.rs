@@ -2,6 +2,7 @@
 
 mod answer;
 mod call;
+mod load;
 mod quota;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,9 @@ use tokio::sync::Semaphore;
 
 pub use answer::Answer;
 pub use call::Call;
+pub use load::Spread;
 
+use self::load::{RandomThrottle, VariedDelay};
 use self::quota::Quota;
 use crate::http::{Incoming, Reply, Server, lock};
 
@@ -102,6 +105,7 @@ struct State {
     in_flight: usize,
     peak_in_flight: usize,
     behaviour: Behaviour,
+    random_throttle: Option<RandomThrottle>,
     quota: Option<Quota>,
     token_quota: Option<Quota>,
     first_call: Option<Instant>,
@@ -175,6 +179,9 @@ impl State {
 
     /// Spends one request and its tokens, or fails with the time until a quota is renewed.
     fn spend(&mut self, tokens: u64) -> Result<(), Duration> {
+        if let Some(throttle) = &mut self.random_throttle {
+            throttle.admit()?;
+        }
         if let Some(quota) = &mut self.quota {
             quota.spend(1)?;
         }
@@ -213,6 +220,9 @@ impl Drop for InFlight<'_> {
 }
 
 async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
+    if incoming.uri.path() == "/v1/peak" {
+        return Reply::json(200, lock(&state).peak_in_flight.into());
+    }
     if incoming.uri.path() == "/v1/counts" {
         let Counts {
             answered,
@@ -240,6 +250,7 @@ async fn respond(state: Arc<Mutex<State>>, incoming: Incoming) -> Reply {
 #[derive(Clone, Default)]
 struct Behaviour {
     delay: Duration,
+    varied_delay: Option<VariedDelay>,
     script: Option<Script>,
     slots: Option<Arc<Semaphore>>,
 }
@@ -252,7 +263,10 @@ impl Behaviour {
         };
         let scripted = self.script.as_ref().and_then(|script| script(call));
         let answer = scripted.unwrap_or_else(|| Answer::default_for(call));
-        let wait = self.delay + answer.wait;
+        let mut wait = self.delay + answer.wait;
+        if let Some(varied_delay) = &self.varied_delay {
+            wait += varied_delay.of(call);
+        }
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }

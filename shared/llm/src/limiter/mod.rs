@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use af_config::RateLimits;
 use tokio::sync::{Notify, watch};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::pacing::{Admission, CallEnd, Limits, Pacing, StartedCall};
+use crate::pacing::{Admission, CallEnd, Pacing, StartedCall};
 
 /// How fast calls are being made at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,7 +30,12 @@ pub struct Limiter {
     epoch: Instant,
     /// The call at the head of the queue holds this. Tokio's mutex is fair, so it is the queue.
     queue: tokio::sync::Mutex<()>,
+    /// This is the queue of those who wait for idle capacity, so that one is told at a time.
+    idle_queue: tokio::sync::Mutex<()>,
+    /// This wakes the head of `queue` when a call has ended.
     call_ended: Notify,
+    /// This wakes the head of `idle_queue` when a call has ended or has left `queue`.
+    load_fell: Notify,
     /// Each [`Hold`] is a receiver, so the channel is closed exactly when there is none.
     holds: watch::Sender<()>,
     waiting: AtomicUsize,
@@ -52,16 +57,13 @@ pub struct Permit<'a> {
 
 impl Limiter {
     pub fn new(limits: RateLimits, call_timeout: Duration) -> Self {
-        let limits = Limits {
-            in_flight: limits.max_concurrency as f64,
-            requests_per_second: per_second(limits.max_requests_per_minute),
-            tokens_per_second: per_second(limits.max_tokens_per_minute),
-        };
         Self {
-            pacing: Mutex::new(Pacing::new(limits, call_timeout.as_secs_f64())),
+            pacing: Mutex::new(Pacing::new(limits.into(), call_timeout.as_secs_f64())),
             epoch: Instant::now(),
             queue: tokio::sync::Mutex::default(),
+            idle_queue: tokio::sync::Mutex::default(),
             call_ended: Notify::new(),
+            load_fell: Notify::new(),
             holds: watch::Sender::default(),
             waiting: AtomicUsize::new(0),
             throttled: AtomicU64::new(0),
@@ -70,7 +72,7 @@ impl Limiter {
 
     /// Waits until a call of about `tokens` may start. Calls start in the order in which they ask.
     pub async fn acquire(&self, tokens: u64) -> Permit<'_> {
-        let _waiting = WaitingGuard::new(&self.waiting);
+        let _waiting = WaitingGuard::new(self);
         let _head_of_queue = self.queue.lock().await;
         loop {
             self.holds.closed().await;
@@ -83,8 +85,35 @@ impl Limiter {
                         end: CallEnd::Failed,
                     };
                 }
-                Admission::WaitUntil(time) => tokio::time::sleep_until(self.instant_at(time)).await,
+                Admission::WaitUntil(time) => {
+                    // The end of a call can bring that time forward.
+                    let _ = timeout_at(self.instant_at(time), self.call_ended.notified()).await;
+                }
                 Admission::WindowFull => self.call_ended.notified().await,
+            }
+        }
+    }
+
+    /// Returns whether there is room for another call, and no call is waiting to take it.
+    pub fn has_idle_capacity(&self) -> bool {
+        let is_held = !self.holds.is_closed();
+        let has_queue = self.waiting.load(Ordering::Relaxed) > 0;
+        !is_held && !has_queue && self.pacing().has_room(self.now())
+    }
+
+    /// Waits until there is idle capacity. Those who wait are told one at a time, in order.
+    pub async fn wait_for_idle_capacity(&self) {
+        let _head_of_queue = self.idle_queue.lock().await;
+        loop {
+            self.holds.closed().await;
+            if self.has_idle_capacity() {
+                return;
+            }
+            let paused_until = self.pacing().paused_until();
+            if self.now() < paused_until {
+                sleep_until(self.instant_at(paused_until)).await;
+            } else {
+                self.load_fell.notified().await;
             }
         }
     }
@@ -101,6 +130,11 @@ impl Limiter {
         self.pacing().share_limits_among(workers);
     }
 
+    /// Lowers each of the team's limits, and the timeout, to the given one if that is lower.
+    pub fn tighten(&self, limits: RateLimits, call_timeout: Duration) {
+        self.pacing().tighten(limits.into(), call_timeout.as_secs_f64());
+    }
+
     /// Returns how many calls in a row the service has throttled.
     pub fn consecutive_throttles(&self) -> u32 {
         self.pacing().consecutive_throttles()
@@ -110,7 +144,7 @@ impl Limiter {
         let pacing = self.pacing();
         let seconds_left = pacing.paused_until() - self.now();
         Pace {
-            window: pacing.window().ceil() as usize,
+            window: pacing.max_in_flight(),
             waiting: self.waiting.load(Ordering::Relaxed),
             throttled: self.throttled.load(Ordering::Relaxed),
             paused_for: Duration::try_from_secs_f64(seconds_left).unwrap_or_default(),
@@ -129,13 +163,6 @@ impl Limiter {
 
     fn pacing(&self) -> MutexGuard<'_, Pacing> {
         self.pacing.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn per_second(per_minute: Option<usize>) -> f64 {
-    match per_minute {
-        Some(limit) => limit as f64 / 60.0,
-        None => f64::INFINITY,
     }
 }
 
@@ -165,21 +192,23 @@ impl Drop for Permit<'_> {
             .pacing()
             .end(limiter.now(), self.call, self.end, has_demand);
         limiter.call_ended.notify_one();
+        limiter.load_fell.notify_one();
     }
 }
 
 /// Counts a call as waiting until it starts or is cancelled.
-struct WaitingGuard<'a>(&'a AtomicUsize);
+struct WaitingGuard<'a>(&'a Limiter);
 
 impl<'a> WaitingGuard<'a> {
-    fn new(waiting: &'a AtomicUsize) -> Self {
-        waiting.fetch_add(1, Ordering::Relaxed);
-        Self(waiting)
+    fn new(limiter: &'a Limiter) -> Self {
+        limiter.waiting.fetch_add(1, Ordering::Relaxed);
+        Self(limiter)
     }
 }
 
 impl Drop for WaitingGuard<'_> {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
+        self.0.waiting.fetch_sub(1, Ordering::Relaxed);
+        self.0.load_fell.notify_one();
     }
 }
