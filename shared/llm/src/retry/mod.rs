@@ -23,9 +23,11 @@ use af_config::JudgeSettings;
 use af_remote::backoff;
 use tokio::time::Instant;
 
-use self::breaker::{CircuitBreaker, Prober};
+pub use self::breaker::CircuitBreaker;
+use self::breaker::Prober;
 use crate::limiter::{Limiter, Permit};
 use crate::provider::{Failure, Provider, Reply, Request};
+use crate::registry::SharedQuota;
 use crate::{Caller, Halt};
 
 /// Quotas are often counted by the minute, so fewer throttles in a row than this are not an outage,
@@ -54,19 +56,19 @@ pub enum Completion {
 /// A provider, with the pacing and the retries that all its calls share.
 pub struct RetryLayer {
     provider: Box<dyn Provider>,
-    pub limiter: Limiter,
-    breaker: CircuitBreaker,
+    pub limiter: Arc<Limiter>,
+    breaker: Arc<CircuitBreaker>,
     max_attempts: usize,
     /// Each request that is under way holds a clone, so its count of references counts them.
     under_way: Arc<()>,
 }
 
 impl RetryLayer {
-    pub fn new(provider: Box<dyn Provider>, judge: &JudgeSettings) -> Self {
+    pub fn new(provider: Box<dyn Provider>, judge: &JudgeSettings, quota: SharedQuota) -> Self {
         Self {
             provider,
-            limiter: Limiter::new(judge.limits, judge.call_timeout),
-            breaker: CircuitBreaker::new(judge.retry_timeout),
+            limiter: quota.limiter,
+            breaker: quota.breaker,
             max_attempts: judge.max_attempts,
             under_way: Arc::default(),
         }
