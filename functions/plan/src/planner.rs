@@ -51,7 +51,7 @@ impl<'a> Planner<'a> {
         let window = Window::of_day(day, self.settings.zone);
         let mut aliases = agent.aliases.clone();
         aliases.sort_unstable();
-        let selection = json!([
+        let mut selection = json!([
             request.source,
             request.input,
             window,
@@ -59,6 +59,10 @@ impl<'a> Planner<'a> {
             agent.profile,
             agent.share
         ]);
+        // An agent that has neither keeps the fingerprint that its stored runs have.
+        if agent.own_profile.is_some() || !agent.filter.is_empty() {
+            selection = json!([selection, agent.own_profile, agent.filter.to_string()]);
+        }
         Ok(Plan {
             agent_id: agent.id.clone(),
             kind,
@@ -69,6 +73,9 @@ impl<'a> Planner<'a> {
             window,
             aliases,
             profile: agent.profile,
+            own_profile: agent.own_profile.clone(),
+            filter: agent.filter.clone(),
+            is_production: settings.is_production()?,
             share: agent.share,
             limit: request.limit,
             allow_empty: agent.allow_empty,

@@ -23,6 +23,7 @@ mod error;
 mod files;
 mod identity;
 mod judge;
+mod masking;
 mod monitor;
 mod network;
 mod parse;
@@ -31,6 +32,7 @@ mod raw;
 mod rubrics;
 mod settings;
 mod stores;
+mod trace_filter;
 mod trace_profiles;
 mod variables;
 mod yaml;
@@ -53,7 +55,9 @@ pub use network::Network;
 pub use raw::Shown;
 pub use settings::Settings;
 pub use stores::{Destination, Location};
-pub use trace_profiles::{FrameworkProfile, GenericProfile, Place, TraceProfiles};
+pub use trace_profiles::{
+    DateOrder, FrameworkProfile, GenericProfile, Place, Term, TraceProfiles, Vocabulary,
+};
 pub use variables::Variables;
 
 #[cfg(test)]

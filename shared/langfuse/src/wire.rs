@@ -44,7 +44,11 @@ struct WireItem {
     #[serde(rename = "type")]
     kind: Option<String>,
     level: Option<String>,
+    status_message: Option<String>,
     environment: Option<String>,
+    tags: Option<Vec<String>>,
+    #[serde(default)]
+    release: Value,
     parent_observation_id: Option<String>,
     is_root_observation: Option<bool>,
     trace_name: Option<String>,
@@ -90,10 +94,10 @@ impl WireItem {
             Route::Events => RawPayload::Stored,
             Route::Traces | Route::Observations => RawPayload::Json,
         };
-        let has_parent = self.parent_observation_id.is_some_and(|id| !id.is_empty());
+        let parent_id = non_blank(self.parent_observation_id);
         let input_tokens = match self.prompt_tokens {
             Some(tokens) if tokens > 0.0 => tokens,
-            _ => self.usage_details["input"].as_f64().unwrap_or(0.0),
+            _ => input_usage(&self.usage_details),
         };
         ListItem {
             trace_id: self.trace_id.unwrap_or_else(|| self.id.clone()),
@@ -103,8 +107,11 @@ impl WireItem {
             name: non_blank(self.name),
             kind: self.kind,
             failed: self.level.as_deref() == Some("ERROR"),
-            has_parent,
-            is_root: !has_parent || self.is_root_observation == Some(true),
+            status_message: non_blank(self.status_message),
+            is_root: parent_id.is_none() || self.is_root_observation == Some(true),
+            parent_id,
+            tags: self.tags.unwrap_or_default(),
+            release: id_text(self.release),
             environment: non_blank(self.environment),
             session_id: id_text(self.session_id),
             user_id: id_text(self.user_id),
@@ -129,4 +136,11 @@ fn id_text(id: Value) -> Option<String> {
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }
+}
+
+/// Adds up the input tokens of every kind, such as the cached ones, as `promptTokens` does.
+fn input_usage(details: &Value) -> f64 {
+    let counts = details.as_object().into_iter().flatten();
+    let of_input = counts.filter(|(kind, _)| kind.contains("input"));
+    of_input.filter_map(|(_, count)| count.as_f64()).sum()
 }

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use af_config::{Location, Settings, Variables};
 use af_model::collection::{DayIndex, TraceProfile};
-use af_model::conversation::{TraceRef, Turn, prepare};
+use af_model::conversation::{Evidence, EvidenceKind, Preparation, TraceRef, Turn, prepare};
 use af_model::fault::FaultKind;
 use af_model::judging::{
     JudgeMode, JudgeOptions, PromptKind, PromptScope, PromptTemplates, plan_calls, reply,
 };
-use af_model::mask::Masker;
+use af_model::mask::{Masker, shown_id};
 use af_model::run::{Plan, SourceKind};
 use af_model::time::{Time, Window};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
@@ -22,9 +22,11 @@ static SETTINGS: LazyLock<Settings> =
     LazyLock::new(|| Settings::new(Variables::default()).unwrap());
 static TEMPLATES: LazyLock<PromptTemplates> =
     LazyLock::new(|| PromptTemplates::new(&SETTINGS.rubrics().unwrap()));
-static RULES: LazyLock<Rules> = LazyLock::new(|| Rules {
-    profiles: SETTINGS.trace_profiles().unwrap(),
-    identity: SETTINGS.identity().unwrap(),
+static RULES: LazyLock<Rules> = LazyLock::new(|| {
+    Rules::new(
+        SETTINGS.trace_profiles().unwrap(),
+        SETTINGS.identity().unwrap(),
+    )
 });
 
 /// The budget is small, so that prompts are cut too.
@@ -65,7 +67,7 @@ pub fn reply(bytes: &[u8]) {
 }
 
 /// Checks that no text around them lets a CPF, a card, a phone or an address through, and that
-/// accented letters are kept.
+/// masked JSON is still JSON.
 pub fn masking(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (before, after) = text.split_once('|').unwrap_or((&text, ""));
@@ -80,9 +82,21 @@ pub fn masking(bytes: &[u8]) {
         assert!(!masked.contains(&format!(": {value}\nok")), "{masked}");
     }
 
-    let masked = Masker::default().mask(&text);
-    let may_hold_address = text.contains('@');
-    assert!(may_hold_address || masked.matches('é').count() == text.matches('é').count());
+    let mut turn = Turn::example(after, before);
+    turn.instructions = Some(after.into());
+    let result = Evidence::new(EvidenceKind::ToolResult, "tool", &*text);
+    turn.evidence.push(result);
+    let mut session = [turn.clone(), turn];
+    let masking = SETTINGS.masking().unwrap();
+    let preparation = Preparation {
+        masking,
+        ..Preparation::default()
+    };
+    prepare(&mut session, &preparation);
+    let is_json = |text: &str| serde_json::from_str::<serde_json::Value>(text).is_ok();
+    let masked = &session[0].evidence[0].text;
+    assert!(is_json(masked) || !is_json(&text), "{masked}");
+    shown_id(&text);
 }
 
 /// Checks that any file is read or refused, under either profile, and that no text in it leaves its
@@ -108,7 +122,7 @@ pub fn trace(bytes: &[u8]) {
     }
 }
 
-/// Returns a turn for every trace of the source, or none if its file is refused.
+/// Returns the turns of every trace of the source, or none if its file is refused.
 async fn read_as_one_session(source: &dyn Source, profile: TraceProfile) -> Vec<Turn> {
     let day = Time::UNIX_EPOCH.date_naive();
     let plan = Plan {
@@ -124,14 +138,14 @@ async fn read_as_one_session(source: &dyn Source, profile: TraceProfile) -> Vec<
     }
 
     let in_the_session = |trace_id: &str| TraceRef {
-        trace_id: trace_id.to_owned(),
-        session_id: "s".to_owned(),
-        at: plan.window.start,
+        profile,
+        ..TraceRef::new(trace_id, "s", plan.window.start)
     };
     let mut traces: Vec<_> = index.entries().map(|(id, _)| in_the_session(id)).collect();
     traces.sort_by(|a, b| a.trace_id.cmp(&b.trace_id));
-    let turns = source.read(&plan, profile, &traces).await.unwrap();
-    assert_eq!(turns.len(), traces.len());
+    let turns = source.read(&plan, &traces).await.unwrap();
+    let is_indexed = |turn: &Turn| index.get(&turn.trace_id).is_some();
+    assert!(turns.iter().all(is_indexed));
     turns
 }
 
