@@ -37,13 +37,15 @@ struct Work {
 /// Draws the seconds that a service needs for a call.
 type Latency = Rc<dyn Fn(Work) -> f64>;
 
+/// Returns what a retry header says, given the true wait.
+type Header = fn(f64) -> Option<f64>;
+
 /// A number of calls to make, and the conditions under which they are made.
 #[derive(Clone)]
 struct Scenario {
     service: Rc<dyn Fn() -> Service>,
     latency: Latency,
-    /// Returns what the retry header says, given the true wait.
-    header: fn(f64) -> Option<f64>,
+    header: Header,
     /// How long it takes to hear that a call was throttled.
     round_trip: Duration,
     calls: usize,

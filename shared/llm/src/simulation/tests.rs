@@ -8,7 +8,7 @@ use super::services::{
     Service, Unit, bucket, changing_fixed_window, concurrency_quota, fixed_window, queue,
     sliding_window, throttling_at_random, unlimited,
 };
-use super::{DEFAULT_LIMITS, Figures, Latency, Scenario, about};
+use super::{DEFAULT_LIMITS, Figures, Header, Latency, Scenario, about};
 
 /// A quota is used well if no more than this share of the calls is throttled.
 const MAX_THROTTLED_SHARE: f64 = 0.1;
@@ -92,15 +92,18 @@ fn a_request_quota_is_used_however_it_is_counted_and_whatever_its_headers_say() 
         || bucket(|_| 100.0, 1.0, Unit::Calls),
         || bucket(|_| 100.0, 0.1, Unit::Calls),
     ];
-    let headers: [fn(f64) -> Option<f64>; 3] = [Some, |wait| Some(wait.ceil()), |_| None];
+    let exact: Header = Some;
+    let absent: Header = |_| None;
+    // A wait in whole seconds makes each pause longer than it need be.
+    let rounded_up: Header = |wait| Some(wait.ceil());
     for quota in quotas {
-        for header in headers {
+        for (header, share) in [(exact, 0.95), (absent, 0.95), (rounded_up, 0.94)] {
             let night = |calls| Scenario {
                 header,
                 ..Scenario::new(quota, calls)
             };
             night(2379).uses_quota(23.79, 0.82);
-            night(11_895).uses_quota(118.95, 0.95);
+            night(11_895).uses_quota(118.95, share);
         }
     }
 }
