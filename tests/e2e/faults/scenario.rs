@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use super::langfuse_kind::LangfuseKind;
 use super::service_fault::{Dependency, Injector, ServiceFault};
 use crate::deployment::{Oracle, start_gcs};
+use crate::providers::PROVIDERS;
 use crate::world::*;
 
 /// The timeouts for the judge and the ledger are short, so that a hang costs the test little.
@@ -186,6 +187,7 @@ fn draw_world(random: &mut Rng, server: LangfuseKind) -> World {
     world.set("BATCH_SIZE", &random.usize(3..20).to_string());
     let mode = random.choice(["turn", "turn", "session"]).unwrap();
     world.set("JUDGE_MODE", mode);
+    random.choice(PROVIDERS).unwrap().attach(&mut world);
     world
 }
 
