@@ -36,7 +36,7 @@ const RULES: [(&str, &str); 20] = [
     ("an empty string, which is NULL", "''"),
     (
         "a named time zone, which other drivers cannot read",
-        r"(?:FROM_TZ\(.*, |TIME ZONE )'[A-Za-z]",
+        r"(?:TIMESTAMP\), |TIME ZONE )'[A-Za-z]",
     ),
     ("a bind by name", r":[A-Za-z]"),
     (

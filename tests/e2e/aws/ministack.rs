@@ -279,7 +279,8 @@ fn assert_only_gamma_failed(world: &World, night: &Value) {
     let agents = &night["agents"];
     assert_eq!(
         texts_of(agents, "status"),
-        ["SUCCEEDED", "SUCCEEDED", "FAILED"]
+        ["SUCCEEDED", "SUCCEEDED", "FAILED"],
+"{night}"
     );
     assert_eq!(agents[0]["error"], Value::Null);
     assert_eq!(agents[1]["error"], Value::Null);

@@ -26,11 +26,11 @@ fn scores_of(world: &World, key: &str, id: &str) -> Vec<String> {
 #[test]
 fn scores_are_sent_in_batches_once_and_never_for_the_unscored() {
     for version in VERSIONS {
-        let staged = GenericTurn::new("staged", &format!("{DAY}T12:00:00Z"), "oi", "olá")
+        let abroad = GenericTurn::new("abroad", &format!("{DAY}T12:00:00Z"), "oi", "olá")
             .session("z")
-            .environment("staging")
+            .environment("europe")
             .build();
-        let mut world = World::new(version, Data::from_iter([chats(DAY, 20), staged]));
+        let mut world = World::new(version, Data::from_iter([chats(DAY, 20), abroad]));
         world
             .llm
             .script(|call| judges(call, "ask 0a").then(|| Answer::text("?")));
@@ -50,11 +50,11 @@ fn scores_are_sent_in_batches_once_and_never_for_the_unscored() {
         world.night("--force", 0);
         assert_eq!(world.langfuse.scores().len(), (40 + 21) * 3);
         assert_eq!(
-            scores_of(&world, "traceId", "staged"),
+            scores_of(&world, "traceId", "abroad"),
             [
-                "offline_accuracy_score 0.9 staging",
-                "offline_alucination_score 0.1 staging",
-                "offline_judge_score 0.8 staging"
+                "offline_accuracy_score 0.9 europe",
+                "offline_alucination_score 0.1 europe",
+                "offline_judge_score 0.8 europe"
             ]
         );
         assert_eq!(

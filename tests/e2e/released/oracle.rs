@@ -38,8 +38,6 @@ pub fn move_ledger(world: &mut World, tables: Tables) -> Option<Oracle> {
         Tables::Adopted => {
             let (definitions, _rows) = PYTHON_TABLES.split_once("INSERT").unwrap();
             oracle.execute(definitions);
-            // The Python evaluator that the release was recorded with had this column too.
-            oracle.execute("ALTER TABLE @RUN ADD RETRY_COUNT NUMBER");
             oracle.execute(&fixture::read("oracle/adopted-tables.sql"));
         }
     }

@@ -334,13 +334,9 @@ pub fn insert(
         "Created a {} run of {} for {}",
         plan.kind, plan.agent_id, plan.day
     );
-    event::insert(
-        connection,
-        run_id,
-        EventKind::RunCreated,
-        &message,
-        &plan.to_stored(),
-    )
+    let mut details = json!(plan.to_stored());
+    details["window"] = json!(plan.period());
+    event::insert(connection, run_id, EventKind::RunCreated, &message, &details)
 }
 
 /// Replaces the plan of an unfinished run, whose delivery can change when it is resumed.
