@@ -76,7 +76,7 @@ fn a_gate_uses_the_agents_own_judge_and_leaves_its_days_alone() {
     assert_eq!(gate["summary"]["sessions"], 6);
     assert_eq!(gate["output_file"], Value::Null);
     let call = &world.calls_about("case 0")[0];
-    assert!((call.system() + &call.user()).contains("Never promise a refund."));
+    assert!(call.user().contains("Never promise a refund."));
     assert_says(&world.stdout("report --json"), &[run_id(&night)]);
     assert_says(
         &world.usage_error("run --input cases.jsonl --agent-id sales"),

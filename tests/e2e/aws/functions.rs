@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use af_standins::langfuse::Version;
 use af_standins::llm::{API_KEY, Answer};
 use serde_json::json;
 
 use super::walker::Walker;
 use super::*;
+use crate::shared_project;
 
 /// Makes a world in which the agent `broken` spends the judge's quota, and `sound` does not.
 pub fn broken_and_sound() -> World {
