@@ -9,6 +9,7 @@ agents:
     trace_profile: auto         # Its traces are read as auto, agent_framework or generic.
     include: {}                 # Judge only these traces, such as {environment: [production]}.
     exclude: {}                 # Leave these traces out, such as {tag: [loadtest]}.
+    dimensions: []              # Split its scores by these metadata keys, such as [plan].
     allow_empty: false          # With true, a day with no session gets an empty file.
     # Its own judge can have a policy, a trace_prompt, a session_prompt, metrics and an llm_profile.
     # policy: configs/judge/policy.md
