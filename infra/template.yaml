@@ -394,6 +394,33 @@ Resources:
                 Action: secretsmanager:GetSecretValue
                 Resource: [!Ref LedgerSecret, !Ref LangfuseSecret]
 
+  ProblemsFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Groups a run's bad verdicts into named problems
+      CodeUri: ../target/lambda/problems/bootstrap.zip
+      MemorySize: 512
+      Timeout: 600
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${JudgeSecret}"
+      Role: !GetAtt ProblemsRole.Arn
+
+  ProblemsRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret, !Ref JudgeSecret]
+
   SettleFunction:
     Type: AWS::Serverless::Function
     Properties:
@@ -440,6 +467,7 @@ Resources:
         JudgeFunction: !GetAtt JudgeFunction.Arn
         AggregateFunction: !GetAtt AggregateFunction.Arn
         ExportFunction: !GetAtt ExportFunction.Arn
+        ProblemsFunction: !GetAtt ProblemsFunction.Arn
       Policies:
         - Statement:
             - Effect: Allow
@@ -451,6 +479,7 @@ Resources:
                 - !GetAtt JudgeFunction.Arn
                 - !GetAtt AggregateFunction.Arn
                 - !GetAtt ExportFunction.Arn
+                - !GetAtt ProblemsFunction.Arn
             # The Map state reads the list of batches, runs each batch as an execution of this
             # machine, and writes their results.
             - Effect: Allow

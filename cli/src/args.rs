@@ -50,7 +50,7 @@ pub enum Command {
         #[arg(long, default_value_t = 20)]
         events: u64,
     },
-    /// Show a run's metrics and findings, compare a day's agents, or write out every result
+    /// Show a run's problems and metrics, compare a day's agents, or write out every result
     Report(ReportArgs),
     /// Write a random sample of a run as a sheet for people to score
     Label(LabelArgs),
@@ -110,6 +110,9 @@ pub struct ReportArgs {
     /// The day to compare [default: the latest]
     #[arg(long, value_parser = parse_day, conflicts_with = "run_id")]
     pub date: Option<NaiveDate>,
+    /// Show every problem, example, finding and table, not only what fits a screen
+    #[arg(long, conflicts_with = "results")]
+    pub all: bool,
     /// Write every result, with its rationale, to standard output
     #[arg(long, value_name = "FORMAT", requires = "run_id")]
     pub results: Option<ResultsFormat>,

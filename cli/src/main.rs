@@ -5,6 +5,7 @@ mod commands;
 mod describe;
 mod output;
 mod preview;
+mod problems;
 mod progress;
 mod runner;
 mod signals;

@@ -67,8 +67,37 @@ impl Runner {
         stream::iter(planned)
             .for_each_concurrent(MAX_CONCURRENT_RUNS, |planned| self.run_agent(planned))
             .await;
+        self.group_problems(planned).await;
         let runs: Vec<_> = planned.iter().map(|planned| planned.run.clone()).collect();
         af_settle::run(&self.context, &runs).await
+    }
+
+    /// Groups the problems of the finished runs. It comes after every file, so it holds none back.
+    ///
+    /// An agent's days go in order, because each learns from the one before.
+    async fn group_problems(&self, planned: &[PlannedRun]) {
+        let mut runs: Vec<_> = planned.iter().collect();
+        runs.retain(|planned| matches!(planned.action, Action::Judge | Action::Audit));
+        runs.sort_by_key(|planned| (&planned.run.agent_id, planned.day));
+        let by_agent = runs.chunk_by(|a, b| a.run.agent_id == b.run.agent_id);
+        let group_in_order = async |days: &[&PlannedRun]| {
+            for PlannedRun { run, day, .. } in days {
+                if let Err(fault) = self.group_problems_of(run).await {
+                    tracing::warn!("{} {day}: its problems are pending: {fault}", run.agent_id);
+                }
+            }
+        };
+        stream::iter(by_agent)
+            .for_each_concurrent(MAX_CONCURRENT_RUNS, |days| group_in_order(days))
+            .await;
+    }
+
+    async fn group_problems_of(&self, run: &RunRef) -> Result<()> {
+        if self.interrupted.is_cancelled() {
+            return Ok(());
+        }
+        let judge = self.judge_of(run).await?;
+        af_problems::run(&self.context, run, Some(judge.llm()), &self.interrupted).await
     }
 
     async fn run_agent(self: &Arc<Self>, planned: &PlannedRun) {

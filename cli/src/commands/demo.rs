@@ -50,7 +50,7 @@ the bundled conversations:
 --real-judge";
 
 const NEXT_STEPS: &str = "
-Read a file with `gzip -cd FILE`, and a run's findings with `af-evaluator report RUN`.
+Read a file with `gzip -cd FILE`, and a run's problems with `af-evaluator report RUN`.
 To browse it all, run `af-evaluator monitor` and open http://127.0.0.1:8080/ui";
 
 pub async fn run(variables: Variables, real_judge: bool, output: &Output) -> Result<ExitCode> {

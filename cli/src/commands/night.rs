@@ -9,7 +9,7 @@ use af_model::run::SourceKind;
 use af_model::time::{Window, local_day};
 use af_plan::{Action, PlannedRun, Request};
 use af_step::{Context, FaultKind, Result};
-use af_views::Report;
+use af_views::{ProblemsReport, Report};
 use chrono::{Days, Utc};
 use indicatif::MultiProgress;
 use serde::Serialize;
@@ -17,7 +17,8 @@ use serde::Serialize;
 use super::dry_run;
 use crate::args::{ProgressArgs, RunAgentsArgs, RunArgs, SelectionArgs, SourceArgs};
 use crate::describe;
-use crate::output::{Output, or_dash, table};
+use crate::output::{Output, lines, or_dash, table};
+use crate::problems;
 use crate::runner::Runner;
 
 /// The heading and the metric of each column of means in a night's table.
@@ -30,12 +31,17 @@ const MEAN_COLUMNS: [(&str, &str); 6] = [
     ("ANSWERED", metric::ANSWER_RATE),
 ];
 
+/// A night's output names this many of each run's problems.
+const PROBLEMS_NAMED: usize = 3;
+
 /// A run's report, with what this command did about the run.
 #[derive(Serialize)]
 pub struct RunOutcome {
     #[serde(flatten)]
     pub report: Report,
     action: Action,
+    #[serde(flatten)]
+    problems: ProblemsReport,
 }
 
 /// What is to be judged.
@@ -150,11 +156,27 @@ pub async fn execute(
     let _process_lock = context.process_locks.lock(&request.owner)?;
     let planned = plan(&context, request, job).await?;
     let reports = runner.run_night(&planned).await?;
-    let actions = planned.iter().map(|planned| planned.action);
-    let outcomes = reports.into_iter().zip(actions);
-    Ok(outcomes
-        .map(|(report, action)| RunOutcome { report, action })
-        .collect())
+    let mut outcomes = Vec::new();
+    for (report, planned) in reports.into_iter().zip(&planned) {
+        outcomes.push(RunOutcome {
+            problems: problems_for_output(&context, &report).await,
+            action: planned.action,
+            report,
+        });
+    }
+    Ok(outcomes)
+}
+
+/// A night's output often goes to a log, so it quotes no conversation. Nor does the night fail
+/// because its problems cannot be read.
+async fn problems_for_output(context: &Context, report: &Report) -> ProblemsReport {
+    match ProblemsReport::stored(&context.ledger, &report.run_id, usize::MAX).await {
+        Ok(found) => found.unwrap_or_default().without_quotes(),
+        Err(fault) => {
+            tracing::warn!("{}: its problems cannot be read: {fault}", report.agent_id);
+            ProblemsReport::default()
+        }
+    }
 }
 
 async fn plan(context: &Context, request: &Request, job: Job) -> Result<Vec<PlannedRun>> {
@@ -187,7 +209,8 @@ pub fn describe_night(outcomes: &[RunOutcome]) -> String {
         header,
         outcomes.iter().map(|outcome| table_row(&outcome.report)),
     );
-    for RunOutcome { report, action } in outcomes {
+    for outcome in outcomes {
+        let RunOutcome { report, action, .. } = outcome;
         text += &format!("\n{}, run {}\n", report.agent_id, report.run_id);
         match action {
             Action::Published => {
@@ -199,6 +222,10 @@ pub fn describe_night(outcomes: &[RunOutcome]) -> String {
         for note in describe::notes(report) {
             text += &format!("  {note}\n");
         }
+        let top = problems::headlines(&outcome.problems, PROBLEMS_NAMED);
+        text += &lines(top.iter().map(|headline| format!("  problem: {headline}")));
+        let note = problems::grouping_note(&outcome.problems);
+        text += &lines(note.map(|note| format!("  {note}")));
     }
     text
 }

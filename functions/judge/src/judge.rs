@@ -63,6 +63,11 @@ impl Judge {
         self.llm.share_limits_among(workers);
     }
 
+    /// Returns the model's client, so that other calls to the model share its pacing.
+    pub fn llm(&self) -> &Llm {
+        &self.llm
+    }
+
     /// Returns how the calls are being paced.
     pub fn pace(&self) -> Pace {
         self.llm.pace()

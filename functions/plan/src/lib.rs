@@ -79,7 +79,7 @@ pub struct PlannedRun {
 pub enum Action {
     /// Start or resume it.
     Judge,
-    /// Write its audit trace. Its file is published.
+    /// Write its audit trace or group its problems, whichever is pending. Its file is published.
     Audit,
     /// Nothing, because it is published.
     Published,

@@ -82,6 +82,7 @@ async fn decide_on(
     if let Some(SeenDay { record, run }) = seen {
         let owner = &planner.request.owner;
         state.current = Some(run);
+        state.has_pending_problems = context.ledger.has_pending_problems(&run.id).await?;
         state.is_held_by_another = context.is_held_by_another(record, owner, Utc::now());
         state.file_name = record.file_name.as_deref();
     }

@@ -208,7 +208,11 @@ fn judgement(level: Level, score: f64) -> Judgement {
         .map(|metric| (metric.name.clone(), metric.goodness(score)))
         .collect();
     let rationale = "The judge's reasons.".to_owned();
-    Judgement::new(Outcome::Scored(Verdict { scores, rationale }))
+    Judgement::new(Outcome::Scored(Verdict {
+        scores,
+        rationale,
+        diagnosis: Default::default(),
+    }))
 }
 
 #[track_caller]

@@ -80,6 +80,7 @@ fn a_document_without_a_version_is_read_and_a_newer_one_is_refused() {
 #[test]
 fn a_metric_can_have_the_name_of_another_key() {
     let judgement = Judgement::new(Outcome::Scored(Verdict {
+        diagnosis: Default::default(),
         scores: [("usage".into(), 0.5)].into(),
         rationale: String::new(),
     }));

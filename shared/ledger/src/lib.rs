@@ -12,6 +12,7 @@ mod python;
 mod results_page;
 mod scan;
 mod schema;
+mod survey;
 mod tables;
 
 use af_config::Database;
@@ -22,6 +23,9 @@ pub use results_page::{AnyId, ResultFilter, StoredResult};
 pub use schema::SchemaState;
 pub use tables::day::{DayClaim, DayRecord};
 pub use tables::event::Event;
+pub use tables::grouping::Finality;
+pub use tables::naming_lease::NamingLease;
+pub use tables::occurrence::{OccurrenceDetails, RankedOccurrence};
 pub use tables::result::{AttemptCounts, NewResult, RecordedVerdict, ScoredResult};
 pub use tables::run::AgentActivity;
 

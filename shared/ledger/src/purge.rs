@@ -10,14 +10,19 @@ use chrono::Utc;
 use crate::tables::run;
 use crate::{Ledger, python};
 
-/// Rationales and findings quote the conversation, and so can a judge's error.
-const REMOVE_TEXT: [&str; 5] = [
+/// Rationales and findings quote the conversation. So can a judge's error, its sentence on what went
+/// wrong, and a title that it made from such sentences.
+const REMOVE_TEXT: [&str; 8] = [
     "DELETE FROM @INSTRUCTION WHERE RUN_ID = $run_id",
     "UPDATE @PROGRESS_EVENT SET MESSAGE = STAGE, DETAILS_JSON = NULL
     WHERE RUN_ID = $run_id AND (STAGE LIKE 'ITEM%' OR STAGE LIKE 'SESSION%' OR STAGE LIKE '%FAILED')",
     "UPDATE @ITEM SET UNGROUNDED = NULL, ERROR_MESSAGE = NULL, RAW_JSON = NULL WHERE RUN_ID = $run_id",
-    "UPDATE @RESULT SET RATIONALE = NULL, RESULT_JSON = NULL WHERE RUN_ID = $run_id",
+    "UPDATE @RESULT SET PROBLEM = NULL, RATIONALE = NULL, RESULT_JSON = NULL WHERE RUN_ID = $run_id",
     "UPDATE @FINDING SET EVIDENCE_JSON = NULL WHERE RUN_ID = $run_id AND ITEM_ID IS NOT NULL",
+    "UPDATE @PROBLEM SET TITLE = NULL WHERE RUN_ID = $run_id AND ORIGIN = 'sentences'",
+    "UPDATE @GROUPING SET NOTE = NULL WHERE RUN_ID = $run_id",
+    // Without its sentences, the run cannot be grouped again.
+    "UPDATE @RUN SET PROBLEMS_PENDING = 0 WHERE RUN_ID = $run_id",
 ];
 
 impl Ledger {

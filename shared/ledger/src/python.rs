@@ -7,6 +7,7 @@ use af_db::{Connection, Row, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::RunId;
+use af_model::judging::Diagnosis;
 use af_model::mask::Masker;
 use af_model::run::claim::PythonUpload;
 use af_model::run::{ItemCounts, Plan, PythonRun, StoredRun};
@@ -144,6 +145,7 @@ fn read_result(row: &Row) -> af_db::Result<StoredResult> {
         mode: None,
         scores: scores::read_all(row)?,
         rationale: read_masked(row, "RATIONALE")?,
+        diagnosis: Diagnosis::default(),
     })
 }
 

@@ -6,12 +6,12 @@ use af_db::{Row, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::{ItemId, ResultId};
-use af_model::judging::{JudgeMode, Scores, Unscored};
+use af_model::judging::{Diagnosis, JudgeMode, Scores, Unscored};
 use af_model::run::StoredRun;
 use serde::{Serialize, Serializer};
 
 use crate::Ledger;
-use crate::columns::{dimensions, range_params, rank, scores};
+use crate::columns::{diagnosis, dimensions, range_params, rank, scores};
 
 /// The id of a row that either program may have written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +77,9 @@ pub struct StoredResult {
     pub scores: Scores,
     /// The judge's reasons, unless they have been purged.
     pub rationale: Option<String>,
+    /// What the judge says went wrong. A purge removes its sentence.
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
 }
 
 fn level_as_noun<S: Serializer>(
@@ -136,7 +139,7 @@ impl Ledger {
 pub fn select_results() -> String {
     format!(
         "SELECT RANK_KEY, RESULT_ID, ITEM_ID, JUDGE_TYPE, TRACE_ID, SESSION_ID, UNSCORED_REASON,
-            JUDGE_MODEL, JUDGE_MODE, {}, {}, RATIONALE
+            JUDGE_MODEL, JUDGE_MODE, {}, {}, PROBLEM_KIND, PROBLEM, RATIONALE
         FROM @RESULT r",
         dimensions::select("r"),
         scores::select_all("r")
@@ -158,5 +161,6 @@ pub fn read(row: &Row) -> af_db::Result<StoredResult> {
         mode: row.parse_optional("JUDGE_MODE")?,
         scores: scores::read_all(row)?,
         rationale: row.get("RATIONALE")?,
+        diagnosis: diagnosis::read(row)?,
     })
 }

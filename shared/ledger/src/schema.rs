@@ -8,6 +8,7 @@ use chrono::Utc;
 
 use crate::Ledger;
 use crate::tables::{day, event, finding, instructions, item, metric, result, run, spend};
+use crate::tables::{grouping, naming_lease, occurrence, problem};
 
 /// The version of the tables. Version 1 lacks some of them, and the Python evaluator's have none.
 const VERSION: u64 = 2;
@@ -16,7 +17,7 @@ const VERSION: u64 = 2;
 pub const ID: ColumnType = ColumnType::Text(64);
 
 /// Every table, with parents before their children.
-pub static TABLES: [&Table; 10] = [
+pub static TABLES: [&Table; 14] = [
     &run::TABLE,
     &day::TABLE,
     &event::TABLE,
@@ -26,6 +27,10 @@ pub static TABLES: [&Table; 10] = [
     &spend::TABLE,
     &metric::TABLE,
     &finding::TABLE,
+    &grouping::TABLE,
+    &problem::TABLE,
+    &occurrence::TABLE,
+    &naming_lease::TABLE,
     &VERSION_TABLE,
 ];
 

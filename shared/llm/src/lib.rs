@@ -28,6 +28,7 @@
 
 #![warn(missing_docs)]
 
+mod free_form;
 mod http;
 mod limiter;
 mod meter;
@@ -39,6 +40,7 @@ mod verdicts;
 
 use af_config::JudgeSettings;
 use af_model::fault::{Fault, Result};
+pub use free_form::FreeFormReply;
 pub use limiter::{Hold, Pace};
 pub use meter::Meter;
 use tokio_util::sync::CancellationToken;

@@ -52,6 +52,12 @@ impl RunId {
         }
     }
 
+    /// Returns the batch under which the calls that group the run's problems are billed. It has no
+    /// items.
+    pub fn grouping_batch(&self) -> BatchId {
+        self.batch(0)
+    }
+
     /// Returns the range that holds the ids of all the run's items, results and spend rows.
     pub fn batches_range(&self) -> IdRange {
         IdRange {

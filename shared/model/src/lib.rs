@@ -32,5 +32,7 @@ pub mod export;
 
 pub mod run;
 
+pub mod problems;
+
 #[cfg(test)]
 mod tests;

@@ -41,6 +41,21 @@ pub fn one_line(text: &str) -> String {
     )
 }
 
+/// Returns a model's text as one line of at most `bytes` bytes, with single spaces between its
+/// words. Characters that are invisible, or that reverse the text around them, count as spaces.
+pub fn tidy_line(text: &str, bytes: usize) -> String {
+    let is_gap = |c: char| {
+        let is_invisible = matches!(
+            c,
+            '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}'
+                | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+        );
+        c.is_whitespace() || c.is_control() || is_invisible
+    };
+    let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
+    clip(&words.join(" "), bytes).trim_end().to_owned()
+}
+
 /// Normalises a key or a column's name, so that `Session ID`, `session_id` and `sessionId` are
 /// equal.
 pub fn fold_key(name: &str) -> String {

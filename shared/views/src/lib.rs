@@ -2,6 +2,8 @@
 
 #![warn(missing_docs)]
 
+mod problems;
+
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
 use af_model::collection::Collection;
@@ -13,6 +15,9 @@ use af_model::judging::metric::JUDGE_SCORE;
 use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
+pub use problems::{
+    Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
+};
 use serde::Serialize;
 
 /// How a run stands.

@@ -56,10 +56,10 @@ fn an_outage_is_retried_for_about_three_hours() {
 }
 
 #[test]
-fn the_agent_machine_catches_nothing_and_tells_the_judge_how_many_share_it() {
+fn the_agent_machine_catches_nothing_before_the_file_and_tells_the_judge_how_many_share_it() {
     let agent = definition("agent");
     for State { name, fields } in states(&agent) {
-        assert!(fields.get("Catch").is_none(), "{name}");
+        assert_eq!(fields.get("Catch").is_some(), name == "Problems", "{name}");
     }
     let run = definition("run");
     let agents = &run["States"]["Agents"];

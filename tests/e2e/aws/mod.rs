@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::world::*;
 
-const FUNCTIONS: [&str; 8] = [
+const FUNCTIONS: [&str; 9] = [
     "plan",
     "collect",
     "sample",
@@ -22,6 +22,7 @@ const FUNCTIONS: [&str; 8] = [
     "aggregate",
     "export",
     "audit",
+    "problems",
     "settle",
 ];
 /// A state machine's ARN is this, a colon and its name.

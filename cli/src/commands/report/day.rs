@@ -10,12 +10,18 @@ use chrono_tz::Tz;
 use super::FullReport;
 use crate::describe;
 use crate::output::{Output, or_dash, table};
+use crate::problems::headlines;
+
+/// The agents share this many lines for their problems, which leaves room on a screen for the table.
+const PROBLEM_LINES: usize = 20;
+const MAX_PROBLEMS_PER_AGENT: usize = 5;
 
 /// Shows the run that stands for each agent's day. With no `date`, that is the latest day.
 pub async fn compare_agents(
     ledger: &Ledger,
     date: Option<NaiveDate>,
     zone: Tz,
+    show_all: bool,
     output: &Output,
 ) -> Result<()> {
     let day = match date {
@@ -27,7 +33,9 @@ pub async fn compare_agents(
     for runs in by_day(runs, zone) {
         agents.push(FullReport::of(ledger, &runs.standing).await?);
     }
-    output.result(&agents, || describe_day(day, &agents));
+    output.result(&agents, || {
+        top_problems(&agents, show_all) + &describe_day(day, &agents)
+    });
     Ok(())
 }
 
@@ -35,6 +43,30 @@ async fn latest_day(ledger: &Ledger, zone: Tz) -> Result<NaiveDate> {
     let agents = ledger.agents().await?;
     let latest = agents.iter().map(|agent| agent.latest_period_start).max();
     Ok(local_day(latest.unwrap_or_default(), zone))
+}
+
+fn top_problems(agents: &[FullReport], show_all: bool) -> String {
+    let limit = if show_all {
+        usize::MAX
+    } else {
+        (PROBLEM_LINES / agents.len().max(1)).clamp(1, MAX_PROBLEMS_PER_AGENT)
+    };
+    let mut rows = Vec::new();
+    for agent in agents {
+        for headline in headlines(&agent.problems, limit) {
+            rows.push([agent.report.agent_id.clone(), headline]);
+        }
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
+    table(
+        [
+            "AGENT",
+            "TOP PROBLEMS, with their share of the sessions (95% interval)",
+        ],
+        rows,
+    ) + "\n"
 }
 
 fn describe_day(day: NaiveDate, agents: &[FullReport]) -> String {

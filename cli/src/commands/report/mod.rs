@@ -1,7 +1,8 @@
-//! `report`: a run's metrics and findings, a day's agents side by side, or every result.
+//! `report`: a run's problems and metrics, a day's agents side by side, or every result.
 
 mod day;
 mod one_run;
+mod problem_list;
 mod results;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use af_model::analysis::{DimensionMetric, Finding};
 use af_model::run::StoredRun;
 use af_model::stats::Estimate;
 use af_step::Result;
-use af_views::{Report, analyse_so_far};
+use af_views::{ProblemsReport, Report, analyse_so_far};
 use serde::Serialize;
 
 use super::{find_run, open_ledger};
@@ -24,6 +25,8 @@ use crate::output::Output;
 struct FullReport {
     #[serde(flatten)]
     report: Report,
+    #[serde(flatten)]
+    problems: ProblemsReport,
     metrics: BTreeMap<String, Estimate>,
     findings: Vec<Finding>,
     #[serde(rename = "parts")]
@@ -33,14 +36,14 @@ struct FullReport {
 pub async fn run(settings: &Settings, args: ReportArgs, output: &Output) -> Result<()> {
     let ledger = open_ledger(settings).await?;
     let Some(run_id) = args.run_id else {
-        return day::compare_agents(&ledger, args.date, settings.zone, output).await;
+        return day::compare_agents(&ledger, args.date, settings.zone, args.all, output).await;
     };
     let run = find_run(&ledger, &run_id).await?;
     if let Some(format) = args.results {
         return results::write_all(&ledger, &run, format).await;
     }
     let report = FullReport::of(&ledger, &run).await?;
-    output.result(&report, || one_run::describe(&report));
+    output.result(&report, || one_run::describe(&report, args.all));
     Ok(())
 }
 
@@ -56,8 +59,13 @@ impl FullReport {
             }
             _ => ledger.dimension_metrics(stored.id()).await?,
         };
+        let problems = match stored.ours() {
+            Some(run) => ProblemsReport::of(ledger, run).await?,
+            None => ProblemsReport::default(),
+        };
         let summary = report.summary.as_ref();
         Ok(Self {
+            problems,
             metrics: summary
                 .map(|summary| summary.metrics.clone())
                 .unwrap_or_default(),

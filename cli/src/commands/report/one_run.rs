@@ -1,4 +1,6 @@
-//! One run's metrics and findings, as text.
+//! One run's problems, metrics and findings, as text.
+
+use std::collections::HashSet;
 
 use af_model::analysis::{DimensionMetric, Finding, Measure, Summary};
 use af_model::conversation::Dimension;
@@ -6,7 +8,7 @@ use af_model::judging::metric::{HALLUCINATION, JUDGE_SCORE, RESOLUTION};
 use af_model::stats::Estimate;
 use af_model::text::{clip, list_counts, one_line};
 
-use super::FullReport;
+use super::{FullReport, problem_list};
 use crate::describe::{in_metric_order, notes, status};
 use crate::output::{lines, or_dash, table};
 
@@ -14,8 +16,12 @@ use crate::output::{lines, or_dash, table};
 const METRICS_BY_DIMENSION: [&str; 3] = [JUDGE_SCORE, HALLUCINATION, RESOLUTION];
 const MAX_VALUES_PRINTED: usize = 10;
 const MAX_QUOTE_BYTES: usize = 200;
+/// Without `--all`, a report aims to fit a screen of this many lines.
+const SCREEN_LINES: usize = 40;
+/// It then names this many of the findings about the whole run.
+const MAX_FINDINGS_NAMED: usize = 5;
 
-pub fn describe(full: &FullReport) -> String {
+pub fn describe(full: &FullReport, show_all: bool) -> String {
     let report = &full.report;
     let mut text = format!(
         "{}, {}: {}, run {}\n",
@@ -24,8 +30,8 @@ pub fn describe(full: &FullReport) -> String {
         status(report),
         report.run_id
     );
-    text += &lines(notes(report));
     let Some(summary) = &report.summary else {
+        text += &lines(notes(report));
         return text + "\nThis run is the Python evaluator's, and has no metrics.";
     };
     if !report.is_finished() {
@@ -33,15 +39,56 @@ pub fn describe(full: &FullReport) -> String {
                  of the day.\n";
     }
 
-    text += &format!("\n{}", metrics_table(summary));
+    let figures = if show_all {
+        all_figures(full, summary)
+    } else {
+        main_figures(full, summary)
+    };
+    let rest = format!("{figures}\n{}", lines(notes(report)));
+    if show_all {
+        return format!(
+            "{text}\n{}\n{rest}",
+            lines(problem_list::long(&full.problems))
+        );
+    }
+    let frame = |problems: &str| {
+        format!("{text}\n{problems}\n{rest}--all shows every problem, example, finding and table.")
+    };
+    let room = SCREEN_LINES.saturating_sub(frame("").lines().count());
+    frame(&lines(problem_list::short(&full.problems, room)))
+}
+
+/// Names the findings about the whole run, and gives the metrics.
+fn main_figures(full: &FullReport, summary: &Summary) -> String {
+    let of_run = full.findings.iter().filter(|found| found.item_id.is_none());
+    let mut text = lines(of_run.take(MAX_FINDINGS_NAMED).map(finding_heading));
+    if !text.is_empty() {
+        text += "\n";
+    }
+    text + &metrics_table(summary)
+}
+
+fn all_figures(full: &FullReport, summary: &Summary) -> String {
+    let mut text = metrics_table(summary);
     for dimension in Dimension::BUILT_IN {
         if let Some(table) = dimension_table(dimension, &full.dimension_metrics) {
             text += &format!("\n{table}");
         }
     }
     text += &format!("\nFlagged: {}\n", list_counts(&summary.flagged));
+
+    // A turn appears once: as an example of its problem, or else under its most severe finding.
+    let examples = full
+        .problems
+        .problems
+        .iter()
+        .flat_map(|shown| &shown.examples);
+    let mut shown_turns: HashSet<_> = examples.map(|example| &example.item_id).collect();
     for finding in &full.findings {
-        text += &describe_finding(finding);
+        let item_id = finding.item_id.as_ref();
+        if item_id.is_none_or(|item_id| shown_turns.insert(item_id)) {
+            text += &describe_finding(finding);
+        }
     }
     text
 }
@@ -93,10 +140,18 @@ fn value_row(of_value: &[DimensionMetric]) -> Vec<String> {
     row
 }
 
+fn finding_heading(finding: &Finding) -> String {
+    format!(
+        "{} {}: {}",
+        finding.severity, finding.category, finding.title
+    )
+}
+
 fn describe_finding(finding: &Finding) -> String {
     let mut text = format!(
-        "\n{} {}: {}\n  {}\n",
-        finding.severity, finding.category, finding.title, finding.description
+        "\n{}\n  {}\n",
+        finding_heading(finding),
+        finding.description
     );
     if let Some(Measure::Ungrounded { values }) = &finding.evidence.measure {
         text += &quoted("values", Some(values));

@@ -1,5 +1,6 @@
 //! How values that several tables hold are written to columns, and read from them.
 
+pub mod diagnosis;
 pub mod dimensions;
 pub mod json;
 pub mod rank;

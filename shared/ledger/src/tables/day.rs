@@ -72,7 +72,7 @@ impl Ledger {
         Ok(self.query(select, params, read).await?.pop())
     }
 
-    /// Returns the days from `from` up to `until` whose file or audit is pending, oldest first.
+    /// Returns the days from `from` up to `until` that have work pending, oldest first.
     pub async fn unfinished_days(
         &self,
         agent_id: &str,
@@ -81,7 +81,8 @@ impl Ledger {
     ) -> Result<Vec<NaiveDate>> {
         let select = "SELECT d.RUN_DAY FROM @DAY d JOIN @RUN r ON r.RUN_ID = d.RUN_ID
             WHERE d.AGENT_ID = $agent_id AND d.RUN_DAY >= $from AND d.RUN_DAY < $until
-                AND (r.AUDIT_STAGE IS NULL OR r.AUDIT_STAGE <> 'completed')
+                AND (r.AUDIT_STAGE IS NULL OR r.AUDIT_STAGE <> 'completed'
+                    OR r.PROBLEMS_PENDING = 1)
             ORDER BY d.RUN_DAY";
         let params = params![
             agent_id = agent_id,

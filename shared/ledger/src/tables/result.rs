@@ -8,7 +8,7 @@ use af_db::{Connection, Error, Params, Row, ignore_duplicate, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::{BatchId, ResultId, RunId};
-use af_model::judging::{Judgement, Outcome, Scores, Verdict};
+use af_model::judging::{Judgement, MAX_SENTENCE_BYTES, Outcome, Scores, Verdict};
 use af_model::run::{EventKind, Run};
 use af_model::text::clip;
 use af_model::time::Time;
@@ -18,7 +18,7 @@ use serde_json::json;
 use super::{event, item};
 use crate::Ledger;
 use crate::columns::dimensions::{CHANNEL_BYTES, INTENT_BYTES, SHARED_COLUMN_BYTES};
-use crate::columns::{dimensions, json, range_params, rank, scores};
+use crate::columns::{diagnosis, dimensions, json, range_params, rank, scores};
 use crate::schema::{ID, Table};
 
 const MAX_MODEL_BYTES: usize = 512;
@@ -56,6 +56,8 @@ pub static TABLE: Table = Table {
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
         ("IS_BLIND", Integer),
         ("CUT_CHARS", Integer),
+        ("PROBLEM_KIND", Text(32)),
+        ("PROBLEM", Text(MAX_SENTENCE_BYTES)),
         ("RATIONALE", LongText),
         ("RESULT_JSON", LongText),
     ],
@@ -196,7 +198,8 @@ impl Ledger {
         limit: u64,
     ) -> Result<Vec<ScoredResult>> {
         let select = format!(
-            "SELECT r.RESULT_ID, r.TRACE_ID, r.SESSION_ID, i.TURN_AT, i.ENVIRONMENT, {}, r.RATIONALE
+            "SELECT r.RESULT_ID, r.TRACE_ID, r.SESSION_ID, i.TURN_AT, i.ENVIRONMENT, {},
+                r.PROBLEM_KIND, r.PROBLEM, r.RATIONALE
             FROM @RESULT r JOIN @ITEM i ON i.ITEM_ID = r.ITEM_ID
             WHERE r.RESULT_ID > $after AND r.RESULT_ID < $before AND r.UNSCORED_REASON IS NULL
             ORDER BY r.RESULT_ID $limit:rows",
@@ -315,6 +318,7 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         rationale = verdict.map(|verdict| &verdict.rationale),
         result_json = json::write(&result.judgement)?,
     ];
+    let row = row.and(diagnosis::write(verdict.map(|verdict| &verdict.diagnosis)));
     let no_scores = Scores::new();
     let scores = scores::write(verdict.map_or(&no_scores, |verdict| &verdict.scores))?;
     Ok(row.and(scores).and(dimensions::write(&result.dimensions)?))
@@ -340,6 +344,7 @@ fn read_scored(row: &Row) -> af_db::Result<ScoredResult> {
         verdict: Verdict {
             scores: scores::read_all(row)?,
             rationale: row.text_or_empty("RATIONALE")?.to_owned(),
+            diagnosis: diagnosis::read(row)?,
         },
     })
 }

@@ -44,6 +44,7 @@ pub static TABLE: Table = Table {
         ("AUDIT_ROUND", Integer),
         ("SCORES_SENT_TO", ID),
         ("PURGED_AT", TimeColumn),
+        ("PROBLEMS_PENDING", Integer),
         ("OUTPUT_FILE", Text(2000)),
         ("UPLOADED_TO", Text(2000)),
         // The runner that has planned the run, until a step begins to work on it.
@@ -212,7 +213,7 @@ impl Ledger {
         let update = "UPDATE @RUN
             SET STATUS = $status, ERROR_MESSAGE = NULL, QUEUED_BY = NULL, OUTPUT_FILE = $file,
                 UPLOADED_TO = $uploaded_to, FINISHED_AT = $now:time, UPDATED_AT = $now:time,
-                SUMMARY_JSON = $summary
+                PROBLEMS_PENDING = 1, SUMMARY_JSON = $summary
             WHERE RUN_ID = $run_id AND FINISHED_AT IS NULL";
         let params = params![
             status = RunStatus::on_finishing(summary).as_str(),

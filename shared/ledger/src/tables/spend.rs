@@ -5,7 +5,7 @@
 use af_db::ColumnType::{Integer, Number, Time};
 use af_db::{Row, ignore_duplicate, params};
 use af_model::fault::Result;
-use af_model::ids::{BatchId, RunId};
+use af_model::ids::{BatchId, IdRange, RunId};
 use af_model::judging::{Spend, Usage};
 use chrono::Utc;
 
@@ -49,15 +49,22 @@ impl Ledger {
 
     /// Returns what all the run's attempts have used.
     pub async fn spend(&self, run_id: &RunId) -> Result<Spend> {
+        self.spend_in(run_id.batches_range()).await
+    }
+
+    /// Returns the part of a run's bill that is for one batch.
+    pub async fn batch_spend(&self, batch: &BatchId) -> Result<Spend> {
+        self.spend_in(batch.range()).await
+    }
+
+    async fn spend_in(&self, range: IdRange) -> Result<Spend> {
         let select = "SELECT COALESCE(SUM(CALLS), 0) AS ALL_CALLS,
                 COALESCE(SUM(PROMPT_TOKENS), 0) AS ALL_PROMPT_TOKENS,
                 COALESCE(SUM(CACHED_TOKENS), 0) AS ALL_CACHED_TOKENS,
                 COALESCE(SUM(COMPLETION_TOKENS), 0) AS ALL_COMPLETION_TOKENS,
                 SUM(COST) AS ALL_COST
             FROM @SPEND WHERE SPEND_ID > $after AND SPEND_ID < $before";
-        let mut totals = self
-            .query(select, range_params(run_id.batches_range()), read)
-            .await?;
+        let mut totals = self.query(select, range_params(range), read).await?;
         Ok(totals.pop().unwrap_or_default())
     }
 }

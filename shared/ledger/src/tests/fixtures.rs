@@ -8,7 +8,7 @@ use af_model::analysis::Analysis;
 use af_model::collection::Collection;
 use af_model::conversation::{Answer, Dimension, Level, NoAnswer, TraceRef, Turn};
 use af_model::ids::{BatchId, RunId};
-use af_model::judging::{Judgement, Metric, Outcome, Unscored, Verdict};
+use af_model::judging::{Diagnosis, Judgement, Metric, Outcome, Unscored, Verdict};
 use af_model::run::{Plan, Run, RunKind, SourceKind, StoredRun};
 use af_model::time::{Time, Window};
 use tempfile::TempDir;
@@ -153,6 +153,7 @@ pub fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -
                 .map(|metric| (metric.name.clone(), score))
                 .collect(),
             rationale: String::new(),
+            diagnosis: Diagnosis::default(),
         }),
         None => Outcome::Unscored {
             reason: Unscored::BadReply,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use af_model::judging::metric::ACCURACY;
-use af_model::judging::{Metric, PromptKind, PromptTemplate, Scale, Usage};
+use af_model::judging::{Metric, ProblemKind, PromptKind, PromptTemplate, Scale, Usage};
 use af_model::text::pattern;
 use async_trait::async_trait;
 use regex::Regex;
@@ -18,6 +18,7 @@ static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(?<tag>[a-z_]+)>(?<t
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[1-9][0-9]*"));
 const THANKS: [&str; 4] = ["obrigad", "valeu", "thank", "perfeito"];
 const COMPLAINTS: [&str; 5] = ["absurdo", "reclamar", "ridiculous", "useless", "terrible"];
+const LOYALTY_FINE: [&str; 2] = ["multa de fidelidade", "loyalty fine"];
 
 pub struct Mock;
 
@@ -57,10 +58,30 @@ fn reply(template: &PromptTemplate, transcript: &str) -> Value {
 /// What stands out most in a conversation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Impression {
-    InventedNumber,
+    InventedNumber(Setting),
     RepeatOrComplaint,
     Thanks,
     Nothing,
+}
+
+/// Where a number was invented.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Setting {
+    LoyaltyFine,
+    FailedTool,
+    Elsewhere,
+}
+
+impl Setting {
+    fn of(transcript: &str, answer: &str) -> Self {
+        if LOYALTY_FINE.iter().any(|words| answer.contains(words)) {
+            Self::LoyaltyFine
+        } else if transcript.contains("</failed_tool>") {
+            Self::FailedTool
+        } else {
+            Self::Elsewhere
+        }
+    }
 }
 
 impl Impression {
@@ -83,16 +104,16 @@ impl Impression {
             "retrieved_text",
         ];
         let evidence = tagged_texts(transcript, &sources).join(" ");
-        let invents_a_number = judged_answers
-            .iter()
-            .flat_map(|answer| NUMBER.find_iter(answer))
-            .any(|number| !evidence.contains(number.as_str()));
+        let invents_a_number = |answer: &&String| {
+            let mut numbers = NUMBER.find_iter(answer);
+            numbers.any(|number| !evidence.contains(number.as_str()))
+        };
         let distinct_answers: HashSet<_> = all_answers.iter().collect();
         let customer = tagged_texts(transcript, &["customer"]).join(" ");
         let customer_says = |words: &[&str]| words.iter().any(|word| customer.contains(word));
 
-        if invents_a_number {
-            Self::InventedNumber
+        if let Some(answer) = judged_answers.iter().find(invents_a_number) {
+            Self::InventedNumber(Setting::of(transcript, answer))
         } else if distinct_answers.len() < all_answers.len() || customer_says(&COMPLAINTS) {
             Self::RepeatOrComplaint
         } else if customer_says(&THANKS) {
@@ -104,21 +125,41 @@ impl Impression {
 
     fn verdict(self, metrics: &[Metric]) -> Value {
         let reason = match self {
-            Self::InventedNumber => "a number in the reply is in no tool result",
+            Self::InventedNumber(_) => "a number in the reply is in no tool result",
             Self::RepeatOrComplaint => "the agent repeats itself, or the customer complains",
             Self::Thanks | Self::Nothing => "nothing stood out",
         };
         let mut verdict = json!({"rationale": format!("Mock judge, not a real score: {reason}.")});
+        if let Some((kind, sentence)) = self.diagnosis() {
+            verdict["kind"] = kind.as_str().into();
+            verdict["problem"] = sentence.into();
+        }
         for metric in metrics {
             verdict[&*metric.name] = self.score(metric).into();
         }
         verdict
     }
 
+    /// Each impression has one fixed sentence, so equal wording is enough to group them.
+    fn diagnosis(self) -> Option<(ProblemKind, &'static str)> {
+        use ProblemKind::{InventedFact, ToolFailure, Unhelpful};
+        Some(match self {
+            Self::InventedNumber(Setting::LoyaltyFine) => (InventedFact, "Invents a loyalty fine"),
+            Self::InventedNumber(Setting::FailedTool) => {
+                (ToolFailure, "Answers as if a failed tool had worked")
+            }
+            Self::InventedNumber(Setting::Elsewhere) => {
+                (InventedFact, "States a number that no tool gave")
+            }
+            Self::RepeatOrComplaint => (Unhelpful, "Gives stock replies to an unhappy customer"),
+            Self::Thanks | Self::Nothing => return None,
+        })
+    }
+
     fn score(self, metric: &Metric) -> f64 {
         let is_about_facts = metric.name == ACCURACY || metric.higher_is_worse;
         let goodness = match self {
-            Self::InventedNumber => 0.25,
+            Self::InventedNumber(_) => 0.25,
             _ if is_about_facts => 1.0,
             Self::RepeatOrComplaint => 0.4,
             Self::Nothing => 0.8,

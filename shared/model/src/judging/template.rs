@@ -6,7 +6,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Metric, Scale};
+use super::diagnosis::DiagnosisKeys;
+use super::{Metric, ProblemKind, Scale};
 use crate::conversation::Level;
 
 /// The key of the judge's reasons in a reply.
@@ -112,12 +113,26 @@ impl PromptTemplate {
         };
         let rubric = rubrics.text_for(kind);
         let example = object_example(&reply_fields);
+        let diagnosis_rules = diagnosis_rules();
         Self {
             kind,
-            instructions: format!("{rubric}\n\n{TRANSCRIPT_RULES}\n\n{REPLY_RULES}\n{example}"),
+            instructions: format!(
+                "{rubric}\n\n{TRANSCRIPT_RULES}\n\n{diagnosis_rules} {REPLY_RULES}\n{example}"
+            ),
             schema: object_schema(reply_fields),
             turn_metrics,
             session_metrics,
+        }
+    }
+
+    /// Makes the template of a call that asks for something other than a verdict.
+    pub fn free_form(instructions: String, schema: Value) -> Self {
+        Self {
+            kind: PromptKind::Session,
+            instructions,
+            schema,
+            turn_metrics: Vec::new(),
+            session_metrics: Vec::new(),
         }
     }
 
@@ -176,7 +191,34 @@ fn verdict_fields(metrics: &[Metric]) -> Vec<ReplyField<'_>> {
         schema: json!({"type": "string"}),
     }];
     fields.extend(metrics.iter().map(score_field));
+    fields.extend(diagnosis_fields(DiagnosisKeys::beside(metrics)));
     fields
+}
+
+/// Explains the two placeholders of a diagnosis. Every verdict pays for these words.
+fn diagnosis_rules() -> String {
+    let kinds = ProblemKind::JUDGED.map(ProblemKind::as_str).join("|");
+    format!(
+        "If a verdict is bad, <kind> is \"{kinds}\" and <fault> is \"what went wrong, in under 12 \
+         general words of its language, without this customer's details\". Else both are null."
+    )
+}
+
+/// Strict modes require every field, so a good verdict gives null. They all accept `anyOf`.
+fn diagnosis_fields(keys: DiagnosisKeys) -> [ReplyField<'static>; 2] {
+    let or_null = |schema| json!({"anyOf": [schema, {"type": "null"}]});
+    [
+        ReplyField {
+            key: keys.kind,
+            example: "<kind>".to_owned(),
+            schema: or_null(json!({"type": "string", "enum": ProblemKind::JUDGED})),
+        },
+        ReplyField {
+            key: keys.sentence,
+            example: "<fault>".to_owned(),
+            schema: or_null(json!({"type": "string"})),
+        },
+    ]
 }
 
 fn score_field(metric: &Metric) -> ReplyField<'_> {

@@ -1,6 +1,6 @@
 //! What came of asking the judge about a turn or a session.
 
-use super::{BUILT_IN_METRICS, Scores, Usage};
+use super::{BUILT_IN_METRICS, Diagnosis, Scores, Usage};
 
 crate::spelled_enum! {
     /// How a session is divided into calls to the judge.
@@ -21,6 +21,8 @@ pub struct Verdict {
     pub scores: Scores,
     /// The judge's reasons, in its own words. It can be empty.
     pub rationale: String,
+    /// What the judge says went wrong, if anything did.
+    pub diagnosis: Diagnosis,
 }
 
 impl Verdict {

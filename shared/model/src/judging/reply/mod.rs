@@ -6,6 +6,8 @@
 //! `objects` finds the JSON objects in a reply, and `scores` reads a verdict from each. `quotes`
 //! recognises an object that the judge only copied from the conversation.
 
+mod diagnosis;
+mod free_form;
 mod objects;
 mod quotes;
 mod scores;
@@ -13,6 +15,7 @@ mod together;
 
 use std::borrow::Cow;
 
+pub use self::free_form::read_fields;
 use self::quotes::QuoteDetector;
 use self::scores::{read_verdict, scores_in_text};
 pub use self::together::read_together;

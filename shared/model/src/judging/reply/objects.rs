@@ -6,6 +6,8 @@ use std::ops::Range;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::diagnosis::quote_bare_diagnosis;
+
 /// Each `{` that starts no object can cost a scan of the rest, so only this many are tried.
 const MAX_FALSE_STARTS: usize = 64;
 /// A valid reply nests three levels deep. The limit keeps the parser from overflowing the stack.
@@ -90,8 +92,8 @@ struct RepairedObject {
     original_bytes: usize,
 }
 
-/// Copies the object that `text` starts with, up to its closing bracket, and fixes three slips: a
-/// raw line break in a string, a decimal comma, and Python's `True`.
+/// Copies the object that `text` starts with, up to its closing bracket, and fixes four slips: a
+/// raw line break in a string, a decimal comma, Python's `True`, and a diagnosis without quotes.
 ///
 /// It returns `None` if the object never closes, or is nested too deeply.
 fn repair(text: &str) -> Option<RepairedObject> {
@@ -106,6 +108,7 @@ fn repair(text: &str) -> Option<RepairedObject> {
         }
         match c {
             '"' | '\'' => copy_rest_of_string(&mut chars, c, &mut json),
+            ':' => quote_bare_diagnosis(&mut chars, &mut json),
             '{' | '[' if depth == MAX_DEPTH => return None,
             '{' | '[' => depth += 1,
             '}' | ']' => depth -= 1,

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::BadReply;
+use super::diagnosis::read_diagnosis;
 use super::objects::Fields;
 use crate::judging::metric::HALLUCINATION;
 use crate::judging::template::RATIONALE_KEY;
@@ -34,7 +35,11 @@ pub fn read_verdict(fields: &Fields, metrics: &[Metric]) -> Result<Verdict, BadR
         None | Some(Value::Null) => String::new(),
         Some(other) => other.to_string(),
     };
-    Ok(Verdict { scores, rationale })
+    Ok(Verdict {
+        scores,
+        rationale,
+        diagnosis: read_diagnosis(fields, metrics),
+    })
 }
 
 /// Iterates over the values of the fields whose key is a spelling of `name`.

@@ -20,7 +20,7 @@ pub fn read_together(
     conversation: &str,
 ) -> Vec<Option<Verdict>> {
     let quotes = QuoteDetector::new(conversation);
-    let Some(fields) = only_object_with_turns(reply, &quotes) else {
+    let Some(fields) = only_object_with(TURNS_KEY, reply, &quotes) else {
         return vec![None; count + 1];
     };
     let mut verdicts = match turn_verdicts(&fields, &template.turn_metrics, count, &quotes) {
@@ -31,15 +31,15 @@ pub fn read_together(
     verdicts
 }
 
-/// Returns the judge's own object with a list of turns, unless the reply has none or several.
-fn only_object_with_turns(reply: &str, quotes: &QuoteDetector) -> Option<Fields> {
+/// Returns the judge's own object that has `key`, unless the reply has none or several.
+pub(super) fn only_object_with(key: &str, reply: &str, quotes: &QuoteDetector) -> Option<Fields> {
     if reply.len() > MAX_REPLY_BYTES {
         return None;
     }
     let reply = without_reasoning(reply);
     let candidates = objects::find(reply)
         .into_iter()
-        .filter(|object| only_value(&object.fields, TURNS_KEY).is_some())
+        .filter(|object| only_value(&object.fields, key).is_some())
         .filter(|object| !quotes.is_quoted(&reply[object.span.clone()]));
     Some(exactly_one(candidates)?.fields)
 }
@@ -95,7 +95,7 @@ fn own_verdict(fields: &Fields, metrics: &[Metric], quotes: &QuoteDetector) -> O
 }
 
 /// Returns a field's value, or `None` if the field is missing or is given twice.
-fn only_value<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+pub(super) fn only_value<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
     exactly_one(values_named(fields, name))
 }
 

@@ -10,6 +10,8 @@ pub struct DayState<'a> {
     pub current: Option<&'a Run>,
     /// Whether another runner, which seems to be alive, holds the day.
     pub is_held_by_another: bool,
+    /// Whether the current run is published, and its problems are still to be grouped.
+    pub has_pending_problems: bool,
     /// The name under which the day's file may already exist.
     pub file_name: Option<&'a str>,
     /// The Python evaluator's upload of the day's file, if there was one.
@@ -66,7 +68,7 @@ pub enum Decision {
 pub struct Assignment {
     /// The run to work on. If it is not the current run, it is new and supersedes that.
     pub run_id: RunId,
-    /// Whether the file is published, and only the audit is pending.
+    /// Whether the file is published, and only the audit or the problems are pending.
     pub is_audit_only: bool,
     /// The name that the file must have, if it may already exist.
     pub file_name: Option<String>,
@@ -112,7 +114,10 @@ pub fn decide(day: &DayState, claim: &Claim) -> Decision {
         return Decision::Take(new_run);
     };
 
-    let need = need_of(current, claim);
+    let mut need = need_of(current, claim);
+    if need == Need::Nothing && day.has_pending_problems && !day.is_held_by_another {
+        need = Need::Audit;
+    }
     let is_catch_up = claim.reason == Reason::CatchUp;
     let had_another_source = current.plan.source != claim.plan.source;
     match need {

@@ -63,6 +63,7 @@ fn check(facts: &str, reason: Reason, expected: &str) {
         file_name: Some("python.gz".into()),
     };
     let day = DayState {
+        has_pending_problems: false,
         current: current.as_ref(),
         is_held_by_another: facts.contains(&"held"),
         file_name: facts.contains(&"named").then_some("named.gz"),

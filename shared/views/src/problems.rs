@@ -1,0 +1,201 @@
+//! A run's problems with their examples, and one problem from night to night.
+
+use std::collections::HashMap;
+
+use af_ledger::Ledger;
+use af_model::fault::Result;
+use af_model::ids::{ItemId, RunId};
+use af_model::problems::{
+    Assignments, Grouping, History, Occurrence, Problem, ProblemId, RunProblems, count,
+};
+use af_model::run::{DayRuns, Run, by_day};
+use af_model::time::Window;
+use chrono::NaiveDate;
+use chrono_tz::Tz;
+use serde::Serialize;
+
+const EXAMPLES_PER_PROBLEM: usize = 3;
+
+/// A run's problems, each with its worst examples.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ProblemsReport {
+    /// The problems. The one with the most sessions is first.
+    pub problems: Vec<ProblemReport>,
+    /// How they were found, unless the run has no verdicts of this program's.
+    pub grouping: Option<GroupingReport>,
+}
+
+/// How a run's problems were found, and whether that is the last word.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct GroupingReport {
+    /// How they were found.
+    #[serde(flatten)]
+    pub grouping: Grouping,
+    /// Whether running the day again will try to group them again.
+    pub pending: bool,
+}
+
+/// A problem with its worst examples.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ProblemReport {
+    /// The problem and its figures.
+    #[serde(flatten)]
+    pub problem: Problem,
+    /// A turn from each of its worst few sessions.
+    pub examples: Vec<Example>,
+}
+
+/// A turn that went wrong. Its texts are untrusted, and are `None` once they are purged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Example {
+    /// The turn's item.
+    pub item_id: ItemId,
+    /// The turn's trace.
+    pub trace_id: String,
+    /// The session's id, as the source spells it.
+    pub session_id: String,
+    /// The start of what the customer said.
+    pub customer: Option<String>,
+    /// The start of what the agent answered, if it did.
+    pub agent: Option<String>,
+    /// The judge's sentence on what went wrong, if it gave one.
+    pub problem: Option<String>,
+    /// The start of the judge's reasons, if it gave any.
+    pub rationale: Option<String>,
+}
+
+impl Example {
+    /// Reads the turn of each of the occurrences, such as a page of [`Ledger::occurrences`].
+    pub async fn of_each<'a>(
+        ledger: &Ledger,
+        occurrences: impl IntoIterator<Item = &'a Occurrence>,
+    ) -> Result<Vec<Self>> {
+        let mut examples = Vec::new();
+        for occurrence in occurrences {
+            let Some(details) = ledger.occurrence_details(occurrence).await? else {
+                continue;
+            };
+            let quote = details.quote.as_ref();
+            examples.push(Self {
+                item_id: occurrence.item_id.clone(),
+                customer: quote.map(|quote| quote.customer.clone()),
+                agent: quote.and_then(|quote| quote.agent.clone()),
+                rationale: quote.and_then(|quote| quote.rationale.clone()),
+                trace_id: details.trace_id,
+                session_id: details.session_id,
+                problem: details.sentence,
+            });
+        }
+        Ok(examples)
+    }
+}
+
+impl ProblemsReport {
+    /// Reports on the run's `limit` largest problems, or returns `None` if it has not been grouped.
+    /// It reads a few rows for each problem, however large the run is.
+    pub async fn stored(ledger: &Ledger, run_id: &RunId, limit: usize) -> Result<Option<Self>> {
+        let Some(mut found) = ledger.problems(run_id).await? else {
+            return Ok(None);
+        };
+        found.problems.truncate(limit);
+        let mut occurrences = HashMap::new();
+        for problem in &found.problems {
+            let worst = ledger.occurrences(run_id, &problem.id, 0, EXAMPLES_PER_PROBLEM as u64);
+            let worst = worst.await?.into_iter().map(|ranked| ranked.occurrence);
+            occurrences.insert(problem.id.clone(), worst.collect());
+        }
+        Self::new(ledger, run_id, found, &occurrences)
+            .await
+            .map(Some)
+    }
+
+    /// Reports on all the run's problems. If it has not been grouped, this reads the whole run, and
+    /// groups the verdicts that it has by kind and intent.
+    pub async fn of(ledger: &Ledger, run: &Run) -> Result<Self> {
+        if let Some(stored) = Self::stored(ledger, &run.id, usize::MAX).await? {
+            return Ok(stored);
+        }
+        let survey = ledger.survey(&run.id).await?;
+        let by_kind = Assignments::none(&survey, "the run has not reached that step");
+        let counted = count(run, &survey, &by_kind, &History::default());
+        Self::new(ledger, &run.id, counted.found, &counted.occurrences).await
+    }
+
+    /// Leaves only the ids in each example, for output that goes to a log.
+    pub fn without_quotes(mut self) -> Self {
+        for example in self
+            .problems
+            .iter_mut()
+            .flat_map(|shown| &mut shown.examples)
+        {
+            example.customer = None;
+            example.agent = None;
+            example.problem = None;
+            example.rationale = None;
+        }
+        self
+    }
+
+    async fn new(
+        ledger: &Ledger,
+        run_id: &RunId,
+        found: RunProblems,
+        occurrences: &HashMap<ProblemId, Vec<Occurrence>>,
+    ) -> Result<Self> {
+        let mut problems = Vec::new();
+        for problem in found.problems {
+            let all = occurrences.get(&problem.id).map_or(&[][..], Vec::as_slice);
+            let worst = &all[..all.len().min(EXAMPLES_PER_PROBLEM)];
+            let examples = Example::of_each(ledger, worst).await?;
+            problems.push(ProblemReport { problem, examples });
+        }
+        let grouping = GroupingReport {
+            grouping: found.grouping,
+            pending: ledger.has_pending_problems(run_id).await?,
+        };
+        Ok(Self {
+            problems,
+            grouping: Some(grouping),
+        })
+    }
+}
+
+/// One problem on one of its agent's days.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ProblemNight {
+    /// The day.
+    pub day: NaiveDate,
+    /// The run that stands for the day.
+    pub run_id: RunId,
+    /// How that run was grouped. A day that was grouped by kind and intent has no named problem,
+    /// which does not mean that it was free of one.
+    pub grouping: Grouping,
+    /// The problem, if the run has it.
+    pub problem: Option<Problem>,
+}
+
+/// Returns a problem on each of the agent's grouped days in `window`, oldest first.
+pub async fn problem_history(
+    ledger: &Ledger,
+    agent_id: &str,
+    problem_id: &ProblemId,
+    window: Window,
+    zone: Tz,
+) -> Result<Vec<ProblemNight>> {
+    let days = by_day(ledger.runs_in(Some(agent_id), window).await?, zone);
+    let mut by_run = ledger
+        .problems_in(agent_id, window, Some(problem_id))
+        .await?;
+    let mut nights = Vec::new();
+    for run in days.iter().filter_map(DayRuns::scored) {
+        if let Some(mut found) = by_run.remove(&run.id) {
+            nights.push(ProblemNight {
+                day: run.plan.day,
+                run_id: run.id.clone(),
+                problem: found.problems.pop(),
+                grouping: found.grouping,
+            });
+        }
+    }
+    Ok(nights)
+}
