@@ -36,12 +36,12 @@ fn headline(problem: &Problem, is_estimate: bool) -> String {
     let Some(compared_since) = problem.compared_since else {
         return line;
     };
-    let new_on = format!("new on {}", problem.first_seen.format("%-d %b"));
+    let first_seen = problem.first_seen.format("%-d %b");
+    let is_recent = problem.first_seen > compared_since;
     match problem.trend {
-        Trend::New => format!("{line}, {new_on}"),
-        Trend::Growing if problem.first_seen > compared_since => {
-            format!("{line}, {new_on}, growing")
-        }
+        Trend::New => format!("{line}, new on {first_seen}"),
+        Trend::Growing if is_recent => format!("{line}, new on {first_seen}, growing"),
+        Trend::Steady if is_recent => format!("{line}, steady, first seen on {first_seen}"),
         trend => format!("{line}, {trend}"),
     }
 }

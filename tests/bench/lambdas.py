@@ -64,6 +64,7 @@ def functions() -> None:
             ("aggregate", run),
             ("export", run),
             ("audit", {"run": run, "stage": "completed"}),
+            ("problems", run),
             ("settle", {"execution": "local", "agents": planned["agents"]}),
         ]:
             invoke(name, event, variables, where)

@@ -23,6 +23,7 @@ mod limits;
 mod monitor;
 mod nightly;
 mod numbers;
+mod problems;
 mod quota;
 mod released;
 mod reruns;

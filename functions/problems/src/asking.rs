@@ -98,7 +98,7 @@ impl<'a> Asker<'a> {
 
         let spend = self.meter.report();
         if spend.usage.calls > 0 {
-            allowance.charge(call, spend.usage);
+            allowance.charge(spend.usage);
             let batch = self.run_id.grouping_batch();
             self.ledger.add_spend(&batch, spend).await?;
         }

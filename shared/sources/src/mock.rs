@@ -21,15 +21,6 @@ const CONVERSATIONS: &str = include_str!("../conversations.jsonl");
 const DEMO_SESSIONS: usize = 280;
 /// A demo day takes each conversation with this chance, so that its mix differs from other days'.
 const DEMO_PICK_CHANCE: f64 = 0.7;
-/// In the demo's incident, this agent tells its customers of a loyalty fine that no tool gave.
-const INCIDENT_AGENT: &str = "telecom";
-const INCIDENT_INTENTS: [&str; 4] = ["fatura", "pagamento", "plano", "cancelamento"];
-/// It adds one of these to an answer with such an intent.
-const INCIDENT_CLAIMS: [&str; 3] = [
-    "Se você sair do plano agora, há uma multa de fidelidade de R$ 367,00.",
-    "Lembro que o seu contrato tem multa de fidelidade de R$ 285,00.",
-    "Cancelar antes de dezembro gera uma multa de fidelidade de R$ 476,00.",
-];
 /// No conversation has this many turns, so each ends before the next one begins.
 const MAX_TURNS_PER_SESSION: i32 = 100;
 
@@ -47,6 +38,9 @@ struct ScriptedTurn {
     message: String,
     answer: Value,
     results_by_tool: Map<String, Value>,
+    /// On the day of the demo's incident, the agent answers with a loyalty fine that no tool gave.
+    #[serde(default)]
+    answer_in_incident: Option<Value>,
 }
 
 /// A script's place in a day.
@@ -131,7 +125,7 @@ impl MockSource {
                 script,
                 number,
                 agent: substitute_agent.unwrap_or(&script.agent),
-                has_incident: is_incident_day && script.agent == INCIDENT_AGENT,
+                has_incident: is_incident_day,
             };
             let start = plan.window.start + session_gap * (number - 1);
             for (turn, position) in script.turns.iter().zip(1..) {
@@ -145,11 +139,9 @@ impl MockSource {
 impl MockSession<'_> {
     fn trace(&self, turn: &ScriptedTurn, position: i32, at: Time) -> WholeTrace {
         let number = self.number;
-        let answer = if self.has_incident && INCIDENT_INTENTS.contains(&turn.intent.as_str()) {
-            let claim = INCIDENT_CLAIMS[(number + position) as usize % INCIDENT_CLAIMS.len()];
-            format!("{} {claim}", turn.answer.as_str().unwrap_or_default()).into()
-        } else {
-            turn.answer.clone()
+        let answer = match &turn.answer_in_incident {
+            Some(invented) if self.has_incident => invented.clone(),
+            _ => turn.answer.clone(),
         };
         let metadata = json!({
             "agent_id": self.agent,

@@ -4,6 +4,7 @@ mod definitions;
 mod executions;
 mod functions;
 mod ministack;
+mod problems;
 mod redrive;
 mod walker;
 mod watch;

@@ -15,7 +15,8 @@ use crate::provider::{Failure, Provider, Reply, Request, StopReason};
 
 /// Matches one tagged text of a transcript.
 static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(?<tag>[a-z_]+)>(?<text>[^<]*)</"));
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[1-9][0-9]*"));
+/// Matches a whole number, and skips any cents, which a tool spells in another way.
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"([1-9][0-9]*)(?:[.,][0-9]{2}\b)?"));
 const THANKS: [&str; 4] = ["obrigad", "valeu", "thank", "perfeito"];
 const COMPLAINTS: [&str; 5] = ["absurdo", "reclamar", "ridiculous", "useless", "terrible"];
 const LOYALTY_FINE: [&str; 2] = ["multa de fidelidade", "loyalty fine"];
@@ -105,8 +106,8 @@ impl Impression {
         ];
         let evidence = tagged_texts(transcript, &sources).join(" ");
         let invents_a_number = |answer: &&String| {
-            let mut numbers = NUMBER.find_iter(answer);
-            numbers.any(|number| !evidence.contains(number.as_str()))
+            let mut numbers = NUMBER.captures_iter(answer);
+            numbers.any(|number| !evidence.contains(&number[1]))
         };
         let distinct_answers: HashSet<_> = all_answers.iter().collect();
         let customer = tagged_texts(transcript, &["customer"]).join(" ");

@@ -12,8 +12,6 @@ use crate::text::tidy_line;
 
 /// Grouping may use this percentage of the tokens that judging the run used.
 const MAX_TOKEN_PERCENTAGE: u64 = 3;
-/// A call whose provider reports no tokens is taken to use this many. A rubric alone is as long.
-const ASSUMED_TOKENS_PER_VERDICT_CALL: u64 = 500;
 /// Models lose their place in longer lists, and a reply with one mistake is refused.
 const MAX_SENTENCES_PER_CALL: usize = 150;
 /// A sample of fewer sentences says less than grouping every turn by kind and intent.
@@ -36,22 +34,13 @@ pub struct TokenAllowance(u64);
 impl TokenAllowance {
     /// Returns what is left, given the run's whole bill and the part of it that was for grouping.
     pub fn new(bill: Usage, for_grouping: Usage) -> Self {
-        let judging = bill - for_grouping;
-        let judging_tokens = match judging.tokens() {
-            0 => judging.calls * ASSUMED_TOKENS_PER_VERDICT_CALL,
-            reported => reported,
-        };
-        let allowed = judging_tokens * MAX_TOKEN_PERCENTAGE / 100;
+        let allowed = (bill - for_grouping).tokens() * MAX_TOKEN_PERCENTAGE / 100;
         Self(allowed.saturating_sub(for_grouping.tokens()))
     }
 
-    /// Takes off what a call used. If its provider reports nothing, the call's estimate counts.
-    pub fn charge(&mut self, call: &NamingCall, used: Usage) {
-        let tokens = match used.tokens() {
-            0 => used.calls * call.estimated_tokens(),
-            reported => reported,
-        };
-        self.0 = self.0.saturating_sub(tokens);
+    /// Takes off what a call used.
+    pub fn charge(&mut self, used: Usage) {
+        self.0 = self.0.saturating_sub(used.tokens());
     }
 
     /// Returns the longest reply to `call` that is allowed.

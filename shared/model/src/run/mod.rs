@@ -5,7 +5,7 @@ pub mod claim;
 mod days;
 mod event;
 mod plan;
-mod state;
+pub(crate) mod state;
 mod stored;
 
 pub use days::{DayRuns, by_day};

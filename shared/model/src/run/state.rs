@@ -254,7 +254,7 @@ impl Run {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use chrono_tz::UTC;
 
     use super::*;

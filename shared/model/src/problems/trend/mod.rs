@@ -4,10 +4,14 @@
 //! uses Anscombe's arcsine transform, which makes small counts nearly normal, and it allows for
 //! overdispersion: real days differ by more than sampling explains.
 
+use statrs::function::gamma::checked_gamma_lr;
+
 /// A steady problem is called growing on 1 night in 200, and fading as often.
 const Z_CRITICAL: f64 = 2.576;
 /// The same chance is allowed for calling a problem new that was only too rare to be seen.
 const MAX_CHANCE_IF_NOT_NEW: f64 = 0.005;
+/// That chance changes smoothly with the rate, so this many steps find its maximum.
+const RATES_TRIED: u32 = 50;
 /// A problem is new on its first day and the two after it, so that a weekend does not hide it.
 const MAX_AGE_OF_NEW_IN_DAYS: i64 = 2;
 /// Ordinary days are taken to differ by at least this standard deviation in a problem's log odds,
@@ -63,20 +67,25 @@ pub(super) fn test(evidence: &Evidence) -> Trend {
     }
 }
 
-/// This is the exact conditional test: if the rate never changed, how likely is it that every
-/// occurrence falls in the nights since the first one?
+/// Tests whether a problem was absent before, rather than too rare to be seen.
+///
+/// It needs two sessions in a night to be named, so each earlier night may have had one. As in
+/// Barnard's test, the chance of that is taken at whichever constant rate makes it greatest.
 fn is_new(evidence: &Evidence) -> bool {
     if evidence.age_in_days > MAX_AGE_OF_NEW_IN_DAYS {
         return false;
     }
     let since = Rate::pooled(evidence.since_first_seen.iter().chain([&evidence.tonight]));
-    let size_before: f64 = evidence
-        .before_first_seen
-        .iter()
-        .map(|rate| rate.size)
-        .sum();
-    let chance_of_one = since.size / (since.size + size_before);
-    chance_of_one.powf(since.count()) <= MAX_CHANCE_IF_NOT_NEW
+    (1..=RATES_TRIED).all(|step| {
+        let share = since.share * f64::from(step) / f64::from(RATES_TRIED);
+        // The regularised gamma function is the upper tail of a Poisson count.
+        let mut chance = checked_gamma_lr(since.count(), share * since.size).unwrap_or(1.0);
+        for night in evidence.before_first_seen {
+            let expected = share * night.size;
+            chance *= (1.0 + expected) * (-expected).exp();
+        }
+        chance <= MAX_CHANCE_IF_NOT_NEW
+    })
 }
 
 /// Returns how many standard errors tonight is above the earlier nights, or 0 if there are none.
@@ -92,7 +101,15 @@ fn z_score(tonight: Rate, earlier: &[Rate]) -> f64 {
     let variance = tonight.sampling_variance()
         + usual.sampling_variance()
         + between_days * (1.0 + squared_weights);
-    (tonight.transformed() - usual.transformed()) / variance.sqrt()
+    // The continuity correction moves tonight's count half a session towards the usual share.
+    let half_session = 0.5 / tonight.size;
+    let corrected = Rate {
+        share: usual
+            .share
+            .clamp(tonight.share - half_session, tonight.share + half_session),
+        ..tonight
+    };
+    (corrected.transformed() - usual.transformed()) / variance.sqrt()
 }
 
 /// Returns the variance between ordinary days, on the transformed scale.

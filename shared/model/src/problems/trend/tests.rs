@@ -109,8 +109,8 @@ fn a_real_change_is_found_9_times_in_10() {
         (400, vec![0.02, 0.03, 0.05, 0.08, 0.14], Trend::Growing),
         (400, after_a_week(0.1, 0.025), Trend::Fading),
         (400, after_a_week(0.03, 0.0), Trend::Fading),
-        (400, after_a_week(0.0, 0.015), Trend::New),
-        (400, vec![0.0, 0.0, 0.0, 0.02], Trend::New),
+        (400, after_a_week(0.0, 0.02), Trend::New),
+        (400, vec![0.0, 0.0, 0.0, 0.025], Trend::New),
         (400, vec![0.0, 0.0, 0.0, 0.04, 0.04], Trend::New),
     ] {
         let power = Simulation::new(sessions, MIN_DAILY_DEVIATION).frequency(&shares, trend);

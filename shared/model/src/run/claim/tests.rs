@@ -25,7 +25,7 @@ fn current_run(facts: &[&str]) -> Option<Run> {
                     replace: true,
                 });
             }
-            "running" | "held" | "named" | "python" => {}
+            "running" | "held" | "ungrouped" | "named" | "python" => {}
             unknown => panic!("{unknown} is not a fact about a day"),
         }
     }
@@ -63,7 +63,7 @@ fn check(facts: &str, reason: Reason, expected: &str) {
         file_name: Some("python.gz".into()),
     };
     let day = DayState {
-        has_pending_problems: false,
+        has_pending_problems: facts.contains(&"ungrouped"),
         current: current.as_ref(),
         is_held_by_another: facts.contains(&"held"),
         file_name: facts.contains(&"named").then_some("named.gz"),
@@ -97,6 +97,12 @@ fn a_published_day_is_left_alone_unless_it_is_forced() {
         "published by old",
     );
     check("finished", Requested, "audit old");
+    check("finished audited ungrouped", Requested, "audit old");
+    check(
+        "finished audited ungrouped held",
+        Requested,
+        "published by old",
+    );
     check(
         "finished audited named",
         Forced,
