@@ -3,6 +3,8 @@
 #![warn(missing_docs)]
 
 mod problems;
+||||||| b0440a5
+mod comparison;
 
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
@@ -18,6 +20,8 @@ use chrono::NaiveDate;
 pub use problems::{
     Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
 };
+||||||| b0440a5
+pub use comparison::{Comparison, JudgedRun};
 use serde::Serialize;
 
 /// How a run stands.
