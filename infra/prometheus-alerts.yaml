@@ -26,3 +26,24 @@ groups:
         annotations:
           summary: "{{ $labels.metric }} of {{ $labels.agent }} is worse than on recent nights."
           description: Open the agent's last published run in the monitor.
+      - alert: EvaluatorVolume
+        expr: af_evaluator_volume_unusual == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.agent }} had far more or far fewer sessions than on like days."
+          description: Either the traffic changed, or the traces did. Check the agent's aliases and its telemetry.
+      - alert: EvaluatorJudgeModelChanged
+        expr: af_evaluator_judge_model_changed == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Another model answered for the judge of {{ $labels.agent }}."
+          description: Scores can step for that reason alone. The agent's last published run names both models.
+      - alert: EvaluatorAlarmsOff
+        expr: max by (agent) (af_evaluator_alarm_off) == 1
+        labels:
+          severity: info
+        annotations:
+          summary: "Some metrics of {{ $labels.agent }} were not tested for a regression."
+          description: A test needs three earlier nights with the same judge, and five scored sessions a night.

@@ -325,9 +325,10 @@ def check_alerts() -> None:
     check("the alert for a late file", rules["EvaluatorFileLate"] == f"time() - {delivery} > 26 * 3600")
     check("the alert for no metrics", rules["EvaluatorMetricsAbsent"] == f"absent({delivery})")
     check("the alert for a regression", rules["EvaluatorRegression"] == "af_evaluator_regression == 1")
+    check("the alert for volume", rules["EvaluatorVolume"] == "af_evaluator_volume_unusual == 1")
     source = (ROOT / "monitor/src/prometheus.rs").read_text("utf-8")
     for alert, expression in rules.items():
-        gauges = re.findall(r"af_evaluator_(\w+)", expression)
+        gauges = re.findall(r"af_evaluator_\w+", expression)
         check(f"{alert} reads the monitor's gauges", all(f'"{gauge}"' in source for gauge in gauges))
         check(f"{alert} is documented", f"`{alert}`" in (ROOT / "docs/kubernetes.md").read_text("utf-8"))
 

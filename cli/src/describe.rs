@@ -1,9 +1,12 @@
 //! The words for a run that several commands share.
 
-use af_model::analysis::{Summary, unanswered};
+use std::collections::BTreeMap;
+
+use af_model::analysis::{Summary, history, unanswered};
 use af_model::collection::{Collection, Exclusion};
 use af_model::judging::BUILT_IN_METRICS;
 use af_model::run::SourceKind;
+use af_model::stats::regression::{MIN_NIGHTS, MIN_SESSIONS, Untested};
 use af_model::text::list_counts;
 use af_views::Report;
 
@@ -72,6 +75,10 @@ fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
             summary.regressed.join(", ")
         ));
     }
+    for finding in history::day_findings(summary) {
+        notes.push(format!("warning: {}", finding.title));
+    }
+    notes.extend(alarms_off_notes(summary));
     let warnings = [unanswered::agent_failures, unanswered::unreadable_turns];
     for finding in warnings.iter().filter_map(|find| find(summary)) {
         notes.push(format!("warning: {}", finding.title));
@@ -93,6 +100,13 @@ fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
         notes.push(format!("turns with no row and no score: {reasons}"));
     }
 
+    if summary.outsized_sessions > 0 {
+        notes.push(format!(
+            "sessions so long that each counts as an ordinary one in the means: {}",
+            summary.outsized_sessions
+        ));
+    }
+
     let gaps = [
         (
             "the agent's evidence was not recorded",
@@ -102,6 +116,29 @@ fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
     ];
     for (gap, verdicts) in gaps.into_iter().filter(|(_, verdicts)| *verdicts > 0) {
         notes.push(format!("verdicts for which {gap}: {verdicts}"));
+    }
+    notes
+}
+
+/// Says which metrics were not tested for a regression, and why.
+fn alarms_off_notes(summary: &Summary) -> Vec<String> {
+    let mut by_reason = BTreeMap::<Untested, Vec<&String>>::new();
+    for (metric, reason) in &summary.alarms_off {
+        by_reason.entry(*reason).or_default().push(metric);
+    }
+    let mut notes = Vec::new();
+    for (reason, metrics) in by_reason {
+        let mut note = "alarms are off".to_owned();
+        if metrics.len() < summary.definitions().count() {
+            note += &format!(" for {}", in_metric_order(metrics.into_iter()).join(", "));
+        }
+        note += &match reason {
+            Untested::TooLittleHistory => {
+                format!(": too little history; they need {MIN_NIGHTS} good nights with this judge")
+            }
+            Untested::TooFewSessions => format!(": they need {MIN_SESSIONS} scored sessions"),
+        };
+        notes.push(note);
     }
     notes
 }

@@ -1,7 +1,6 @@
 //! Reads an agent's recent days. [`by_day`] decides which run stands for each of them.
 
 use af_ledger::{AgentActivity, Ledger};
-use af_model::analysis::{Summary, history};
 use af_model::fault::Result;
 use af_model::run::{DayRuns, Run, StoredRun, by_day};
 use af_model::time::{Time, Window};
@@ -98,22 +97,6 @@ impl RecentDays {
         };
         self.expects_files() && now - waiting_since > MAX_TIME_BETWEEN_FILES
     }
-}
-
-/// Returns the summaries that a run's scores are compared with, newest first. Each is of an earlier
-/// day. A nightly run is compared only with nightly runs, and any other run only with others.
-pub async fn baseline(ledger: &Ledger, run: &Run, zone: Tz) -> Result<Vec<Summary>> {
-    let window = days_before(run.plan.window.start, history::DAYS);
-    let mut runs = ledger.runs_in(Some(&run.plan.agent_id), window).await?;
-    runs.retain(|other| other.counts_for_its_day() == run.plan.is_nightly());
-
-    let summaries = by_day(runs, zone)
-        .iter()
-        .rev()
-        .filter_map(|day| day.scored()?.summary())
-        .cloned()
-        .collect();
-    Ok(summaries)
 }
 
 fn days_before(end: Time, days: u64) -> Window {

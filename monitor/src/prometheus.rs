@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use af_model::run::{Run, RunStatus};
+use af_model::run::{Finished, Run, RunStatus};
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
@@ -47,15 +47,36 @@ const REGRESSION: Gauge = Gauge {
     name: "af_evaluator_regression",
     help: "1 if it was worse than on recent nights.",
 };
+const ALARM_OFF: Gauge = Gauge {
+    name: "af_evaluator_alarm_off",
+    help: "1 if it could not be tested for a regression, for too little history or too few \
+           sessions.",
+};
+const SESSIONS: Gauge = Gauge {
+    name: "af_evaluator_sessions",
+    help: "The number of sessions on the last published day, sampled or not.",
+};
+const VOLUME_UNUSUAL: Gauge = Gauge {
+    name: "af_evaluator_volume_unusual",
+    help: "1 if that is far more or far fewer than on like days.",
+};
+const JUDGE_MODEL_CHANGED: Gauge = Gauge {
+    name: "af_evaluator_judge_model_changed",
+    help: "1 if another model answered for the judge on that day, under the same settings.",
+};
 
 /// Every gauge, in the order in which they are written.
-const GAUGES: [Gauge; 6] = [
+const GAUGES: [Gauge; 10] = [
     LAST_DELIVERY,
     LAST_RUN_FAILED,
     SCORE,
     SCORE_LOW,
     SCORE_HIGH,
     REGRESSION,
+    ALARM_OFF,
+    SESSIONS,
+    VOLUME_UNUSUAL,
+    JUDGE_MODEL_CHANGED,
 ];
 
 /// A gauge's value for one agent, or for one metric of an agent.
@@ -100,14 +121,31 @@ fn readings_of(days: &RecentDays) -> Vec<Reading> {
         LAST_RUN_FAILED.reading(&agent_label, f64::from(has_failed)),
     ];
 
-    if let Some(summary) = days.last_scored().and_then(Run::summary) {
-        for (metric, estimate) in &summary.metrics {
-            let labels = format!("{agent_label},metric=\"{metric}\"");
+    if let Some(finished) = days.last_scored().and_then(Run::finished) {
+        readings.extend(readings_of_night(finished, &agent_label));
+    }
+    readings
+}
+
+fn readings_of_night(night: &Finished, agent_label: &str) -> Vec<Reading> {
+    let summary = &night.summary;
+    let has_new_judge_model = summary.judge_model_change.is_some();
+    let mut readings = vec![
+        SESSIONS.reading(agent_label, night.sample.collection.sessions() as f64),
+        VOLUME_UNUSUAL.reading(agent_label, f64::from(summary.has_unusual_volume())),
+        JUDGE_MODEL_CHANGED.reading(agent_label, f64::from(has_new_judge_model)),
+    ];
+    for metric in summary.definitions() {
+        let name = &*metric.name;
+        let labels = format!("{agent_label},metric=\"{name}\"");
+        let is_alarm_off = summary.alarms_off.contains_key(name);
+        readings.push(ALARM_OFF.reading(&labels, f64::from(is_alarm_off)));
+        if let Some(estimate) = summary.metrics.get(name) {
             readings.extend([
                 SCORE.reading(&labels, estimate.mean),
                 SCORE_LOW.reading(&labels, estimate.low),
                 SCORE_HIGH.reading(&labels, estimate.high),
-                REGRESSION.reading(&labels, f64::from(summary.has_regressed(metric))),
+                REGRESSION.reading(&labels, f64::from(summary.has_regressed(name))),
             ]);
         }
     }

@@ -7,6 +7,7 @@
 )]
 
 mod agent_judges;
+mod alarms;
 mod aws;
 mod captured;
 mod commands;

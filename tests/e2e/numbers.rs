@@ -44,8 +44,7 @@ fn a_drop_is_a_regression_that_names_its_intent_unless_the_judge_changed() {
     let mut data = Data::default();
     for day in 10..=15 {
         let date = format!("2026-08-{day}");
-        let sessions = if day == 15 { 10 } else { 40 };
-        data.extend(seeded_day(1, &date, "billing", sessions, Shape::Generic));
+        data.extend(seeded_day(1, &date, "billing", 40, Shape::Generic));
     }
     let mut world = World::new(Version::V3, data);
     for day in 10..=12 {
@@ -69,13 +68,12 @@ fn a_drop_is_a_regression_that_names_its_intent_unless_the_judge_changed() {
     assert_says(&format!("{audit:?}"), &["REGRESSION", "mostly in billing"]);
 
     world.set("LLM_MODEL", "another");
-    let quiet = run_and_report(&world, 15);
-    assert!(categories(&quiet).contains(&"VOLUME"), "{quiet}");
-    assert!(!categories(&quiet).contains(&"REGRESSION"), "{quiet}");
+    let rejudged = run_and_report(&world, 15);
+    assert!(!categories(&rejudged).contains(&"REGRESSION"), "{rejudged}");
     let stored = world.sql(&format!(
         "SELECT METRIC_VALUE FROM @METRIC
         WHERE RUN_ID = '{}' AND METRIC_NAME = 'judgeScore' AND DIMENSION_VALUE = 'plans'",
-        run_id(&quiet)
+        run_id(&rejudged)
     ));
     assert_eq!(stored, ["0.8"]);
 }

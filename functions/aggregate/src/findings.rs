@@ -1,22 +1,25 @@
 //! Gathers a run's findings: those against the agent's recent nights, and its worst conversations.
 
 use af_model::analysis::history::{self, NightFigures};
-use af_model::analysis::{Finding, FindingCandidates, Measure, Quote, unanswered};
+use af_model::analysis::{Finding, FindingCandidates, Quote, unanswered};
 use af_model::run::{DayRuns, Plan, Run, RunKind, by_day};
 use af_model::time::Window;
 use af_step::{Context, Result};
 use chrono::Days;
 
-/// Returns the run's findings, the most urgent first.
+/// Returns the run's findings, the most urgent first, and records its alarms in its summary.
 pub async fn gather(
     context: &Context,
     run: &Run,
-    tonight: &NightFigures,
+    tonight: &mut NightFigures,
     candidates: &FindingCandidates,
 ) -> Result<Vec<Finding>> {
-    let earlier = earlier_nights(context, &run.plan).await?;
-    let mut findings = history::regressions(tonight, &earlier);
-    findings.extend(history::unusual_volume(tonight, &earlier));
+    let mut findings = Vec::new();
+    // A manual run covers any period, so no night can be compared with it.
+    if run.plan.kind != RunKind::Manual {
+        let earlier = earlier_nights(context, &run.plan).await?;
+        findings = history::raise_alarms(tonight, &earlier);
+    }
     findings.extend(unanswered::agent_failures(&tonight.summary));
     findings.extend(unanswered::unreadable_turns(&tonight.summary));
     for mut finding in candidates.worst() {
@@ -25,17 +28,6 @@ pub async fn gather(
     }
     findings.sort_by_key(|finding| (finding.severity, finding.category));
     Ok(findings)
-}
-
-/// Returns the names of the metrics that the findings report as worse than usual.
-pub fn regressed_metrics(findings: &[Finding]) -> Vec<String> {
-    let mut names = Vec::new();
-    for finding in findings {
-        if let Some(Measure::Regression { metric, .. }) = &finding.evidence.measure {
-            names.push(metric.clone());
-        }
-    }
-    names
 }
 
 /// Quotes the turn that a finding is about, with the judge's reasons.
@@ -54,11 +46,8 @@ async fn quote(context: &Context, finding: &Finding) -> Result<Option<Quote>> {
     Ok(turn.map(|turn| Quote::new(turn, rationale)))
 }
 
-/// Returns the figures of each recent day that can be compared with the plan's.
+/// Returns the figures of each recent day that can be compared with the plan's, oldest first.
 async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<NightFigures>> {
-    if plan.kind == RunKind::Manual {
-        return Ok(Vec::new());
-    }
     let recent = Window {
         start: plan.window.start - Days::new(history::DAYS),
         end: plan.window.start,
@@ -75,6 +64,7 @@ async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<NightFigur
             continue;
         };
         nights.push(NightFigures {
+            day: run.plan.day,
             summary: finished.summary.clone(),
             dimension_metrics: context.ledger.dimension_metrics(&run.id).await?,
             volume: finished.sample.collection.sessions(),

@@ -40,13 +40,14 @@ async fn aggregate(context: &Context, run: &Run) -> Result<()> {
         Err(blocker) => return Err(refuse(context, run, blocker, &summary).await?),
     };
 
+    summary.judge_models = ledger.judge_models(&run.id).await?;
     let mut tonight = NightFigures {
+        day: run.plan.day,
         summary,
         dimension_metrics: analysis.dimension_metrics(),
         volume: collection.sessions(),
     };
-    let findings = findings::gather(context, run, &tonight, analysis.candidates()).await?;
-    tonight.summary.regressed = findings::regressed_metrics(&findings);
+    let findings = findings::gather(context, run, &mut tonight, analysis.candidates()).await?;
 
     let summary = &tonight.summary;
     ledger

@@ -135,6 +135,7 @@ impl Judge {
         let JointVerdicts {
             verdicts,
             mut usage,
+            reply_model,
         } = match self
             .llm
             .judge_together(template, &transcript.text, turns, caller)
@@ -154,6 +155,7 @@ impl Judge {
                 usage: std::mem::take(&mut usage),
                 cut_chars: transcript.cut_chars,
                 mode: JudgeMode::Session,
+                reply_model: reply_model.clone(),
             };
             outcome.judgements.push((*key, judgement));
         }

@@ -1,4 +1,4 @@
-//! A tile shows one metric of a run: its mean, its interval, and its change from earlier nights.
+//! A tile shows one metric of a run: its mean, its interval, and its change from the usual level.
 
 use af_model::analysis::Summary;
 use af_model::judging::Metric;
@@ -9,8 +9,6 @@ use super::format;
 
 /// A smaller change would be written as 0.00.
 const MIN_CHANGE_SHOWN: f64 = 0.005;
-/// A run's scores are compared with those of one week's nights.
-const MAX_BASELINE_NIGHTS: usize = 7;
 
 /// One metric of a run.
 pub struct Tile {
@@ -18,27 +16,34 @@ pub struct Tile {
     pub metric: Metric,
     /// Its mean and interval, if anything has a score for it.
     pub estimate: Option<Estimate>,
-    /// How far the mean is from that of earlier nights, if there are any.
+    /// How far the mean is from the level that the alarm expected, if the metric was tested.
     pub change: Option<Badge>,
     /// Whether it is worse than on recent nights.
     pub has_regressed: bool,
 }
 
 impl Tile {
-    /// Returns a tile for each metric of `summary`, compared with the nights of `baseline`.
-    pub fn of_each_metric(summary: &Summary, baseline: &[Summary]) -> Vec<Self> {
+    /// Returns a tile for each metric of `summary`.
+    pub fn of_each_metric(summary: &Summary) -> Vec<Self> {
         summary
             .definitions()
-            .map(|metric| Self::new(metric, summary, baseline))
+            .map(|metric| Self::new(metric, summary))
             .collect()
     }
 
-    fn new(metric: &Metric, summary: &Summary, baseline: &[Summary]) -> Self {
+    fn new(metric: &Metric, summary: &Summary) -> Self {
         let name = &*metric.name;
         let estimate = summary.metrics.get(name).copied();
         let has_regressed = summary.has_regressed(name);
-        let change = match (estimate, usual_mean(metric, summary, baseline)) {
-            (Some(tonight), Some(usual)) => Some(change_badge(tonight.mean - usual, has_regressed)),
+        let change = match (estimate, summary.usual.get(name)) {
+            (Some(tonight), Some(&usual)) => {
+                // One intent can regress on a night whose overall mean is better than usual.
+                let is_worse = metric.goodness(tonight.mean) < metric.goodness(usual);
+                Some(change_badge(
+                    tonight.mean - usual,
+                    has_regressed && is_worse,
+                ))
+            }
             _ => None,
         };
         Self {
@@ -48,20 +53,6 @@ impl Tile {
             has_regressed,
         }
     }
-}
-
-/// Returns the average of a metric's means, over the latest nights that had the same judge for it.
-fn usual_mean(metric: &Metric, tonight: &Summary, nights: &[Summary]) -> Option<f64> {
-    let means: Vec<_> = nights
-        .iter()
-        .filter(|night| night.judge_of(metric) == tonight.judge_of(metric))
-        .take(MAX_BASELINE_NIGHTS)
-        .filter_map(|night| night.mean(&metric.name))
-        .collect();
-    if means.is_empty() {
-        return None;
-    }
-    Some(means.iter().sum::<f64>() / means.len() as f64)
 }
 
 fn change_badge(change: f64, is_regression: bool) -> Badge {

@@ -10,18 +10,15 @@ mod session;
 
 use std::sync::Arc;
 
-use af_ledger::Ledger;
-use af_model::fault::Result;
-use af_model::run::StoredRun;
+use af_model::run::{Run, StoredRun};
 use askama::Template;
 use axum::Router;
 use axum::response::{Html, Redirect};
 use axum::routing::get;
-use chrono_tz::Tz;
 
+use crate::App;
 use crate::display::tile::Tile;
 use crate::error::HttpResult;
-use crate::{App, days};
 
 /// Returns a route for each page. `display::links` builds the matching addresses.
 pub fn routes() -> Router<Arc<App>> {
@@ -41,13 +38,9 @@ fn render(page: &impl Template) -> HttpResult<Html<String>> {
 
 /// Returns a tile for each of a run's metrics, or none until its verdicts are final. The overview
 /// and the run's own page both use this, so they show the same change.
-async fn read_tiles(ledger: &Ledger, run: &StoredRun, zone: Tz) -> Result<Vec<Tile>> {
-    let Some(run) = run.ours() else {
-        return Ok(Vec::new());
-    };
-    let Some(summary) = run.summary() else {
-        return Ok(Vec::new());
-    };
-    let baseline = days::baseline(ledger, run, zone).await?;
-    Ok(Tile::of_each_metric(summary, &baseline))
+fn tiles_of(run: &StoredRun) -> Vec<Tile> {
+    match run.ours().and_then(Run::summary) {
+        Some(summary) => Tile::of_each_metric(summary),
+        None => Vec::new(),
+    }
 }

@@ -15,7 +15,7 @@ use axum::response::Html;
 use chrono::Utc;
 use chrono_tz::Tz;
 
-use super::{read_tiles, render};
+use super::{render, tiles_of};
 use crate::App;
 use crate::days::RecentDays;
 use crate::display::heading::{RunHeading, RunState};
@@ -85,7 +85,7 @@ impl AgentCard {
             is_file_overdue: days.is_file_overdue(now),
             error: failure_message(run),
             rerun: rerun.map(|rerun| RerunNotice::new(rerun, now)),
-            tiles: read_tiles(ledger, run, zone).await?,
+            tiles: tiles_of(run),
             findings,
             more_findings,
         })

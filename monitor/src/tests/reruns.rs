@@ -91,25 +91,6 @@ fn is_billing_first(overview: &str) -> bool {
 }
 
 #[tokio::test]
-async fn each_earlier_day_counts_once_in_a_change_and_both_pages_agree() {
-    let monitor = TestMonitor::start().await;
-    monitor.deliver("replaced", monitor.plan(3), &[0.1]).await;
-    monitor.deliver("forced", monitor.plan(3), &[0.7]).await;
-    monitor.deliver("kept", monitor.plan(2), &[0.5]).await;
-    let failed_rerun = monitor.queue("failed", monitor.plan(2)).await;
-    monitor.fail(&failed_rerun, "the judge is down").await;
-    let mut trial = monitor.plan(4);
-    trial.kind = RunKind::Trial;
-    monitor.deliver("trial", trial, &[0.0]).await;
-    monitor.deliver("tonight", monitor.plan(1), &[0.9]).await;
-
-    // The days before stand at 0.7 and 0.5, so their average is 0.6.
-    for path in ["/ui", "/ui/runs/tonight"] {
-        assert_has(&monitor.get(path).await, &["▲ 0.30"]);
-    }
-}
-
-#[tokio::test]
 async fn a_trial_is_shown_only_until_the_agent_has_a_nightly_run() {
     let monitor = TestMonitor::start().await;
     let mut trial = monitor.plan(1);

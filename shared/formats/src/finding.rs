@@ -1,6 +1,8 @@
 //! What supports a finding, in `FINDING.EVIDENCE_JSON`.
 
+use af_model::analysis::history::{DimensionChange, ValueChange};
 use af_model::analysis::{FindingEvidence, Measure, Quote};
+use af_model::conversation::Dimension;
 use af_model::stats::regression::{Cause, Regression};
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +28,15 @@ enum StoredMeasure {
         change: f64,
         threshold: f64,
         nights: usize,
+        /// Version 1 has none, and tested each night alone.
+        span: Option<usize>,
+        intent: Option<String>,
         metric: String,
         intents: Vec<StoredCause>,
+        #[serde(default)]
+        changes: Vec<StoredDimensionChange>,
     },
+    JudgeModel(StoredValueChange),
     Volume {
         sessions: u64,
         least: u64,
@@ -61,6 +69,19 @@ struct StoredCause {
     mean: f64,
     usual: Option<f64>,
     share: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredValueChange {
+    from: String,
+    to: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredDimensionChange {
+    dimension: String,
+    #[serde(flatten)]
+    change: StoredValueChange,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,15 +133,23 @@ impl From<Measure> for StoredMeasure {
                 regression,
                 metric,
                 intents,
+                changes,
             } => Self::Regression {
                 mean: regression.mean,
                 usual: regression.usual,
                 change: regression.change,
                 threshold: regression.threshold,
                 nights: regression.nights,
+                span: Some(regression.span),
+                intent: regression.intent,
                 metric,
                 intents: intents.into_iter().map(StoredCause::from).collect(),
+                changes: changes
+                    .into_iter()
+                    .map(StoredDimensionChange::from)
+                    .collect(),
             },
+            Measure::JudgeModel(change) => Self::JudgeModel(change.into()),
             Measure::Volume {
                 sessions,
                 least,
@@ -156,8 +185,11 @@ impl From<StoredMeasure> for Measure {
                 change,
                 threshold,
                 nights,
+                span,
+                intent,
                 metric,
                 intents,
+                changes,
             } => Self::Regression {
                 regression: Regression {
                     mean,
@@ -165,10 +197,14 @@ impl From<StoredMeasure> for Measure {
                     change,
                     threshold,
                     nights,
+                    span: span.unwrap_or(1),
+                    intent,
                 },
                 metric,
                 intents: intents.into_iter().map(Cause::from).collect(),
+                changes: changes.into_iter().map(DimensionChange::from).collect(),
             },
+            StoredMeasure::JudgeModel(change) => Self::JudgeModel(change.into()),
             StoredMeasure::Volume {
                 sessions,
                 least,
@@ -213,6 +249,42 @@ impl From<StoredCause> for Cause {
             mean: stored.mean,
             usual: stored.usual,
             share: stored.share,
+        }
+    }
+}
+
+impl From<ValueChange> for StoredValueChange {
+    fn from(change: ValueChange) -> Self {
+        Self {
+            from: change.from,
+            to: change.to,
+        }
+    }
+}
+
+impl From<StoredValueChange> for ValueChange {
+    fn from(stored: StoredValueChange) -> Self {
+        Self {
+            from: stored.from,
+            to: stored.to,
+        }
+    }
+}
+
+impl From<DimensionChange> for StoredDimensionChange {
+    fn from(found: DimensionChange) -> Self {
+        Self {
+            dimension: found.dimension.name().to_owned(),
+            change: found.change.into(),
+        }
+    }
+}
+
+impl From<StoredDimensionChange> for DimensionChange {
+    fn from(stored: StoredDimensionChange) -> Self {
+        Self {
+            dimension: Dimension::named(&stored.dimension),
+            change: stored.change.into(),
         }
     }
 }

@@ -1,9 +1,12 @@
 use std::fmt::Debug;
 
+use af_model::analysis::history::{DimensionChange, ValueChange, Volume, VolumeChange};
 use af_model::analysis::{FindingEvidence, Measure, NoVerdict, Quote, Summary};
 use af_model::collection::{Collection, IndexEntry, Located, Origin};
 use af_model::conversation::{Dimension, Evidence, EvidenceKind, NoAnswer, Turn};
 use af_model::judging::{Judgement, Outcome, Verdict};
+use af_model::stats::regression::{Regression, Untested};
+use af_model::stats::{Estimate, SessionFigures};
 use serde_json::{Value, json};
 
 use super::*;
@@ -48,6 +51,57 @@ fn totals_and_findings_come_back() {
         least: 50,
         most: 60,
         nights: 3,
+    }));
+}
+
+#[test]
+fn what_the_alarms_record_comes_back() {
+    let change = ValueChange {
+        from: "a".into(),
+        to: "b".into(),
+    };
+    let estimate = Estimate {
+        by_session: SessionFigures {
+            effective_sessions: 2.5,
+            weight: 7.5,
+            mean: 0.5,
+            variance: 0.1,
+        },
+        ..Estimate::default()
+    };
+    assert_comes_back(Summary {
+        metrics: [("q".into(), estimate)].into(),
+        outsized_sessions: 1,
+        judge_models: [("b".into(), 9)].into(),
+        judge_model_change: Some(change.clone()),
+        usual: [("q".into(), 0.8)].into(),
+        alarms_off: [("r".into(), Untested::TooFewSessions)].into(),
+        volume: Some(Volume {
+            sessions: 1,
+            least: 50,
+            most: 60,
+            nights: 3,
+            unusual: Some(VolumeChange::Fewer),
+        }),
+        ..Summary::default()
+    });
+    assert_comes_back(FindingEvidence::from(Measure::JudgeModel(change.clone())));
+    assert_comes_back(FindingEvidence::from(Measure::Regression {
+        regression: Regression {
+            mean: 0.1,
+            usual: 0.8,
+            change: -0.7,
+            threshold: 0.3,
+            nights: 5,
+            span: 3,
+            intent: Some("porting".into()),
+        },
+        metric: "q".into(),
+        intents: Vec::new(),
+        changes: vec![DimensionChange {
+            dimension: Dimension::named("release"),
+            change,
+        }],
     }));
 }
 

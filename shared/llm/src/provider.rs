@@ -83,6 +83,8 @@ impl Request<'_> {
 pub struct Reply {
     /// The model's text, without any reasoning.
     pub text: String,
+    /// The model that answered, if the service names it.
+    pub model: Option<String>,
     pub stop_reason: StopReason,
     pub usage: Usage,
 }

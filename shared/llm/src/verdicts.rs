@@ -32,6 +32,8 @@ pub struct JointVerdicts {
     pub verdicts: Vec<Option<Verdict>>,
     /// What the call used, retries included.
     pub usage: Usage,
+    /// The model that answered, if the reply named it.
+    pub reply_model: Option<String>,
 }
 
 /// The limit on a reply's tokens, which rises once the model has shown that it needs more.
@@ -72,6 +74,8 @@ struct Exchange<'a> {
     template: &'a PromptTemplate,
     caller: Caller<'a>,
     usage: Usage,
+    /// The model that the latest reply named.
+    reply_model: Option<String>,
 }
 
 impl Llm {
@@ -117,6 +121,7 @@ impl Llm {
         Ok(Judgement {
             usage: exchange.usage,
             cut_chars: transcript.cut_chars,
+            reply_model: exchange.reply_model,
             ..Judgement::new(outcome)
         })
     }
@@ -138,6 +143,7 @@ impl Llm {
         Ok(JointVerdicts {
             verdicts: reply::read_together(&text, template, turns, conversation),
             usage: exchange.usage,
+            reply_model: exchange.reply_model,
         })
     }
 }
@@ -149,6 +155,7 @@ impl<'a> Exchange<'a> {
             template,
             caller,
             usage: Usage::default(),
+            reply_model: None,
         }
     }
 
@@ -178,6 +185,7 @@ impl<'a> Exchange<'a> {
                 }
             };
             self.usage += reply.usage;
+            self.reply_model = reply.model;
             match reply.stop_reason {
                 StopReason::Finished => {
                     // Later requests start from here, so that they do not each pay for a cut reply.

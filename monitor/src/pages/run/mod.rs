@@ -18,7 +18,7 @@ use chrono_tz::Tz;
 
 use self::commands::ResumeCommands;
 use self::facts::FactGroup;
-use super::{read_tiles, render};
+use super::{render, tiles_of};
 use crate::App;
 use crate::display::heading::RunHeading;
 use crate::display::tile::Tile;
@@ -79,7 +79,7 @@ pub async fn page(
         resume_commands: run.ours().map(|run| ResumeCommands::new(&run.plan)),
         done_turns: report.done_items(),
         percent_complete: progress.percent_complete,
-        tiles: read_tiles(ledger, &run, app.zone).await?,
+        tiles: tiles_of(&run),
         findings: ledger.findings(run.id()).await?,
         fact_groups: facts::groups(&report),
         events,

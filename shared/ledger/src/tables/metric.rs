@@ -9,7 +9,7 @@ use af_model::analysis::{DimensionMetric, Summary};
 use af_model::conversation::Dimension;
 use af_model::fault::Result;
 use af_model::ids::RunId;
-use af_model::stats::Estimate;
+use af_model::stats::{Estimate, SessionFigures};
 use af_model::time::Time;
 use chrono::Utc;
 use serde_json::json;
@@ -35,6 +35,10 @@ pub static TABLE: Table = Table {
         ("SESSIONS", Integer),
         ("COVERAGE", Number),
         ("STD_ERROR", Number),
+        ("EFFECTIVE_SESSIONS", Number),
+        ("TOTAL_WEIGHT", Number),
+        ("SESSION_MEAN", Number),
+        ("SESSION_VARIANCE", Number),
         // The dimension and its value again, as the Python evaluator's readers expect them.
         ("DIMENSIONS_JSON", LongText),
     ],
@@ -42,7 +46,8 @@ pub static TABLE: Table = Table {
 };
 
 const COLUMNS_READ: &str = "RUN_ID, DIMENSION_NAME, DIMENSION_VALUE, METRIC_NAME, METRIC_VALUE,
-    INTERVAL_LOW, INTERVAL_HIGH, SCORES, SESSIONS, COVERAGE, STD_ERROR";
+    INTERVAL_LOW, INTERVAL_HIGH, SCORES, SESSIONS, COVERAGE, STD_ERROR, EFFECTIVE_SESSIONS,
+    TOTAL_WEIGHT, SESSION_MEAN, SESSION_VARIANCE";
 
 impl Ledger {
     /// Replaces the run's metrics: the overall ones of its summary, and those by dimension.
@@ -146,6 +151,10 @@ fn row(run_id: &RunId, number: usize, metric: &str, estimate: &Estimate) -> Para
         sessions = estimate.sessions,
         coverage = estimate.coverage,
         std_error = estimate.std_error,
+        effective_sessions = estimate.by_session.effective_sessions,
+        total_weight = estimate.by_session.weight,
+        session_mean = estimate.by_session.mean,
+        session_variance = estimate.by_session.variance,
     ]
 }
 
@@ -154,14 +163,30 @@ fn read(row: &Row) -> af_db::Result<DimensionMetric> {
         dimension: Dimension::named(&row.get::<String>("DIMENSION_NAME")?),
         value: row.get("DIMENSION_VALUE")?,
         metric: row.get("METRIC_NAME")?,
-        estimate: Estimate {
-            mean: row.get("METRIC_VALUE")?,
-            low: row.get("INTERVAL_LOW")?,
-            high: row.get("INTERVAL_HIGH")?,
-            n: row.get("SCORES")?,
-            sessions: row.get("SESSIONS")?,
-            coverage: row.get("COVERAGE")?,
-            std_error: row.get("STD_ERROR")?,
-        },
+        estimate: read_estimate(row)?,
     })
+}
+
+fn read_estimate(row: &Row) -> af_db::Result<Estimate> {
+    let mut estimate = Estimate {
+        mean: row.get("METRIC_VALUE")?,
+        low: row.get("INTERVAL_LOW")?,
+        high: row.get("INTERVAL_HIGH")?,
+        n: row.get("SCORES")?,
+        sessions: row.get("SESSIONS")?,
+        coverage: row.get("COVERAGE")?,
+        std_error: row.get("STD_ERROR")?,
+        by_session: SessionFigures::default(),
+    };
+    // Schema version 1 has no figures by session.
+    let Some(effective_sessions) = row.get("EFFECTIVE_SESSIONS")? else {
+        return Ok(estimate.with_equal_sessions());
+    };
+    estimate.by_session = SessionFigures {
+        effective_sessions,
+        weight: row.get("TOTAL_WEIGHT")?,
+        mean: row.get("SESSION_MEAN")?,
+        variance: row.get("SESSION_VARIANCE")?,
+    };
+    Ok(estimate)
 }

@@ -22,6 +22,8 @@ use crate::columns::{dimensions, json, range_params, rank, scores};
 use crate::schema::{ID, Table};
 
 const MAX_MODEL_BYTES: usize = 512;
+/// A summary lists at most this many of the judge's models, whatever a gateway calls them.
+const MAX_MODELS_COUNTED: u64 = 10;
 
 pub static TABLE: Table = Table {
     name: "RESULT",
@@ -56,6 +58,7 @@ pub static TABLE: Table = Table {
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
         ("IS_BLIND", Integer),
         ("CUT_CHARS", Integer),
+        ("REPLY_MODEL", Text(MAX_MODEL_BYTES)),
         ("RATIONALE", LongText),
         ("RESULT_JSON", LongText),
     ],
@@ -235,6 +238,21 @@ impl Ledger {
         }
         Ok(Some(judges.into_iter().collect()))
     }
+
+    /// Counts the run's scored verdicts by the model that the provider's reply named.
+    pub async fn judge_models(&self, run_id: &RunId) -> Result<BTreeMap<String, u64>> {
+        let select = "SELECT REPLY_MODEL, COUNT(*) AS VERDICTS FROM @RESULT
+            WHERE RESULT_ID > $after AND RESULT_ID < $before
+                AND REPLY_MODEL IS NOT NULL AND UNSCORED_REASON IS NULL
+            GROUP BY REPLY_MODEL ORDER BY VERDICTS DESC, REPLY_MODEL $limit:rows";
+        let params = range_params(run_id.batches_range()).and(params![limit = MAX_MODELS_COUNTED]);
+        let read = |row: &Row| Ok((row.get("REPLY_MODEL")?, row.get("VERDICTS")?));
+        let counts = self
+            .db
+            .long_read(move |connection| connection.all(select, &params, read))
+            .await?;
+        Ok(counts.into_iter().collect())
+    }
 }
 
 fn write(connection: &mut Connection, run: &Run, results: &[NewResult]) -> af_db::Result<()> {
@@ -293,6 +311,8 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         Outcome::Scored(_) => None,
         Outcome::Unscored { reason, .. } => Some(reason.as_str()),
     };
+    let reply_model = result.judgement.reply_model.as_deref();
+    let reply_model = reply_model.filter(|model| !model.is_empty());
     let row = params![
         result_id = &result.id,
         run_id = &run.id,
@@ -305,6 +325,7 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         created_at = Utc::now(),
         unscored_reason = unscored_reason,
         judge_model = clip(&result.model, MAX_MODEL_BYTES),
+        reply_model = reply_model.map(|model| clip(model, MAX_MODEL_BYTES)),
         judge_digest = &*result.judge_digest,
         prompt_digest = &result.prompt_digest,
         run_attempt = run.attempt,

@@ -52,6 +52,7 @@ on_every_database!(
     a_frozen_sample_and_its_turns_never_change,
     a_large_batch_is_read_in_parts_of_whole_sessions,
     a_score_stands_until_its_prompt_changes,
+    scored_verdicts_are_counted_by_the_model_that_answered,
     only_this_attempts_unscored_turns_are_counted,
     the_file_joins_each_turn_to_its_session,
     a_failure_can_be_resumed_but_cannot_undo_a_finish,
@@ -254,6 +255,26 @@ async fn a_large_batch_is_read_in_parts_of_whole_sessions(database: &TestDatabas
         ledger.turns(&batch(), 2..3).await,
         Ok(Some(turns().split_off(2)))
     );
+}
+
+async fn scored_verdicts_are_counted_by_the_model_that_answered(database: &TestDatabase) {
+    let ledger = database.connect();
+    let run = fetched_run(&ledger).await;
+    let mut results = Vec::new();
+    for (level, position, score, model) in [
+        (TurnLevel, 0, Some(0.8), Some("a")),
+        (TurnLevel, 1, None, Some("b")),
+        (TurnLevel, 2, Some(0.8), Some("a")),
+        (Session, 0, Some(1.0), None),
+        (Session, 2, Some(1.0), Some("c")),
+    ] {
+        let mut verdict = result(level, position, "p", score);
+        verdict.judgement.reply_model = model.map(str::to_owned);
+        results.push(verdict);
+    }
+    ledger.record(&run, results).await.unwrap();
+    let expected = [("a".to_owned(), 2), ("c".to_owned(), 1)];
+    assert_eq!(ledger.judge_models(&run.id).await, Ok(expected.into()));
 }
 
 async fn a_score_stands_until_its_prompt_changes(database: &TestDatabase) {

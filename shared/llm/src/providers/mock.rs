@@ -26,6 +26,7 @@ impl Provider for Mock {
     async fn call(&self, request: &Request<'_>) -> Result<Reply, Failure> {
         Ok(Reply {
             text: reply(request.template, request.user).to_string(),
+            model: None,
             stop_reason: StopReason::Finished,
             usage: Usage {
                 calls: 1,

@@ -87,6 +87,7 @@ impl Protocol for OpenAi {
         };
         Some(Reply {
             text,
+            model: body["model"].as_str().map(str::to_owned),
             stop_reason: fields::stop_reason(&choice["finish_reason"], &message["refusal"]),
             usage: tokens.usage(),
         })

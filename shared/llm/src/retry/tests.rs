@@ -133,6 +133,7 @@ impl Harness {
 fn reply() -> Reply {
     Reply {
         text: "{}".to_owned(),
+        model: None,
         stop_reason: StopReason::Finished,
         usage: Usage {
             calls: 1,

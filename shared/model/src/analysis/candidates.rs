@@ -9,7 +9,7 @@ use crate::text::{clip, one_line};
 
 /// Nobody reads more examples of one kind than this. The summary counts them all.
 const MAX_FINDINGS_PER_CATEGORY: usize = 10;
-const MAX_INTENT_BYTES: usize = 100;
+const MAX_VALUE_BYTES: usize = 100;
 /// The hallucination scores from which an answer is flagged, and from which the flag is urgent.
 const LIKELY_HALLUCINATION: f64 = 0.7;
 const CERTAIN_HALLUCINATION: f64 = 0.9;
@@ -91,7 +91,7 @@ impl FindingCandidates {
 impl Candidate<'_> {
     fn into_finding(self) -> Finding {
         let title = match self.turn.dimensions.get(&Dimension::INTENT) {
-            Some(intent) => format!("{} ({})", self.title, intent_in_title(intent)),
+            Some(intent) => format!("{} ({})", self.title, value_in_title(intent)),
             None => self.title.to_owned(),
         };
         Finding {
@@ -105,9 +105,9 @@ impl Candidate<'_> {
     }
 }
 
-/// Shortens an intent, which can be free text, so that it fits a finding's title.
-pub(super) fn intent_in_title(intent: &str) -> String {
-    one_line(clip(intent, MAX_INTENT_BYTES))
+/// Shortens an intent or a name, which can be free text, so that it fits a finding's title.
+pub(super) fn value_in_title(value: &str) -> String {
+    one_line(clip(value, MAX_VALUE_BYTES))
 }
 
 fn hallucination(turn: &TurnScores) -> Option<Candidate<'_>> {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::history::{DimensionChange, ValueChange};
 use crate::conversation::{Level, Turn};
 use crate::ids::ItemId;
 use crate::stats::regression::{Cause, Regression};
@@ -15,8 +16,10 @@ crate::spelled_enum! {
     pub enum Category {
         /// A metric is worse than on recent nights.
         Regression = "REGRESSION",
-        /// The day has far more or far fewer sessions than recent days.
+        /// The day has far more or far fewer sessions than recent like days.
         Volume = "VOLUME",
+        /// Another model answered for the judge, under the same settings.
+        JudgeModel = "JUDGE_MODEL_CHANGED",
         /// The agent failed, or was blocked, in most turns.
         AgentFailures = "AGENT_FAILURES",
         /// Many turns could not be read, and are missing from the file.
@@ -99,9 +102,13 @@ pub enum Measure {
         regression: Regression,
         /// The metric's name.
         metric: String,
-        /// The intents that explain most of the change.
+        /// The intents that stand out, the largest share of the change first.
         intents: Vec<Cause>,
+        /// How the agent's model and release differ from the last good night's.
+        changes: Vec<DimensionChange>,
     },
+    /// Another model answered for the judge.
+    JudgeModel(ValueChange),
     /// The number of sessions is unusual.
     Volume {
         /// The day's sessions.

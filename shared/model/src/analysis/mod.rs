@@ -4,8 +4,11 @@ mod candidates;
 mod findings;
 pub mod history;
 mod pass;
+#[cfg(test)]
+pub(crate) mod simulation;
 mod summary;
 pub mod unanswered;
+mod weights;
 
 pub use candidates::FindingCandidates;
 pub use findings::{Category, Finding, FindingEvidence, Measure, Quote, Severity};

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::weights::{SessionKey, SessionLengths, WeightedClusters, Weighting};
 use super::{FindingCandidates, NoVerdict, Summary};
 use crate::conversation::{Dimension, DimensionValues, Level};
 use crate::ids::ItemId;
 use crate::judging::metric::ANSWER_RATE;
 use crate::judging::{Metric, MetricName, Scores};
-use crate::stats::{Clusters, Estimate};
+use crate::stats::Estimate;
 
 /// The value under which turns are counted that have none for a dimension.
 pub const NO_VALUE: &str = "(none)";
@@ -105,6 +106,7 @@ pub struct SessionScores {
 /// The running totals of the sessions that have been added so far.
 pub struct Analysis {
     totals: Summary,
+    lengths: SessionLengths,
     overall: Tally,
     breakdowns: Vec<Breakdown>,
     candidates: FindingCandidates,
@@ -118,6 +120,7 @@ impl Analysis {
                 own_metrics,
                 ..Summary::default()
             },
+            lengths: SessionLengths::default(),
             overall: Tally::default(),
             breakdowns: dimensions.iter().cloned().map(Breakdown::new).collect(),
             candidates: FindingCandidates::default(),
@@ -127,13 +130,18 @@ impl Analysis {
     /// Adds a session and its turns.
     pub fn add(&mut self, session: &SessionScores) {
         self.totals.sessions += 1;
+        let key = SessionKey {
+            number: self.totals.sessions,
+            turns: session.turns.len() as u64,
+        };
+        self.lengths.add(key.turns);
         for turn in &session.turns {
             self.totals.turns += 1;
             let has_both_verdicts = turn.verdict.is_scored() && session.verdict.is_scored();
             if turn.verdict.is_assessable() && !has_both_verdicts {
                 self.totals.zero_filled_rows += 1;
             }
-            self.add_verdict(Level::Turn, &turn.verdict, &turn.dimensions);
+            self.add_verdict(key, Level::Turn, &turn.verdict, &turn.dimensions);
         }
         let mut states = session.turns.iter().map(|turn| &turn.verdict);
         if !states.any(VerdictState::is_assessable) {
@@ -142,14 +150,16 @@ impl Analysis {
         }
         let of_turns = session.turns.iter().map(|turn| &turn.dimensions);
         let dimensions = DimensionValues::of_session(of_turns);
-        self.add_verdict(Level::Session, &session.verdict, &dimensions);
+        self.add_verdict(key, Level::Session, &session.verdict, &dimensions);
         self.candidates.examine(session);
     }
 
     /// Returns the totals and the overall metrics.
     pub fn summary(&self) -> Summary {
+        let weighting = self.lengths.weighting();
         Summary {
-            metrics: self.overall.estimates().collect(),
+            metrics: self.overall.estimates(weighting).collect(),
+            outsized_sessions: self.lengths.count_outsized(weighting),
             flagged: self.candidates.counts(),
             ..self.totals.clone()
         }
@@ -157,9 +167,10 @@ impl Analysis {
 
     /// Returns the metrics by dimension. Within a dimension, the largest value is first.
     pub fn dimension_metrics(&self) -> Vec<DimensionMetric> {
+        let weighting = self.lengths.weighting();
         self.breakdowns
             .iter()
-            .flat_map(Breakdown::metrics)
+            .flat_map(|breakdown| breakdown.metrics(weighting))
             .collect()
     }
 
@@ -168,7 +179,13 @@ impl Analysis {
         &self.candidates
     }
 
-    fn add_verdict(&mut self, level: Level, verdict: &VerdictState, values: &DimensionValues) {
+    fn add_verdict(
+        &mut self,
+        session: SessionKey,
+        level: Level,
+        verdict: &VerdictState,
+        values: &DimensionValues,
+    ) {
         match verdict {
             VerdictState::Pending => {}
             VerdictState::Missing(reason) => self.totals.count_missing(level, *reason),
@@ -177,11 +194,10 @@ impl Analysis {
         if !verdict.is_assessable() {
             return;
         }
-        let session_number = self.totals.sessions;
-        self.overall.add(session_number, level, verdict);
+        self.overall.add(session, level, verdict);
         for breakdown in &mut self.breakdowns {
             if let Some(tally) = breakdown.tally_for(values) {
-                tally.add(session_number, level, verdict);
+                tally.add(session, level, verdict);
             }
         }
     }
@@ -210,12 +226,12 @@ impl Breakdown {
         self.by_value.get_mut(value)
     }
 
-    fn metrics(&self) -> Vec<DimensionMetric> {
+    fn metrics(&self, weighting: Weighting) -> Vec<DimensionMetric> {
         let mut largest: Vec<_> = self.by_value.iter().collect();
         largest.sort_by_key(|(_, tally)| Reverse(tally.turns));
         let mut metrics = Vec::new();
         for (value, tally) in largest.into_iter().take(MAX_VALUES_KEPT) {
-            for (metric, estimate) in tally.estimates() {
+            for (metric, estimate) in tally.estimates(weighting) {
                 metrics.push(DimensionMetric {
                     dimension: self.dimension.clone(),
                     value: value.clone(),
@@ -238,11 +254,11 @@ struct Tally {
 
 struct MetricSums {
     level: Level,
-    clusters: Clusters,
+    clusters: WeightedClusters,
 }
 
 impl Tally {
-    fn add(&mut self, session_number: u64, level: Level, verdict: &VerdictState) {
+    fn add(&mut self, session: SessionKey, level: Level, verdict: &VerdictState) {
         match level {
             Level::Turn => self.turns += 1,
             Level::Session => self.sessions += 1,
@@ -250,9 +266,9 @@ impl Tally {
         let mut add_value = |name: MetricName, value: f64| {
             let sums = self.metrics.entry(name).or_insert(MetricSums {
                 level,
-                clusters: Clusters::default(),
+                clusters: WeightedClusters::default(),
             });
-            sums.clusters.add(session_number, value);
+            sums.clusters.add(session, level, value);
         };
         if level == Level::Turn && *verdict != VerdictState::Pending {
             let is_answered = !matches!(verdict, VerdictState::Missing(NoVerdict::Skipped(_)));
@@ -265,13 +281,14 @@ impl Tally {
         }
     }
 
-    fn estimates(&self) -> impl Iterator<Item = (String, Estimate)> {
-        self.metrics.iter().filter_map(|(name, sums)| {
+    fn estimates(&self, weighting: Weighting) -> impl Iterator<Item = (String, Estimate)> {
+        self.metrics.iter().filter_map(move |(name, sums)| {
             let eligible = match sums.level {
                 Level::Turn => self.turns,
                 Level::Session => self.sessions,
             };
-            Some((name.to_string(), sums.clusters.estimate(eligible)?))
+            let estimate = sums.clusters.weighted(weighting).estimate(eligible)?;
+            Some((name.to_string(), estimate))
         })
     }
 }

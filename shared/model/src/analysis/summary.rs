@@ -7,11 +7,13 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
+use super::history::{ValueChange, Volume};
 use super::{Category, Gaps};
 use crate::conversation::{Level, NoAnswer};
 use crate::judging::metric::{ANSWER_RATE, ANSWER_RATE_METRIC};
 use crate::judging::{BUILT_IN_METRICS, Metric, Unscored};
 use crate::stats::Estimate;
+use crate::stats::regression::Untested;
 use crate::text::digest;
 
 /// On a small day one bad reply is a large share, and no reason to withhold the file.
@@ -89,6 +91,8 @@ pub struct Summary {
     pub unscored_sessions: u64,
     /// The number of sessions that have no turn to assess, and so no verdict.
     pub skipped_sessions: u64,
+    /// The number of sessions that are so long that their turns have less weight in the means.
+    pub outsized_sessions: u64,
     /// The number of verdicts that were given without something that the agent knew, because it
     /// was not recorded.
     pub blind_verdicts: u64,
@@ -107,10 +111,20 @@ pub struct Summary {
     pub judge: String,
     /// The digest of each level's judge. A summary in format version 1 has none.
     pub judges: BTreeMap<Level, String>,
-    /// The names of the metrics that are worse than on recent nights.
+    /// The number of verdicts from each model that the provider's replies named.
+    pub judge_models: BTreeMap<String, u64>,
+    /// How those models differ from last night's, if the judge's settings do not.
+    pub judge_model_change: Option<ValueChange>,
+    /// The level that the alarm expected of each metric that it tested.
+    pub usual: BTreeMap<String, f64>,
+    /// The names of the metrics that are worse than on recent nights, overall or in an intent.
     pub regressed: Vec<String>,
+    /// The metrics that the alarm could not test, with the reason.
+    pub alarms_off: BTreeMap<String, Untested>,
+    /// The day's number of sessions beside that of like days, if there is enough history.
+    pub volume: Option<Volume>,
     /// The number of turns or sessions that show each kind of trouble. The findings list only the
-    /// worst.
+    /// worst. An unusual volume and a change of the judge's model count as one each.
     pub flagged: BTreeMap<Category, u64>,
 }
 
@@ -151,7 +165,7 @@ impl Summary {
         self.judges = judges;
     }
 
-    /// Returns a text that is the same for all runs whose values of `metric` can be compared.
+    /// Returns a text that is the same for all runs whose settings judge `metric` alike.
     pub fn judge_of(&self, metric: &Metric) -> &str {
         if metric.name == ANSWER_RATE {
             return "";
@@ -193,6 +207,11 @@ impl Summary {
     /// Returns whether a metric is worse than on recent nights.
     pub fn has_regressed(&self, metric: &str) -> bool {
         self.regressed.iter().any(|name| name == metric)
+    }
+
+    /// Returns whether the day has far more or far fewer sessions than like days.
+    pub fn has_unusual_volume(&self) -> bool {
+        self.volume.is_some_and(|volume| volume.unusual.is_some())
     }
 
     /// Returns the number of turns and sessions for which the judge gave no usable verdict.

@@ -2,6 +2,7 @@
 
 use super::{Category, Finding, Measure, Severity, Summary};
 use crate::conversation::NoAnswer;
+use crate::judging::metric::ANSWER_RATE;
 use crate::text::list_counts;
 
 /// A few traces are always late, lost or broken. More than this share points to a fault.
@@ -11,7 +12,9 @@ const MAX_USUAL_UNREADABLE_SHARE: f64 = 0.05;
 pub fn agent_failures(summary: &Summary) -> Option<Finding> {
     let failed = summary.failed_turns();
     let turns = summary.turns_to_answer() - summary.unreadable_turns();
-    if failed * 2 <= turns {
+    // The answer rate is the better guide when the failures are all in one outsized session.
+    let has_answered_most = summary.mean(ANSWER_RATE).is_some_and(|rate| rate >= 0.5);
+    if failed * 2 <= turns || has_answered_most {
         return None;
     }
     let reasons = list_counts(&summary.skipped(NoAnswer::is_agent_failure));

@@ -94,6 +94,9 @@ pub struct Judgement {
     pub cut_chars: usize,
     /// [`JudgeMode::Session`] if the judge saw later turns too, and scored them in the same call.
     pub mode: JudgeMode,
+    /// The model that answered, if the provider's reply named it. Behind an alias or a gateway, it
+    /// is not the one that was asked for.
+    pub reply_model: Option<String>,
 }
 
 impl Judgement {
@@ -104,6 +107,7 @@ impl Judgement {
             usage: Usage::default(),
             cut_chars: 0,
             mode: JudgeMode::Turn,
+            reply_model: None,
         }
     }
 }

@@ -17,6 +17,8 @@ const CHARS_PER_TOKEN: usize = 4;
 pub struct Answer {
     content: Content,
     headers: Vec<(String, String)>,
+    /// The model that the reply names, if not the one that was asked for.
+    model: Option<String>,
     pub(super) wait: Duration,
 }
 
@@ -60,6 +62,12 @@ impl Answer {
         self
     }
 
+    /// Names this model in the reply, as a service does behind an alias.
+    pub fn model(mut self, name: &str) -> Self {
+        self.model = Some(name.into());
+        self
+    }
+
     /// Waits this long first, on top of the server's delay.
     pub fn after(mut self, wait: Duration) -> Self {
         self.wait = wait;
@@ -70,6 +78,7 @@ impl Answer {
         Self {
             content,
             headers: Vec::new(),
+            model: None,
             wait: Duration::ZERO,
         }
     }
@@ -104,7 +113,13 @@ impl Answer {
             Content::Completion {
                 message,
                 finish_reason,
-            } => Reply::json(200, completion(call, &message, &finish_reason)),
+            } => {
+                let mut body = completion(call, &message, &finish_reason);
+                if let Some(model) = self.model {
+                    body["model"] = model.into();
+                }
+                Reply::json(200, body)
+            }
         };
         for (name, value) in &self.headers {
             reply = reply.header(name, value);

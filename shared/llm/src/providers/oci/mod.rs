@@ -129,6 +129,7 @@ impl Protocol for Oci {
         };
         Some(Reply {
             text,
+            model: answering_model(body),
             stop_reason: fields::stop_reason(finish_reason, &choice["message"]["refusal"]),
             usage: tokens.usage(),
         })
@@ -146,6 +147,15 @@ impl Protocol for Oci {
     async fn renew_credentials(&self, sent_at: Instant) -> bool {
         self.principal.discard_refused_signer(sent_at).await
     }
+}
+
+/// Returns the id of the model that a reply names, with its version if it has one.
+fn answering_model(body: &Value) -> Option<String> {
+    let id = body["modelId"].as_str()?;
+    Some(match body["modelVersion"].as_str() {
+        Some(version) => format!("{id} {version}"),
+        None => id.to_owned(),
+    })
 }
 
 /// Respells OpenAI's parameters as OCI spells them.

@@ -36,6 +36,38 @@ pub struct Estimate {
     pub coverage: f64,
     /// The cluster-robust standard error of the mean.
     pub std_error: f64,
+    /// What the alarms need beyond that, which a reader does not.
+    #[serde(skip)]
+    pub by_session: SessionFigures,
+}
+
+/// How an estimate's scores are spread over its sessions.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SessionFigures {
+    /// The number of sessions of equal length that would tell as much as these: Kish's effective
+    /// sample size.
+    pub effective_sessions: f64,
+    /// The sum of the scores' weights in the mean. It is their number unless a session is outsized.
+    pub weight: f64,
+    /// The mean in which each session counts once, however long it is.
+    pub mean: f64,
+    /// The variance of the sessions' own means.
+    pub variance: f64,
+}
+
+impl Estimate {
+    /// Fills in the figures by session of an estimate that was stored without them, as if all its
+    /// sessions had one length.
+    pub fn with_equal_sessions(self) -> Self {
+        let sessions = self.sessions as f64;
+        let by_session = SessionFigures {
+            effective_sessions: sessions,
+            weight: self.n as f64,
+            mean: self.mean,
+            variance: self.std_error.powi(2) * (sessions - 1.0),
+        };
+        Self { by_session, ..self }
+    }
 }
 
 impl fmt::Display for Estimate {
@@ -52,12 +84,19 @@ pub struct Clusters {
     /// The session whose values are being added. It is not in `finished` yet.
     current: Option<Cluster>,
     finished: ClusterSums,
+    /// The number of values.
+    values: u64,
 }
 
 impl Clusters {
     /// Adds a value of the session with this number. A session's values must be added one after
     /// another.
     pub fn add(&mut self, session: u64, value: f64) {
+        self.add_weighted(session, value, 1.0);
+    }
+
+    /// Does what [`Clusters::add`] does, for a value that counts `weight` times in the mean.
+    pub fn add_weighted(&mut self, session: u64, value: f64, weight: f64) {
         if let Some(previous) = self.current.take_if(|current| current.session != session) {
             self.finished.add(previous);
         }
@@ -66,8 +105,16 @@ impl Clusters {
             total: 0.0,
             size: 0.0,
         });
-        current.total += value;
-        current.size += 1.0;
+        current.total += value * weight;
+        current.size += weight;
+        self.values += 1;
+    }
+
+    /// Adds the sessions of `other`, with their weights multiplied by `factor`. No session may be
+    /// in both.
+    pub fn merge(&mut self, other: &Self, factor: f64) {
+        self.finished.merge(&other.sums(), factor);
+        self.values += other.values;
     }
 
     /// Returns the mean, its standard error and the degrees of freedom, in that order, or `None` if
@@ -90,10 +137,11 @@ impl Clusters {
             mean: rounded(found.mean),
             low: rounded(bounds.low),
             high: rounded(bounds.high),
-            n: sums.size as u64,
+            n: self.values,
             sessions: found.sessions,
-            coverage: rounded(sums.size / (eligible as f64).max(sums.size)),
+            coverage: rounded(self.values as f64 / eligible.max(self.values) as f64),
             std_error: rounded(found.std_error),
+            by_session: sums.session_figures(),
         })
     }
 
@@ -124,9 +172,9 @@ pub(super) struct ClusteredMean {
 #[derive(Clone, Copy, Debug)]
 struct Cluster {
     session: u64,
-    /// The sum of the values.
+    /// The weighted sum of the values.
     total: f64,
-    /// The number of values.
+    /// The sum of their weights.
     size: f64,
 }
 
@@ -140,6 +188,9 @@ struct ClusterSums {
     total_times_size: f64,
     size_squared: f64,
     size_cubed: f64,
+    /// A session's own mean is its total divided by its size.
+    own_mean: f64,
+    own_mean_squared: f64,
 }
 
 impl ClusterSums {
@@ -151,6 +202,32 @@ impl ClusterSums {
         self.total_times_size += total * size;
         self.size_squared += size * size;
         self.size_cubed += size.powi(3);
+        self.own_mean += total / size;
+        self.own_mean_squared += (total / size).powi(2);
+    }
+
+    fn merge(&mut self, other: &Self, factor: f64) {
+        self.sessions += other.sessions;
+        self.total += other.total * factor;
+        self.size += other.size * factor;
+        self.total_squared += other.total_squared * factor.powi(2);
+        self.total_times_size += other.total_times_size * factor.powi(2);
+        self.size_squared += other.size_squared * factor.powi(2);
+        self.size_cubed += other.size_cubed * factor.powi(3);
+        self.own_mean += other.own_mean;
+        self.own_mean_squared += other.own_mean_squared;
+    }
+
+    fn session_figures(&self) -> SessionFigures {
+        let sessions = self.sessions as f64;
+        let mean = self.own_mean / sessions;
+        let variance = self.own_mean_squared / sessions - mean * mean;
+        SessionFigures {
+            effective_sessions: rounded(self.size.powi(2) / self.size_squared),
+            weight: rounded(self.size),
+            mean: rounded(mean),
+            variance: rounded(variance.max(0.0)),
+        }
     }
 
     fn clustered_mean(&self) -> Option<ClusteredMean> {
@@ -162,10 +239,10 @@ impl ClusterSums {
         let squared_residuals = self.total_squared - 2.0 * mean * self.total_times_size
             + mean * mean * self.size_squared;
         let uncorrected_variance = squared_residuals.max(0.0) / self.size.powi(2);
-        // The small-sample correction is G / (G - 1), where G is the effective number of sessions.
-        let effective_sessions = self.effective_sessions();
-        let degrees_of_freedom = effective_sessions - 1.0;
-        let variance = uncorrected_variance * effective_sessions
+        // The small-sample correction is G / (G - 1), where G is the effective number of clusters.
+        let effective_clusters = self.effective_clusters();
+        let degrees_of_freedom = effective_clusters - 1.0;
+        let variance = uncorrected_variance * effective_clusters
             / degrees_of_freedom.max(MIN_CORRECTION_DIVISOR);
         Some(ClusteredMean {
             mean,
@@ -175,20 +252,20 @@ impl ClusterSums {
         })
     }
 
-    /// Returns the effective number of sessions. It is their actual number if all have one length,
-    /// and less if a few long ones dominate the mean.
-    fn effective_sessions(&self) -> f64 {
+    /// Returns the effective number of clusters. It is the number of sessions if all have one
+    /// length, and less if a few long ones dominate the standard error.
+    fn effective_clusters(&self) -> f64 {
         self.size_squared.powi(3) / self.size_cubed.powi(2)
     }
 }
 
-struct Bounds {
-    low: f64,
-    high: f64,
+pub(super) struct Bounds {
+    pub low: f64,
+    pub high: f64,
 }
 
 /// Returns the 95% interval of a mean that is from 0 to 1.
-fn interval(found: &ClusteredMean) -> Bounds {
+pub(super) fn interval(found: &ClusteredMean) -> Bounds {
     let mean = found.mean;
     let AgrestiCoull { centre, half_width } = AgrestiCoull::new(found);
     // However alike the scores are, unseen sessions could all score 0, or all score 1. That margin

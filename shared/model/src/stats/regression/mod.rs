@@ -1,233 +1,337 @@
-//! Whether tonight's mean is worse than on recent nights, by more than chance explains, and which
-//! intents account for that.
+//! Whether a metric is worse than on recent nights, by more than chance explains.
 //!
-//! The test is a one-sided t-test under a random-effects model. A night's mean varies both because
-//! it comes from a sample and because ordinary days differ. The degrees of freedom are from the
-//! Welch-Satterthwaite equation, and a Bonferroni correction shares the significance level among
-//! the metrics.
+//! One test is applied to several series and several spans of nights:
+//!
+//! - to tonight, which finds a sudden drop;
+//! - to the last few nights together, which finds a slide or a small lasting drop;
+//! - to each intent alone, which finds the collapse of one that is too small to move the mean.
+//!
+//! The test compares the span with a baseline of the good nights before it. `baseline` chooses those
+//! nights, `level` says what they lead one to expect of a night's mix of intents, `deviation`
+//! allows for sampling, and `daily` for the way in which ordinary days differ. A Bonferroni
+//! correction shares the significance level among all the tests of a night.
 
-use std::collections::BTreeMap;
+mod baseline;
+mod blame;
+pub(super) mod daily;
+pub(super) mod deviation;
+mod level;
+mod series;
 
 use serde::Serialize;
 
-use super::{Estimate, mean, rounded, t_critical_value};
+use self::baseline::Baseline;
+use self::daily::ChangeNoise;
+use self::deviation::Deviation;
+use self::series::{Night, Series};
+use super::{Estimate, rounded};
+use crate::judging::Metric;
 
 /// The fewest earlier nights that a comparison needs. Fewer show too little of how days differ.
 pub const MIN_NIGHTS: usize = 3;
-/// A night with fewer sessions has too rough a standard error to take part.
-const MIN_SESSIONS: u64 = 5;
-/// The chance of a false alarm on a steady night, over all its metrics, is one in 200.
-const SIGNIFICANCE_LEVEL: f64 = 0.005;
-/// A smaller change is not worth anyone's time, however certain it is.
-const MIN_CHANGE: f64 = 0.03;
-/// Ordinary days differ by at least this standard deviation, whatever a short history shows.
-const MIN_DAILY_STD_DEV: f64 = 0.01;
-/// This avoids dividing by zero when no night shows any variance.
-const SATTERTHWAITE_EPSILON: f64 = 1e-30;
-/// Intents are named until they explain this share, which is most of the change.
-const ENOUGH_EXPLAINED: f64 = 0.6;
-/// More intents than this do not fit a finding's title.
-const MAX_CAUSES: usize = 3;
+/// The most nights in a baseline. Two weeks have each day twice, and soon follow an improvement.
+pub const MAX_NIGHTS: usize = 14;
+/// A night with fewer sessions says too little to take part.
+pub const MIN_SESSIONS: u64 = 5;
+/// Fewer bad sessions of an intent than this could all be one customer's.
+const MIN_INTENT_SESSIONS: u64 = 3;
 
-/// A metric's mean that is significantly worse than on earlier nights.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// The test of tonight's mean.
+pub(super) const SUDDEN_DROP: Alarm = Alarm {
+    spans: &[1],
+    significance_level: 0.002,
+    min_change: 0.03,
+};
+/// The tests of the last few nights. A span need not match a fault's age to find it.
+const LASTING_DROP: Alarm = Alarm {
+    spans: &[2, 4, 7, 14],
+    significance_level: 0.002,
+    min_change: 0.03,
+};
+/// The tests of one intent. The longer span finds one that has only a session or two a night.
+const INTENT_DROP: Alarm = Alarm {
+    spans: &[1, 3],
+    significance_level: 0.005,
+    min_change: 0.1,
+};
+
+/// A family of tests, and when they raise an alarm.
+#[derive(Clone, Copy)]
+pub(super) struct Alarm {
+    /// The numbers of nights, ending with tonight, that are tested together.
+    spans: &'static [usize],
+    /// The chance of a false alarm on a steady night, over all the spans.
+    pub significance_level: f64,
+    /// A smaller change is not worth anyone's time, however certain it is.
+    pub min_change: f64,
+}
+
+impl Alarm {
+    /// Returns the alarm for one of `tests` metrics or intents, by the Bonferroni correction.
+    pub fn shared_among(self, tests: usize) -> Self {
+        Self {
+            significance_level: self.significance_level / tests.max(1) as f64,
+            ..self
+        }
+    }
+}
+
+/// One metric's figures on one night.
+#[derive(Clone, Debug)]
+pub struct MetricNight<'a> {
+    /// Whether the day is a Saturday or a Sunday.
+    pub is_weekend: bool,
+    /// The number of the day's sessions, sampled or not.
+    pub volume: u64,
+    /// Whether the metric was reported as a regression that night.
+    pub has_regressed: bool,
+    /// The estimate for the whole run.
+    pub overall: Estimate,
+    /// The estimate for each intent, and under `None` for the turns that have no intent.
+    pub intents: Vec<(Option<&'a str>, Estimate)>,
+}
+
+crate::spelled_enum! {
+    /// Why a metric could not be tested.
+    pub enum Untested {
+        /// Too few earlier nights can be compared with this one.
+        TooLittleHistory = "too_little_history",
+        /// Too few of this night's sessions have a score.
+        TooFewSessions = "too_few_sessions",
+    }
+}
+
+/// What the tests say of one metric.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assessment {
+    /// The mean that the baseline leads one to expect of tonight.
+    pub usual: f64,
+    /// The regression, if there is one.
+    pub regression: Option<Regression>,
+    /// The intents that stand out in that regression, the largest share first.
+    pub causes: Vec<Cause>,
+}
+
+/// A mean that is significantly worse than on earlier nights.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Regression {
     /// Tonight's mean.
     pub mean: f64,
-    /// The mean of the earlier nights' means.
+    /// The mean that the earlier nights lead one to expect of tonight.
     pub usual: f64,
-    /// Tonight's mean minus the usual one.
+    /// The mean minus the usual one, averaged over the span.
     pub change: f64,
     /// The size that a change had to exceed to count.
     pub threshold: f64,
     /// The number of earlier nights that were compared.
     pub nights: usize,
+    /// The number of nights, ending with tonight, that were tested together.
+    pub span: usize,
+    /// The intent that these figures are about, if the run as a whole has not regressed.
+    pub intent: Option<String>,
 }
 
-/// Tests one metric for a regression. It returns `None` if there is none, or too little data.
-///
-/// `metrics` is the number of metrics that are tested tonight, for the Bonferroni correction.
-pub fn find(
-    tonight: &Estimate,
-    earlier: &[Estimate],
-    higher_is_worse: bool,
-    metrics: usize,
-) -> Option<Regression> {
-    if tonight.sessions < MIN_SESSIONS {
-        return None;
-    }
-    let baseline = Baseline::new(earlier)?;
-    let significance_level = SIGNIFICANCE_LEVEL / metrics as f64;
-    let critical_change = baseline.critical_change(tonight, significance_level);
-    let threshold = critical_change.max(MIN_CHANGE);
-    let change = tonight.mean - baseline.mean;
-    let worsening = if higher_is_worse { change } else { -change };
-    if worsening > threshold {
-        Some(Regression {
-            mean: tonight.mean,
-            usual: rounded(baseline.mean),
-            change: rounded(change),
-            threshold: rounded(threshold),
-            nights: baseline.nights,
-        })
-    } else {
-        None
-    }
-}
-
-/// What the earlier nights say about a metric's usual level and its noise.
-struct Baseline {
-    nights: usize,
-    /// The mean of the nights' means.
-    mean: f64,
-    /// The variance that sampling gives to a usual night's mean.
-    sampling_variance: f64,
-    /// The sampling variance that a night of one session would have.
-    variance_per_session: f64,
-    /// The variance between ordinary days, beyond what sampling explains.
-    daily_variance: f64,
-}
-
-impl Baseline {
-    /// Sums up the nights that have enough sessions, or returns `None` if too few have.
-    fn new(earlier: &[Estimate]) -> Option<Self> {
-        let nights: Vec<_> = earlier
-            .iter()
-            .filter(|night| night.sessions >= MIN_SESSIONS)
-            .collect();
-        if nights.len() < MIN_NIGHTS {
-            return None;
-        }
-        let usual = mean(nights.iter().map(|night| night.mean));
-        let sampling_variance = mean(nights.iter().map(|night| night.std_error.powi(2)));
-        let per_session = nights
-            .iter()
-            .map(|night| night.std_error.powi(2) * night.sessions as f64);
-        let squared_deviations = nights.iter().map(|night| (night.mean - usual).powi(2));
-        let observed_variance = squared_deviations.sum::<f64>() / (nights.len() as f64 - 1.0);
-        // This is the method-of-moments estimate: what was observed, minus what sampling explains.
-        let daily_variance = observed_variance - sampling_variance;
-        Some(Self {
-            nights: nights.len(),
-            mean: usual,
-            sampling_variance,
-            variance_per_session: mean(per_session),
-            daily_variance: daily_variance.max(MIN_DAILY_STD_DEV.powi(2)),
-        })
-    }
-
-    /// Returns the worsening that a steady night exceeds with probability `significance_level`.
-    fn critical_change(&self, tonight: &Estimate, significance_level: f64) -> f64 {
-        let nights = self.nights as f64;
-        let sessions = tonight.sessions as f64;
-        // A night whose few scores happen to agree is no surer than a usual night of its size.
-        let usual_for_its_size = self.variance_per_session / sessions;
-        let tonight_variance = tonight.std_error.powi(2).max(usual_for_its_size);
-        let baseline_variance = (self.sampling_variance + self.daily_variance) / nights;
-        let change_variance = tonight_variance + self.daily_variance + baseline_variance;
-
-        // The Welch-Satterthwaite equation weighs the two uncertain parts of that variance. The
-        // minimum daily variance is assumed rather than measured, so only the excess is uncertain.
-        let excess_daily_variance = self.daily_variance - MIN_DAILY_STD_DEV.powi(2);
-        let measured_variance = excess_daily_variance * (1.0 + 1.0 / nights);
-        let divisor = tonight_variance.powi(2) / (sessions - 1.0)
-            + measured_variance.powi(2) / (nights - 1.0)
-            + SATTERTHWAITE_EPSILON;
-        let degrees_of_freedom = change_variance.powi(2) / divisor;
-
-        t_critical_value(significance_level, degrees_of_freedom) * change_variance.sqrt()
-    }
-}
-
-/// An intent that explains part of a regression.
+/// An intent that stands out in a regression.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cause {
     /// The intent's name.
     pub intent: String,
-    /// Its mean tonight.
+    /// Its mean over the regression's span.
     pub mean: f64,
     /// Its mean over the earlier nights, or `None` if the intent is new.
     pub usual: Option<f64>,
-    /// Its share of the change, through its own scores or through becoming more common.
+    /// Its share of the change, from 0 to 1.
     pub share: f64,
 }
 
-/// Returns the few intents that explain most of a regression, the largest share first.
+/// Tests one metric for a regression.
 ///
-/// Both lists pair an intent with its estimate, and `earlier` has an intent once for each night.
-/// An intent's contribution is how far its scores move the overall mean from the usual one. Its
-/// share is the change in that contribution, divided by the whole change.
-pub fn causes(
-    regression: &Regression,
-    tonight: &[(&str, Estimate)],
-    earlier: &[(&str, Estimate)],
-) -> Vec<Cause> {
-    let earlier_by_intent = pool_by_intent(earlier);
-    let scores_tonight = count_scores(tonight);
-    let scores_earlier = count_scores(earlier);
-    let usual = regression.usual;
+/// `earlier` is oldest first. `metrics` is the number of metrics that are tested tonight.
+pub fn assess(
+    metric: &Metric,
+    tonight: &MetricNight,
+    earlier: &[MetricNight],
+    metrics: usize,
+) -> Result<Assessment, Untested> {
+    if tonight.overall.sessions < MIN_SESSIONS {
+        return Err(Untested::TooFewSessions);
+    }
+    let series = Series::new(metric, tonight, earlier);
+    let latest = Comparison::new(&series, 1).ok_or(Untested::TooLittleHistory)?;
 
-    let mut causes = Vec::new();
-    for (intent, estimate) in tonight {
-        let pooled = earlier_by_intent.get(intent);
-        let contribution_earlier = match pooled {
-            Some(pooled) => (pooled.sum - pooled.count * usual) / scores_earlier,
-            None => 0.0,
-        };
-        let contribution_tonight = estimate.n as f64 * (estimate.mean - usual) / scores_tonight;
-        let share = rounded((contribution_tonight - contribution_earlier) / regression.change);
-        if share > 0.0 {
-            causes.push(Cause {
-                intent: intent.to_string(),
-                mean: estimate.mean,
-                usual: pooled.map(|pooled| rounded(pooled.sum / pooled.count)),
-                share,
-            });
+    let overall_drop = [SUDDEN_DROP, LASTING_DROP]
+        .into_iter()
+        .find_map(|alarm| find_drop(&series, alarm.shared_among(metrics), MIN_SESSIONS));
+    if let Some(drop) = overall_drop {
+        return Ok(Assessment {
+            usual: drop.comparison.usual(metric),
+            regression: Some(drop.to_regression(metric)),
+            causes: blame::standing_out(metric, &drop.comparison),
+        });
+    }
+
+    let drops = find_intent_drops(&series, &latest, INTENT_DROP.shared_among(metrics));
+    let causes = blame::of_intent_drops(metric, &latest, &drops);
+    Ok(Assessment {
+        usual: latest.usual(metric),
+        regression: causes
+            .first()
+            .and_then(|cause| intent_regression(metric, cause, &drops)),
+        causes,
+    })
+}
+
+/// Returns the regression of one intent, with its means as the run's figures by intent have them.
+fn intent_regression(metric: &Metric, cause: &Cause, drops: &[IntentDrop]) -> Option<Regression> {
+    let found = drops.iter().find(|found| found.intent == cause.intent)?;
+    Some(Regression {
+        mean: cause.mean,
+        usual: cause.usual?,
+        intent: Some(cause.intent.clone()),
+        ..found.drop.to_regression(metric)
+    })
+}
+
+/// The last few nights of a series, set against the baseline before them.
+struct Comparison<'a> {
+    baseline: Baseline<'a>,
+    /// The nights of the span, ending with tonight.
+    nights: Vec<Night<'a>>,
+    tonight: Deviation,
+    /// The deviation of all those nights together.
+    span: Deviation,
+}
+
+impl<'a> Comparison<'a> {
+    /// Returns `None` if the nights before the span cannot be its baseline.
+    fn new(series: &Series<'a>, span: usize) -> Option<Self> {
+        let (before, nights) = series.split(span)?;
+        let baseline = Baseline::new(before)?;
+        // Without like days, an ordinary weekend in a longer span would pass for a lasting drop.
+        if span > 1 && !nights.iter().all(|night| baseline.has_like_day(night)) {
+            return None;
+        }
+        Some(Self {
+            tonight: baseline.deviation(nights.last()?),
+            span: baseline.span_deviation(nights),
+            nights: nights.to_vec(),
+            baseline,
+        })
+    }
+
+    fn usual(&self, metric: &Metric) -> f64 {
+        on_own_scale(metric, self.tonight.expected.mean)
+    }
+
+    /// Returns whether tonight is nearer to the span's bad level than to the usual one. Otherwise
+    /// the fault is over, however bad the span's other nights were.
+    fn lasts_until_tonight(&self) -> bool {
+        let regressed = self.nights.iter().filter(|night| night.has_regressed);
+        let regressed: Vec<_> = regressed
+            .map(|night| self.baseline.deviation(night))
+            .collect();
+        let mut shortfall = self.span.shortfall();
+        if !regressed.is_empty() {
+            shortfall = shortfall.max(Deviation::pooled(&regressed).shortfall());
+        }
+        self.tonight.shortfall() >= shortfall / 2.0
+    }
+}
+
+/// A comparison that raised an alarm.
+struct SignificantDrop<'a> {
+    comparison: Comparison<'a>,
+    threshold: f64,
+}
+
+impl SignificantDrop<'_> {
+    fn to_regression(&self, metric: &Metric) -> Regression {
+        let Comparison { tonight, span, .. } = &self.comparison;
+        let change = metric.goodness(span.observed.mean) - metric.goodness(span.expected.mean);
+        Regression {
+            mean: on_own_scale(metric, tonight.observed.mean),
+            usual: self.comparison.usual(metric),
+            change: rounded(change),
+            threshold: rounded(self.threshold),
+            nights: self.comparison.baseline.nights(),
+            span: self.comparison.nights.len(),
+            intent: None,
         }
     }
-    main_causes(causes)
 }
 
-/// An intent's scores over several nights.
-#[derive(Default)]
-struct PooledScores {
-    sum: f64,
-    count: f64,
+/// Returns the shortest of the alarm's spans that is significantly worse than its baseline.
+fn find_drop<'a>(
+    series: &Series<'a>,
+    alarm: Alarm,
+    min_sessions: u64,
+) -> Option<SignificantDrop<'a>> {
+    let of_one_span = alarm.shared_among(alarm.spans.len());
+    alarm.spans.iter().find_map(|span| {
+        let comparison = Comparison::new(series, *span)?;
+        test(comparison, of_one_span, min_sessions)
+    })
 }
 
-fn pool_by_intent<'a>(estimates: &[(&'a str, Estimate)]) -> BTreeMap<&'a str, PooledScores> {
-    let mut by_intent = BTreeMap::<&str, PooledScores>::new();
-    for (intent, estimate) in estimates {
-        let pooled = by_intent.entry(intent).or_default();
-        pooled.sum += estimate.mean * estimate.n as f64;
-        pooled.count += estimate.n as f64;
+fn test(comparison: Comparison, alarm: Alarm, min_sessions: u64) -> Option<SignificantDrop> {
+    let Comparison {
+        baseline,
+        nights,
+        tonight,
+        span,
+    } = &comparison;
+    let sessions: u64 = nights.iter().map(|night| night.sessions).sum();
+    let allowance = baseline.allowance_for_unseen_mix(nights.last()?);
+    let shortfall = span.shortfall() - allowance;
+    let is_large = shortfall.min(tonight.shortfall()) > alarm.min_change;
+    if sessions < min_sessions || !is_large || !comparison.lasts_until_tonight() {
+        return None;
     }
-    by_intent
+    let noise = ChangeNoise {
+        std_error: span.std_error(),
+        daily: baseline.daily_variation(),
+        daily_factor: baseline.daily_factor(nights),
+    };
+    if noise.p_value(shortfall) > alarm.significance_level {
+        return None;
+    }
+    let threshold = noise
+        .critical_change(alarm.significance_level)
+        .max(alarm.min_change);
+    Some(SignificantDrop {
+        comparison,
+        threshold: threshold + allowance,
+    })
 }
 
-fn count_scores(estimates: &[(&str, Estimate)]) -> f64 {
-    estimates
-        .iter()
-        .map(|(_, estimate)| estimate.n as f64)
-        .sum()
+/// An intent that is significantly worse than it was.
+struct IntentDrop<'a> {
+    intent: &'a str,
+    drop: SignificantDrop<'a>,
 }
 
-/// Keeps the largest causes, until they explain enough of the change.
-fn main_causes(mut causes: Vec<Cause>) -> Vec<Cause> {
-    causes.sort_by(|a, b| b.share.total_cmp(&a.share));
-    let mut main = Vec::new();
-    let mut explained = 0.0;
-    for cause in causes.into_iter().take(MAX_CAUSES) {
-        explained += cause.share;
-        let explained_without_it = explained - cause.share;
-        if explained_without_it < ENOUGH_EXPLAINED {
-            main.push(cause);
-        } else {
-            break;
+/// Tests each of tonight's intents that has a usual level.
+fn find_intent_drops<'a>(
+    series: &Series<'a>,
+    latest: &Comparison<'a>,
+    alarm: Alarm,
+) -> Vec<IntentDrop<'a>> {
+    let mut intents = blame::intent_deviations(latest);
+    intents.retain(|of_intent| of_intent.name.is_some() && !of_intent.is_new);
+    let alarm = alarm.shared_among(intents.len());
+    // Most nights end here, which saves building a series for every intent.
+    intents.retain(|of_intent| of_intent.deviation.shortfall() > alarm.min_change);
+
+    let mut drops = Vec::new();
+    for intent in intents.iter().filter_map(|of_intent| of_intent.name) {
+        if let Some(drop) = find_drop(&series.of_intent(intent), alarm, MIN_INTENT_SESSIONS) {
+            drops.push(IntentDrop { intent, drop });
         }
     }
-    main
+    drops
 }
 
-#[cfg(test)]
-mod tests;
+/// Converts a mean back from the scale on which 1 is best, for a result.
+fn on_own_scale(metric: &Metric, goodness: f64) -> f64 {
+    rounded(metric.goodness(goodness.clamp(0.0, 1.0)))
+}
