@@ -3,7 +3,6 @@
 #![warn(missing_docs)]
 
 mod problems;
-||||||| b0440a5
 mod comparison;
 
 use af_ledger::{Event, Ledger};
@@ -20,7 +19,6 @@ use chrono::NaiveDate;
 pub use problems::{
     Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
 };
-||||||| b0440a5
 pub use comparison::{Comparison, JudgedRun};
 use serde::Serialize;
 
