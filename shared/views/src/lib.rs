@@ -2,8 +2,8 @@
 
 #![warn(missing_docs)]
 
-mod problems;
 mod comparison;
+mod problems;
 
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
@@ -16,10 +16,10 @@ use af_model::judging::metric::JUDGE_SCORE;
 use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
+pub use comparison::{Comparison, JudgedRun};
 pub use problems::{
     Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
 };
-pub use comparison::{Comparison, JudgedRun};
 use serde::Serialize;
 
 /// How a run stands.

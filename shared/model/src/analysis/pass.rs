@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::weights::{SessionKey, SessionLengths, WeightedClusters, Weighting};
+use super::weights::{MIN_TURN_LIMIT, SessionKey, SessionLengths, WeightedClusters, Weighting};
 use super::{FindingCandidates, NoVerdict, Summary};
 use crate::conversation::{Dimension, DimensionValues, Level};
 use crate::ids::ItemId;
@@ -113,6 +113,13 @@ pub struct SessionScores {
     pub turns: Vec<TurnScores>,
     /// The verdict on the whole session.
     pub verdict: VerdictState,
+}
+
+impl SessionScores {
+    /// Returns whether the session is long enough to be outsized in some run.
+    pub fn is_long(&self) -> bool {
+        self.turns.len() as u64 > MIN_TURN_LIMIT
+    }
 }
 
 /// The running totals of the sessions that have been added so far.

@@ -265,6 +265,7 @@ impl Simulation {
         let has_crashed = self.random.f64() < self.agent.crash_rate + trouble.crash_rate;
 
         let mut session = SessionScores {
+            session_id: String::new(),
             turns: Vec::new(),
             verdict: self.verdict(Level::Session, quality(main_intent)),
         };

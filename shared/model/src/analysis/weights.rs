@@ -10,7 +10,7 @@ use crate::conversation::Level;
 use crate::stats::Clusters;
 
 /// People do have conversations of this many turns, so no shorter session is outsized.
-const MIN_TURN_LIMIT: u64 = 50;
+pub(super) const MIN_TURN_LIMIT: u64 = 50;
 /// For an agent with long conversations, the limit doubles until it is this many times the median.
 const MIN_LIMIT_IN_MEDIANS: u64 = 5;
 

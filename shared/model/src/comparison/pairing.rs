@@ -77,6 +77,7 @@ struct Side {
     metrics: Vec<Metric>,
     means: Vec<f64>,
     squared_residuals: Vec<f64>,
+    has_outsized_sessions: bool,
 }
 
 impl Pairs {
@@ -93,15 +94,20 @@ impl Side {
             metrics: metrics.to_vec(),
             means: means.map(Option::unwrap_or_default).collect(),
             squared_residuals: vec![0.0; metrics.len()],
+            has_outsized_sessions: summary.outsized_sessions > 0,
         }
     }
 
     fn add(&mut self, session: &SessionScores) -> Option<SessionTotals> {
-        let totals: Box<[Total]> = self
+        let mut totals: Box<[Total]> = self
             .metrics
             .iter()
             .map(|metric| Total::of(session, metric))
             .collect();
+        // An outsized session counts little in a mean, so it must not set the correlation either.
+        if self.has_outsized_sessions && session.is_long() {
+            totals.iter_mut().for_each(Total::count_once);
+        }
         for (position, total) in totals.iter().enumerate() {
             self.squared_residuals[position] += total.residual(self.means[position]).powi(2);
         }
@@ -130,6 +136,13 @@ impl Total {
             }
         }
         total
+    }
+
+    fn count_once(&mut self) {
+        if self.count > 0.0 {
+            self.sum /= self.count;
+            self.count = 1.0;
+        }
     }
 
     fn residual(self, mean: f64) -> f64 {

@@ -125,3 +125,16 @@ fn a_fall_is_better_where_higher_is_worse_and_the_largest_change_is_listed_first
     assert_eq!(pairs.changed_most[0].session_id, b[broken].session_id);
     assert_eq!(pairs.changed_most[0].differences[RESOLUTION], -1.0);
 }
+
+#[test]
+fn an_outsized_session_in_both_runs_does_not_narrow_the_interval() {
+    let mut noise = Rng::with_seed(4);
+    let mut a = run(1, 40, 0.0, &mut noise);
+    let mut b = run(2, 40, 0.0, &mut noise);
+    let mut bot = run(3, 1, -0.2, &mut noise).remove(0);
+    bot.turns = vec![bot.turns[0].clone(); 500];
+    a.push(bot.clone());
+    b.push(bot);
+    let correlation = compare_runs(&a, &b).1.correlation(JUDGE_SCORE);
+    assert!(correlation < 0.2, "{correlation}");
+}
