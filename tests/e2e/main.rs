@@ -20,13 +20,17 @@ mod files;
 mod framework;
 mod judge;
 mod langfuse;
+mod langfuse_servers;
 #[cfg(unix)]
 mod limits;
+mod missed_days;
 mod monitor;
 mod nightly;
 mod numbers;
+mod privacy;
 mod problems;
 mod quota;
+mod reading;
 mod released;
 mod reruns;
 mod resuming;

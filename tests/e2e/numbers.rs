@@ -135,11 +135,16 @@ fn each_kind_of_bad_conversation_is_found_with_its_evidence_and_the_list_is_boun
     assert_eq!(found["metrics"]["judgeScore"]["n"], 64);
     assert_eq!(found["metrics"]["resolution"]["n"], 32);
 
+    assert_eq!(found["findings"][11]["evidence"]["values"], "R$ 214,50");
+
     let id = run_id(&night);
+    let in_full = world.stdout(&format!("report {id} --all"));
     assert_says(
-        &world.stdout(&format!("report {id}")),
-        &["alucinationScore (higher is worse)", "values: R$ 214,50"],
+        &in_full,
+        &["alucinationScore (higher is worse)", "UNGROUNDED_VALUE 1"],
     );
+    // The turn is an example of a problem, and has two findings.
+    assert_eq!(in_full.matches("agent: R$ 214,50").count(), 1);
     assert_says(&world.stdout("report"), &[DAY, "billing", "resolution"]);
     let csv = world.stdout(&format!("report {id} --results csv"));
     assert_eq!(

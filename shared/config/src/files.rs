@@ -79,8 +79,10 @@ impl ConfigFile {
     };
     /// The words with which customers end a conversation.
     pub const CLOSING_MESSAGES: Self = built_in!("CLOSING_MESSAGES_PATH", "closing_messages.yaml");
+    /// A team's own masking rules.
+    pub const MASKING: Self = built_in!("MASKING_CONFIG_PATH", "masking.yaml");
     /// Every configuration file.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::AGENTS,
         Self::CREDENTIALS,
         Self::STORAGE,
@@ -92,6 +94,7 @@ impl ConfigFile {
         Self::TRACE_PROFILES,
         Self::POLICY,
         Self::CLOSING_MESSAGES,
+        Self::MASKING,
     ];
 
     /// Returns where the file's values come from: a path, or the built-in copy. Returns `None` if

@@ -7,6 +7,8 @@
 
 mod columns;
 mod conversation;
+mod file_names;
+mod named_zones;
 mod purge;
 mod python;
 mod results_page;
@@ -19,6 +21,7 @@ use af_config::Database;
 use af_db::{Db, DbOptions, Params};
 use af_model::fault::{FaultKind, Result};
 pub use conversation::{Conversation, JudgedTurn};
+pub use purge::{FoundSessions, SessionsOfRun};
 pub use results_page::{AnyId, ResultFilter, StoredResult};
 pub use schema::SchemaState;
 pub use tables::day::{DayClaim, DayRecord};

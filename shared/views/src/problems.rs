@@ -52,7 +52,7 @@ pub struct Example {
     pub item_id: ItemId,
     /// The turn's trace.
     pub trace_id: String,
-    /// The session's id, as the source spells it.
+    /// The session's id, with any personal value in it masked.
     pub session_id: String,
     /// The start of what the customer said.
     pub customer: Option<String>,

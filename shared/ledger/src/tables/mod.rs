@@ -12,5 +12,6 @@ pub mod occurrence;
 pub mod problem;
 pub mod result;
 pub mod run;
-mod run_row;
+pub mod run_row;
+mod sample;
 pub mod spend;

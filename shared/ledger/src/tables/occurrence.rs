@@ -9,6 +9,7 @@ use af_model::analysis::Quote;
 use af_model::conversation::{Level, Turn};
 use af_model::fault::Result;
 use af_model::ids::{ResultId, RunId};
+use af_model::mask::shown_id;
 use af_model::problems::{Occurrence, ProblemId};
 
 use crate::Ledger;
@@ -42,7 +43,7 @@ pub struct RankedOccurrence {
 pub struct OccurrenceDetails {
     /// The turn's trace.
     pub trace_id: String,
-    /// The session's id, as the source spells it.
+    /// The session's id, with any personal value in it [masked](shown_id).
     pub session_id: String,
     /// The judge's sentence on what went wrong, unless it gave none or that is purged.
     pub sentence: Option<String>,
@@ -107,8 +108,8 @@ fn read_details(row: &Row) -> af_db::Result<OccurrenceDetails> {
     let turn: Option<Turn> = json::read(row, "RAW_JSON")?;
     let rationale: Option<String> = row.get("RATIONALE")?;
     Ok(OccurrenceDetails {
-        trace_id: row.get("TRACE_ID")?,
-        session_id: row.get("SESSION_ID")?,
+        trace_id: shown_id(row.text_or_empty("TRACE_ID")?),
+        session_id: shown_id(row.text_or_empty("SESSION_ID")?),
         sentence: row.get("PROBLEM")?,
         quote: turn.map(|turn| Quote::new(&turn, rationale.as_deref())),
     })

@@ -6,3 +6,4 @@ mod contract;
 mod fixtures;
 mod lint;
 mod problems;
+mod round_trips;

@@ -8,7 +8,7 @@ use af_model::problems::{
 };
 use af_model::run::Run;
 use af_model::time::Window;
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::fixtures::*;
 use crate::{Finality, Ledger, NamingLease, NewResult, ResultFilter};
@@ -19,6 +19,7 @@ on_every_database!(
     a_problems_sessions_come_in_pages,
     a_problem_is_found_in_each_of_its_agents_runs,
     a_purge_removes_sentences_quotes_and_titles,
+    a_title_goes_with_the_last_of_its_sessions,
     one_run_at_a_time_has_the_naming_lease,
     grouping_is_a_part_of_the_bill,
 );
@@ -203,7 +204,7 @@ async fn a_purge_removes_sentences_quotes_and_titles(database: &TestDatabase) {
     let run = finished_run(&ledger).await;
     let counted = named(&ledger, &run).await;
     store(&ledger, &counted, Finality::Provisional).await;
-    ledger.purge(Utc::now() + TimeDelta::days(1)).await.unwrap();
+    ledger.purge_run(&run.id).await.unwrap();
 
     let mut expected = counted.found;
     expected.grouping.note = None;
@@ -218,6 +219,26 @@ async fn a_purge_removes_sentences_quotes_and_titles(database: &TestDatabase) {
     }
     assert_eq!(ledger.problems(&run.id).await, Ok(Some(expected)));
     assert_eq!(ledger.has_pending_problems(&run.id).await, Ok(false));
+}
+
+async fn a_title_goes_with_the_last_of_its_sessions(database: &TestDatabase) {
+    let ledger = database.connect();
+    let run = finished_run(&ledger).await;
+    let counted = named(&ledger, &run).await;
+    store(&ledger, &counted, Finality::Provisional).await;
+    let problem = &counted.found.problems[0];
+    let title = async || {
+        let mut found = ledger.problems(&run.id).await.unwrap().unwrap();
+        found.problems.remove(0).title
+    };
+    for occurrence in &counted.occurrences[&problem.id] {
+        assert_eq!(title().await, problem.title);
+        let details = ledger.occurrence_details(occurrence).await.unwrap();
+        let ids = [details.unwrap().session_id];
+        let found = ledger.find_sessions(&ids).await.unwrap();
+        ledger.purge_sessions(&found.runs[0]).await.unwrap();
+    }
+    assert_eq!(title().await, "Breaks its instructions");
 }
 
 async fn one_run_at_a_time_has_the_naming_lease(database: &TestDatabase) {
