@@ -88,7 +88,7 @@ impl Runner {
             }
         };
         stream::iter(by_agent)
-            .for_each_concurrent(MAX_CONCURRENT_RUNS, |days| group_in_order(days))
+            .for_each_concurrent(MAX_CONCURRENT_RUNS, group_in_order)
             .await;
     }
 

@@ -15,8 +15,7 @@ const LONG_QUOTE_BYTES: usize = 200;
 pub fn short(found: &ProblemsReport, max_lines: usize) -> Vec<String> {
     let mut lines = heading(found);
     let all = numbered_headlines(found);
-    let mut listed = 0;
-    for (headline, shown) in all.into_iter().zip(&found.problems) {
+    for (listed, (headline, shown)) in all.into_iter().zip(&found.problems).enumerate() {
         let is_top = listed < TOP_PROBLEMS;
         // The last line is kept for the number of those that are left out.
         if !is_top && lines.len() + 1 >= max_lines {
@@ -27,7 +26,6 @@ pub fn short(found: &ProblemsReport, max_lines: usize) -> Vec<String> {
         if is_top && let Some(example) = shown.examples.first() {
             lines.extend(exchange(example, SHORT_QUOTE_BYTES));
         }
-        listed += 1;
     }
     lines
 }
