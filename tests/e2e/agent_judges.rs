@@ -1,5 +1,7 @@
 //! Each agent's own judge, and what a change to a judge does to its history.
 
+use std::time::Duration;
+
 use af_standins::llm::{Answer, Call, Llm};
 use serde_json::Value;
 
@@ -134,4 +136,23 @@ fn force_has_a_new_judge_score_a_run_that_was_judged_but_not_delivered() {
         world.sql("SELECT DISTINCT JUDGE_MODEL FROM @RESULT"),
         ["better"]
     );
+}
+
+#[test]
+fn agents_with_different_rubrics_share_the_limits_of_one_endpoint() {
+    let mut world = World::with_sessions(3);
+    world.llm.delay(Duration::from_millis(50));
+    world.write("turn.md", "Own turn rubric.");
+    let rubric = world.path("turn.md");
+    world.agents(&format!(
+        "[{{agentId: sales}}, {{agentId: billing, trace_prompt: '{}'}}]",
+        rubric.display()
+    ));
+    world.set("LLM_MAX_CONCURRENCY", "1");
+    world.run(&format!("run-agents --date {DAY}")).exits(0);
+    let calls = world.llm.calls();
+    let has_own_rubric = |call: &&Call| call.system().contains("Own turn rubric.");
+    assert_eq!(calls.iter().filter(has_own_rubric).count(), 6);
+    assert_eq!(calls.len(), 18);
+    assert_eq!(world.llm.peak_in_flight(), 1);
 }

@@ -29,6 +29,7 @@ mod nightly;
 mod numbers;
 mod privacy;
 mod problems;
+mod providers;
 mod quota;
 mod reading;
 mod released;

@@ -6,6 +6,8 @@ use crate::provider::{Request, StopReason};
 use crate::retry::Completion;
 use crate::{Caller, Halt, Llm};
 
+const TOO_LONG: &str = "the prompt is too long for it";
+
 /// What came of one request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FreeFormReply {
@@ -27,21 +29,20 @@ impl Llm {
         max_tokens: usize,
         caller: Caller<'_>,
     ) -> Result<FreeFormReply, Halt> {
-        let request = Request {
-            template,
-            user,
-            max_tokens,
-        };
+        let request = Request::new(template, user, max_tokens);
         let refused = |reason: &str| FreeFormReply::Refused(reason.to_owned());
         Ok(match self.calls.complete(&request, caller).await? {
             Completion::Reply(reply) => match reply.stop_reason {
                 StopReason::Finished => FreeFormReply::Text(reply.text),
                 StopReason::MaxTokens => FreeFormReply::Truncated,
                 StopReason::Declined => refused("it declined to answer"),
+                StopReason::ContextFull => refused(TOO_LONG),
             },
-            Completion::ContextOverflow => refused("the prompt is too long for it"),
+            Completion::ContextOverflow => refused(TOO_LONG),
             Completion::Filtered => refused("the provider's filter refused the prompt"),
-            Completion::Failed(reason) => FreeFormReply::Refused(reason),
+            Completion::Failed(reason)
+            | Completion::Rejected(reason)
+            | Completion::Throttled(reason) => FreeFormReply::Refused(reason),
         })
     }
 }

@@ -99,6 +99,22 @@ impl<'a> PromptScope<'a> {
         })
     }
 
+    /// Returns whether this turn's whole prompt starts as those of the earlier turns do. It stops
+    /// doing so once the messages of the first turn are out of the context.
+    pub fn extends_earlier_prompts(&self) -> bool {
+        self.kind == PromptKind::Turn
+            && self.first_shown == 0
+            && self.scored.start <= self.context_turns
+    }
+
+    /// Returns whether the prompt of a later turn starts as this turn's whole prompt does.
+    pub fn starts_a_later_prompt(&self) -> bool {
+        let turns = self.script.turns.iter();
+        let with_all_messages = turns.take(self.context_turns.saturating_add(1));
+        let mut later = with_all_messages.skip(self.scored.end);
+        self.extends_earlier_prompts() && later.any(|turn| turn.is_answered)
+    }
+
     /// Writes the conversation for the judge, in at most `budget` characters and their tags.
     pub fn transcript(&self, budget: usize) -> Transcript {
         let outline = Outline::of(self);
