@@ -2,6 +2,7 @@
 
 use af_standins::days::{GenericTurn, Shape, seeded_day};
 use af_standins::langfuse::Data;
+use af_standins::llm::Answer;
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -95,6 +96,69 @@ fn a_chats_columns_are_dimensions() {
     assert_eq!(result["release"], "r1");
     assert_eq!(result["agent_model"], "large-2");
     assert_eq!(result["dimensions"]["plan"], "fibre");
+}
+
+const CATEGORIES: &str = "metrics:
+  - {name: tone, scale: category, values: [warm, very curt], rubric: How it sounds.}
+  - {name: topic, level: session, scale: category, values: [billing, outage], rubric: The subject.}";
+
+#[test]
+fn the_judges_categories_split_the_scores_in_both_modes() {
+    for mode in ["turn", "session"] {
+        let mut world = World::with_sessions(2);
+        world
+            .set("JUDGE_MODE", mode)
+            .write("configs/judge/metrics.yaml", CATEGORIES);
+        world.llm.script(move |call| {
+            let turn = |number: u8, tone: &str| json!({"turn": number, "judgeScore": 0.5, "accuracyScore": 1, "alucinationScore": 0, "tone": tone});
+            let topic = if call.user().contains("ask 0a") { "Outage" } else { "weather" };
+            let mut reply = json!({"inferredCsiScore": 1, "resolution": 1, "conversationPrecision": 1, "topic": topic});
+            if mode == "session" {
+                reply["turns"] = json!([turn(1, "warm"), turn(2, "Very_Curt")]);
+            } else if let Some(judged) = call.judged_turn() {
+                reply = turn(1, if judged.contains("a</customer>") { "warm" } else { "Very_Curt" });
+            }
+            Some(Answer::text(reply.to_string()))
+        });
+        let report = world.night("", 0);
+        assert_eq!(report["summary"]["scored_turns"], 4);
+        let splits = world.sql(
+            "SELECT DIMENSION_NAME || '=' || DIMENSION_VALUE FROM @METRIC
+            WHERE DIMENSION_NAME IN ('tone', 'topic') AND METRIC_NAME = 'judgeScore' ORDER BY 1",
+        );
+        assert_eq!(
+            splits,
+            [
+                "tone=very curt",
+                "tone=warm",
+                "topic=(none)",
+                "topic=outage"
+            ]
+        );
+        assert!(turn_results(&world, &report)[0]["dimensions"]["tone"].is_string());
+        let printed = world.stdout(&format!("report {} --all", run_id(&report)));
+        assert_says(&printed, &["very curt", "outage"]);
+    }
+}
+
+#[test]
+fn a_wrong_category_is_refused_with_its_remedy() {
+    let world = World::with_sessions(0);
+    for (keys, remedy) in [
+        ("name: a, scale: category", "values"),
+        ("name: a, values: [b, c]", "scale: category"),
+        (
+            "name: a, scale: category, values: [b, B]",
+            "different values",
+        ),
+        ("name: intent, scale: category, values: [b, c]", "in use"),
+    ] {
+        world.write(
+            "configs/judge/metrics.yaml",
+            &format!("metrics: [{{{keys}, rubric: r}}]"),
+        );
+        assert_says(&world.usage_error("run-agents"), &["metrics.yaml", remedy]);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 )]
 
 mod agent_judges;
+mod alarms;
 mod aws;
 mod backfill;
 mod captured;
@@ -29,6 +30,7 @@ mod monitor;
 mod nightly;
 mod numbers;
 mod privacy;
+mod problems;
 mod providers;
 mod quota;
 mod reading;

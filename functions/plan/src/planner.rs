@@ -86,6 +86,7 @@ impl<'a> Planner<'a> {
             mock_judge: self.has_mock_judge(agent)?,
             judge: agent.judge.clone(),
             own_metrics: settings.own_metrics()?,
+            categories: settings.category_dimensions()?,
             fingerprint: self.fingerprint(agent, &selection)?,
             reading_rules: Some(af_step::reading_rules_digest(&settings)?),
             delivery: None,

@@ -42,6 +42,8 @@ pub struct StoredPlan {
     #[serde(default)]
     judge: StoredJudgeChoice,
     own_metrics: Vec<StoredMetric>,
+    #[serde(default)]
+    categories: Vec<String>,
     fingerprint: String,
     #[serde(default)]
     reading_rules: Option<String>,
@@ -79,6 +81,14 @@ fn restore_rules(stored: Vec<StoredFilterRule>) -> Option<Vec<FilterRule>> {
         })
     };
     stored.into_iter().map(restore).collect()
+}
+
+fn store_dimensions(dimensions: &[Dimension]) -> Vec<String> {
+    dimensions.iter().map(Dimension::to_string).collect()
+}
+
+fn restore_dimensions(names: &[String]) -> Vec<Dimension> {
+    names.iter().map(|name| Dimension::named(name)).collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,11 +133,8 @@ impl ToStored for Plan {
             include: store_rules(&self.filter.include),
             exclude: store_rules(&self.filter.exclude),
             is_production: self.is_production,
-            metadata_dimensions: self
-                .metadata_dimensions
-                .iter()
-                .map(Dimension::to_string)
-                .collect(),
+            metadata_dimensions: store_dimensions(&self.metadata_dimensions),
+            categories: store_dimensions(&self.categories),
             share: self.share.billionths(),
             limit: self.limit,
             allow_empty: self.allow_empty,
@@ -175,11 +182,8 @@ impl FromStored for Plan {
                 exclude: restore_rules(stored.exclude)?,
             },
             is_production: stored.is_production,
-            metadata_dimensions: stored
-                .metadata_dimensions
-                .iter()
-                .map(|name| Dimension::named(name))
-                .collect(),
+            metadata_dimensions: restore_dimensions(&stored.metadata_dimensions),
+            categories: restore_dimensions(&stored.categories),
             share: Share::from_billionths(stored.share),
             limit: stored.limit,
             allow_empty: stored.allow_empty,

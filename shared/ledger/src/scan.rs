@@ -5,7 +5,7 @@
 
 use af_db::{Error, Row, params};
 use af_model::analysis::{Gaps, NoVerdict, SessionScores, TurnScores, VerdictState};
-use af_model::conversation::{Level, NoAnswer};
+use af_model::conversation::{DimensionValues, Level, NoAnswer};
 use af_model::export::FileRow;
 use af_model::fault::Result;
 use af_model::ids::{ItemId, ResultId, RunId};
@@ -57,7 +57,7 @@ impl Ledger {
             LEFT JOIN @RESULT t ON t.RESULT_ID = i.ITEM_ID || '{TURN_SUFFIX}'
             LEFT JOIN @RESULT s ON s.RESULT_ID = i.ITEM_ID || '{SESSION_SUFFIX}'
             WHERE i.ITEM_ID > $after AND i.ITEM_ID < $before ORDER BY i.ITEM_ID",
-            dimensions::select("i"),
+            dimensions::select_judged("i", "t", "s"),
             scores::select_built_in("t", Level::Turn),
             scores::select_built_in("s", Level::Session),
         );
@@ -66,12 +66,15 @@ impl Ledger {
             .long_read(move |connection| {
                 let mut state = start();
                 let mut session = SessionScores::default();
+                let mut of_session = DimensionValues::default();
                 connection.for_each(&select, &range, |row| {
                     let turn = read_turn_scores(row)?;
                     if turn.item_id == row.parse::<ItemId>("FIRST_ITEM_ID")? {
                         if !session.turns.is_empty() {
+                            add_categories(&mut session, &of_session);
                             add(&mut state, &session);
                         }
+                        of_session = dimensions::read_of_session(row)?;
                         session.turns.clear();
                         session.session_id = row.get("SESSION_ID")?;
                         session.verdict = read_verdict(row, Level::Session)?;
@@ -80,6 +83,7 @@ impl Ledger {
                     Ok(())
                 })?;
                 if !session.turns.is_empty() {
+                    add_categories(&mut session, &of_session);
                     add(&mut state, &session);
                 }
                 Ok(state)
@@ -120,6 +124,22 @@ impl Ledger {
                 Ok(state)
             })
             .await
+    }
+}
+
+/// Gives each turn the categories of its session, which are the session's values that no turn has.
+fn add_categories(session: &mut SessionScores, of_session: &DimensionValues) {
+    for (dimension, value) in of_session.iter() {
+        let turns = &mut session.turns;
+        if turns
+            .iter()
+            .all(|turn| turn.dimensions.get(dimension).is_none())
+        {
+            for turn in turns {
+                turn.dimensions
+                    .set(dimension.clone(), Some(value.to_owned()));
+            }
+        }
     }
 }
 

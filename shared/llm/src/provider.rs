@@ -143,6 +143,7 @@ impl<'a> Request<'a> {
 /// Returns the template of a request that only tests the service. It has no rubric and no metrics.
 pub fn probe_template() -> PromptTemplate {
     let no_rubrics = Rubrics {
+        categories: Vec::new(),
         turn: String::new(),
         session: String::new(),
         metrics: Vec::new(),
@@ -158,6 +159,8 @@ pub fn probe_template() -> PromptTemplate {
 pub struct Reply {
     /// The model's text, without any reasoning.
     pub text: String,
+    /// The model that answered, if the service names it.
+    pub model: Option<String>,
     pub stop_reason: StopReason,
     pub usage: Usage,
 }

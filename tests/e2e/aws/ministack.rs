@@ -280,7 +280,7 @@ fn assert_only_gamma_failed(world: &World, night: &Value) {
     assert_eq!(
         texts_of(agents, "status"),
         ["SUCCEEDED", "SUCCEEDED", "FAILED"],
-"{night}"
+        "{night}"
     );
     assert_eq!(agents[0]["error"], Value::Null);
     assert_eq!(agents[1]["error"], Value::Null);

@@ -48,13 +48,13 @@ pub fn reply(bytes: &[u8]) {
 
     for kind in [PromptKind::Turn, PromptKind::Session] {
         let metrics = TEMPLATES.get(kind).metrics();
-        if let Ok(verdict) = reply::read(&text, metrics, "") {
+        if let Ok(verdict) = reply::read(&text, metrics, &[], "") {
             for metric in metrics {
                 assert!(metric.scale.holds(verdict.scores[&*metric.name]));
             }
         }
         for echo in [&text, &*conversation] {
-            assert_eq!(reply::read(echo, metrics, &conversation).ok(), None);
+            assert_eq!(reply::read(echo, metrics, &[], &conversation).ok(), None);
         }
     }
 

@@ -8,7 +8,7 @@ use af_db::{Connection, Error, Params, Row, ignore_duplicate, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::{BatchId, ResultId, RunId};
-use af_model::judging::{Judgement, Outcome, Scores, Verdict};
+use af_model::judging::{Judgement, MAX_SENTENCE_BYTES, Outcome, Scores, Verdict};
 use af_model::run::{EventKind, Run};
 use af_model::text::clip;
 use af_model::time::Time;
@@ -18,10 +18,12 @@ use serde_json::json;
 use super::{event, item};
 use crate::Ledger;
 use crate::columns::dimensions::{CHANNEL_BYTES, INTENT_BYTES, SHARED_COLUMN_BYTES};
-use crate::columns::{dimensions, json, range_params, rank, scores};
+use crate::columns::{diagnosis, dimensions, json, range_params, rank, scores};
 use crate::schema::{ID, Table};
 
 const MAX_MODEL_BYTES: usize = 512;
+/// A summary lists at most this many of the judge's models, whatever a gateway calls them.
+const MAX_MODELS_COUNTED: u64 = 10;
 
 pub static TABLE: Table = Table {
     name: "RESULT",
@@ -56,6 +58,9 @@ pub static TABLE: Table = Table {
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
         ("IS_BLIND", Integer),
         ("CUT_CHARS", Integer),
+        ("PROBLEM_KIND", Text(32)),
+        ("PROBLEM", Text(MAX_SENTENCE_BYTES)),
+        ("REPLY_MODEL", Text(MAX_MODEL_BYTES)),
         ("RATIONALE", LongText),
         ("RESULT_JSON", LongText),
     ],
@@ -196,7 +201,8 @@ impl Ledger {
         limit: u64,
     ) -> Result<Vec<ScoredResult>> {
         let select = format!(
-            "SELECT r.RESULT_ID, r.TRACE_ID, r.SESSION_ID, i.TURN_AT, i.ENVIRONMENT, {}, r.RATIONALE
+            "SELECT r.RESULT_ID, r.TRACE_ID, r.SESSION_ID, i.TURN_AT, i.ENVIRONMENT, {},
+                r.PROBLEM_KIND, r.PROBLEM, r.RATIONALE
             FROM @RESULT r JOIN @ITEM i ON i.ITEM_ID = r.ITEM_ID
             WHERE r.RESULT_ID > $after AND r.RESULT_ID < $before AND r.UNSCORED_REASON IS NULL
             ORDER BY r.RESULT_ID $limit:rows",
@@ -234,6 +240,21 @@ impl Ledger {
             return Ok(None);
         }
         Ok(Some(judges.into_iter().collect()))
+    }
+
+    /// Counts the run's scored verdicts by the model that the provider's reply named.
+    pub async fn judge_models(&self, run_id: &RunId) -> Result<BTreeMap<String, u64>> {
+        let select = "SELECT REPLY_MODEL, COUNT(*) AS VERDICTS FROM @RESULT
+            WHERE RESULT_ID > $after AND RESULT_ID < $before
+                AND REPLY_MODEL IS NOT NULL AND UNSCORED_REASON IS NULL
+            GROUP BY REPLY_MODEL ORDER BY VERDICTS DESC, REPLY_MODEL $limit:rows";
+        let params = range_params(run_id.batches_range()).and(params![limit = MAX_MODELS_COUNTED]);
+        let read = |row: &Row| Ok((row.get("REPLY_MODEL")?, row.get("VERDICTS")?));
+        let counts = self
+            .db
+            .long_read(move |connection| connection.all(select, &params, read))
+            .await?;
+        Ok(counts.into_iter().collect())
     }
 }
 
@@ -293,6 +314,8 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         Outcome::Scored(_) => None,
         Outcome::Unscored { reason, .. } => Some(reason.as_str()),
     };
+    let reply_model = result.judgement.reply_model.as_deref();
+    let reply_model = reply_model.filter(|model| !model.is_empty());
     let row = params![
         result_id = &result.id,
         run_id = &run.id,
@@ -305,6 +328,7 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         created_at = Utc::now(),
         unscored_reason = unscored_reason,
         judge_model = clip(&result.model, MAX_MODEL_BYTES),
+        reply_model = reply_model.map(|model| clip(model, MAX_MODEL_BYTES)),
         judge_digest = &*result.judge_digest,
         prompt_digest = &result.prompt_digest,
         run_attempt = run.attempt,
@@ -315,6 +339,7 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         rationale = verdict.map(|verdict| &verdict.rationale),
         result_json = json::write(&result.judgement)?,
     ];
+    let row = row.and(diagnosis::write(verdict.map(|verdict| &verdict.diagnosis)));
     let no_scores = Scores::new();
     let scores = scores::write(verdict.map_or(&no_scores, |verdict| &verdict.scores))?;
     Ok(row.and(scores).and(dimensions::write(&result.dimensions)?))
@@ -338,8 +363,10 @@ fn read_scored(row: &Row) -> af_db::Result<ScoredResult> {
         at: row.get("TURN_AT")?,
         environment: row.get("ENVIRONMENT")?,
         verdict: Verdict {
+            categories: Default::default(),
             scores: scores::read_all(row)?,
             rationale: row.text_or_empty("RATIONALE")?.to_owned(),
+            diagnosis: diagnosis::read(row)?,
         },
     })
 }

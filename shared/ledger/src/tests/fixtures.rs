@@ -8,7 +8,7 @@ use af_model::analysis::Analysis;
 use af_model::collection::Collection;
 use af_model::conversation::{Answer, Dimension, Level, NoAnswer, TraceRef, Turn};
 use af_model::ids::{BatchId, RunId};
-use af_model::judging::{Judgement, Metric, Outcome, Unscored, Verdict};
+use af_model::judging::{Diagnosis, Judgement, Metric, Outcome, Unscored, Verdict};
 use af_model::run::{Plan, Run, RunKind, SourceKind, StoredRun};
 use af_model::time::{Time, Window};
 use tempfile::TempDir;
@@ -145,10 +145,12 @@ pub async fn fetched_run(ledger: &Ledger) -> Run {
 pub fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -> NewResult {
     let outcome = match score {
         Some(score) => Outcome::Scored(Verdict {
+            categories: Default::default(),
             scores: Metric::built_in_at(level)
                 .map(|metric| (metric.name.clone(), score))
                 .collect(),
             rationale: String::new(),
+            diagnosis: Diagnosis::default(),
         }),
         None => Outcome::Unscored {
             reason: Unscored::BadReply,

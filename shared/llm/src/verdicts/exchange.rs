@@ -52,6 +52,8 @@ pub struct Exchange<'a> {
     template: &'a PromptTemplate,
     caller: Caller<'a>,
     pub usage: Usage,
+    /// The model that the latest reply named.
+    pub reply_model: Option<String>,
 }
 
 impl<'a> Exchange<'a> {
@@ -61,6 +63,7 @@ impl<'a> Exchange<'a> {
             template,
             caller,
             usage: Usage::default(),
+            reply_model: None,
         }
     }
 
@@ -72,7 +75,8 @@ impl<'a> Exchange<'a> {
         prefixes: SharedPrefixes<'_>,
     ) -> Result<Result<Verdict, Obstacle>, Halt> {
         let metrics = self.template.metrics();
-        let read = |text: String| reply::read(&text, metrics, conversation);
+        let read =
+            |text: String| reply::read(&text, metrics, self.template.categories(), conversation);
         let problem = match self.whole_reply(conversation, prefixes, 0).await?.map(read) {
             Ok(Ok(verdict)) => return Ok(Ok(verdict)),
             Ok(Err(problem)) => problem,
@@ -114,6 +118,7 @@ impl<'a> Exchange<'a> {
                 }
             };
             self.usage += reply.usage;
+            self.reply_model = reply.model;
             let prompt_tokens = reply.usage.prompt_tokens;
             match reply.stop_reason {
                 StopReason::Finished => {

@@ -103,6 +103,11 @@ impl DimensionValues {
         };
     }
 
+    /// Sets each of the `other` values.
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     /// Iterates over the known values, by the dimension's name.
     pub fn iter(&self) -> impl Iterator<Item = (&Dimension, &str)> {
         self.0

@@ -6,7 +6,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Metric, Scale};
+use super::diagnosis::DiagnosisKeys;
+use super::{Category, Metric, ProblemKind, Scale};
 use crate::conversation::Level;
 
 /// The key of the judge's reasons in a reply.
@@ -54,6 +55,8 @@ pub struct Rubrics {
     pub session: String,
     /// The metrics of both levels: the built-in ones, then the team's own.
     pub metrics: Vec<Metric>,
+    /// The team's own categories, of both levels.
+    pub categories: Vec<Category>,
 }
 
 impl Rubrics {
@@ -61,6 +64,14 @@ impl Rubrics {
         self.metrics
             .iter()
             .filter(|metric| metric.level == level)
+            .cloned()
+            .collect()
+    }
+
+    fn categories_at(&self, level: Level) -> Vec<Category> {
+        let categories = self.categories.iter();
+        categories
+            .filter(|category| category.level == level)
             .cloned()
             .collect()
     }
@@ -94,6 +105,10 @@ pub struct PromptTemplate {
     pub turn_metrics: Vec<Metric>,
     /// The metrics of a session.
     pub session_metrics: Vec<Metric>,
+    /// The categories of a turn.
+    pub turn_categories: Vec<Category>,
+    /// The categories of a session.
+    pub session_categories: Vec<Category>,
 }
 
 impl PromptTemplate {
@@ -101,23 +116,43 @@ impl PromptTemplate {
     pub fn new(kind: PromptKind, rubrics: &Rubrics) -> Self {
         let turn_metrics = rubrics.metrics_at(Level::Turn);
         let session_metrics = rubrics.metrics_at(Level::Session);
+        let turn_categories = rubrics.categories_at(Level::Turn);
+        let session_categories = rubrics.categories_at(Level::Session);
         let reply_fields = match kind {
-            PromptKind::Turn => verdict_fields(&turn_metrics),
-            PromptKind::Session => verdict_fields(&session_metrics),
+            PromptKind::Turn => verdict_fields(&turn_metrics, &turn_categories),
+            PromptKind::Session => verdict_fields(&session_metrics, &session_categories),
             PromptKind::Together => {
-                let mut fields = vec![turn_list_field(&turn_metrics)];
-                fields.extend(verdict_fields(&session_metrics));
+                let mut fields = vec![turn_list_field(&turn_metrics, &turn_categories)];
+                fields.extend(verdict_fields(&session_metrics, &session_categories));
                 fields
             }
         };
         let rubric = rubrics.text_for(kind);
         let example = object_example(&reply_fields);
+        let diagnosis_rules = diagnosis_rules();
         Self {
             kind,
-            instructions: format!("{rubric}\n\n{TRANSCRIPT_RULES}\n\n{REPLY_RULES}\n{example}"),
+            instructions: format!(
+                "{rubric}\n\n{TRANSCRIPT_RULES}\n\n{diagnosis_rules} {REPLY_RULES}\n{example}"
+            ),
             schema: object_schema(reply_fields),
             turn_metrics,
             session_metrics,
+            turn_categories,
+            session_categories,
+        }
+    }
+
+    /// Makes the template of a call that asks for something other than a verdict.
+    pub fn free_form(instructions: String, schema: Value) -> Self {
+        Self {
+            kind: PromptKind::Session,
+            instructions,
+            schema,
+            turn_metrics: Vec::new(),
+            session_metrics: Vec::new(),
+            turn_categories: Vec::new(),
+            session_categories: Vec::new(),
         }
     }
 
@@ -126,6 +161,14 @@ impl PromptTemplate {
         match self.kind {
             PromptKind::Turn => &self.turn_metrics,
             PromptKind::Session | PromptKind::Together => &self.session_metrics,
+        }
+    }
+
+    /// Returns the categories whose values are at the top level of a reply.
+    pub fn categories(&self) -> &[Category] {
+        match self.kind {
+            PromptKind::Turn => &self.turn_categories,
+            PromptKind::Session | PromptKind::Together => &self.session_categories,
         }
     }
 }
@@ -169,14 +212,42 @@ struct ReplyField<'a> {
 
 /// Returns the fields of a verdict. The rationale is first, so that the judge gives its reasons
 /// before it commits to a score.
-fn verdict_fields(metrics: &[Metric]) -> Vec<ReplyField<'_>> {
+fn verdict_fields<'a>(metrics: &'a [Metric], categories: &'a [Category]) -> Vec<ReplyField<'a>> {
     let mut fields = vec![ReplyField {
         key: RATIONALE_KEY,
         example: format!("\"{RATIONALE_PLACEHOLDER}\""),
         schema: json!({"type": "string"}),
     }];
     fields.extend(metrics.iter().map(score_field));
+    fields.extend(categories.iter().map(category_field));
+    fields.extend(diagnosis_fields(DiagnosisKeys::beside(metrics)));
     fields
+}
+
+/// Explains the two placeholders of a diagnosis. Every verdict pays for these words.
+fn diagnosis_rules() -> String {
+    let kinds = ProblemKind::JUDGED.map(ProblemKind::as_str).join("|");
+    format!(
+        "If a verdict is bad, <kind> is \"{kinds}\" and <fault> is \"what went wrong, in under 12 \
+         general words of its language, without this customer's details\". Else both are null."
+    )
+}
+
+/// Strict modes require every field, so a good verdict gives null. They all accept `anyOf`.
+fn diagnosis_fields(keys: DiagnosisKeys) -> [ReplyField<'static>; 2] {
+    let or_null = |schema| json!({"anyOf": [schema, {"type": "null"}]});
+    [
+        ReplyField {
+            key: keys.kind,
+            example: "<kind>".to_owned(),
+            schema: or_null(json!({"type": "string", "enum": ProblemKind::JUDGED})),
+        },
+        ReplyField {
+            key: keys.sentence,
+            example: "<fault>".to_owned(),
+            schema: or_null(json!({"type": "string"})),
+        },
+    ]
 }
 
 fn score_field(metric: &Metric) -> ReplyField<'_> {
@@ -194,14 +265,23 @@ fn score_field(metric: &Metric) -> ReplyField<'_> {
     }
 }
 
+fn category_field(category: &Category) -> ReplyField<'_> {
+    let values = json!(category.values);
+    ReplyField {
+        key: category.dimension.name(),
+        example: format!("<one of {values}>"),
+        schema: json!({"type": "string", "enum": values}),
+    }
+}
+
 /// Returns the field that lists a numbered verdict for each turn.
-fn turn_list_field(turn_metrics: &[Metric]) -> ReplyField<'static> {
+fn turn_list_field(turn_metrics: &[Metric], categories: &[Category]) -> ReplyField<'static> {
     let mut entry = vec![ReplyField {
         key: TURN_NUMBER_KEY,
         example: "<its number>".to_owned(),
         schema: json!({"type": "integer"}),
     }];
-    entry.extend(verdict_fields(turn_metrics));
+    entry.extend(verdict_fields(turn_metrics, categories));
     ReplyField {
         key: TURNS_KEY,
         example: format!("[{}, ...]", object_example(&entry)),

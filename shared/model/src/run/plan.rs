@@ -100,6 +100,8 @@ pub struct Plan {
     pub judge: JudgeChoice,
     /// The team's own metrics.
     pub own_metrics: Vec<Metric>,
+    /// The dimensions that the team's own categories give.
+    pub categories: Vec<Dimension>,
     /// A digest of everything that decides which turns are read, and how. When it changes, `plan`
     /// starts a new run rather than resume this one.
     pub fingerprint: String,
@@ -162,6 +164,7 @@ impl Plan {
             mock_judge: false,
             judge: JudgeChoice::default(),
             own_metrics: Vec::new(),
+            categories: Vec::new(),
             fingerprint: String::new(),
             reading_rules: None,
             delivery: None,
@@ -175,7 +178,10 @@ impl Plan {
 
     /// Returns the dimensions by which the run's scores are split, in the order of showing.
     pub fn dimensions(&self) -> Vec<Dimension> {
-        [Dimension::BUILT_IN, &self.metadata_dimensions].concat()
+        let mut dimensions = [Dimension::BUILT_IN, &self.metadata_dimensions].concat();
+        dimensions.retain(|dimension| !self.categories.contains(dimension));
+        dimensions.extend_from_slice(&self.categories);
+        dimensions
     }
 
     /// Returns the period that the run judges, unless it judges all that its input holds.

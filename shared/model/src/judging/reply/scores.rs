@@ -3,16 +3,22 @@
 use serde_json::Value;
 
 use super::BadReply;
+use super::diagnosis::read_diagnosis;
 use super::objects::Fields;
+use crate::conversation::DimensionValues;
 use crate::judging::metric::HALLUCINATION;
 use crate::judging::template::RATIONALE_KEY;
-use crate::judging::{Metric, Scale, Scores, Verdict};
+use crate::judging::{Category, Metric, Scale, Scores, Verdict};
 
 /// Models often correct the spelling of `alucinationScore` to this.
 const HALLUCINATION_IN_ENGLISH: &str = "hallucinationScore";
 
 /// Reads an object as a verdict that has a score for each of `metrics`.
-pub fn read_verdict(fields: &Fields, metrics: &[Metric]) -> Result<Verdict, BadReply> {
+pub fn read_verdict(
+    fields: &Fields,
+    metrics: &[Metric],
+    categories: &[Category],
+) -> Result<Verdict, BadReply> {
     // An object that lacks a metric is no verdict at all, so its other values do not matter.
     for metric in metrics {
         if values_named(fields, &metric.name).next().is_none() {
@@ -34,7 +40,26 @@ pub fn read_verdict(fields: &Fields, metrics: &[Metric]) -> Result<Verdict, BadR
         None | Some(Value::Null) => String::new(),
         Some(other) => other.to_string(),
     };
-    Ok(Verdict { scores, rationale })
+    Ok(Verdict {
+        scores,
+        rationale,
+        categories: read_categories(fields, categories),
+        diagnosis: read_diagnosis(fields, metrics),
+    })
+}
+
+/// A value that is missing or is not on the list is left out, and does not cost the scores.
+fn read_categories(fields: &Fields, categories: &[Category]) -> DimensionValues {
+    let mut values = DimensionValues::default();
+    for category in categories {
+        let chosen = match values_named(fields, category.dimension.name()).next() {
+            Some(Value::String(text)) => category.value_spelled(text),
+            Some(other) => category.value_spelled(&other.to_string()),
+            None => None,
+        };
+        values.set(category.dimension.clone(), chosen.cloned());
+    }
+    values
 }
 
 /// Iterates over the values of the fields whose key is a spelling of `name`.

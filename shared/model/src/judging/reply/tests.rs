@@ -22,7 +22,7 @@ fn metrics(level: Level) -> Vec<Metric> {
 fn scores(reply: &str, level: Level, conversation: &str) -> Result<Vec<f64>, BadReply> {
     let reply = reply.replace("GOOD", GOOD).replace("OTHER", OTHER);
     let metrics = metrics(level);
-    let verdict = read(&reply, &metrics, conversation)?;
+    let verdict = read(&reply, &metrics, &[], conversation)?;
     let scores = metrics.iter().map(|metric| verdict.scores[&*metric.name]);
     Ok(scores.collect())
 }
@@ -231,6 +231,7 @@ fn reply_with_turns(entries: &[String]) -> String {
 /// Reads a reply about two turns. Returns each turn's quality, then the session's satisfaction.
 fn read_two_turns(reply: &str, conversation: &str) -> [Option<f64>; 3] {
     let rubrics = Rubrics {
+        categories: Vec::new(),
         turn: String::new(),
         session: String::new(),
         metrics: BUILT_IN_METRICS.to_vec(),
@@ -303,7 +304,7 @@ proptest! {
             "accuracyScore": 1,
             "alucinationScore": 0,
         });
-        let verdict = read(&reply.to_string(), &metrics(Level::Turn), "").unwrap();
+        let verdict = read(&reply.to_string(), &metrics(Level::Turn), &[], "").unwrap();
         prop_assert_eq!(verdict.scores[JUDGE_SCORE], score);
         prop_assert_eq!(verdict.rationale, rationale.trim());
     }

@@ -7,7 +7,7 @@ use super::quotes::QuoteDetector;
 use super::scores::{read_verdict, values_named};
 use super::{MAX_REPLY_BYTES, without_reasoning};
 use crate::judging::template::{TURN_NUMBER_KEY, TURNS_KEY};
-use crate::judging::{Metric, PromptTemplate, Verdict};
+use crate::judging::{Category, Metric, PromptTemplate, Verdict};
 
 /// Returns the verdicts of turns 1 to `count`, followed by the session's.
 ///
@@ -20,26 +20,31 @@ pub fn read_together(
     conversation: &str,
 ) -> Vec<Option<Verdict>> {
     let quotes = QuoteDetector::new(conversation);
-    let Some(fields) = only_object_with_turns(reply, &quotes) else {
+    let Some(fields) = only_object_with(TURNS_KEY, reply, &quotes) else {
         return vec![None; count + 1];
     };
-    let mut verdicts = match turn_verdicts(&fields, &template.turn_metrics, count, &quotes) {
+    let mut verdicts = match turn_verdicts(&fields, template, count, &quotes) {
         Some(verdicts) => verdicts,
         None => vec![None; count],
     };
-    verdicts.push(own_verdict(&fields, &template.session_metrics, &quotes));
+    verdicts.push(own_verdict(
+        &fields,
+        &template.session_metrics,
+        &template.session_categories,
+        &quotes,
+    ));
     verdicts
 }
 
-/// Returns the judge's own object with a list of turns, unless the reply has none or several.
-fn only_object_with_turns(reply: &str, quotes: &QuoteDetector) -> Option<Fields> {
+/// Returns the judge's own object that has `key`, unless the reply has none or several.
+pub(super) fn only_object_with(key: &str, reply: &str, quotes: &QuoteDetector) -> Option<Fields> {
     if reply.len() > MAX_REPLY_BYTES {
         return None;
     }
     let reply = without_reasoning(reply);
     let candidates = objects::find(reply)
         .into_iter()
-        .filter(|object| only_value(&object.fields, TURNS_KEY).is_some())
+        .filter(|object| only_value(&object.fields, key).is_some())
         .filter(|object| !quotes.is_quoted(&reply[object.span.clone()]));
     Some(exactly_one(candidates)?.fields)
 }
@@ -47,13 +52,13 @@ fn only_object_with_turns(reply: &str, quotes: &QuoteDetector) -> Option<Fields>
 /// Returns the turns' verdicts in order, or `None` unless they are numbered 1 to `count`.
 fn turn_verdicts(
     fields: &Fields,
-    metrics: &[Metric],
+    template: &PromptTemplate,
     count: usize,
     quotes: &QuoteDetector,
 ) -> Option<Vec<Option<Verdict>>> {
     let mut entries = Vec::new();
     for entry in only_value(fields, TURNS_KEY)?.as_array()? {
-        entries.push(TurnEntry::read(entry, metrics, quotes)?);
+        entries.push(TurnEntry::read(entry, template, quotes)?);
     }
     entries.sort_by_key(|entry| entry.number);
     let numbers = entries.iter().map(|entry| entry.number);
@@ -71,7 +76,7 @@ struct TurnEntry {
 
 impl TurnEntry {
     /// Reads an entry, or returns `None` if it does not say which turn it is about.
-    fn read(entry: &Value, metrics: &[Metric], quotes: &QuoteDetector) -> Option<Self> {
+    fn read(entry: &Value, template: &PromptTemplate, quotes: &QuoteDetector) -> Option<Self> {
         let fields = Fields::from(entry.as_object()?.clone());
         let number = match only_value(&fields, TURN_NUMBER_KEY)? {
             Value::String(text) => text.trim().parse().ok()?,
@@ -80,22 +85,32 @@ impl TurnEntry {
         let verdict = if quotes.is_quoted(&entry.to_string()) {
             None
         } else {
-            own_verdict(&fields, metrics, quotes)
+            own_verdict(
+                &fields,
+                &template.turn_metrics,
+                &template.turn_categories,
+                quotes,
+            )
         };
         Some(Self { number, verdict })
     }
 }
 
 /// Reads a verdict, or returns `None` if it is invalid or may have come from the conversation.
-fn own_verdict(fields: &Fields, metrics: &[Metric], quotes: &QuoteDetector) -> Option<Verdict> {
-    match read_verdict(fields, metrics) {
+fn own_verdict(
+    fields: &Fields,
+    metrics: &[Metric],
+    categories: &[Category],
+    quotes: &QuoteDetector,
+) -> Option<Verdict> {
+    match read_verdict(fields, metrics, categories) {
         Ok(verdict) if !quotes.may_be_dictated(&verdict) => Some(verdict),
         _ => None,
     }
 }
 
 /// Returns a field's value, or `None` if the field is missing or is given twice.
-fn only_value<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+pub(super) fn only_value<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
     exactly_one(values_named(fields, name))
 }
 
