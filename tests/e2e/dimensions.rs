@@ -118,7 +118,7 @@ fn the_judges_categories_split_the_scores_in_both_modes() {
             } else if let Some(judged) = call.judged_turn() {
                 reply = turn(1, if judged.contains("a</customer>") { "warm" } else { "Very_Curt" });
             }
-            Some(Answer::text(reply.to_string()))
+            Some(Answer::text(&reply.to_string()))
         });
         let report = world.night("", 0);
         assert_eq!(report["summary"]["scored_turns"], 4);
