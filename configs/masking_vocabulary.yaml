@@ -24,11 +24,13 @@ labels:
     rg cnh identidade passaporte pis pasep nis ctps rne crnm cns cartao_sus titulo_eleitor
     carteirinha carteira_motorista carteira_trabalho passport ssn social_security tax_id taxpayer_id
     national_id driver_license drivers_license driver_s_license license_number id_card cpf_cnpj
-    cpf_ou_cnpj
+    cpf_ou_cnpj nit nb inss numero_beneficio habilitacao carteira_identidade registro_geral
+    member_number medicare_number
   account: >-
     agencia conta_corrente conta_poupanca conta_bancaria conta_destino conta_origem numero_conta
     bank_account account_number checking_account savings_account routing_number sort_code iban
-    conta_banco branch
+    conta_banco branch conta_credito conta_debito conta_deposito conta_pagamento conta_salario
+    conta_reembolso
   pix: chave_pix pix_key chave_aleatoria
   address: >-
     endereco logradouro address addr street_address street_name nome_rua moro resido residente
@@ -47,8 +49,10 @@ labels:
     pin puk otp totp cvv cvc codigo_seguranca codigo_verificacao codigo_verificador codigo_validacao
     codigo_acesso codigo_autenticacao codigo_ativacao codigo_sms codigo_cartao security_code
     verification_code access_code authentication_code auth_code sms_code card_code login_code
-    reset_code digit_code time_code mfa_code codigo_app codigo_aplicativo
+    reset_code digit_code time_code mfa_code codigo_app codigo_aplicativo codigo_tras codigo_verso
+    numero_verso
   user: user_id username user_name login nome_usuario id_usuario seu_usuario meu_usuario
+  id: placa renavam chassi license_plate number_plate plate_number
 
 # These words also have other meanings. They count only right beside their value, or in a key whose
 # other words are people or qualifiers.
@@ -72,7 +76,8 @@ references: >-
   transaction comprovante recibo receipt autorizacao nsu erro error cupom coupon voucher promo
   promocional solicitacao ocorrencia sinistro serial imei lote versao version release vencimento
   vence due codigo_barra linha_digitavel barcode bar_code chave_acesso call_id ip_address
-  endereco_ip mac_address status_code area_code country_code
+  endereco_ip mac_address status_code area_code country_code placa_mae placa_video placa_rede
+  placa_som placa_solar
 # Customers ask for these by their CPF, so in a sentence a valid CPF after one is still a CPF.
 bills: fatura invoice boleto bill
 quantities: >-
@@ -95,6 +100,8 @@ words:
     o a os as the um uma an no na em on at in me pra para to esse este essa esta aqui this it s that
     que recebi recebido chegou enviado received got sms id ta seguinte entao hum ah sim claro ok
     yes sure com with ddd
+  # Words that someone who is dictating says between two groups of digits.
+  hesitation: eh ah ahn ha hum hmm perai pera tipo ne depois ai uh er erm then
   number_sign: numero num nro nr n no number
   # Words that do not change what a key means.
   qualifier: >-
@@ -115,6 +122,7 @@ words:
   # A `name` beside one of these keys is a product's.
   product_key: >-
     preco price sku ean gtin estoque stock cor color tamanho velocidade speed gb franquia parameters
+    isbn autor author
   area_code: ddd
   date_part: dia mes ano day month year
   person: >-
@@ -122,19 +130,27 @@ words:
     irmao irma avo neto neta tio tia namorado namorada amigo amiga vizinho vizinha dependente
     responsavel beneficiario beneficiaria favorecido favorecida destinatario destinataria remetente
     pagador recebedor comprador portador assinante segurado segurada paciente passageiro passageira
-    hospede aluno aluna motorista entregador tecnico atendente medico medica funcionario proprietario
-    solicitante contratante representante socio contato customer client user person people
-    holder cardholder owner mother father son daughter wife husband spouse partner brother sister
-    friend dependent guardian beneficiary recipient receiver sender payer payee buyer subscriber
-    patient passenger traveler traveller guest student driver employee member caller contact
+    hospede aluno aluna motorista entregador tecnico atendente medico medica funcionario
+    proprietario solicitante contratante representante socio contato customer client user person
+    people holder cardholder owner mother father son daughter wife husband spouse partner brother
+    sister friend dependent guardian beneficiary recipient receiver sender payer payee buyer
+    subscriber patient passenger traveler traveller guest student driver employee member caller
+    contact sogro sogra cunhado cunhada genro nora primo prima sobrinho sobrinha enteado enteada
+    padrasto madrasta noivo noiva companheiro companheira vo afilhado afilhada colega chefe porteiro
+    zelador sindico sindica morador moradora inquilino inquilina locatario locataria fiador avalista
+    correntista devedor devedora consumidor consumidora condutor condutora procurador procuradora
+    cuidador cuidadora acompanhante advogado advogada vendedor vendedora corretor gerente
+    grandmother grandfather grandson granddaughter uncle aunt cousin nephew niece boyfriend
+    girlfriend neighbor neighbour roommate colleague tenant landlord
   # What has a name and is not a person.
   thing: >-
     plano plan produto product item itens pacote package servico service oferta offer promocao
     campanha campaign categoria category loja store empresa company companhia banco bank marca
-    operadora hotel aeroporto airport airline hospital clinica escola shopping arquivo file
-    function funcao app aplicativo aparelho device assinatura subscription beneficio
-    seguro curso evento event fila queue rede wifi ssid fantasia merchant estabelecimento fornecedor
-    bot assistente assistant agent agente cidade city
+    operadora hotel aeroporto airport airline hospital clinica escola shopping arquivo file function
+    funcao app aplicativo aparelho device assinatura subscription beneficio seguro curso evento
+    event fila queue rede wifi ssid fantasia merchant estabelecimento fornecedor bot assistente
+    assistant agent agente cidade city carrinho cart livro exame procedimento medicamento programa
+    tarifa
   # Words that are common in the names of plans, products and companies.
   brand: >-
     controle pos pre pago fibra internet movel
@@ -229,19 +245,19 @@ words:
     baker hunter mason carter walker hall park lee west north day love best page lane banks fields
   given_name: >-
     maria ana francisca antonia adriana juliana marcia fernanda patricia aline sandra camila amanda
-    bruna jessica leticia julia luciana vanessa mariana gabriela vera vitoria larissa claudia beatriz
-    luana rita sonia renata eliane josefa simone natalia cristiane carla debora rosangela jaqueline
-    rosa daniela aparecida marlene terezinha raimunda andreia fabiana lucia raquel angela rafaela
-    joana luzia elaine daniele regina daiane sueli alessandra isabel bianca isabela isabella helena
-    alice laura manuela valentina sofia sophia heloisa luiza luisa livia lorena cecilia clara carolina
-    caroline paula priscila tatiane tatiana thais tais monica silvia teresa tereza cristina denise
-    roberta flavia viviane michele kelly karina sabrina marina marta fatima eduarda giovana giovanna
-    yasmin lais elisa ester irene ivone neusa cleide solange rosana celia tania valeria veronica
-    barbara milena nicole olivia rebeca sara sarah talita conceicao lourdes jose joao antonio
-    francisco carlos paulo pedro lucas luiz luis marcos gabriel rafael daniel marcelo bruno eduardo
-    felipe raimundo rodrigo manoel manuel mateus matheus andre fernando fabio leonardo gustavo
-    guilherme leandro tiago thiago anderson ricardo marcio jorge sebastiao alexandre roberto edson
-    diego vitor victor sergio claudio renato vinicius geraldo adriano luciano julio renan alex
+    bruna jessica leticia julia luciana vanessa mariana gabriela vera vitoria larissa claudia
+    beatriz luana rita sonia renata eliane josefa simone natalia cristiane carla debora rosangela
+    jaqueline rosa daniela aparecida marlene terezinha raimunda andreia fabiana lucia raquel angela
+    rafaela joana luzia elaine daniele regina daiane sueli alessandra isabel bianca isabela isabella
+    helena alice laura manuela valentina sofia sophia heloisa luiza luisa livia lorena cecilia clara
+    carolina caroline paula priscila tatiane tatiana thais tais monica silvia teresa tereza cristina
+    denise roberta flavia viviane michele kelly karina sabrina marina marta fatima eduarda giovana
+    giovanna yasmin lais elisa ester irene ivone neusa cleide solange rosana celia tania valeria
+    veronica barbara milena nicole olivia rebeca sara sarah talita conceicao lourdes jose joao
+    antonio francisco carlos paulo pedro lucas luiz luis marcos gabriel rafael daniel marcelo bruno
+    eduardo felipe raimundo rodrigo manoel manuel mateus matheus andre fernando fabio leonardo
+    gustavo guilherme leandro tiago thiago anderson ricardo marcio jorge sebastiao alexandre roberto
+    edson diego vitor victor sergio claudio renato vinicius geraldo adriano luciano julio renan alex
     rogerio samuel ronaldo mario flavio igor douglas davi jefferson cicero miguel robson mauricio
     danilo henrique caio reginaldo joaquim benedito gilberto marco alan nelson cristiano wilson
     valdir emerson arthur artur heitor bernardo enzo murilo otavio augusto cesar hugo ivan wagner
@@ -252,22 +268,61 @@ words:
     frank jack peter henry adam nathan noah liam ethan mason oliver will bill bob tom mike joe mary
     jennifer linda elizabeth susan karen lisa nancy betty margaret ashley kimberly emily donna
     michelle carol melissa deborah stephanie rebecca sharon cynthia kathleen amy anna emma brenda
-    pamela samantha katherine christine rachel janet catherine heather diane jane kate mia ava amelia
-    grace may juan omar mohamed ahmed
+    pamela samantha katherine christine rachel janet catherine heather diane jane kate mia ava
+    amelia grace may juan omar mohamed ahmed abel abigail adalberto adao adelaide adelia adelino
+    ademar ademir adenilson adilson adriele agatha agnaldo ailton airton alana alceu alcides aldo
+    alessandro alexandra alexsandro alfredo alisson allan almir aloisio altair alzira amauri anita
+    andrea andressa andreza angelica angelo anselmo aparecido ariane arlete arlindo armando arnaldo
+    ayla benedita benicio bento berenice bernadete breno bryan carina carmem carmen cassia cassio
+    catarina catia caua cauan celina celio celso cibele cicera cintia clarice claudete claudinei
+    claudemir clayton cleber cleiton cleonice cleusa cleuza clovis creusa cristian cristiana daiana
+    dalva damiao daniella danielle darci davidson dayane decio deise deivid denilson denis diana
+    dilma diogo dirce dirceu djalma dora doralice dulce eder ederson edgar edilene edilson edina
+    edinaldo edite edivaldo edmar edmilson edna ednaldo edvaldo eliana eliete elisabete elisangela
+    eliseu elizabete elizangela eloa elton elvira elza emanuel emanuele emanuelly emilia emilio
+    erica erick erika ernesto estela eugenio eunice eva evaldo evandro evelyn ezequiel fabiano
+    fabiola fabricio fausto filipe franciele francine frederico gabriele gabrielle gael geisa
+    genivaldo geovana geralda gerson gilda gilmar giovani giovanni gisele gislaine glaucia gleice
+    graziela gregorio guiomar hamilton helio heloise hilda horacio humberto iago iara ilda inacio
+    ines ingrid iolanda iracema iraci irineu isaac isabelle isadora isaias isis ismael ivanete
+    ivanildo ivete ivo ivonete izabel jacira jaci jaime janaina jandira janete janio jean jeferson
+    jeronimo jessika jhonatan joel joelma joice jonas jonatas josiane josias josue joyce judite
+    juarez jurandir jurema jussara kaio kaique karine karla katia kaua kauan kauane keila kleber
+    laercio lara lauro lavinia leda leila leonor liliane lilian lidia lidiane lindalva lorenzo
+    lourival luan luciene lucimar lucimara lucio ludmila luzinete madalena magali magda maiara
+    maicon maira maisa maite manoela mara marcela marcelino margarete margarida mariane marilene
+    marilia marinalva marisa maristela marlon marli mayara meire michel milene mirela miriam mirian
+    moacir moises nadia nadir nair naiara nathalia nayara neide neuza nicolas nilson nilton nilza
+    nivaldo noemia norberto odair odete olga osmar oswaldo pablo pietro poliana quiteria rafaella
+    raiane raissa ramon raul ravi rayane rayssa reinaldo renilda rian rivaldo rodolfo romario romeu
+    romulo ronald rosalia rosane roseli rosemeire rosilene rosimeire rubens rui rute ruth samanta
+    samara sandro saulo sebastiana selma severina severino sheila shirley sidnei sidney silas
+    silvana silvio soraia stefany suelen suely susana suzana tadeu tainara talles tamara tamires
+    tarcisio tatiele telma teresinha thaina thales thamires theo tomas ubirajara ulisses valdeci
+    valdecir valdemar valdirene valmir valquiria valter vanda vanderlei vania vicente vilma vivian
+    vladimir waldir wallace walter wanda wanderley wanderson weslei willian wilma yago yara yuri
+    zelia zenaide zilda zuleide ze zeca tiao chico juca nando duda rafa gabi dani
   surname: >-
     silva santos oliveira souza sousa rodrigues ferreira alves pereira lima gomes costa ribeiro
     martins carvalho almeida lopes soares fernandes vieira barbosa rocha dias nascimento andrade
     moreira nunes marques machado mendes freitas cardoso ramos goncalves santana teixeira araujo
     melo mello castro pinto cavalcanti cavalcante correia correa moraes morais campos monteiro moura
     batista barros miranda reis borges cunha duarte farias fonseca medeiros nogueira pires rezende
-    resende sales tavares azevedo bezerra brito coelho cruz macedo magalhaes matos mota neves pacheco
-    peixoto pinheiro prado queiroz sampaio siqueira silveira toledo torres vasconcelos viana xavier
-    aguiar amaral antunes assis braga camargo carneiro figueiredo franco guimaraes leite maia menezes
-    paiva jesus albuquerque bastos barreto junior neto filho smith johnson williams brown jones
-    garcia miller davis rodriguez martinez hernandez lopez gonzalez wilson anderson thomas taylor
-    moore jackson martin lee perez thompson white harris sanchez clark ramirez lewis robinson walker
-    young allen king wright scott nguyen hill green adams nelson baker hall rivera campbell mitchell
-    carter roberts patel kim chen li wang khan doe
+    resende sales tavares azevedo bezerra brito coelho cruz macedo magalhaes matos mota neves
+    pacheco peixoto pinheiro prado queiroz sampaio siqueira silveira toledo torres vasconcelos viana
+    xavier aguiar amaral antunes assis braga camargo carneiro figueiredo franco guimaraes leite maia
+    menezes paiva jesus albuquerque bastos barreto junior neto filho smith johnson williams brown
+    jones garcia miller davis rodriguez martinez hernandez lopez gonzalez wilson anderson thomas
+    taylor moore jackson martin lee perez thompson white harris sanchez clark ramirez lewis robinson
+    walker young allen king wright scott nguyen hill green adams nelson baker hall rivera campbell
+    mitchell carter roberts patel kim chen li wang khan doe abreu alencar amorim aragao arruda
+    assuncao avila barcelos barroso bernardes bittencourt bueno cabral caldeira carmo chagas
+    coutinho couto damasceno dantas diniz domingues dutra esteves evangelista falcao feitosa ferraz
+    fogaca fontes fontoura fraga freire furtado galvao garcez godoy goulart gouveia guedes lacerda
+    leal lemos lins lourenco luz maciel marinho mascarenhas mattos meireles mendonca mesquita moreno
+    muniz nobrega novaes padilha passos pedrosa pedroso pimentel portela prates quintana rabelo
+    rangel rosa saraiva seixas sena simoes tenorio trindade valente vargas vaz veiga veloso ventura
+    vilela
 
 # Symbols as they are spoken.
 symbols:

@@ -70,6 +70,7 @@ fn a_purge_knows_every_long_column() {
         "RUN.PLAN_JSON",
         "RUN.COLLECTION_JSON",
         "RUN.SUMMARY_JSON",
+        "ITEM.MARGIN_TRACES",
         "METRIC.DIMENSIONS_JSON",
         "FINDING.DESCRIPTION",
     ];

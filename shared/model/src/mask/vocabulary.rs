@@ -21,6 +21,7 @@ pub enum Class {
     Mine,
     Yours,
     Filler,
+    Hesitation,
     NumberSign,
     Qualifier,
     Attribute,

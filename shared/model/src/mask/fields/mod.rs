@@ -237,7 +237,7 @@ impl Context {
         match key.kind() {
             Some(Kind::Cpf | Kind::Document | Kind::BirthDate) => self.has_document = true,
             Some(Kind::Email | Kind::Phone) => self.has_contact = true,
-            Some(Kind::Address) => self.has_address = true,
+            Some(Kind::Address | Kind::Postcode) => self.has_address = true,
             Some(Kind::Cnpj) => self.is_commercial = true,
             Some(Kind::Account) => self.typed_as = self.typed_as.or(Some(Kind::Account)),
             _ => self.has_amount |= key.meaning == Meaning::Labelled(Label::Quantity),

@@ -30,6 +30,7 @@ pub fn find(text: Text, field: &Field, key: &Key, context: &Context, hits: &mut 
     let first_new = hits.len();
     match key.meaning {
         Meaning::Person => names::add(tokens, &persons_name(tokens, field), hits),
+        Meaning::Unknown => names::add(tokens, &unannounced_name(tokens, field, context), hits),
         Meaning::Labelled(Label::Weak(Kind::Name)) => {
             names::add(tokens, &bare_name(tokens, field, context), hits);
         }
@@ -158,10 +159,10 @@ fn stated_name(tokens: &Tokens, field: &Field) -> Vec<usize> {
         let is_sure = names::is_common(tokens, &name) || names::ends_clause(tokens, &name);
         return if is_sure { name } else { Vec::new() };
     }
+    let is_alone = value.len() == 1;
     if is_no_name(tokens.slice(value)) {
         return Vec::new();
     }
-    let is_alone = words.len() == 1;
     words.retain(|word| {
         let word = &tokens[*word];
         let is_link = word.is(Class::Particle) || word.is(Class::Title);
@@ -189,6 +190,23 @@ fn persons_name(tokens: &Tokens, field: &Field) -> Vec<usize> {
         _ => (is_exact && fills_value) || is_whole_value(tokens, field, &name),
     };
     if is_name || names::is_common(tokens, &name) {
+        name
+    } else {
+        Vec::new()
+    }
+}
+
+/// Returns the words of a value whose key says nothing, such as `pago_por`, if they are a full name.
+fn unannounced_name(tokens: &Tokens, field: &Field, context: &Context) -> Vec<usize> {
+    let is_of_a_thing = context.owner == Owner::Thing || context.is_commercial;
+    if is_of_a_thing || !tokens[field.value.start].is(Class::GivenName) {
+        return Vec::new();
+    }
+    let name = names::read(tokens, field.value.start, false);
+    if name.len() > 1
+        && names::has_only_names(tokens, &name)
+        && is_whole_value(tokens, field, &name)
+    {
         name
     } else {
         Vec::new()

@@ -314,6 +314,9 @@ fn number_at(tokens: &Tokens, start: usize) -> Option<Range<usize>> {
     if !tokens[start].is_number() {
         return None;
     }
+    if let Some(both) = house_and_flat(tokens, start) {
+        return Some(both);
+    }
     let mut end = start + 1;
     if let Some(thousands) = runs::attached_group(tokens, start, ".") {
         end = thousands + 1;
@@ -332,6 +335,15 @@ fn number_at(tokens: &Tokens, start: usize) -> Option<Range<usize>> {
     let has_letter =
         tokens[end].is_attached() && tokens[end].is_word() && tokens[end].length() == 1;
     (!is_other).then_some(start..end + usize::from(has_letter))
+}
+
+/// Returns a house's and a flat's numbers that are written as `720/301`, unless they could be a date.
+fn house_and_flat(tokens: &Tokens, house: usize) -> Option<Range<usize>> {
+    let flat = runs::attached_group(tokens, house, "/")?;
+    let lengths = [house, flat].map(|number| tokens[number].length());
+    let is_pair = matches!(lengths, [3..=4, 1..=4] | [1..=2, 3]);
+    let goes_on = runs::attached_group(tokens, flat, "/-.").is_some();
+    (is_pair && !goes_on).then_some(house..flat + 1)
 }
 
 /// Adds the numbers in parts such as "apto 45, bloco B" from `start`, and returns their end.

@@ -78,11 +78,19 @@ fn link(tokens: &Tokens, group: usize) -> Option<Link> {
         let joins_words = token.is(Class::Conjunction)
             && first.form == Form::Spoken
             && tokens[next + 1].form == Form::Spoken;
-        if !(token.is_symbol(".-/,()") || token.is(Class::Symbol) || joins_words) {
+        let is_separator = token.is_symbol(".-/,()") || token.is(Class::Symbol);
+        if !(is_separator || joins_words || is_hesitation(first, token)) {
             return None;
         }
     }
     None
+}
+
+/// Returns whether a word after a group of digits only fills a pause in their dictation.
+fn is_hesitation(group: &Token, word: &Token) -> bool {
+    // In "a parcela 3 é 150", the word is a verb.
+    let could_be_verb = word.is(Class::Copula) && group.form == Form::Digits;
+    word.is(Class::Hesitation) && group.length() <= MAX_DICTATED_GROUP_DIGITS && !could_be_verb
 }
 
 /// Returns whether a number ends in `.0`, as pandas writes one that it has made a float.

@@ -1,6 +1,7 @@
 //! Tests of single texts. Those of whole sessions are in `conversation/masking`.
 
 mod fields;
+mod mentions;
 mod properties;
 mod sentences;
 

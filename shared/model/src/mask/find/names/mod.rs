@@ -72,7 +72,13 @@ fn is_link(tokens: &Tokens, position: usize) -> bool {
     }
     let ends_initial = token.is_symbol(".") && tokens[position - 1].length() == 1;
     let is_inside_word = token.is_attached() && tokens[position + 1].is_attached();
-    ends_initial || (is_inside_word && token.is_symbol("-'_+."))
+    // Airlines write "SOUZA/MARIA".
+    let is_upper = |word: usize| tokens[word].form == Form::Word(Case::Upper);
+    let follows_surname = token.is_symbol("/")
+        && is_upper(position - 1)
+        && is_upper(position + 1)
+        && tokens[position + 1].is(Class::GivenName);
+    ends_initial || follows_surname || (is_inside_word && token.is_symbol("-'_+."))
 }
 
 fn is_name_word(
@@ -124,6 +130,12 @@ pub fn is_common_full_name(tokens: &Tokens, name: &[usize]) -> bool {
     tokens[*first].is(Class::GivenName)
         && is_surely_common(first)
         && (is_surely_common(second) || later.any(is_surely_common))
+}
+
+/// Returns whether each word is a common name or an unknown word, which "João Pessoa"'s are not.
+pub fn has_only_names(tokens: &Tokens, name: &[usize]) -> bool {
+    let mut words = name.iter().map(|word| &tokens[*word]);
+    words.all(|word| word.is_name_or_unknown() || word.is_any(COMMON))
 }
 
 /// Returns whether nothing more is said in a name's clause, other than a number or another label.
