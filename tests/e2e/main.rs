@@ -27,6 +27,7 @@ mod monitor;
 mod nightly;
 mod numbers;
 mod privacy;
+mod providers;
 mod quota;
 mod reading;
 mod released;

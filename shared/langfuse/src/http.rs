@@ -95,11 +95,19 @@ impl AttemptError {
 
 impl From<reqwest::Error> for AttemptError {
     fn from(error: reqwest::Error) -> Self {
-        Self::Transient(Transient {
-            is_timeout: error.is_timeout() && !error.is_connect(),
-            problem: with_causes(&error.without_url()),
-            ..Transient::default()
-        })
+        let is_timeout = error.is_timeout() && !error.is_connect();
+        let problem = with_causes(&error.without_url());
+        let Some(remedy) = af_network::remedy_for(&problem) else {
+            return Self::Transient(Transient {
+                is_timeout,
+                problem,
+                ..Transient::default()
+            });
+        };
+        let message = format!("Langfuse cannot be reached: {problem}. {remedy}");
+        Self::Permanent(RequestError::Fatal(
+            FaultKind::Misconfigured.because(message),
+        ))
     }
 }
 
@@ -123,10 +131,7 @@ impl Http {
         let builder = Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::none());
-        let client = builder.build().map_err(|error| {
-            let cause = with_causes(&error);
-            FaultKind::Misconfigured.because(format!("HTTPS cannot be set up: {cause}"))
-        })?;
+        let client = af_network::build_client(builder, &access.network)?;
         Ok(Self {
             client,
             access,
@@ -305,6 +310,7 @@ impl Http {
             401 | 403 => refused("Check the public and secret key, which must be a project's"),
             // A route that has been retired answers 404, 405 or 410, and one not yet released 501.
             404 | 405 | 410 | 501 => AttemptError::Permanent(RequestError::NoSuchRoute),
+            407 => refused(af_network::PROXY_LOGIN_REMEDY),
             413 => AttemptError::too_large(TooLarge::Body),
             414 | 431 => AttemptError::too_large(TooLarge::Address),
             422 if body.contains("PayloadTooLarge") => AttemptError::too_large(TooLarge::Reply),
