@@ -25,7 +25,7 @@ labels:
     carteirinha carteira_motorista carteira_trabalho passport ssn social_security tax_id taxpayer_id
     national_id driver_license drivers_license driver_s_license license_number id_card cpf_cnpj
     cpf_ou_cnpj nit nb inss numero_beneficio habilitacao carteira_identidade registro_geral
-    member_number medicare_number
+    member_number medicare_number prontuario medical_record
   account: >-
     agencia conta_corrente conta_poupanca conta_bancaria conta_destino conta_origem numero_conta
     bank_account account_number checking_account savings_account routing_number sort_code iban
@@ -60,7 +60,7 @@ weak_labels:
   name: nome name nm quem_falo quem_eu_falo quem_estou_falando te_chamar speaking_with
   phone: >-
     linha fixo contato liga ligar ligue ligo retornar retorno mobile cell call contact meu_numero seu_numero
-    nosso_numero novo_numero outro_numero qual_numero my_number your_number our_number new_number
+    novo_numero outro_numero qual_numero my_number your_number our_number new_number
   document: documento document doc
   account: conta account ag cc acct
   pix: pix chave
@@ -77,7 +77,7 @@ references: >-
   promocional solicitacao ocorrencia sinistro serial imei lote versao version release vencimento
   vence due codigo_barra linha_digitavel barcode bar_code chave_acesso call_id ip_address
   endereco_ip mac_address status_code area_code country_code placa_mae placa_video placa_rede
-  placa_som placa_solar
+  placa_som placa_solar nosso_numero
 # Customers ask for these by their CPF, so in a sentence a valid CPF after one is still a CPF.
 bills: fatura invoice boleto bill
 quantities: >-
@@ -109,7 +109,7 @@ words:
     completa novo nova new antigo antiga old atual current principal primary secondary secundario
     alternativo alternate home work residencial comercial pessoal personal cadastro cadastrado
     cadastrada registered informado digitado correto correct line linha first last middle given
-    family ds dv digito list lista destino origem
+    family ds dv digito list lista destino origem display exibicao profile perfil push
   # Words that make a key describe something about a value, and not hold it.
   attribute: >-
     id uuid type tipo status situacao at em date data dt time timestamp hora expires expiry expiracao
@@ -141,7 +141,10 @@ words:
     correntista devedor devedora consumidor consumidora condutor condutora procurador procuradora
     cuidador cuidadora acompanhante advogado advogada vendedor vendedora corretor gerente
     grandmother grandfather grandson granddaughter uncle aunt cousin nephew niece boyfriend
-    girlfriend neighbor neighbour roommate colleague tenant landlord
+    girlfriend neighbor neighbour roommate colleague tenant landlord informante autorizado
+    autorizada sacado retirante reclamante declarante requerente testemunha baba visitante
+    participante candidato candidata convidado convidada contribuinte tutor tutora assistido
+    applicant attendee visitor policyholder insured claimant witness
   # What has a name and is not a person.
   thing: >-
     plano plan produto product item itens pacote package servico service oferta offer promocao
@@ -173,8 +176,8 @@ words:
   # A name after one of these is a place's.
   saint: sao santa santo san saint st
   street_prefix: >-
-    rua r avenida av alameda al travessa rodovia rod estrada praca largo viela beco ladeira
-    servidao sqn sqs shis qnm
+    rua r avenida av alameda al travessa rodovia rod estrada praca largo viela beco ladeira servidao
+    sqn sqs shis qnm sitio chacara
   street_suffix: >-
     street st avenue ave road rd drive dr lane ln boulevard blvd court ct place pl way terrace
     parkway highway square circle

@@ -41,6 +41,12 @@ fn instructed(session_id: &str, instructions: &str, user: &str) -> Turn {
 }
 
 #[test]
+fn a_customer_whom_only_the_agent_names_is_masked() {
+    let [turn] = masked([Turn::example("e o pedido?", "Luana, ele saiu hoje.")]);
+    assert_eq!(answer(&turn), "[NAME_1], ele saiu hoje.");
+}
+
+#[test]
 fn a_reply_is_what_the_agent_asked_for() {
     let mut wrong = Vec::new();
     for (question, reply, expected) in [

@@ -54,11 +54,21 @@ pub fn find(text: Text, field: &Field, key: &Key, context: &Context, hits: &mut 
         Meaning::Labelled(label) if is_exact => add_exact(text, value, label, hits),
         _ => {}
     }
+    if can_name_a_holder(key) && hits.len() == first_new {
+        names::add(tokens, &persons_name(tokens, field), hits);
+    }
     if is_exact {
         for hit in &mut hits[first_new..] {
             hit.certainty = Certainty::Stated;
         }
     }
+}
+
+/// Returns whether a key can hold a person as well as a number, as `account_holder` can.
+fn can_name_a_holder(key: &Key) -> bool {
+    use Kind::{Account, Card, Document, Phone, Pix};
+    let is_held = matches!(key.kind(), Some(Account | Card | Document | Phone | Pix));
+    is_held && key.classes.contains(Class::Person)
 }
 
 fn is_described(tokens: &Tokens, field: &Field) -> bool {
@@ -199,13 +209,12 @@ fn persons_name(tokens: &Tokens, field: &Field) -> Vec<usize> {
 /// Returns the words of a value whose key says nothing, such as `pago_por`, if they are a full name.
 fn unannounced_name(tokens: &Tokens, field: &Field, context: &Context) -> Vec<usize> {
     let is_of_a_thing = context.owner == Owner::Thing || context.is_commercial;
-    if is_of_a_thing || !tokens[field.value.start].is(Class::GivenName) {
+    if is_of_a_thing || !tokens[field.value.start].is_capitalised() {
         return Vec::new();
     }
     let name = names::read(tokens, field.value.start, false);
-    if name.len() > 1
-        && names::has_only_names(tokens, &name)
-        && is_whole_value(tokens, field, &name)
+    let is_full_name = name.len() > 1 && names::is_common(tokens, &name);
+    if is_full_name && names::has_only_names(tokens, &name) && is_whole_value(tokens, field, &name)
     {
         name
     } else {

@@ -10,7 +10,7 @@ use self::spellings::{Occurrence, Spellings, Value};
 use super::Kind;
 use super::find::labels::{self, Closeness, Nearby};
 use super::find::numbers::MIN_SHAPED_DIGITS;
-use super::find::{addresses, dates};
+use super::find::{addresses, dates, names};
 use super::hit::{Certainty, Hit, Reach};
 use super::scan::{Scan, Text};
 use super::tokens::{Form, Tokens};
@@ -144,6 +144,9 @@ impl Known {
                 continue;
             };
             position = range.end;
+            if value.kind == Kind::Name {
+                names::add(tokens, &names::surnames_after(tokens, range.end - 1), hits);
+            }
             if value.reach == Reach::InAddresses && !value.is_number() {
                 let whole = lookalikes::with_street_type(tokens, &range);
                 addresses::add_street(tokens, whole, range, hits);

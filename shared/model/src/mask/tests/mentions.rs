@@ -51,7 +51,7 @@ fn someone_whom_a_tool_mentions_is_masked() {
             ),
         ],
     );
-    assert_keeps(mask_result, &[r#"{"cidade": "Mariana"}"#]);
+    assert_keeps(mask_result, &[r#"{"cidade": "Mariana"}"#, "route MIA-JFK"]);
 }
 
 #[test]
@@ -88,4 +88,54 @@ fn a_house_number_is_masked_with_its_flat_and_beside_a_postcode() {
 fn a_vehicles_plate_is_masked_and_a_circuit_board_is_not() {
     assert_masks(mask, &[("a placa é ABC1D23", "a placa é [ID_1]")]);
     assert_keeps(mask, &["a placa mãe B450 queimou"]);
+}
+
+#[test]
+fn a_rare_given_name_is_found_by_its_surname_or_its_document() {
+    assert_masks(
+        mask,
+        &[
+            ("paga o Ondino Mendes", "paga o [NAME_1] [NAME_2]"),
+            (
+                "vai a Ondina Wolff, RG 1234567",
+                "vai a [NAME_1] [NAME_2], RG [DOCUMENT_1]",
+            ),
+            (
+                "sra. Ondina, ou ondina batista",
+                "sra. [NAME_1], ou [NAME_1] [NAME_2]",
+            ),
+        ],
+    );
+    assert_keeps(
+        mask,
+        &["comprei uma Air Fryer Mondial", "fui a Porto Seguro"],
+    );
+}
+
+#[test]
+fn a_holder_and_a_display_name_are_people() {
+    assert_masks(
+        mask_result,
+        &[
+            (
+                r#"{"account_holder": "Ondina Wolff"}"#,
+                r#"{"account_holder": "[NAME_1] [NAME_2]"}"#,
+            ),
+            (
+                r#"{"user": {"displayName": "Ondina"}}"#,
+                r#"{"user": {"displayName": "[NAME_1]"}}"#,
+            ),
+            (
+                r#"{"para": "Ondino Mendes"}"#,
+                r#"{"para": "[NAME_1] [NAME_2]"}"#,
+            ),
+            ("PIX CRED RENATA WOLFF", "PIX CRED [NAME_1] [NAME_2]"),
+        ],
+    );
+    assert_keeps(mask_result, &[r#"{"plan": {"displayName": "Alta Renda"}}"#]);
+}
+
+#[test]
+fn an_abbreviated_label_does_not_end_its_sentence() {
+    assert_masks(mask, &[("nasc. 03/12/1941", "nasc. [BIRTHDATE_1]")]);
 }

@@ -12,6 +12,8 @@ use super::vocabulary::{Class, Classes, Label, Vocabulary};
 
 /// No value is written with more tokens than this and no space. The limit keeps searches linear.
 const MAX_CHUNK_TOKENS: usize = 2048;
+/// A full stop after a longer label ends its sentence.
+const MAX_ABBREVIATION_BYTES: usize = 4;
 
 /// How a word is capitalised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,7 +214,16 @@ impl Tokens {
     /// Returns whether a sentence ends just before the token at `position`.
     pub fn starts_sentence(&self, position: usize) -> bool {
         let token = &self[position];
-        token.starts_line || (token.spaces > 0 && self.before(position, 1).is_symbol(".?!"))
+        let follows_stop = token.spaces > 0 && self.before(position, 1).is_symbol(".?!");
+        token.starts_line || (follows_stop && !self.follows_abbreviated_label(position))
+    }
+
+    /// Returns whether a token is the number in "nasc. 03/12/1941".
+    fn follows_abbreviated_label(&self, position: usize) -> bool {
+        let word = self.before(position, 2);
+        let is_short_label =
+            word.is_word() && word.label.is_some() && word.length() <= MAX_ABBREVIATION_BYTES;
+        is_short_label && self.before(position, 1).is_symbol(".") && self[position].is_number()
     }
 
     /// Returns whether the clause that has reached `position` ends there.

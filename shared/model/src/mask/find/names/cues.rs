@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{COMMON, add, ends_clause, has_only_names, is_common, is_common_full_name, read};
+use super::{COMMON, add, ends_clause, is_common, mentions, read};
 use crate::mask::Kind;
 use crate::mask::find::labels;
 use crate::mask::hit::Hit;
@@ -15,8 +15,6 @@ const MAX_LINK_TOKENS: usize = 4;
 /// A name that is asked for comes this early in the reply.
 const MAX_REPLY_TOKENS: usize = 60;
 
-/// A name after one of these is a place's.
-const BEFORE_PLACE: Classes = Classes::of(&[Class::Saint, Class::StreetPrefix, Class::Thing]);
 const OWNERS: Classes = Classes::of(&[Class::Mine, Class::Yours, Class::Person]);
 const INTRODUCTIONS: Classes = Classes::of(&[Class::Introduction, Class::SelfNaming]);
 const CUES: Classes = Classes::of(&[
@@ -41,7 +39,7 @@ pub fn find(text: Text, hits: &mut Vec<Hit>) {
     }
     let mut position = 0;
     while position < tokens.all().end {
-        if tokens[position].is_any(CUES) {
+        if tokens[position].is_any(CUES) || mentions::can_begin(&tokens[position]) {
             let name = at_cue(text, position);
             if !introduces_the_agent(text, position) {
                 add(tokens, &name, hits);
@@ -120,8 +118,8 @@ fn introduces_the_agent(text: Text, cue: usize) -> bool {
 fn at_cue(text: Text, cue: usize) -> Name {
     let tokens = text.tokens;
     let word = &tokens[cue];
-    if word.is(Class::GivenName) {
-        return at_given_name(text, cue);
+    if word.is(Class::GivenName) || !word.is_any(CUES) {
+        return mentions::read_at(text, cue);
     }
     if word.is(Class::Title) {
         return after_title(tokens, cue);
@@ -183,49 +181,6 @@ fn name_start(tokens: &Tokens, cue: usize) -> Option<usize> {
         }
     }
     None
-}
-
-/// Reads the name that a common given name begins, where no word announces it.
-fn at_given_name(text: Text, start: usize) -> Name {
-    let tokens = text.tokens;
-    let has_dot = tokens.before(start, 1).is_symbol(".") && tokens.before(start, 2).length() <= 3;
-    let before = tokens.before(start, 1 + usize::from(has_dot));
-    if before.is_any(BEFORE_PLACE) && !tokens[start].is_break() {
-        return Name::new();
-    }
-    let name = read(tokens, start, false);
-    let is_name = is_common_full_name(tokens, &name) || is_mentioned(text, &name);
-    name_if(is_name, name)
-}
-
-/// Returns whether a customer or a tool mentions someone, as in "deixei com a Luana". A given name
-/// that is also a word, or that ends a title such as "Buquê Carolina", is too doubtful.
-fn is_mentioned(text: Text, name: &[usize]) -> bool {
-    let tokens = text.tokens;
-    let Some(start) = name.first().copied() else {
-        return false;
-    };
-    let first = &tokens[start];
-    let before = tokens.before(start, 1);
-    let ends_title = before.is_capitalised() && before.is_name_or_unknown() && !first.is_break();
-    let can_mention = match text.origin {
-        // A customer's greeting is to the agent's persona.
-        Origin::Customer(_) => !follows_greeting(tokens, start),
-        // A field's value is left to its key, since it can be a city or a product.
-        Origin::Tool(_) => !first.starts_value,
-        Origin::Agent | Origin::Instructions | Origin::Tag => false,
-    };
-    can_mention
-        && first.form == Form::Word(Case::Capital)
-        && first.is_name_or_unknown()
-        && !ends_title
-        && has_only_names(tokens, name)
-}
-
-fn follows_greeting(tokens: &Tokens, start: usize) -> bool {
-    let has_comma = tokens.before(start, 1).is_symbol(",");
-    let before = tokens.before(start, 1 + usize::from(has_comma));
-    before.is(Class::Greeting)
 }
 
 fn after_title(tokens: &Tokens, title: usize) -> Name {

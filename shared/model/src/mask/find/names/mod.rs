@@ -2,6 +2,7 @@
 //! placeholder alone as it has in "Maria Souza".
 
 mod cues;
+mod mentions;
 
 pub use self::cues::find;
 use crate::mask::Kind;
@@ -42,6 +43,21 @@ pub fn read(tokens: &Tokens, start: usize, is_certain: bool) -> Vec<usize> {
         }
     }
     name
+}
+
+/// Returns the positions of the common surnames that follow a word which is known to be a name.
+pub fn surnames_after(tokens: &Tokens, word: usize) -> Vec<usize> {
+    let later = read(tokens, word, true).into_iter().skip(1);
+    let is_surname = |word: &usize| tokens[*word].is(Class::Surname);
+    let mut surnames: Vec<_> = later.take_while(is_surname).collect();
+    // In "maria dias depois", the surname is an everyday word.
+    if !surnames
+        .iter()
+        .any(|word| tokens[*word].is_name_or_unknown())
+    {
+        surnames.clear();
+    }
+    surnames
 }
 
 fn after_title(tokens: &Tokens, position: usize) -> usize {
