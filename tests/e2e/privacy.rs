@@ -1,5 +1,7 @@
 //! Personal data stays out of prompts, events and pages, and text is erased when it is asked to be.
 
+use std::process::Command;
+
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::{Data, Version};
 use af_standins::llm::Answer;
@@ -241,4 +243,26 @@ fn no_surname_address_or_birth_date_of_the_airline_chats_reaches_a_prompt() {
         }
     }
     assert!(values_seen > 500);
+}
+
+#[test]
+fn masking_does_no_worse_on_the_annotated_chats() {
+    for (set, max_leaked, max_masked) in [("first", 17, 7), ("second", 11, 0), ("third", 23, 6)] {
+        let output = Command::new("python3")
+            .arg(project("tests/masking/score.py"))
+            .arg(binary("af-evaluator"))
+            .arg(project(&format!("tests/masking/{set}.txt")))
+            .arg("--list")
+            .env_remove("MASK_PII")
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let report = String::from_utf8(output.stdout).unwrap();
+        let count = |measure: &str| -> u32 {
+            let line = af_model::text::pattern(&format!(r"(?m)^{measure} +(\d+) of"));
+            line.captures(&report).unwrap()[1].parse().unwrap()
+        };
+        assert!(count("personal values leaked") <= max_leaked, "{report}");
+        assert!(count("needed values masked") <= max_masked, "{report}");
+    }
 }
