@@ -179,7 +179,7 @@ fn a_phone_number_as_a_sessions_id_is_whole_only_in_the_ledger_and_the_file() {
     let inspected = world.run("inspect --input chats.jsonl --json").json(0);
     let shown_id = text(&inspected["turns"][0]["trace_id"]);
     world
-        .run(&format!("inspect --input chats.jsonl --trace {shown_id}"))
+        .run(&format!("inspect --input chats.jsonl {shown_id}"))
         .exits(0);
 }
 
