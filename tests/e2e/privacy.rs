@@ -23,8 +23,9 @@ fn session(day: &str, id: &str, message: &str) -> GenericTurn {
 fn quoting_world(data: Data) -> World {
     let world = World::new(Version::V3, data);
     world.llm.script(|call| {
+        let quote = call.user().replace(['<', '>'], " ");
         let verdict = json!({
-            "rationale": call.user().replace(['<', '>'], " "),
+            "rationale": quote, "kind": "invented_fact", "problem": quote,
             "judgeScore": 0.5, "accuracyScore": 0, "alucinationScore": 1,
             "inferredCsiScore": 0.5, "resolution": 1, "conversationPrecision": 1,
         });
@@ -49,6 +50,8 @@ fn a_session_is_purged_from_every_run_by_either_id_and_keeps_its_scores() {
     let scores_before = world.sql(scores);
     let quotes = "SELECT COUNT(*) FROM @FINDING WHERE EVIDENCE_JSON LIKE '%customer%'";
     assert_eq!(world.sql(quotes), ["4"]);
+    let sentences = "SELECT COUNT(*) FROM @RESULT WHERE PROBLEM LIKE '%aardvark%'";
+    assert_ne!(world.sql(sentences), ["0"]);
 
     let purged = world
         .run("purge --session a --session b-in-file --session z --json")
@@ -155,7 +158,8 @@ fn a_phone_number_as_a_sessions_id_is_whole_only_in_the_ledger_and_the_file() {
     shown.extend(world.sql("SELECT EVIDENCE_JSON FROM @FINDING"));
     for command in [
         format!("progress {run} --events 100 --json"),
-        format!("report {run}"),
+        format!("report {run} --all"),
+        format!("report {run} --json"),
         format!("report {run} --results csv"),
         format!("run-agents --dry-run --date {DAY} {from_file}"),
         format!("inspect --input chats.jsonl --session {PHONE_SESSION} --json"),

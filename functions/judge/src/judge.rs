@@ -68,6 +68,11 @@ impl Judge {
         self.llm.share_limits_among(workers);
     }
 
+    /// Returns the model's client, so that other calls to the model share its pacing.
+    pub fn llm(&self) -> &Llm {
+        &self.llm
+    }
+
     /// Returns how the calls are being paced.
     pub fn pace(&self) -> Pace {
         self.llm.pace()
@@ -140,6 +145,7 @@ impl Judge {
         let JointVerdicts {
             verdicts,
             mut usage,
+            reply_model,
         } = match self
             .llm
             .judge_together(template, transcript, turns, caller)
@@ -159,6 +165,7 @@ impl Judge {
                 usage: std::mem::take(&mut usage),
                 cut_chars: transcript.cut_chars,
                 mode: JudgeMode::Session,
+                reply_model: reply_model.clone(),
             };
             outcome.judgements.push((*key, judgement));
         }

@@ -5,6 +5,7 @@ mod executions;
 mod functions;
 mod ministack;
 mod missed_days;
+mod problems;
 mod redrive;
 mod walker;
 mod watch;
@@ -15,7 +16,7 @@ use serde_json::Value;
 
 use crate::world::*;
 
-const FUNCTIONS: [&str; 8] = [
+const FUNCTIONS: [&str; 9] = [
     "plan",
     "collect",
     "sample",
@@ -23,6 +24,7 @@ const FUNCTIONS: [&str; 8] = [
     "aggregate",
     "export",
     "audit",
+    "problems",
     "settle",
 ];
 /// A state machine's ARN is this, a colon and its name.

@@ -108,6 +108,7 @@ impl Protocol for Anthropic {
         };
         Some(Reply {
             text: fields::content_text(content),
+            model: body["model"].as_str().map(str::to_owned),
             stop_reason: fields::stop_reason(&body["stop_reason"], &Value::Null)?,
             usage: tokens.with_cache_added_to_prompt().usage(),
         })

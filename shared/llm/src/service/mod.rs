@@ -212,6 +212,7 @@ fn with_estimated_usage(mut reply: Reply, request: &Request) -> Reply {
 fn cut_reply(request: &Request) -> Reply {
     Reply {
         text: String::new(),
+        model: None,
         stop_reason: StopReason::MaxTokens,
         usage: Usage {
             calls: 1,

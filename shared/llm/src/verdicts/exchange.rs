@@ -52,6 +52,8 @@ pub struct Exchange<'a> {
     template: &'a PromptTemplate,
     caller: Caller<'a>,
     pub usage: Usage,
+    /// The model that the latest reply named.
+    pub reply_model: Option<String>,
 }
 
 impl<'a> Exchange<'a> {
@@ -61,6 +63,7 @@ impl<'a> Exchange<'a> {
             template,
             caller,
             usage: Usage::default(),
+            reply_model: None,
         }
     }
 
@@ -114,6 +117,7 @@ impl<'a> Exchange<'a> {
                 }
             };
             self.usage += reply.usage;
+            self.reply_model = reply.model;
             let prompt_tokens = reply.usage.prompt_tokens;
             match reply.stop_reason {
                 StopReason::Finished => {

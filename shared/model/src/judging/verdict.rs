@@ -1,6 +1,6 @@
 //! What came of asking the judge about a turn or a session.
 
-use super::{BUILT_IN_METRICS, Scores, Usage};
+use super::{BUILT_IN_METRICS, Diagnosis, Scores, Usage};
 
 crate::spelled_enum! {
     /// How a session is divided into calls to the judge.
@@ -21,6 +21,8 @@ pub struct Verdict {
     pub scores: Scores,
     /// The judge's reasons, in its own words. It can be empty.
     pub rationale: String,
+    /// What the judge says went wrong, if anything did.
+    pub diagnosis: Diagnosis,
 }
 
 impl Verdict {
@@ -94,6 +96,9 @@ pub struct Judgement {
     pub cut_chars: usize,
     /// [`JudgeMode::Session`] if the judge saw later turns too, and scored them in the same call.
     pub mode: JudgeMode,
+    /// The model that answered, if the provider's reply named it. Behind an alias or a gateway, it
+    /// is not the one that was asked for.
+    pub reply_model: Option<String>,
 }
 
 impl Judgement {
@@ -104,6 +109,7 @@ impl Judgement {
             usage: Usage::default(),
             cut_chars: 0,
             mode: JudgeMode::Turn,
+            reply_model: None,
         }
     }
 }

@@ -12,7 +12,9 @@ pub fn pool(days: &[Estimate]) -> Option<Estimate> {
     if n == 0 {
         return None;
     }
-    let weight = |day: &Estimate| day.n as f64 / n as f64;
+    // An outsized session counts as little in the period as it did in its day.
+    let total_weight: f64 = days.iter().map(|day| day.by_session.weight).sum();
+    let weight = |day: &Estimate| day.by_session.weight / total_weight;
     let mean: f64 = days.iter().map(|day| weight(day) * day.mean).sum();
     // A day's own error measures its sessions against its own mean, and not against the pooled one.
     let variance_of = |day: &Estimate| {
@@ -57,5 +59,17 @@ mod tests {
         assert!((pooled.mean - expected.mean).abs() < 1e-5);
         assert!((pooled.std_error / expected.std_error - 1.0).abs() < 0.05);
         assert_eq!(pool(&[]), None);
+    }
+
+    #[test]
+    fn a_day_counts_by_the_weight_of_its_scores() {
+        let mut ordinary = Clusters::default();
+        ordinary.add(1, 1.0);
+        let mut outsized = Clusters::default();
+        for _ in 0..500 {
+            outsized.add_weighted(1, 0.0, 1.0 / 500.0);
+        }
+        let days = [ordinary, outsized].map(|day| day.estimate(0).unwrap());
+        assert_eq!(pool(&days).unwrap().mean, 0.5);
     }
 }
