@@ -60,8 +60,8 @@ pub struct JsonNumber {
 pub struct Scan {
     /// The personal values. They can overlap.
     pub(super) hits: Vec<Hit>,
-    /// The keys of the values that it shows not to be personal, each with the highest certainty that
-    /// this overrules.
+    /// The keys of the values that it shows not to be personal, each with the highest certainty
+    /// that this overrules.
     pub(super) exemptions: Vec<(String, Certainty)>,
     /// What a team's rules keep.
     pub(super) kept: Spans,
@@ -151,7 +151,8 @@ impl Scan {
         }
     }
 
-    /// Takes back the hits in what is kept. Those values are also kept where the agent repeats them.
+    /// Takes back the hits in what is kept. Those values are also kept where the agent repeats
+    /// them.
     fn keep(&mut self, tokens: &Tokens, kept: Spans) {
         for hit in self.hits.extract_if(.., |hit| kept.overlap(&hit.span)) {
             self.exemptions.push((hit.key, Certainty::Likely));

@@ -251,13 +251,9 @@ impl Context {
             && let [first, ..] = value
             && let [.., last] = value
             && first.label == last.label
+            && let Some(Label::Strong(kind) | Label::Weak(kind @ Kind::Name)) = first.label
         {
-            match first.label {
-                Some(Label::Strong(kind) | Label::Weak(kind @ Kind::Name)) => {
-                    self.typed_as = Some(kind);
-                }
-                _ => {}
-            }
+            self.typed_as = Some(kind);
         }
     }
 

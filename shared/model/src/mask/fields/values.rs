@@ -206,7 +206,8 @@ fn persons_name(tokens: &Tokens, field: &Field) -> Vec<usize> {
     }
 }
 
-/// Returns the words of a value whose key says nothing, such as `pago_por`, if they are a full name.
+/// Returns the words of a value whose key says nothing, such as `pago_por`, if they are a full
+/// name.
 fn unannounced_name(tokens: &Tokens, field: &Field, context: &Context) -> Vec<usize> {
     let is_of_a_thing = context.owner == Owner::Thing || context.is_commercial;
     if is_of_a_thing || !tokens[field.value.start].is_capitalised() {

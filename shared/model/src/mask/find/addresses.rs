@@ -337,7 +337,8 @@ fn number_at(tokens: &Tokens, start: usize) -> Option<Range<usize>> {
     (!is_other).then_some(start..end + usize::from(has_letter))
 }
 
-/// Returns a house's and a flat's numbers that are written as `720/301`, unless they could be a date.
+/// Returns a house's and a flat's numbers that are written as `720/301`, unless they could be a
+/// date.
 fn house_and_flat(tokens: &Tokens, house: usize) -> Option<Range<usize>> {
     let flat = runs::attached_group(tokens, house, "/")?;
     let lengths = [house, flat].map(|number| tokens[number].length());

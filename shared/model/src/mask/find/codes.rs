@@ -117,9 +117,8 @@ fn add_by_shape(text: Text, hits: &mut Vec<Hit>) {
 /// Adds the value that follows a label which ends at `start`, and returns how far it has looked.
 fn add_after_label(text: Text, label: Label, start: usize, hits: &mut Vec<Hit>) -> usize {
     let tokens = text.tokens;
-    let mut position = start;
     let mut is_adjacent = true;
-    for _ in 0..3 * MAX_DISTANCE_WORDS {
+    for position in start..start + 3 * MAX_DISTANCE_WORDS {
         let token = &tokens[position];
         let previous = &tokens[position - 1];
         let is_quoted = previous.is_quote() && token.is_attached();
@@ -159,7 +158,6 @@ fn add_after_label(text: Text, label: Label, start: usize, hits: &mut Vec<Hit>) 
             break;
         }
         is_adjacent &= !token.is_word() || labels::is_filler(token) || token.label.is_some();
-        position += 1;
     }
     start
 }

@@ -110,8 +110,8 @@ fn is_qualifier_of_label(tokens: &Tokens, position: usize) -> bool {
         && previous.is_word()
 }
 
-/// Returns the label of a number that is too short for a phone or a card. In "o código que chegou no
-/// celular foi 4829", that is the code, and not the `nearest` label.
+/// Returns the label of a number that is too short for a phone or a card. In "o código que chegou
+/// no celular foi 4829", that is the code, and not the `nearest` label.
 pub fn of_short_number(tokens: &Tokens, start: usize, nearest: Option<Nearby>) -> Option<Nearby> {
     let nearest_kind = nearest.and_then(|nearby| nearby.label.kind());
     let is_too_short = matches!(nearest_kind, Some(Kind::Phone | Kind::Email | Kind::Card));

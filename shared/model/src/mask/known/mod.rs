@@ -25,7 +25,8 @@ pub struct Known {
     spellings: Spellings,
     /// The highest certainty with which each key was found.
     certainties: HashMap<String, Certainty>,
-    /// For each key that a text shows not to be personal, the highest certainty that this overrules.
+    /// For each key that a text shows not to be personal, the highest certainty that this
+    /// overrules.
     exemptions: HashMap<String, Certainty>,
     /// The phone number with its area code that each number without one stands for.
     full_phones: HashMap<String, String>,

@@ -164,13 +164,15 @@ impl Tokens {
         &self[position.wrapping_sub(distance)]
     }
 
-    /// Returns a word in lower case and without accents, or a number's digits. A symbol has no text.
+    /// Returns a word in lower case and without accents, or a number's digits. A symbol has no
+    /// text.
     pub fn text(&self, position: usize) -> &str {
         let token = &self[position];
         &self.folded[token.folded_start as usize..token.folded_end as usize]
     }
 
-    /// Returns the letters and digits of some tokens, which are the same however a value is written.
+    /// Returns the letters and digits of some tokens, which are the same however a value is
+    /// written.
     pub fn key(&self, range: Range<usize>) -> String {
         range.map(|position| self.text(position)).collect()
     }

@@ -228,8 +228,8 @@ fn name_if(is_name: bool, name: Name) -> Name {
     if is_name { name } else { Name::new() }
 }
 
-/// Adds the names in a reply to a request for one. They are the common ones, and a clause that could
-/// be nothing else if it is capitalised or comes first.
+/// Adds the names in a reply to a request for one. They are the common ones, and a clause that
+/// could be nothing else if it is capitalised or comes first.
 fn add_replied(tokens: &Tokens, hits: &mut Vec<Hit>) {
     let mut is_first_clause = true;
     let mut starts_clause = true;

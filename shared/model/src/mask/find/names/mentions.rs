@@ -1,4 +1,5 @@
-//! Finds names that no word before them announces, by their own words and their place in a sentence.
+//! Finds names that no word before them announces, by their own words and their place in a
+//! sentence.
 
 use super::{has_only_names, is_common_full_name, read};
 use crate::mask::Kind;

@@ -1,5 +1,5 @@
-//! Tells personal numbers from amounts, dates and order numbers, by their shape, their check digits,
-//! their label and the question that they answer.
+//! Tells personal numbers from amounts, dates and order numbers, by their shape, their check
+//! digits, their label and the question that they answer.
 
 mod reader;
 

@@ -1,5 +1,5 @@
-//! Finds the personal numbers in one run of digits. It tries their shapes first, then the whole run as
-//! one dictated number, and then the label or the question.
+//! Finds the personal numbers in one run of digits. It tries their shapes first, then the whole run
+//! as one dictated number, and then the label or the question.
 
 use std::ops::Range;
 
@@ -153,8 +153,8 @@ impl RunReader<'_> {
         None
     }
 
-    /// Reads the whole run as one number that was dictated in any groups. It may have one stray word
-    /// at an end, such as the article "um".
+    /// Reads the whole run as one number that was dictated in any groups. It may have one stray
+    /// word at an end, such as the article "um".
     fn as_dictated(&self, pieces: &[Range<usize>], first: usize) -> Option<Found> {
         let is_stray = |piece: &Range<usize>| self.tokens[piece.start].is(Class::DoubtfulNumber);
         if first > usize::from(is_stray(&pieces[0])) || pieces.len() > MAX_SHAPED_DIGITS {
