@@ -233,7 +233,8 @@ words:
     remember see get go going calling looking trying having help sorry wait hold moment thank bye
     great good fine right wrong incorrect invalid expired locked blocked weak strong same different
     missing active inactive pending unknown anonymous default unavailable hidden redacted provided
-    cancel change human support test string null nil nan true false undefined
+    cancel change human support test string null nil nan true false undefined world mundo everyone
+    gente
   # Names that are also everyday words. They need a capital letter, or another name beside them.
   ordinary_name: >-
     rosa clara luz flor graca gloria vitoria aurora celeste mar sol socorro piedade paz linda bela
