@@ -11,6 +11,15 @@ groups:
         annotations:
           summary: "No file has been published for {{ $labels.agent }} in 26 hours."
           description: Open the agent's latest run in the monitor, and check that the nightly job started.
+      # A later day's file ends EvaluatorFileLate, so this reports the gap that is left behind.
+      - alert: EvaluatorFileMissing
+        expr: af_evaluator_missing_files > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.agent }} has no file for {{ $value }} of its earlier days."
+          description: The agent's card in the monitor names each day, with the command that delivers it.
       - alert: EvaluatorMetricsAbsent
         expr: absent(af_evaluator_last_delivery_timestamp_seconds)
         for: 15m

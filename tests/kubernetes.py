@@ -165,6 +165,8 @@ def check_monitor(label: str, manifests: list[Manifest], night: Manifest) -> Non
     jobs = [cron["spec"]["jobTemplate"] for cron in of_kind(manifests, "CronJob")] + of_kind(manifests, "Job")
     job_labels = [job["spec"]["template"]["metadata"]["labels"] for job in jobs]
     health = {"path": "/health", "port": "http"}
+    volumes = {volume["name"]: volume for volume in pod["volumes"]}
+    configs = {volume["name"]: volume for volume in night["volumes"] if volume["name"] == "configs"}
     facts = {
         "one pod": deployment["replicas"] == 1,
         "command": container["args"] == ["monitor", "--host", "0.0.0.0", "--port", "8080"],
@@ -175,7 +177,8 @@ def check_monitor(label: str, manifests: list[Manifest], night: Manifest) -> Non
         "selects its pod": service["selector"].items() <= labels.items(),
         "selects no Job's pod": not any(service["selector"].items() <= other.items() for other in job_labels),
         "probes": container["readinessProbe"]["httpGet"] == container["livenessProbe"]["httpGet"] == health,
-        "only the mounts it needs": [volume["name"] for volume in pod["volumes"]] == ["scratch", "env", "wallet"],
+        "only the mounts it needs": list(volumes) == ["scratch", "env", "wallet", *configs],
+        "the night's agents file": all(volumes[name] == volume for name, volume in configs.items()),
         "no token": pod["automountServiceAccountToken"] is False,
         "DATA_DIR is writable": "emptyDir" in (data := volume_at(pod, variables["DATA_DIR"]))
         and "readOnly" not in data,
