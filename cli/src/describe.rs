@@ -2,7 +2,7 @@
 
 use af_model::analysis::{Summary, unanswered};
 use af_model::collection::{Collection, Exclusion};
-use af_model::judging::BUILT_IN_METRICS;
+use af_model::judging::{BUILT_IN_METRICS, Metric};
 use af_model::run::SourceKind;
 use af_model::text::list_counts;
 use af_views::Report;
@@ -21,6 +21,11 @@ pub fn status(report: &Report) -> String {
 /// Returns a mean with two decimals, or a dash if there is none.
 pub fn mean(mean: Option<f64>) -> String {
     or_dash(mean.map(|mean| format!("{mean:.2}")))
+}
+
+/// Returns the heading of a metric's column.
+pub fn heading(metric: &str) -> String {
+    Metric::title_of(metric).to_uppercase()
 }
 
 /// Returns each metric's name once: the built-in ones in their order, and then the rest.
@@ -67,9 +72,11 @@ pub fn notes(report: &Report) -> Vec<String> {
 fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();
     if !summary.regressed.is_empty() {
+        let names = summary.regressed.iter();
+        let titles: Vec<_> = names.map(|name| Metric::title_of(name)).collect();
         notes.push(format!(
             "worse than on recent nights: {}",
-            summary.regressed.join(", ")
+            titles.join(", ")
         ));
     }
     let warnings = [unanswered::agent_failures, unanswered::unreadable_turns];

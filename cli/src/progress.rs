@@ -37,7 +37,7 @@ pub async fn show(
     let mut baseline = None;
     loop {
         // A ledger that cannot be read is for the steps to report.
-        let counts = ledger.count_items(run_id).await.unwrap_or_default();
+        let counts = ledger.count_progress(run_id).await.unwrap_or_default();
         let done = counts.processed + counts.failed;
         let message = if counts.total == 0 {
             "indexing the day".to_owned()

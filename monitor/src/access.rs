@@ -59,7 +59,7 @@ impl AccessRules {
     }
 
     fn accepts_host(&self, request: &Request) -> bool {
-        !self.requires_local_host || header(request, HOST).is_some_and(is_local_host)
+        !self.requires_local_host || header(request, HOST).is_some_and(|host| is_local_host(&host))
     }
 
     fn accepts_credentials(&self, request: &Request) -> bool {
@@ -70,7 +70,8 @@ impl AccessRules {
         if request.uri().path() == "/health" {
             return true;
         }
-        match header(request, AUTHORIZATION).and_then(parse_password) {
+        let authorization = header(request, AUTHORIZATION).unwrap_or_default();
+        match parse_password(&authorization) {
             Some(password) => digest_of(&password) == *expected_digest,
             None => false,
         }
@@ -109,8 +110,17 @@ fn ask_for_password() -> Response {
     (StatusCode::UNAUTHORIZED, headers, message).into_response()
 }
 
-fn header(request: &Request, name: HeaderName) -> Option<&str> {
-    request.headers().get(name)?.to_str().ok()
+fn header(request: &Request, name: HeaderName) -> Option<String> {
+    Some(decode(request.headers().get(name)?.as_bytes()))
+}
+
+/// HTTP names no encoding for credentials. curl and Prometheus send UTF-8, and Python and
+/// JavaScript send Latin-1.
+fn decode(bytes: &[u8]) -> String {
+    match str::from_utf8(bytes) {
+        Ok(text) => text.to_owned(),
+        Err(_) => bytes.iter().copied().map(char::from).collect(),
+    }
 }
 
 fn digest_of(password: &str) -> String {
@@ -135,8 +145,7 @@ fn parse_password(authorization: &str) -> Option<String> {
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(credentials.to_owned());
     }
-    let decoded = BASE64_STANDARD.decode(credentials).ok()?;
-    let decoded = String::from_utf8(decoded).ok()?;
+    let decoded = decode(&BASE64_STANDARD.decode(credentials).ok()?);
     let (_user, password) = decoded.split_once(':')?;
     Some(password.to_owned())
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use af_model::analysis::Finding;
+use af_model::conversation::Dimension;
 use af_model::ids::RunId;
 use af_views::{Progress, Report};
 use axum::extract::{Path, State};
@@ -13,9 +14,14 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde::Serialize;
 
-use crate::error::HttpResult;
-use crate::query::{DEFAULT_LIMIT, MAX_LIMIT, Parameters, ResultsQuery, RunsQuery};
-use crate::{App, paging};
+use crate::App;
+use crate::error::{HttpError, HttpResult};
+use crate::paging::ListPart;
+use crate::query::{DEFAULT_LIMIT, MAX_LIMIT, Parameters};
+
+const UNKNOWN_RUN: HttpError = HttpError::bad_request("`after` must be a run's id.");
+const UNKNOWN_CURSOR: HttpError =
+    HttpError::bad_request("`after` must be taken from the Link header of the page before.");
 
 /// Returns the API's routes.
 pub fn routes() -> Router<Arc<App>> {
@@ -28,17 +34,28 @@ pub fn routes() -> Router<Arc<App>> {
 }
 
 async fn runs(State(app): State<Arc<App>>, uri: Uri) -> HttpResult<Response> {
-    let query = RunsQuery::parse(&uri)?;
+    let mut parameters = Parameters::of(&uri);
+    let agent_id: Option<String> = parameters.take("agent_id")?;
+    let after: Option<RunId> = parameters.take("after")?;
+    let limit = parameters.take_limit()?;
+    parameters.reject_unknown()?;
+
     let mut reports = Vec::new();
-    let mut next_url = None;
-    if let Some(ledger) = app.reader.ledger().await? {
-        let runs = paging::runs(ledger, &query).await?;
-        for run in &runs.entries {
-            reports.push(Report::of(ledger, run).await?);
-        }
-        next_url = runs.next_url(&uri);
+    let Some(ledger) = app.reader.ledger().await? else {
+        return Ok(list_response(&reports, None));
+    };
+    let after = match after {
+        Some(run_id) => Some(ledger.run(&run_id).await?.ok_or(UNKNOWN_RUN)?),
+        None => None,
+    };
+    let runs = ledger
+        .recent_runs(agent_id.as_deref(), after.as_ref(), limit + 1)
+        .await?;
+    let runs = ListPart::new(runs, limit, |run| run.id().to_string());
+    for run in &runs.entries {
+        reports.push(Report::of(ledger, run).await?);
     }
-    Ok(list_response(&reports, next_url))
+    Ok(list_response(&reports, runs.next_url(&uri)))
 }
 
 async fn progress(
@@ -46,7 +63,7 @@ async fn progress(
     Path(run_id): Path<RunId>,
     uri: Uri,
 ) -> HttpResult<Json<Progress>> {
-    let mut parameters = Parameters::of(&uri)?;
+    let mut parameters = Parameters::of(&uri);
     let max_events = parameters.take("events")?.unwrap_or(DEFAULT_LIMIT);
     parameters.reject_unknown()?;
 
@@ -60,9 +77,28 @@ async fn results(
     Path(run_id): Path<RunId>,
     uri: Uri,
 ) -> HttpResult<Response> {
-    let query = ResultsQuery::parse(&uri, None)?;
     let (ledger, run) = app.reader.find_run(&run_id).await?;
-    let results = paging::results(ledger, &run, &query).await?;
+    let mut parameters = Parameters::of(&uri);
+    let after: Option<String> = parameters.take("after")?;
+    let limit = parameters.take_limit()?;
+    let mut filter = parameters.take_filter()?;
+    parameters.take_dimensions(Dimension::BUILT_IN, &mut filter)?;
+    // Only the run's turns show which other dimensions it has.
+    if parameters.has_unknown() {
+        let known = ledger.known_values(run.id()).await?;
+        parameters.take_dimensions(known.keys(), &mut filter)?;
+    }
+    parameters.reject_unknown()?;
+    if let Some(after) = &after
+        && !ledger.is_cursor(&run, after).await?
+    {
+        return Err(UNKNOWN_CURSOR);
+    }
+
+    let results = ledger
+        .results(&run, &filter, after.as_deref(), limit + 1)
+        .await?;
+    let results = ListPart::new(results, limit, |result| result.cursor.clone());
     Ok(list_response(&results.entries, results.next_url(&uri)))
 }
 

@@ -11,8 +11,12 @@ use crate::App;
 const STYLE: &str = concat!(
     include_str!("../assets/base.css"),
     include_str!("../assets/pages.css"),
+    include_str!("../assets/narrow.css"),
 );
-const SCRIPT: &str = include_str!("../assets/live.js");
+const SCRIPT: &str = concat!(
+    include_str!("../assets/copy.js"),
+    include_str!("../assets/live.js")
+);
 const ICON: &str = include_str!("../assets/icon.svg");
 
 /// Returns a route for each file.
@@ -20,7 +24,7 @@ pub fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/ui/style.css", file("text/css; charset=utf-8", STYLE))
         .route(
-            "/ui/live.js",
+            "/ui/script.js",
             file("text/javascript; charset=utf-8", SCRIPT),
         )
         .route("/ui/icon.svg", file("image/svg+xml", ICON))

@@ -29,10 +29,27 @@ impl RecentDays {
         days: u64,
         zone: Tz,
     ) -> Result<Option<Self>> {
-        // A window leaves out its end, so it has to end just after the latest period starts.
-        let end = agent.latest_period_start + TimeDelta::seconds(1);
-        let window = days_before(end, days);
-        let mut runs = ledger.runs_in(Some(&agent.agent_id), window).await?;
+        Self::read_until(
+            ledger,
+            &agent.agent_id,
+            agent.latest_period_start,
+            days,
+            zone,
+        )
+        .await
+    }
+
+    /// Reads the `days` days that end with the one which starts at `last_start`.
+    pub async fn read_until(
+        ledger: &Ledger,
+        agent_id: &str,
+        last_start: Time,
+        days: u64,
+        zone: Tz,
+    ) -> Result<Option<Self>> {
+        // A window leaves out its end, so it has to end just after the last period starts.
+        let window = days_before(last_start + TimeDelta::seconds(1), days);
+        let mut runs = ledger.runs_in(Some(agent_id), window).await?;
         // A trial on a day of its own must not hide that the day has no file.
         if runs.iter().any(is_nightly) {
             runs.retain(StoredRun::counts_for_its_day);
@@ -43,19 +60,10 @@ impl RecentDays {
             return Ok(None);
         };
         Ok(Some(Self {
-            agent_id: agent.agent_id.clone(),
+            agent_id: agent_id.to_owned(),
             earlier_days,
             latest_day,
         }))
-    }
-
-    /// Does what [`RecentDays::read`] does for every agent, in the order of their ids.
-    pub async fn read_all(ledger: &Ledger, days: u64, zone: Tz) -> Result<Vec<Self>> {
-        let mut all = Vec::new();
-        for agent in ledger.agents().await? {
-            all.extend(Self::read(ledger, &agent, days, zone).await?);
-        }
-        Ok(all)
     }
 
     /// Iterates over the days, oldest first.
@@ -68,15 +76,26 @@ impl RecentDays {
         self.earlier_days.first().unwrap_or(&self.latest_day)
     }
 
-    /// Returns whether this program is expected to deliver the agent's files. It is not if the
-    /// latest day has only trials, manual runs or runs of the Python evaluator.
-    pub fn expects_files(&self) -> bool {
-        is_nightly(&self.latest_day.standing) || is_nightly(self.latest_day.latest())
+    /// Returns when the period of the first day starts.
+    pub fn start(&self) -> Time {
+        self.oldest().standing.window().start
+    }
+
+    /// Returns the latest day's newest nightly run. There is none if that day has only trials,
+    /// manual runs or runs of the Python evaluator, and then no files are expected of the agent.
+    pub fn latest_nightly(&self) -> Option<&Run> {
+        let runs = [self.latest_day.latest(), &self.latest_day.standing];
+        runs.into_iter().find(|run| is_nightly(run))?.ours()
+    }
+
+    /// Iterates over the finished runs that stand for their days, oldest first.
+    pub fn scored(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.iter().filter_map(DayRuns::scored)
     }
 
     /// Returns the finished run that stands for the latest day that has one.
     pub fn last_scored(&self) -> Option<&Run> {
-        self.iter().rev().find_map(DayRuns::scored)
+        self.scored().next_back()
     }
 
     /// Returns when the latest day's file was published, of the days that have one.
@@ -96,8 +115,14 @@ impl RecentDays {
             Some(published_at) => published_at,
             None => self.oldest().standing.created_at(),
         };
-        self.expects_files() && now - waiting_since > MAX_TIME_BETWEEN_FILES
+        now - waiting_since > MAX_TIME_BETWEEN_FILES
     }
+}
+
+/// Returns an agent's activity, if it has any run.
+pub async fn find_agent(ledger: &Ledger, agent_id: &str) -> Result<Option<AgentActivity>> {
+    let mut agents = ledger.agents().await?.into_iter();
+    Ok(agents.find(|agent| agent.agent_id == agent_id))
 }
 
 /// Returns the summaries that a run's scores are compared with, newest first. Each is of an earlier

@@ -5,7 +5,10 @@
 //! 1. `access` decides whether to answer it.
 //! 2. `pages`, `api` or `prometheus` handles it, and `query` parses its parameters.
 //! 3. `reader` reads the ledger, and `days` picks the run that stands for each day.
-//! 4. For a page, `display` turns that into text and colours, and a template lays those out.
+//! 4. A run's row does not say all that is true of it. `state` adds whether its runner is alive and
+//!    whether a later run has taken its place. `roster` and `deliveries` add the files that are due
+//!    and have no run at all.
+//! 5. For a page, `display` turns that into text and colours, and a template lays those out.
 //!
 //! Whatever goes wrong on the way becomes an `error::HttpError`.
 
@@ -15,6 +18,8 @@ mod access;
 mod api;
 mod assets;
 mod days;
+mod deliveries;
+mod dimensions;
 mod display;
 mod error;
 mod pages;
@@ -22,23 +27,27 @@ mod paging;
 mod prometheus;
 mod query;
 mod reader;
+mod roster;
+mod state;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use af_config::MonitorSettings;
+use af_config::Settings;
 use af_db::DbOptions;
 use af_model::fault::{FaultKind, Result};
+use af_step::ProcessLocks;
 use axum::response::Redirect;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-use chrono_tz::Tz;
+use chrono::Utc;
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::access::AccessRules;
 use crate::error::HttpError;
 use crate::reader::LedgerReader;
+use crate::state::Observer;
 
 /// A web server that has its address, and answers once [`Monitor::serve`] is called.
 pub struct Monitor {
@@ -51,24 +60,30 @@ pub struct Monitor {
 /// What all the handlers share.
 struct App {
     reader: LedgerReader,
-    /// The time zone in which days and times are shown.
-    zone: Tz,
+    settings: Settings,
+}
+
+impl App {
+    /// Returns an observer for one request.
+    fn observer(&self) -> Observer {
+        Observer {
+            now: Utc::now(),
+            zone: self.settings.zone,
+            locks: ProcessLocks::under(&self.settings.data_dir),
+        }
+    }
 }
 
 impl Monitor {
     /// Starts to listen on `host` and `port`. It fails if other machines could reach that address
-    /// and `access` would let anyone in.
+    /// and the settings would let anyone in.
     ///
     /// The ledger is opened by the first request that needs it, so the monitor starts even if the
     /// database is down. It is opened only for reading, with one exception: an SQLite file of an
     /// earlier release is upgraded.
-    pub async fn bind(
-        ledger_options: DbOptions,
-        access: MonitorSettings,
-        zone: Tz,
-        host: &str,
-        port: u16,
-    ) -> Result<Self> {
+    pub async fn bind(settings: &Settings, host: &str, port: u16) -> Result<Self> {
+        let ledger_options = DbOptions::from_settings(settings)?;
+        let access = settings.monitor()?;
         let cannot_listen = |error| {
             FaultKind::Misconfigured.because(format!(
                 "the monitor cannot listen on {host}:{port}: {error}. Choose another --host or \
@@ -82,7 +97,7 @@ impl Monitor {
         let access_rules = AccessRules::new(&access, address.ip())?;
         let app = App {
             reader: LedgerReader::new(ledger_options),
-            zone,
+            settings: settings.clone(),
         };
         Ok(Self {
             address,

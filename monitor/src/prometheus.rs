@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use af_model::run::{Run, RunStatus};
+use af_model::run::Run;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
 use crate::App;
 use crate::days::RecentDays;
+use crate::deliveries::{Deliveries, Schedule};
 use crate::error::HttpResult;
+use crate::roster::{AgentsFile, Roster};
+use crate::state::Observer;
 
 /// The number of an agent's days that are searched for its last file and scores. The help text of
 /// [`LAST_DELIVERY`] states it.
@@ -29,7 +32,12 @@ const LAST_DELIVERY: Gauge = Gauge {
 };
 const LAST_RUN_FAILED: Gauge = Gauge {
     name: "af_evaluator_last_run_failed",
-    help: "1 if the run for the agent's latest day has failed.",
+    help: "1 if the run for the agent's latest day has failed or stalled.",
+};
+const MISSING_FILES: Gauge = Gauge {
+    name: "af_evaluator_missing_files",
+    help: "The days of the past two weeks, before last night's, that have no file and no run at \
+           work.",
 };
 const SCORE: Gauge = Gauge {
     name: "af_evaluator_score",
@@ -49,9 +57,10 @@ const REGRESSION: Gauge = Gauge {
 };
 
 /// Every gauge, in the order in which they are written.
-const GAUGES: [Gauge; 6] = [
+const GAUGES: [Gauge; 7] = [
     LAST_DELIVERY,
     LAST_RUN_FAILED,
+    MISSING_FILES,
     SCORE,
     SCORE_LOW,
     SCORE_HIGH,
@@ -77,27 +86,32 @@ impl Gauge {
     }
 }
 
-/// Returns every gauge of every agent that has nightly runs.
+/// Returns every gauge of every agent that has nightly runs and is not retired.
 pub async fn gauges(State(app): State<Arc<App>>) -> HttpResult<impl IntoResponse> {
     let mut readings = Vec::new();
     if let Some(ledger) = app.reader.ledger().await? {
-        for days in RecentDays::read_all(ledger, DAYS_SEARCHED, app.zone).await? {
-            if days.expects_files() {
-                readings.extend(readings_of(&days));
+        let observer = app.observer();
+        let agents_file = AgentsFile::read(&app.settings);
+        let roster = Roster::read(ledger, &agents_file, DAYS_SEARCHED, &observer).await?;
+        for agent in &roster.active {
+            if let Some(schedule) = agent.schedule {
+                readings.extend(readings_of(&agent.days, schedule, &observer));
             }
         }
     }
     Ok(([(CONTENT_TYPE, TEXT_FORMAT)], to_text(&readings)))
 }
 
-fn readings_of(days: &RecentDays) -> Vec<Reading> {
+fn readings_of(days: &RecentDays, schedule: Schedule, observer: &Observer) -> Vec<Reading> {
     let agent_label = format!("agent=\"{}\"", days.agent_id);
     let delivered_at = days.last_delivery().map_or(0, |at| at.timestamp());
     let last_run = days.latest_day.latest();
-    let has_failed = last_run.status() == RunStatus::Failed;
+    let has_failed = observer.state_of(last_run).has_stopped();
+    let missing_files = Deliveries::new(days, Some(schedule), observer).earlier_files_missing();
     let mut readings = vec![
         LAST_DELIVERY.reading(&agent_label, delivered_at as f64),
         LAST_RUN_FAILED.reading(&agent_label, f64::from(has_failed)),
+        MISSING_FILES.reading(&agent_label, missing_files as f64),
     ];
 
     if let Some(summary) = days.last_scored().and_then(Run::summary) {

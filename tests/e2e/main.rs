@@ -22,6 +22,7 @@ mod langfuse;
 #[cfg(unix)]
 mod limits;
 mod monitor;
+mod monitor_commands;
 mod nightly;
 mod numbers;
 mod quota;

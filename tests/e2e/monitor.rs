@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::{Data, Version};
-use af_standins::llm::{Answer, Call};
+use af_standins::llm::{API_KEY, Answer, Call};
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
@@ -78,6 +78,7 @@ fn world() -> World {
     let at = format!("{DAY}T13:00:00Z");
     let bad = GenericTurn::new("bad\"<b>", &at, MARKUP, format!("R$ 9,99 {MARKUP}"))
         .session(MARKUP)
+        .meta("intent", MARKUP)
         .tool(MARKUP, json!(MARKUP));
     let world = World::new(Version::V3, Data::from_iter([bad.build(), chats(DAY, 5)]));
     world.llm.script(verdict);
@@ -129,7 +130,7 @@ fn every_page_shows_the_night_and_conversation_text_stays_text() {
     assert_page_shows(
         &monitor,
         "/ui/agents/billing?days=7&by=intent&value=(none)",
-        &["By channel", "<circle"],
+        &["By intent", "<circle"],
     );
     assert_page_shows(&monitor, &run, &["10 of 11", "R$ 9,99", "Prompt tokens"]);
     assert_page_shows(
@@ -244,17 +245,7 @@ fn it_answers_only_local_names_and_with_a_password_only_those_who_know_it() {
 }
 
 #[test]
-fn a_failed_run_shows_its_cause_and_the_command_that_resumes_it() {
-    let mut world = World::with_sessions(1);
-    let failed = world.set("LLM_API_KEY", "wrong").night("", 1);
-    let monitor = serve(&world);
-    let page = get(&monitor, &format!("/ui/runs/{}", run_id(&failed)), 200);
-    let resume = format!("af-evaluator run-agents --agent-id billing --date {DAY}");
-    assert_says(&page.text, &["refused the key", &resume]);
-}
-
-#[test]
-fn a_browser_gets_from_the_overview_to_a_bad_turn_and_sees_progress_move() {
+fn a_browser_finds_a_bad_turn_and_sees_progress_move_and_a_failure_clear() {
     let Some(python) = tool("browser/bin/python") else {
         return;
     };
@@ -263,12 +254,16 @@ fn a_browser_gets_from_the_overview_to_a_bad_turn_and_sees_progress_move() {
     };
     let mut world = world();
     world.night("", 0);
+    world.agents("[{agentId: billing}, {agentId: broken}, {agentId: slow}]");
+    world.langfuse.add(chats("2026-08-12", 1));
+    let broken = "run-agents --agent-id broken --date 2026-08-12";
+    world.set("LLM_API_KEY", "wrong").run(broken).exits(1);
+    world.set("LLM_API_KEY", API_KEY);
     world.langfuse.add(chats("2026-08-14", 400));
-    world.agents("[{agentId: slow}]");
     world.llm.delay(Duration::from_millis(500));
     world.set("LLM_MAX_CONCURRENCY", "2");
     let mut night = world
-        .command("run-agents --date 2026-08-14")
+        .command("run-agents --agent-id slow --date 2026-08-14")
         .spawn()
         .unwrap();
     wait_until("it is judging", || {
@@ -281,6 +276,7 @@ fn a_browser_gets_from_the_overview_to_a_bad_turn_and_sees_progress_move() {
         .arg(project("tests/e2e/browser.py"))
         .arg(chromium)
         .arg(monitor.port.to_string())
+        .arg(binary("af-evaluator"))
         .env("PATH", std::env::var("PATH").unwrap())
         .output()
         .unwrap();

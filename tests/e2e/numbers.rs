@@ -140,7 +140,7 @@ fn each_kind_of_bad_conversation_is_found_with_its_evidence_and_the_list_is_boun
     let id = run_id(&night);
     assert_says(
         &world.stdout(&format!("report {id}")),
-        &["alucinationScore (higher is worse)", "values: R$ 214,50"],
+        &["Hallucination (higher is worse)", "values: R$ 214,50"],
     );
     assert_says(&world.stdout("report"), &[DAY, "billing", "resolution"]);
     let csv = world.stdout(&format!("report {id} --results csv"));

@@ -6,6 +6,7 @@ use af_config::Settings;
 use af_ledger::Ledger;
 use af_model::comparison::ChangedSession;
 use af_model::conversation::Dimension;
+use af_model::judging::Metric;
 use af_step::{FaultKind, Result};
 use af_views::{Comparison, JudgedRun};
 
@@ -102,13 +103,8 @@ fn describe(comparison: &Comparison) -> String {
 }
 
 fn conclusions(comparison: &Comparison) -> Vec<String> {
-    let title_of = |name: &str| {
-        let mut definitions = comparison.definitions.iter();
-        let metric = definitions.find(|metric| metric.name == name);
-        metric.map_or(name, |metric| metric.title()).to_owned()
-    };
     let worse = &comparison.differences.clearly_worse;
-    let worse: Vec<_> = worse.iter().map(|name| title_of(name)).collect();
+    let worse: Vec<_> = worse.iter().map(|name| Metric::title_of(name)).collect();
     let mut notes = vec![match worse.is_empty() {
         true => "Allowing for the number of metrics, none is clearly worse.".to_owned(),
         false => format!(
@@ -130,16 +126,16 @@ fn conclusions(comparison: &Comparison) -> Vec<String> {
         notes.push("These changed most:".to_owned());
     }
     for session in &pairs.changed_most {
-        notes.push(describe_session(session, title_of));
+        notes.push(describe_session(session));
     }
     notes
 }
 
-fn describe_session(session: &ChangedSession, title_of: impl Fn(&str) -> String) -> String {
+fn describe_session(session: &ChangedSession) -> String {
     let changes: Vec<_> = session
         .differences
         .iter()
-        .map(|(name, difference)| format!("{} {difference:+.2}", title_of(name)))
+        .map(|(name, difference)| format!("{} {difference:+.2}", Metric::title_of(name)))
         .collect();
     format!("  {}: {}", session.session_id, changes.join(", "))
 }

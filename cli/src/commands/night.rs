@@ -20,14 +20,14 @@ use crate::describe;
 use crate::output::{Output, or_dash, table};
 use crate::runner::Runner;
 
-/// The heading and the metric of each column of means in a night's table.
-const MEAN_COLUMNS: [(&str, &str); 6] = [
-    ("QUALITY", metric::JUDGE_SCORE),
-    ("ACCURACY", metric::ACCURACY),
-    ("HALLUC.", metric::HALLUCINATION),
-    ("CSI", metric::SATISFACTION),
-    ("RESOLVED", metric::RESOLUTION),
-    ("ANSWERED", metric::ANSWER_RATE),
+/// A night's table has a column of means for each of these metrics.
+const MEAN_COLUMNS: [&str; 6] = [
+    metric::JUDGE_SCORE,
+    metric::ACCURACY,
+    metric::HALLUCINATION,
+    metric::SATISFACTION,
+    metric::RESOLUTION,
+    metric::ANSWER_RATE,
 ];
 
 /// A run's report, with what this command did about the run.
@@ -181,8 +181,9 @@ pub fn exit_code(outcomes: &[RunOutcome]) -> ExitCode {
 }
 
 pub fn describe_night(outcomes: &[RunOutcome]) -> String {
+    let headings = MEAN_COLUMNS.map(describe::heading);
     let mut header = vec!["AGENT", "DAY", "STATUS", "SESSIONS", "SCORED"];
-    header.extend(MEAN_COLUMNS.map(|(heading, _)| heading));
+    header.extend(headings.iter().map(String::as_str));
     let mut text = table(
         header,
         outcomes.iter().map(|outcome| table_row(&outcome.report)),
@@ -212,6 +213,6 @@ fn table_row(report: &Report) -> Vec<String> {
         summary.sessions.to_string(),
         format!("{}/{}", summary.scored_turns, summary.turns),
     ];
-    row.extend(MEAN_COLUMNS.map(|(_, metric)| describe::mean(summary.mean(metric))));
+    row.extend(MEAN_COLUMNS.map(|metric| describe::mean(summary.mean(metric))));
     row
 }

@@ -88,14 +88,15 @@ async fn refuse(
     summary: &Summary,
 ) -> Result<Fault> {
     let message = explain(blocker, summary, context.settings.max_unscored_ratio);
+    let fault = FaultKind::StartAnew.because(&message);
     let failure = match blocker {
         // Resuming would reuse the stored turns, and it is they that are wrong.
         PublishBlocker::MostlyUnreadable => Failure::permanent(&message),
-        _ => Failure::resumable(&message),
+        _ => Failure::of_step(&fault),
     };
     context.ledger.set_summary(&run.id, None).await?;
     context.ledger.fail(&run.id, failure).await?;
-    Ok(FaultKind::StartAnew.because(message))
+    Ok(fault)
 }
 
 fn explain(blocker: PublishBlocker, summary: &Summary, max_unscored_ratio: f64) -> String {

@@ -35,3 +35,11 @@ pub struct Badge {
     /// The text.
     pub text: String,
 }
+
+impl Badge {
+    /// Makes a badge.
+    pub fn new(tone: Tone, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { tone, text }
+    }
+}

@@ -1,5 +1,6 @@
 //! Writes numbers, times and codes for people.
 
+use af_model::text::one_line;
 use af_model::time::Time;
 use chrono_tz::Tz;
 
@@ -12,6 +13,18 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// Writes a count with its noun, as in `1 turn` or `12 turns`.
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", count(number))
+}
+
+/// Writes a session's id, or another id that a source has given to part of a conversation. No page
+/// shows one in any other way.
+pub fn source_id(id: &str) -> String {
+    one_line(id)
+}
+
 /// Writes a score or a mean with two decimals, as in `0.80`.
 pub fn score(value: f64) -> String {
     format!("{value:.2}")
@@ -22,14 +35,24 @@ pub fn words(code: &str) -> String {
     code.to_lowercase().replace('_', " ")
 }
 
-/// Writes a local date and time, as in `5 Aug, 02:30`.
+/// Writes a local date and time, as in `5 Aug 2026, 02:30 UTC-03`.
 pub fn date_and_time(time: Time, zone: Tz) -> String {
-    let local = time.with_timezone(&zone);
-    local.format("%-d %b, %H:%M").to_string()
+    local_time(time, zone, "%-d %b %Y, %H:%M")
 }
 
-/// Writes a local time of day, as in `02:30:15`.
-pub fn time_of_day(time: Time, zone: Tz) -> String {
+/// Writes the same with seconds, as in `5 Aug 2026, 02:30:15 UTC-03`.
+pub fn exact_time(time: Time, zone: Tz) -> String {
+    local_time(time, zone, "%-d %b %Y, %H:%M:%S")
+}
+
+fn local_time(time: Time, zone: Tz, pattern: &str) -> String {
     let local = time.with_timezone(&zone);
-    local.format("%H:%M:%S").to_string()
+    let abbreviation = local.format("%Z").to_string();
+    // Many zones have no letters of their own, and go by their offset.
+    let prefix = if abbreviation.starts_with(['+', '-']) {
+        "UTC"
+    } else {
+        ""
+    };
+    format!("{} {prefix}{abbreviation}", local.format(pattern))
 }

@@ -3,8 +3,12 @@
 
 pub mod badge;
 pub mod chart;
+pub mod commands;
+pub mod finding;
 pub mod format;
 pub mod heading;
+pub mod json;
 pub mod links;
+pub mod notice;
 pub mod tile;
 pub mod verdict;

@@ -1,6 +1,7 @@
 //! A verdict on a turn or a session, as a row of coloured scores and the judge's reasons.
 
 use af_ledger::StoredResult;
+use af_model::conversation::NoAnswer;
 use af_model::judging::{Metric, Scale};
 
 use super::badge::{Badge, Tone};
@@ -17,7 +18,9 @@ pub struct ShownVerdict {
     /// The scores, in the order of their metrics.
     pub scores: Vec<ShownScore>,
     /// Why there are no scores, if there are none.
-    pub unscored_reason: Option<String>,
+    pub why_no_scores: Option<String>,
+    /// What the judge did not see, with a sentence for each gap.
+    pub gaps: Vec<String>,
     /// The judge's reasons. This is empty if it gave none, or if they have been purged.
     pub rationale: String,
 }
@@ -41,8 +44,24 @@ impl ShownVerdict {
         }
         Self {
             scores,
-            unscored_reason: unscored_reason(result),
+            why_no_scores: unscored_reason(result).map(|reason| format!("Unscored: {reason}")),
+            gaps: gaps(result),
             rationale: result.rationale.clone().unwrap_or_default(),
+        }
+    }
+
+    /// Describes a turn that the judge is not asked about.
+    pub fn skipped(reason: NoAnswer) -> Self {
+        Self::absent(&format!("Skipped: {}", format::words(reason.as_str())))
+    }
+
+    /// Describes a turn or a session that has no result, for this reason.
+    pub fn absent(reason: &str) -> Self {
+        Self {
+            scores: Vec::new(),
+            why_no_scores: Some(reason.to_owned()),
+            gaps: Vec::new(),
+            rationale: String::new(),
         }
     }
 }
@@ -75,4 +94,16 @@ fn unscored_reason(result: &StoredResult) -> Option<String> {
         // The Python evaluator records no reason.
         None => Some("no score".to_owned()),
     }
+}
+
+fn gaps(result: &StoredResult) -> Vec<String> {
+    let mut gaps = Vec::new();
+    if result.cut_chars > 0 {
+        let cut = format::counted(result.cut_chars, "character");
+        gaps.push(format!("Cut to fit: the judge was not shown {cut}."));
+    }
+    if result.is_blind {
+        gaps.push("Judged blind: something that the agent knew was not recorded.".to_owned());
+    }
+    gaps
 }

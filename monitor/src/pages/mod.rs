@@ -2,10 +2,12 @@
 //! name lays that out. Templates escape every value, so a customer's text stays text.
 
 mod agent;
+mod compare;
 mod overview;
 mod results;
 mod run;
 mod runs;
+mod search;
 mod session;
 
 use std::sync::Arc;
@@ -19,9 +21,13 @@ use axum::response::{Html, Redirect};
 use axum::routing::get;
 use chrono_tz::Tz;
 
+use crate::display::heading::RunHeading;
 use crate::display::tile::Tile;
-use crate::error::HttpResult;
+use crate::error::{HttpError, HttpResult};
+use crate::state::{Observer, Successors};
 use crate::{App, days};
+
+const NO_SUCH_AGENT: HttpError = HttpError::not_found("That agent has no runs.");
 
 /// Returns a route for each page. `display::links` builds the matching addresses.
 pub fn routes() -> Router<Arc<App>> {
@@ -29,6 +35,8 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/ui", get(overview::page))
         .route("/ui/", get(async || Redirect::to("/ui")))
         .route("/ui/agents/{agent_id}", get(agent::page))
+        .route("/ui/compare", get(compare::page))
+        .route("/ui/search", get(search::page))
         .route("/ui/runs", get(runs::page))
         .route("/ui/runs/{run_id}", get(run::page))
         .route("/ui/runs/{run_id}/results", get(results::page))
@@ -37,6 +45,34 @@ pub fn routes() -> Router<Arc<App>> {
 
 fn render(page: &impl Template) -> HttpResult<Html<String>> {
     Ok(Html(page.render()?))
+}
+
+/// Returns a heading for each run, in the same order.
+async fn read_headings(
+    ledger: &Ledger,
+    runs: &[StoredRun],
+    observer: &Observer,
+) -> Result<Vec<RunHeading>> {
+    let successors = Successors::read(ledger, runs).await?;
+    let heading = |run| heading(run, &successors, observer);
+    Ok(runs.iter().map(heading).collect())
+}
+
+/// Returns the heading of one run.
+async fn read_heading(ledger: &Ledger, run: &StoredRun, observer: &Observer) -> Result<RunHeading> {
+    let successors = Successors::read(ledger, std::slice::from_ref(run)).await?;
+    Ok(heading(run, &successors, observer))
+}
+
+fn heading(run: &StoredRun, successors: &Successors, observer: &Observer) -> RunHeading {
+    let mut heading = RunHeading::new(run, observer.state_of(run), observer.zone);
+    if let Some(state) = heading.state.once_succeeded()
+        && let Some(successor) = successors.of(run, observer.zone)
+    {
+        heading.state = state;
+        heading.successor = Some(successor);
+    }
+    heading
 }
 
 /// Returns a tile for each of a run's metrics, or none until its verdicts are final. The overview

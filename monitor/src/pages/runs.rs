@@ -6,14 +6,14 @@ use askama::Template;
 use axum::extract::State;
 use axum::http::Uri;
 use axum::response::Html;
-use chrono::Utc;
 
-use super::render;
+use super::{read_headings, render};
+use crate::App;
 use crate::display::heading::RunHeading;
 use crate::display::{format, links};
 use crate::error::HttpResult;
-use crate::query::RunsQuery;
-use crate::{App, paging};
+use crate::paging::{PageRequest, Pager};
+use crate::query::Parameters;
 
 #[derive(Template)]
 #[template(path = "runs.html")]
@@ -21,21 +21,25 @@ struct RunsPage {
     /// The only agent whose runs are listed.
     agent_id: Option<String>,
     runs: Vec<RunHeading>,
-    next_url: Option<String>,
+    pager: Pager,
 }
 
 /// Lists the runs of one agent or of all.
 pub async fn page(State(app): State<Arc<App>>, uri: Uri) -> HttpResult<Html<String>> {
-    let query = RunsQuery::parse(&uri)?;
+    let mut parameters = Parameters::of(&uri);
+    let request = PageRequest::take(&mut parameters)?;
     let mut page = RunsPage {
-        agent_id: query.agent_id.clone(),
+        agent_id: parameters.take("agent_id")?,
         runs: Vec::new(),
-        next_url: None,
+        pager: Pager::default(),
     };
     if let Some(ledger) = app.reader.ledger().await? {
-        let runs = paging::runs(ledger, &query).await?;
-        page.runs = RunHeading::of_each(&runs.entries, Utc::now(), app.zone);
-        page.next_url = runs.next_url(&uri);
+        let agent_id = page.agent_id.as_deref();
+        let runs = ledger
+            .runs_page(agent_id, request.offset(), request.limit)
+            .await?;
+        page.runs = read_headings(ledger, &runs, &app.observer()).await?;
+        page.pager = request.pager(ledger.count_runs(agent_id).await?, &uri, &[]);
     }
     render(&page)
 }

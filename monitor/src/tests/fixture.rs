@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use af_config::{Settings, Variables};
+use af_config::{ConfigFile, Settings, Variables};
 use af_db::{DbOptions, Params};
 use af_ledger::{DayClaim, Ledger, NewResult, Purpose};
+use af_model::analysis::{Analysis, Finding, Measure};
 use af_model::collection::Collection;
 use af_model::conversation::{Dimension, Level, TraceRef, Turn};
 use af_model::ids::RunId;
-use af_model::judging::{Judgement, Metric, Outcome, Verdict};
+use af_model::judging::{Judgement, Metric, Outcome, Unscored, Verdict};
 use af_model::run::{Failure, Plan, PublishedFile, Run, RunKind, SourceKind, StoredRun};
+use af_model::text::pattern;
 use af_model::time::Window;
 use chrono::{Days, NaiveDate, Utc};
 use chrono_tz::UTC;
@@ -21,14 +23,15 @@ use crate::Monitor;
 pub const AGENT: &str = "billing";
 /// The process that owns every run.
 pub const RUNNER: &str = "runner";
+const AGENTS_FILE: &str = "agents.yaml";
 
 pub struct TestMonitor {
     /// A connection of the test's own, which can write.
     pub ledger: Ledger,
     pub options: DbOptions,
     today: NaiveDate,
-    address: SocketAddr,
-    _folder: TempDir,
+    pub address: SocketAddr,
+    pub folder: TempDir,
 }
 
 impl TestMonitor {
@@ -44,10 +47,17 @@ impl TestMonitor {
     pub async fn start_without_tables(mut variables: BTreeMap<String, String>) -> Self {
         let folder = TempDir::new().unwrap();
         variables.insert("DATA_DIR".into(), folder.path().display().to_string());
+        let agents_file = folder.path().join(AGENTS_FILE);
+        std::fs::write(&agents_file, ConfigFile::AGENTS.built_in.unwrap()).unwrap();
+        variables.insert(
+            "AGENTS_CONFIG_PATH".into(),
+            agents_file.display().to_string(),
+        );
+        let zone = variables.entry("EVALUATOR_TIMEZONE".into());
+        zone.or_insert_with(|| "UTC".into());
         let settings = Settings::new(Variables::default().under("test", variables)).unwrap();
         let options = DbOptions::from_settings(&settings).unwrap();
-        let access = settings.monitor().unwrap();
-        let monitor = Monitor::bind(options.clone(), access, UTC, "127.0.0.1", 0).await;
+        let monitor = Monitor::bind(&settings, "127.0.0.1", 0).await;
         let monitor = monitor.unwrap();
         let address = monitor.address;
         tokio::spawn(monitor.serve());
@@ -56,8 +66,14 @@ impl TestMonitor {
             options,
             today: Utc::now().date_naive(),
             address,
-            _folder: folder,
+            folder,
         }
+    }
+
+    /// Replaces the agents file, which is at first the unedited one, given its list in YAML.
+    pub fn list_agents(&self, list: &str) {
+        let path = self.folder.path().join(AGENTS_FILE);
+        std::fs::write(path, format!("agents: {list}")).unwrap();
     }
 
     /// Returns the body at `path`, and asserts that it came with status 200.
@@ -72,6 +88,10 @@ impl TestMonitor {
         let status = response.status();
         let body = response.text().await.unwrap();
         assert_eq!(status, expected_status, "{path}: {body}");
+        // Templates break their lines anywhere, which a browser does not show.
+        if path.starts_with("/ui") {
+            return body.split_whitespace().collect::<Vec<_>>().join(" ");
+        }
         body
     }
 
@@ -87,6 +107,11 @@ impl TestMonitor {
         let db = self.ledger.db();
         let outcome = db.call(move |connection| connection.execute(statement, &params));
         outcome.await.unwrap();
+    }
+
+    /// Returns the page that the link with this text leads to, from the page at `path`.
+    pub async fn follow(&self, path: &str, text: &str) -> String {
+        self.get(&link(path, &self.get(path).await, text)).await
     }
 
     /// Returns the plan of the agent's nightly run for a day.
@@ -114,7 +139,11 @@ impl TestMonitor {
             let created = self.ledger.create_run(&run_id, &plan, RUNNER).await;
             created.unwrap();
         }
-        let stored = self.ledger.run(&run_id).await.unwrap();
+        self.load(&run_id).await
+    }
+
+    pub async fn load(&self, run_id: &RunId) -> Run {
+        let stored = self.ledger.run(run_id).await.unwrap();
         stored.and_then(StoredRun::into_ours).unwrap()
     }
 
@@ -137,38 +166,57 @@ impl TestMonitor {
 
     /// Judges and publishes a run that has one [`turn`] for each of `scores`.
     pub async fn finish(&self, run: &Run, scores: &[f64]) {
-        let ledger = &self.ledger;
-        let batch = run.id.batch(1);
         let turns: Vec<_> = (0..scores.len()).map(turn).collect();
-        let traces = vec![turns.iter().map(trace_of).collect()];
-        let frozen = ledger.freeze_sample(run, Collection::default(), traces);
-        assert_eq!(frozen.await, Ok(true));
-        let stored = ledger.store_turns(&batch, turns.clone().into());
-        assert_eq!(stored.await, Ok(true));
+        self.finish_with(run, &turns, scores).await;
+    }
 
-        let mut results = Vec::new();
-        for (position, turn) in turns.iter().enumerate() {
-            for level in Level::ALL {
-                results.push(NewResult {
-                    id: batch.item(position).result(level),
-                    trace_id: turn.trace_id.clone(),
-                    session_id: turn.session_id.clone(),
-                    dimensions: turn.dimensions.clone(),
-                    model: "model".into(),
-                    judge_digest: "judge".into(),
-                    is_blind: false,
-                    prompt_digest: "prompt".into(),
-                    judgement: judgement(level, scores[position]),
-                });
+    /// Judges and publishes a run that has these turns, with a score for each.
+    pub async fn finish_with(&self, run: &Run, turns: &[Turn], scores: &[f64]) {
+        self.fetch(run, turns).await;
+        self.record(run, results(run, turns, scores)).await;
+        self.publish(run, &[]).await;
+    }
+
+    /// Stores a run's turns, as one batch.
+    pub async fn fetch(&self, run: &Run, turns: &[Turn]) {
+        let traces = vec![turns.iter().map(trace_of).collect()];
+        let frozen = self
+            .ledger
+            .freeze_sample(run, Collection::default(), traces);
+        assert_eq!(frozen.await, Ok(true));
+        let batch = run.id.batch(1);
+        assert_eq!(
+            self.ledger.store_turns(&batch, turns.into()).await,
+            Ok(true)
+        );
+    }
+
+    pub async fn record(&self, run: &Run, results: Vec<NewResult>) {
+        self.ledger.record(run, results).await.unwrap();
+    }
+
+    /// Sums a run up by every dimension that its turns have, and finishes it with these findings.
+    pub async fn publish(&self, run: &Run, findings: &[Finding]) {
+        let ledger = &self.ledger;
+        let mut dimensions = Dimension::BUILT_IN.to_vec();
+        let known = ledger.known_values(&run.id).await.unwrap().into_keys();
+        dimensions.extend(known.filter(|it| !Dimension::BUILT_IN.contains(it)));
+        let own_metrics = run.plan.own_metrics.clone();
+        let start = move || Analysis::new(&dimensions, own_metrics.clone());
+        let analysis = ledger.fold_sessions(&run.id, start, Analysis::add).await;
+        let analysis = analysis.unwrap();
+
+        let mut summary = analysis.summary();
+        summary.set_judges(ledger.judge_digests(&run.id).await.unwrap().unwrap());
+        for finding in findings {
+            if let Some(Measure::Regression { metric, .. }) = &finding.evidence.measure {
+                summary.regressed.push(metric.clone());
             }
         }
-        ledger.record(run, results).await.unwrap();
-
-        let analysis = af_views::analyse_so_far(ledger, run).await.unwrap();
-        let summary = analysis.summary();
         let by_dimension = analysis.dimension_metrics();
         let stored = ledger.store_metrics(&run.id, &summary, &by_dimension);
         stored.await.unwrap();
+        ledger.store_findings(&run.id, findings).await.unwrap();
         let file = PublishedFile {
             file: format!("{}.TXT.GZ", run.id),
             uploaded_to: None,
@@ -177,13 +225,60 @@ impl TestMonitor {
     }
 }
 
+/// Returns a verdict for each turn that has an answer, and for its session if it is the first.
+pub fn results(run: &Run, turns: &[Turn], scores: &[f64]) -> Vec<NewResult> {
+    let mut results = Vec::new();
+    for (position, turn) in turns.iter().enumerate() {
+        let is_first = position == 0 || !turn.same_session(&turns[position - 1]);
+        for level in Level::ALL {
+            if turn.answer.text().is_none() || (level == Level::Session && !is_first) {
+                continue;
+            }
+            results.push(NewResult {
+                id: run.id.batch(1).item(position).result(level),
+                trace_id: turn.trace_id.clone(),
+                session_id: turn.session_id.clone(),
+                dimensions: turn.dimensions.clone(),
+                model: "model".into(),
+                judge_digest: "judge".into(),
+                is_blind: false,
+                prompt_digest: "prompt".into(),
+                judgement: judgement(level, scores[position]),
+            });
+        }
+    }
+    results
+}
+
+/// Returns the judgement of a reply that could not be used.
+pub fn bad_reply() -> Judgement {
+    Judgement::new(Outcome::Unscored {
+        reason: Unscored::BadReply,
+        detail: "no JSON".to_owned(),
+    })
+}
+
+/// Returns `count` turns that all have one value of a dimension.
+pub fn turns_with(count: usize, dimension: &str, value: &str) -> Vec<Turn> {
+    let mut turns: Vec<_> = (0..count).map(turn).collect();
+    for turn in &mut turns {
+        set(turn, dimension, Some(value));
+    }
+    turns
+}
+
+pub fn set(turn: &mut Turn, dimension: &str, value: Option<&str>) {
+    let value = value.map(str::to_owned);
+    turn.dimensions.set(Dimension::named(dimension), value);
+}
+
 /// Returns the value that the turn at `position` has for a dimension.
 pub fn dimension_value(dimension: &Dimension, position: usize) -> String {
     format!("{dimension}-{position}")
 }
 
 /// Returns a turn that is a whole session, and has values of its own for every dimension.
-fn turn(position: usize) -> Turn {
+pub fn turn(position: usize) -> Turn {
     let mut turn = Turn::example(&format!("question {position}"), "<i>answer</i>");
     turn.trace_id = format!("trace-{position}");
     turn.session_id = format!("session-{position}");
@@ -209,6 +304,45 @@ fn judgement(level: Level, score: f64) -> Judgement {
         .collect();
     let rationale = "The judge's reasons.".to_owned();
     Judgement::new(Outcome::Scored(Verdict { scores, rationale }))
+}
+
+/// A link of a page.
+pub struct Anchor {
+    /// Its address, from the root.
+    pub url: String,
+    /// The HTML inside it.
+    pub text: String,
+}
+
+/// Returns every link of the page at `path`.
+pub fn anchors(path: &str, page: &str) -> Vec<Anchor> {
+    let (without_query, _) = path.split_once('?').unwrap_or((path, ""));
+    let mut anchors = Vec::new();
+    for found in pattern(r#"<a [^>]*?href="([^"]*)"[^>]*>(.*?)</a>"#).captures_iter(page) {
+        let mut url = found[1].replace("&#38;", "&");
+        if url.starts_with(['?', '#']) {
+            url.insert_str(0, without_query);
+        }
+        let text = found[2].trim().to_owned();
+        anchors.push(Anchor { url, text });
+    }
+    anchors
+}
+
+/// Returns the address of the first link with this text, on the page at `path`.
+#[track_caller]
+pub fn link(path: &str, page: &str, text: &str) -> String {
+    let found = anchors(path, page).into_iter().find(|it| it.text == text);
+    found.expect(page).url
+}
+
+#[track_caller]
+pub fn assert_in_order(page: &str, texts: &[&str]) {
+    let mut rest = page;
+    for text in texts {
+        assert!(rest.contains(text), "`{text}` is not in: {rest}");
+        rest = rest.split_once(text).unwrap().1;
+    }
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use af_model::run::RunKind;
 
-use super::fixture::{TestMonitor, assert_has, assert_lacks};
+use super::fixture::{TestMonitor, assert_has, assert_in_order, assert_lacks};
 use super::states::age_heartbeats;
 
 const LAST_DELIVERY: &str = "last_delivery_timestamp_seconds";
@@ -12,21 +12,18 @@ fn dot_of(run_id: &str) -> String {
     format!("href=\"/ui/runs/{run_id}\" tabindex")
 }
 
-/// Returns the agent's page with each stretch of whitespace as one space.
-async fn trends(monitor: &TestMonitor) -> String {
-    let page = monitor.get("/ui/agents/billing").await;
-    page.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 /// Asserts that the run `delivered` stands for the latest day, beside a notice about `rerun`.
 async fn assert_delivery_stands(monitor: &TestMonitor, delivered_at: i64, notice: &str) {
     let overview = monitor.get("/ui").await;
     assert_has(&overview, &[">Delivered<", "file published", "<b>0.75</b>"]);
     assert_has(&overview, &[r#"/ui/runs/delivered">Open the run<"#]);
-    assert_has(&overview, &[notice, r#"/ui/runs/rerun">Open the rerun<"#]);
-    assert_lacks(&overview, &["no file", "overdue"]);
+    assert_has(&overview, &[notice, r#"/ui/runs/rerun">Open that run<"#]);
+    assert_lacks(&overview, &["no file", "overdue", "missing"]);
 
-    assert_has(&trends(monitor).await, &[&dot_of("delivered")]);
+    assert_has(
+        &monitor.get("/ui/agents/billing").await,
+        &[&dot_of("delivered")],
+    );
     assert_eq!(monitor.gauge(LAST_DELIVERY).await, delivered_at);
     let gauges = monitor.get("/metrics").await;
     assert_has(
@@ -38,7 +35,7 @@ async fn assert_delivery_stands(monitor: &TestMonitor, delivered_at: i64, notice
 #[tokio::test]
 async fn a_rerun_hides_nothing_until_it_has_finished() {
     let monitor = TestMonitor::start().await;
-    monitor.deliver("earlier", monitor.plan(3), &[0.5]).await;
+    monitor.deliver("earlier", monitor.plan(2), &[0.5]).await;
     monitor.deliver("delivered", monitor.plan(1), &[0.75]).await;
     let delivered_at = monitor.gauge(LAST_DELIVERY).await;
     assert!(delivered_at >= monitor.plan(1).window.end.timestamp());
@@ -57,6 +54,7 @@ async fn a_rerun_hides_nothing_until_it_has_finished() {
     monitor.fail(&rerun, "the judge is down").await;
     assert_delivery_stands(&monitor, delivered_at, "has failed").await;
     assert_has(&monitor.get("/ui").await, &["the judge is down"]);
+    assert_eq!(monitor.gauge("missing_files").await, 0);
     assert_eq!(monitor.gauge("last_run_failed").await, 1);
 
     monitor.finish(&rerun, &[0.25]).await;
@@ -66,7 +64,7 @@ async fn a_rerun_hides_nothing_until_it_has_finished() {
         &[r#"/ui/runs/rerun">Open the run<"#, "<b>0.25</b>"],
     );
     assert_lacks(&overview, &["A rerun", "/ui/runs/delivered"]);
-    let trends = trends(&monitor).await;
+    let trends = monitor.get("/ui/agents/billing").await;
     assert_has(&trends, &[&dot_of("earlier"), &dot_of("rerun")]);
     assert_lacks(&trends, &[&dot_of("delivered")]);
     assert_eq!(monitor.gauge("last_run_failed").await, 0);
@@ -125,4 +123,54 @@ async fn a_trial_is_shown_only_until_the_agent_has_a_nightly_run() {
     // The file is late, so it counts as published at the end of the day on which it was due.
     let due_by = monitor.plan(4).window.end;
     assert_eq!(monitor.gauge(LAST_DELIVERY).await, due_by.timestamp());
+}
+
+#[tokio::test]
+async fn a_superseded_or_replaced_run_says_so_and_links_to_the_run_that_stands() {
+    let monitor = TestMonitor::start().await;
+    monitor.queue("superseded", monitor.plan(1)).await;
+    monitor.deliver("replaced", monitor.plan(1), &[0.5]).await;
+    let last = monitor.queue("last", monitor.plan(1)).await;
+    let page = monitor.get("/ui/runs/replaced").await;
+    assert_has(&page, &[">Delivered<"]);
+    assert_lacks(&page, &["/ui/runs/last"]);
+
+    monitor.finish(&last, &[0.75]).await;
+    monitor.deliver("next-day", monitor.plan(0), &[0.75]).await;
+    for (run, badge) in [("superseded", ">Superseded<"), ("replaced", ">Replaced<")] {
+        for path in [format!("/ui/runs/{run}"), format!("/ui/runs/{run}/results")] {
+            let page = monitor.get(&path).await;
+            assert_has(
+                &page,
+                &[badge, r#"/ui/runs/last">Open the run that stands<"#],
+            );
+            assert_lacks(
+                &page,
+                &[">Delivered<", "has failed", "run-agents", "data-live"],
+            );
+        }
+    }
+    let newest_first = [">Delivered<", ">Delivered<", ">Replaced<", ">Superseded<"];
+    assert_in_order(&monitor.get("/ui/runs").await, &newest_first);
+    // Its successor is on another page.
+    assert_has(
+        &monitor.get("/ui/runs?limit=1&page=3").await,
+        &[">Replaced<"],
+    );
+}
+
+#[tokio::test]
+async fn a_failed_trial_is_superseded_by_the_next_trial_and_not_by_the_night() {
+    let monitor = TestMonitor::start().await;
+    let mut trial = monitor.plan(1);
+    trial.kind = RunKind::Trial;
+    let first = monitor.queue("first", trial.clone()).await;
+    monitor.fail(&first, "the judge is down").await;
+    monitor.deliver("night", monitor.plan(1), &[0.5]).await;
+    assert_has(&monitor.get("/ui/runs/first").await, &[">Failed<"]);
+
+    monitor.deliver("second", trial, &[0.5]).await;
+    let page = monitor.get("/ui/runs/first").await;
+    assert_has(&page, &[">Superseded<", "/ui/runs/second"]);
+    assert_has(&monitor.get("/ui/runs/night").await, &[">Delivered<"]);
 }

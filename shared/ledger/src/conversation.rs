@@ -1,11 +1,11 @@
 //! Reads one session of a run, with its text and its verdicts.
 
 use af_db::{Connection, Row, params};
-use af_model::conversation::{Level, Turn};
+use af_model::conversation::{DimensionValues, Level, NoAnswer, Turn};
 use af_model::fault::Result;
 use af_model::ids::ItemId;
 
-use crate::columns::range_params;
+use crate::columns::{dimensions, range_params};
 use crate::results_page::{self, select_results};
 use crate::tables::instructions::{InstructionReader, StoredTurn};
 use crate::{Ledger, StoredResult};
@@ -28,6 +28,17 @@ pub struct JudgedTurn {
     pub item_id: ItemId,
     /// The turn's trace.
     pub trace_id: String,
+    /// The session's id in the file. Like the next four, it is known once the turn is fetched, and
+    /// outlasts a purge.
+    pub session_key: Option<String>,
+    /// The call's id in the file.
+    pub call_id: Option<String>,
+    /// The message's id in the file.
+    pub message_id: Option<String>,
+    /// The turn's intent, channel and other dimensions.
+    pub dimensions: DimensionValues,
+    /// Why the judge is not asked about the turn.
+    pub skip_reason: Option<NoAnswer>,
     /// The turn itself. It is `None` until it is fetched, and once it is purged.
     pub turn: Option<Turn>,
     /// The verdict on the turn, if it has one yet.
@@ -104,25 +115,36 @@ fn read(connection: &mut Connection, item_id: &ItemId) -> af_db::Result<Option<C
 /// Reads the turns of the session whose first item is `first`, without their verdicts.
 fn read_turns(connection: &mut Connection, first: &ItemId) -> af_db::Result<Vec<JudgedTurn>> {
     let select = format!(
-        "SELECT ITEM_ID, TRACE_ID, {} FROM @ITEM
+        "SELECT ITEM_ID, TRACE_ID, SESSION_KEY, CALL_ID, MESSAGE_ID, SKIP_REASON, {}, {}
+        FROM @ITEM i
         WHERE ITEM_ID >= $first AND ITEM_ID < $before AND FIRST_ITEM_ID = $first ORDER BY ITEM_ID",
+        dimensions::select("i"),
         StoredTurn::COLUMNS
     );
     let params = params![first = first, before = first.batch.range().before];
     let rows = connection.all(&select, params, |row: &Row| {
-        let stored = StoredTurn::read(row)?;
-        Ok((row.parse("ITEM_ID")?, row.get("TRACE_ID")?, stored))
+        Ok((read_without_text(row)?, StoredTurn::read(row)?))
     })?;
 
     let mut instructions = InstructionReader::new(&first.batch.run);
     let mut turns = Vec::new();
-    for (item_id, trace_id, stored) in rows {
-        turns.push(JudgedTurn {
-            item_id,
-            trace_id,
-            turn: instructions.complete(connection, stored)?,
-            verdict: None,
-        });
+    for (mut judged, stored) in rows {
+        judged.turn = instructions.complete(connection, stored)?;
+        turns.push(judged);
     }
     Ok(turns)
+}
+
+fn read_without_text(row: &Row) -> af_db::Result<JudgedTurn> {
+    Ok(JudgedTurn {
+        item_id: row.parse("ITEM_ID")?,
+        trace_id: row.get("TRACE_ID")?,
+        session_key: row.get("SESSION_KEY")?,
+        call_id: row.get("CALL_ID")?,
+        message_id: row.get("MESSAGE_ID")?,
+        dimensions: dimensions::read(row)?,
+        skip_reason: row.parse_optional("SKIP_REASON")?,
+        turn: None,
+        verdict: None,
+    })
 }

@@ -7,19 +7,27 @@
 
 mod columns;
 mod conversation;
+mod history;
+mod listing;
+mod progress;
 mod purge;
 mod python;
 mod results_page;
+mod runs_page;
 mod scan;
 mod schema;
+mod search;
 mod tables;
 
 use af_config::Database;
 use af_db::{Db, DbOptions, Params};
 use af_model::fault::{FaultKind, Result};
 pub use conversation::{Conversation, JudgedTurn};
+pub use history::{NamedIntent, ValueSize};
+pub use listing::{KnownValues, Listed, Listing, ListingQuery, MAX_EXAMINED, SkippedTurn};
 pub use results_page::{AnyId, ResultFilter, StoredResult};
 pub use schema::SchemaState;
+pub use search::{IdKind, SearchHit, SearchHits};
 pub use tables::day::{DayClaim, DayRecord};
 pub use tables::event::Event;
 pub use tables::result::{AttemptCounts, NewResult, RecordedVerdict, ScoredResult};

@@ -129,7 +129,7 @@ fn read_upload(row: &Row) -> af_db::Result<PythonUpload> {
     })
 }
 
-fn read_result(row: &Row) -> af_db::Result<StoredResult> {
+pub fn read_result(row: &Row) -> af_db::Result<StoredResult> {
     let result_id: String = row.get("RESULT_ID")?;
     Ok(StoredResult {
         cursor: result_id.clone(),
@@ -144,6 +144,8 @@ fn read_result(row: &Row) -> af_db::Result<StoredResult> {
         mode: None,
         scores: scores::read_all(row)?,
         rationale: read_masked(row, "RATIONALE")?,
+        is_blind: false,
+        cut_chars: 0,
     })
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use af_db::{Row, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
-use af_model::ids::{ItemId, ResultId};
+use af_model::ids::{IdRange, ItemId, ResultId};
 use af_model::judging::{JudgeMode, Scores, Unscored};
 use af_model::run::StoredRun;
 use serde::{Serialize, Serializer};
@@ -77,6 +77,12 @@ pub struct StoredResult {
     pub scores: Scores,
     /// The judge's reasons, unless they have been purged.
     pub rationale: Option<String>,
+    /// Whether something that the agent knew was never recorded.
+    #[serde(skip)]
+    pub is_blind: bool,
+    /// The number of the conversation's characters that the judge was not shown.
+    #[serde(skip)]
+    pub cut_chars: u64,
 }
 
 fn level_as_noun<S: Serializer>(
@@ -91,10 +97,21 @@ fn level_as_noun<S: Serializer>(
 pub struct ResultFilter {
     /// The only level to list.
     pub level: Option<Level>,
-    /// Whether to list only the unscored results of that level.
+    /// Whether to list only the unscored results.
     pub only_unscored: bool,
     /// The values that a result must have.
     pub dimensions: DimensionValues,
+}
+
+impl ResultFilter {
+    /// Returns the range of the rank keys that the filter lets through at one level.
+    pub(crate) fn rank_range(&self, level: Level) -> IdRange {
+        if self.only_unscored {
+            rank::unscored_range(level)
+        } else {
+            rank::range(level)
+        }
+    }
 }
 
 impl Ledger {
@@ -114,21 +131,37 @@ impl Ledger {
                 .python_results(&run.id, filter.level, after, limit)
                 .await;
         }
-        let mut range = match filter.level {
-            Some(level) if filter.only_unscored => rank::unscored_range(level),
-            level => rank::range(level),
-        };
-        if let Some(after) = after.filter(|after| *after > range.after.as_str()) {
-            range.after = after.to_owned();
+        let mut results = Vec::new();
+        for level in [Level::Session, Level::Turn] {
+            let wanted = limit - results.len() as u64;
+            if wanted == 0 || filter.level.is_some_and(|only| only != level) {
+                continue;
+            }
+            let mut range = filter.rank_range(level);
+            if let Some(after) = after.filter(|after| *after > range.after.as_str()) {
+                range.after = after.to_owned();
+            }
+            let mut params = range_params(range).and(params![run_id = run.id(), limit = wanted]);
+            let select = format!(
+                "{} WHERE RUN_ID = $run_id AND RANK_KEY > $after AND RANK_KEY < $before {}
+                ORDER BY RANK_KEY $limit:rows",
+                select_results(),
+                dimensions::Conditions::new(&filter.dimensions, &mut params).all()
+            );
+            results.extend(self.query(select, params, read).await?);
         }
-        let mut params = range_params(range).and(params![run_id = run.id(), limit = limit]);
-        let select = format!(
-            "{} WHERE RUN_ID = $run_id AND RANK_KEY > $after AND RANK_KEY < $before {}
-            ORDER BY RANK_KEY $limit:rows",
-            select_results(),
-            dimensions::conditions(&filter.dimensions, &mut params)
-        );
-        self.query(select, params, read).await
+        Ok(results)
+    }
+
+    /// Returns whether `text` can be the [cursor](StoredResult::cursor) of one of a run's results.
+    /// It stays one if that result is replaced, as an unscored one is when its run is resumed.
+    pub async fn is_cursor(&self, run: &StoredRun, text: &str) -> Result<bool> {
+        if run.ours().is_some() {
+            return Ok(rank::is_key(text));
+        }
+        let select = "SELECT RESULT_ID FROM @RESULT WHERE RESULT_ID = $id AND RUN_ID = $run_id";
+        let params = params![id = text, run_id = run.id()];
+        Ok(!self.query(select, params, |_| Ok(())).await?.is_empty())
     }
 }
 
@@ -136,7 +169,7 @@ impl Ledger {
 pub fn select_results() -> String {
     format!(
         "SELECT RANK_KEY, RESULT_ID, ITEM_ID, JUDGE_TYPE, TRACE_ID, SESSION_ID, UNSCORED_REASON,
-            JUDGE_MODEL, JUDGE_MODE, {}, {}, RATIONALE
+            JUDGE_MODEL, JUDGE_MODE, IS_BLIND, CUT_CHARS, {}, {}, RATIONALE
         FROM @RESULT r",
         dimensions::select("r"),
         scores::select_all("r")
@@ -158,5 +191,8 @@ pub fn read(row: &Row) -> af_db::Result<StoredResult> {
         mode: row.parse_optional("JUDGE_MODE")?,
         scores: scores::read_all(row)?,
         rationale: row.get("RATIONALE")?,
+        // Schema version 1 has neither of these columns.
+        is_blind: row.get::<Option<bool>>("IS_BLIND")?.unwrap_or(false),
+        cut_chars: row.get::<Option<u64>>("CUT_CHARS")?.unwrap_or(0),
     })
 }

@@ -54,7 +54,8 @@ impl Context {
             }
             None => {}
         }
-        if run.is_queued || Utc::now() - run.heartbeat_at > RECENT_HEARTBEAT {
+        let has_changed_hands = run.runner.as_deref() != Some(owner);
+        if run.is_queued || has_changed_hands || Utc::now() - run.heartbeat_at > RECENT_HEARTBEAT {
             self.ledger.heartbeat(&run.id, owner).await?;
         }
         Ok(run)
@@ -80,7 +81,7 @@ impl Context {
         if matches!(fault.kind, FaultKind::Busy | FaultKind::Superseded) {
             return;
         }
-        let failure = Failure::resumable(&fault.message);
+        let failure = Failure::of_step(fault);
         if let Err(unrecorded) = self.ledger.fail(&run.id, failure).await {
             tracing::error!(
                 "the failure of run {} was not recorded: {unrecorded}",

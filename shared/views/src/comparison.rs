@@ -1,13 +1,13 @@
 //! Compares two runs, or two values of a dimension over some days.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use af_ledger::Ledger;
 use af_model::analysis::Summary;
 use af_model::comparison::{self, DayEstimates, Differences, FirstRun, Pairing, Pairs};
 use af_model::conversation::{Dimension, Level};
-use af_model::fault::{FaultKind, Result};
+use af_model::fault::{Fault, FaultKind, Result};
 use af_model::judging::Metric;
 use af_model::run::{Run, StoredRun};
 use serde::Serialize;
@@ -97,31 +97,24 @@ impl Comparison {
         })
     }
 
-    /// Compares two values of a dimension, over the turns and sessions of some runs.
+    /// Compares two values of a dimension, over the turns and sessions of one agent's runs.
     pub async fn of_values(
         ledger: &Ledger,
         runs: &[JudgedRun<'_>],
         dimension: &Dimension,
         values: [&str; 2],
     ) -> Result<Self> {
-        let mut days_by_value = BTreeMap::<String, Vec<DayEstimates>>::new();
-        let mut used = Vec::new();
-        for judged in runs {
-            let by_value = estimates_by_value(ledger, judged.run, dimension).await?;
-            if values.iter().any(|value| by_value.contains_key(*value)) {
-                used.push(*judged);
-            }
-            for (value, estimates) in by_value {
-                days_by_value.entry(value).or_default().push(estimates);
-            }
-        }
-        let [a, b] = values.map(|value| days_of(&days_by_value, dimension, value));
+        let a = days_with(ledger, runs, dimension, values[0]).await?;
+        let b = days_with(ledger, runs, dimension, values[1]).await?;
+        let days: BTreeSet<_> = a.iter().chain(&b).map(|estimates| estimates.day).collect();
+        let mut used = runs.to_vec();
+        used.retain(|judged| days.contains(&judged.run.plan.day));
         let definitions = definitions(&used);
         let pairs = Pairs::default();
         Ok(Self {
             a: values[0].to_owned(),
             b: values[1].to_owned(),
-            differences: comparison::compare(&definitions, a?, b?, &pairs),
+            differences: comparison::compare(&definitions, &a, &b, &pairs),
             pairs,
             mixed_judges: mixed_judges(&definitions, &used),
             definitions,
@@ -175,44 +168,50 @@ async fn pair_sessions(
     Ok(pairing.finish())
 }
 
-async fn estimates_by_value(
+/// Returns a value's estimates on each day that has it, or an error if no day does.
+async fn days_with(
     ledger: &Ledger,
-    run: &Run,
-    dimension: &Dimension,
-) -> Result<BTreeMap<String, DayEstimates>> {
-    let mut by_value = BTreeMap::new();
-    for split in ledger.dimension_metrics(&run.id).await? {
-        if split.dimension == *dimension {
-            let of_value = by_value.entry(split.value).or_insert(DayEstimates {
-                day: run.plan.day,
-                metrics: BTreeMap::new(),
-            });
-            of_value.metrics.insert(split.metric, split.estimate);
-        }
-    }
-    Ok(by_value)
-}
-
-fn days_of<'a>(
-    days_by_value: &'a BTreeMap<String, Vec<DayEstimates>>,
+    runs: &[JudgedRun<'_>],
     dimension: &Dimension,
     value: &str,
-) -> Result<&'a [DayEstimates]> {
-    if let Some(days) = days_by_value.get(value) {
+) -> Result<Vec<DayEstimates>> {
+    let plans = runs.iter().map(|judged| &judged.run.plan);
+    let Some(first) = plans.min_by_key(|plan| plan.day) else {
+        return Err(FaultKind::BadRequest.because("those days have no finished run"));
+    };
+    let agent_id = &first.agent_id;
+    let since = first.window.start;
+    let mut by_run = ledger
+        .dimension_history(agent_id, since, dimension, value)
+        .await?;
+    let mut days = Vec::new();
+    for JudgedRun { run, .. } in runs {
+        if let Some(metrics) = by_run.remove(&run.id) {
+            let day = run.plan.day;
+            days.push(DayEstimates { day, metrics });
+        }
+    }
+    if !days.is_empty() {
         return Ok(days);
     }
-    let seen: Vec<_> = days_by_value
-        .keys()
-        .take(MAX_VALUES_LISTED)
-        .cloned()
-        .collect();
+
+    let mut sizes = ledger.value_sizes(agent_id, since, dimension).await?;
+    let of_runs = runs
+        .iter()
+        .filter_map(|judged| sizes.remove(&judged.run.id));
+    let seen = of_runs.flatten().map(|size| size.value).collect();
+    Err(unknown_value(dimension, value, seen))
+}
+
+fn unknown_value(dimension: &Dimension, value: &str, seen: BTreeSet<String>) -> Fault {
+    let seen: Vec<_> = seen.into_iter().take(MAX_VALUES_LISTED).collect();
     let remedy = if seen.is_empty() {
         "Check the dimension's name. A metadata key must be listed under the agent's `dimensions`"
             .to_owned()
     } else {
         format!("Choose from: {}", seen.join(", "))
     };
-    Err(FaultKind::BadRequest.because(format!(
+    FaultKind::BadRequest.because(format!(
         "those days have no scores with the {dimension} `{value}`. {remedy}"
-    )))
+    ))
 }

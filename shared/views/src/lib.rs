@@ -7,7 +7,7 @@ mod comparison;
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
 use af_model::collection::Collection;
-use af_model::conversation::Dimension;
+use af_model::conversation::{Dimension, Level};
 use af_model::fault::Result;
 use af_model::ids::RunId;
 use af_model::judging::Spend;
@@ -101,7 +101,7 @@ impl Report {
     async fn of_ours(ledger: &Ledger, run: &Run) -> Result<Self> {
         let plan = &run.plan;
         let counts = match run.status() {
-            RunStatus::Running => ledger.count_items(&run.id).await?,
+            RunStatus::Running => ledger.count_progress(&run.id).await?,
             _ => run.counts,
         };
         let report = Self {
@@ -169,7 +169,8 @@ pub struct Progress {
     /// How the run stands.
     #[serde(flatten)]
     pub report: Report,
-    /// The share of its turns that need no more work, rounded down to a tenth of a percent.
+    /// The share of its turns that need no more work, rounded down to a tenth of a percent. A
+    /// session whose verdict is to be asked for again counts as one more turn.
     pub percent_complete: f64,
     /// The latest events, oldest first.
     pub events: Vec<Event>,
@@ -183,7 +184,9 @@ impl Progress {
         let percent_complete = if report.is_finished() {
             100.0
         } else {
-            let per_mille = report.done_items() * 1000 / report.total_items.max(1);
+            // A run can be resumed for its sessions' verdicts alone, with every turn done.
+            let retries = ledger.count_retries(run.id(), Level::Session).await?;
+            let per_mille = report.done_items() * 1000 / (report.total_items + retries).max(1);
             per_mille as f64 / 10.0
         };
         Ok(Self {

@@ -4,6 +4,7 @@ mod definitions;
 mod executions;
 mod functions;
 mod ministack;
+mod monitor;
 mod redrive;
 mod walker;
 mod watch;

@@ -12,6 +12,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use af_config::{Settings, Variables};
+use af_model::judging::Metric;
 use af_model::stats::agreement::Agreement;
 use af_step::{Fault, FaultKind, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -75,7 +76,7 @@ fn agreement_table(agreements: &Agreements) -> String {
     for name in in_metric_order(agreements.keys()) {
         let agreement = &agreements[name];
         rows.push([
-            name.to_owned(),
+            Metric::title_of(name).to_owned(),
             agreement.n.to_string(),
             agreement.bias.to_string(),
             agreement.mean_absolute_error.to_string(),

@@ -194,7 +194,7 @@ fn describe(calibration: &Calibration) -> String {
     for name in in_metric_order(calibration.means.keys()) {
         let means = &calibration.means[name];
         rows.push([
-            name.to_owned(),
+            Metric::title_of(name).to_owned(),
             means.judge.to_string(),
             or_dash(means.corrected),
         ]);

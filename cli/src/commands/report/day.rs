@@ -1,6 +1,7 @@
 //! A day's agents side by side.
 
 use af_ledger::Ledger;
+use af_model::judging::Metric;
 use af_model::run::by_day;
 use af_model::time::{Window, local_day};
 use af_step::Result;
@@ -49,7 +50,8 @@ fn describe_day(day: NaiveDate, agents: &[FullReport]) -> String {
         row("status", agents, |agent| describe::status(&agent.report)),
     ];
     for name in describe::in_metric_order(agents.iter().flat_map(|agent| agent.metrics.keys())) {
-        rows.push(row(name, agents, |agent| or_dash(agent.metrics.get(name))));
+        let title = Metric::title_of(name);
+        rows.push(row(title, agents, |agent| or_dash(agent.metrics.get(name))));
     }
     rows.push(row("findings", agents, |agent| {
         agent.findings.len().to_string()

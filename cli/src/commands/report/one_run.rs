@@ -2,12 +2,13 @@
 
 use af_model::analysis::{DimensionMetric, Finding, Measure, Summary};
 use af_model::conversation::Dimension;
+use af_model::judging::Metric;
 use af_model::judging::metric::{HALLUCINATION, JUDGE_SCORE, RESOLUTION};
 use af_model::stats::Estimate;
 use af_model::text::{clip, list_counts, one_line};
 
 use super::FullReport;
-use crate::describe::{in_metric_order, notes, status};
+use crate::describe::{heading, in_metric_order, notes, status};
 use crate::output::{lines, or_dash, table};
 
 /// A dimension's table shows these metrics, for the values with the most turns.
@@ -52,8 +53,10 @@ fn metrics_table(summary: &Summary) -> String {
         let estimate = &summary.metrics[name];
         let definition = summary.definitions().find(|metric| metric.name == name);
         let title = match definition {
-            Some(metric) if metric.higher_is_worse => format!("{name} (higher is worse)"),
-            _ => name.to_owned(),
+            Some(metric) if metric.higher_is_worse => {
+                format!("{} (higher is worse)", metric.title())
+            }
+            _ => Metric::title_of(name).to_owned(),
         };
         let coverage = format!("{:.1}%", estimate.coverage * 100.0);
         rows.push([
@@ -78,8 +81,8 @@ fn dimension_table(dimension: &Dimension, all: &[DimensionMetric]) -> Option<Str
         return None;
     }
     let title = dimension.name().to_uppercase();
-    let mut header = vec![&*title, "TURNS"];
-    header.extend(METRICS_BY_DIMENSION);
+    let mut header = vec![title, "TURNS".to_owned()];
+    header.extend(METRICS_BY_DIMENSION.map(heading));
     Some(table(header, rows))
 }
 

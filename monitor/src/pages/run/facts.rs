@@ -84,6 +84,7 @@ fn coverage_facts(report: &Report) -> Vec<Fact> {
     let Some(summary) = &report.summary else {
         return vec![
             Fact::count("Turns sampled", report.total_items),
+            Fact::count("Turns scored or skipped", report.completed_items),
             Fact::count("Turns unscored", report.failed_items),
         ];
     };
@@ -96,6 +97,16 @@ fn coverage_facts(report: &Report) -> Vec<Fact> {
             summary.turns,
         ),
     ];
+    let exceptions = [
+        ("Sessions with nothing to judge", summary.skipped_sessions),
+        ("Verdicts given blind", summary.blind_verdicts),
+        ("Verdicts on a cut conversation", summary.cut_verdicts),
+    ];
+    for (label, number) in exceptions {
+        if number > 0 {
+            facts.push(Fact::count(label, number));
+        }
+    }
     for (reason, number) in &summary.reasons {
         facts.push(Fact::count_of_code("No verdict", reason.as_str(), *number));
     }

@@ -1,29 +1,33 @@
 //! A run's page: how far the run has come, what it found, and what to do if it has stopped.
 
-mod commands;
 mod facts;
 
 use std::sync::Arc;
 
 use af_ledger::Event;
 use af_model::analysis::{Finding, Measure};
+use af_model::conversation::Dimension;
 use af_model::ids::RunId;
-use af_model::run::Run;
+use af_model::judging::metric::ANSWER_RATE_METRIC;
+use af_model::run::{RunKind, SourceKind, StoredRun};
 use af_views::Progress;
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::Html;
-use chrono::Utc;
 use chrono_tz::Tz;
 
-use self::commands::ResumeCommands;
 use self::facts::FactGroup;
-use super::{read_tiles, render};
+use super::{read_heading, read_tiles, render};
 use crate::App;
+use crate::display::finding::Headline;
 use crate::display::heading::RunHeading;
+use crate::display::links::{Link, Subset};
+use crate::display::notice::Notice;
 use crate::display::tile::Tile;
 use crate::display::{format, links};
 use crate::error::HttpResult;
+use crate::roster::AgentsFile;
+use crate::state::RunState;
 
 /// The page is fetched again every few seconds, so it holds only the latest events.
 const MAX_EVENTS: u64 = 30;
@@ -34,25 +38,40 @@ struct RunPage {
     run: RunHeading,
     /// Whether the run can still change, in which case the page refreshes itself.
     is_live: bool,
-    /// Why the run failed, or the warning of a finished one.
-    error: Option<String>,
-    /// The commands that resume the run if it has stopped. A run of the Python evaluator has none.
-    resume_commands: Option<ResumeCommands>,
+    /// Why the run has stopped or gone silent, and what to do about it.
+    trouble: Option<Notice>,
+    /// Whether the agents file would have the trouble's command refused.
+    is_agent_left_out: bool,
+    /// What else the ledger records as wrong, such as that the audit trace is missing.
+    warning: Option<String>,
     /// The number of turns that need no more work.
     done_turns: u64,
     percent_complete: f64,
     /// The path or address of the published file.
     file: Option<String>,
     tiles: Vec<Tile>,
-    findings: Vec<Finding>,
+    findings: Vec<ShownFinding>,
     fact_groups: Vec<FactGroup>,
     /// The latest events, newest first.
     events: Vec<ShownEvent>,
 }
 
+struct ShownFinding {
+    finding: Finding,
+    headline: Headline,
+    /// The intents that explain a regression.
+    causes: Vec<ShownCause>,
+}
+
+struct ShownCause {
+    intent: String,
+    /// The address of the intent's conversations, with the worst for the metric first.
+    url: Link,
+}
+
 /// An entry of the run's log.
 struct ShownEvent {
-    /// The local time of day.
+    /// The local time.
     time: String,
     /// The kind of event, in words.
     kind: String,
@@ -64,43 +83,84 @@ pub async fn page(
     State(app): State<Arc<App>>,
     Path(run_id): Path<RunId>,
 ) -> HttpResult<Html<String>> {
+    let observer = app.observer();
+    let zone = observer.zone;
     let (ledger, run) = app.reader.find_run(&run_id).await?;
+    let heading = read_heading(ledger, &run, &observer).await?;
+    let state = heading.state;
     let progress = Progress::of(ledger, &run, MAX_EVENTS).await?;
     let report = progress.report;
-    let is_abandoned = run.ours().is_some_and(Run::is_abandoned);
 
+    let mut trouble = None;
+    if state.has_stopped() || state == RunState::Silent {
+        trouble = Some(Notice::of_run("This run", &run, &observer));
+    }
+    let mut findings = Vec::new();
+    for finding in ledger.findings(run.id()).await? {
+        findings.push(ShownFinding::new(finding, &run, &heading));
+    }
     let mut events = Vec::new();
     for event in progress.events.into_iter().rev() {
-        events.push(ShownEvent::new(event, app.zone));
+        events.push(ShownEvent::new(event, zone));
     }
     render(&RunPage {
-        run: RunHeading::new(&run, Utc::now(), app.zone),
-        is_live: !report.is_finished() && !is_abandoned,
-        resume_commands: run.ours().map(|run| ResumeCommands::new(&run.plan)),
+        run: heading,
+        is_live: state.is_at_work() || state.has_stopped(),
+        trouble,
+        is_agent_left_out: state.has_stopped() && is_agent_left_out(&app, &run),
         done_turns: report.done_items(),
         percent_complete: progress.percent_complete,
-        tiles: read_tiles(ledger, &run, app.zone).await?,
-        findings: ledger.findings(run.id()).await?,
+        tiles: read_tiles(ledger, &run, zone).await?,
+        findings,
         fact_groups: facts::groups(&report),
         events,
+        warning: report.error.clone().filter(|_| report.is_finished()),
         file: report.output_file,
-        error: report.error,
     })
 }
 
-impl RunPage {
-    /// Returns whether a progress bar would say anything. It would not for a run that is over, or
-    /// that stopped before it had a sample.
-    fn shows_progress(&self) -> bool {
-        let stopped_before_sampling = self.run.state.has_stopped() && self.run.turns == 0;
-        self.is_live && !stopped_before_sampling
+/// A manual run and the demo name no agent of the file.
+fn is_agent_left_out(app: &App, run: &StoredRun) -> bool {
+    let Some(plan) = run.ours().map(|run| &run.plan) else {
+        return false;
+    };
+    let needs_file = plan.kind != RunKind::Manual && plan.source != SourceKind::Demo;
+    needs_file && AgentsFile::read(&app.settings).leaves_out(&plan.agent_id)
+}
+
+impl ShownFinding {
+    fn new(finding: Finding, run: &StoredRun, heading: &RunHeading) -> Self {
+        let mut causes = Vec::new();
+        if let Some(Measure::Regression {
+            metric, intents, ..
+        }) = &finding.evidence.measure
+        {
+            let metrics = run.metrics();
+            let mut definitions = metrics.iter().chain([&ANSWER_RATE_METRIC]);
+            let definition = definitions.find(|it| it.name == *metric);
+            for cause in intents {
+                let subset = Subset {
+                    dimension: &Dimension::INTENT,
+                    value: &cause.intent,
+                };
+                causes.push(ShownCause {
+                    intent: cause.intent.clone(),
+                    url: links::worst(run.id(), definition, Some(subset)),
+                });
+            }
+        }
+        Self {
+            headline: Headline::of_finding(&finding, heading),
+            finding,
+            causes,
+        }
     }
 }
 
 impl ShownEvent {
     fn new(event: Event, zone: Tz) -> Self {
         Self {
-            time: format::time_of_day(event.created_at, zone),
+            time: format::exact_time(event.created_at, zone),
             kind: format::words(&event.stage),
             message: event.message,
         }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use af_db::{Params, Result, Row, Value};
+use af_model::analysis::NO_VALUE;
 use af_model::conversation::{Dimension, DimensionValues};
 use af_model::text::{clip, one_line};
 
@@ -90,22 +91,69 @@ pub fn read(row: &Row) -> Result<DimensionValues> {
     Ok(values)
 }
 
-/// Writes an `AND` condition for each of the `wanted` values, and adds the values to `params`.
-pub fn conditions(wanted: &DimensionValues, params: &mut Params) -> String {
-    let mut sql = String::new();
-    for (number, (dimension, value)) in wanted.iter().enumerate() {
-        let param = format!("wanted_{number}");
-        if let Some(column) = own_column(dimension) {
-            sql += &format!(" AND {} = ${param}", column.name);
-            params.push(param, clip(value, column.max_bytes));
-        } else {
-            // A quote inside a value is escaped, so this text can match only a whole member.
-            let name = serde_json::Value::from(dimension.name());
-            let value = serde_json::Value::from(shared_value(value));
-            // Unlike LIKE, REPLACE has no wildcards, and minds case on every database.
-            sql += &format!(" AND REPLACE({SHARED_COLUMN}, ${param}, '-') <> {SHARED_COLUMN}");
-            params.push(param, format!("{name}:{value}"));
+/// `AND` conditions on a row's dimensions.
+#[derive(Default)]
+pub struct Conditions {
+    /// Those on the dimensions' own columns, which the index of results holds.
+    pub on_own_columns: String,
+    /// Those on the shared column, which can be tested only by reading the row.
+    pub on_shared_column: String,
+}
+
+impl Conditions {
+    /// Writes a condition for each of the `wanted` values, and adds the values to `params`. As in
+    /// the metrics, [`NO_VALUE`] stands for a dimension that is not set.
+    pub fn new(wanted: &DimensionValues, params: &mut Params) -> Self {
+        let mut conditions = Self::default();
+        for (number, (dimension, value)) in wanted.iter().enumerate() {
+            let param = format!("wanted_{number}");
+            if let Some(column) = own_column(dimension) {
+                conditions.on_own_columns += &own_condition(column, value, param, params);
+            } else {
+                conditions.on_shared_column += &shared_condition(dimension, value, param, params);
+            }
         }
+        conditions
     }
-    sql
+
+    /// Returns all the conditions.
+    pub fn all(&self) -> String {
+        format!("{}{}", self.on_own_columns, self.on_shared_column)
+    }
+}
+
+fn own_condition(column: &OwnColumn, value: &str, param: String, params: &mut Params) -> String {
+    let name = column.name;
+    let mut test = format!("{name} = ${param}");
+    if value == NO_VALUE {
+        test += &format!(" OR {name} IS NULL");
+    }
+    params.push(param, clip(value, column.max_bytes));
+    format!(" AND ({test})")
+}
+
+fn shared_condition(
+    dimension: &Dimension,
+    value: &str,
+    param: String,
+    params: &mut Params,
+) -> String {
+    // A quote inside a value is escaped, so these texts can match only at the start of a member.
+    let key = format!("{}:", serde_json::Value::from(dimension.name()));
+    let member = format!("{key}{}", serde_json::Value::from(shared_value(value)));
+
+    let mut test = holds(&param);
+    if value == NO_VALUE {
+        let key_param = format!("{param}_key");
+        test += &format!(" OR {SHARED_COLUMN} IS NULL OR NOT ({})", holds(&key_param));
+        params.push(key_param, key);
+    }
+    params.push(param, member);
+    format!(" AND ({test})")
+}
+
+/// Writes the test that the shared column holds a parameter's text. Unlike LIKE, REPLACE has no
+/// wildcards, and minds case on every database.
+fn holds(param: &str) -> String {
+    format!("REPLACE({SHARED_COLUMN}, ${param}, '-') <> {SHARED_COLUMN}")
 }

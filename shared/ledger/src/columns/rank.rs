@@ -23,10 +23,17 @@ pub fn key(id: &ResultId, verdict: Option<&Verdict>) -> String {
     )
 }
 
-/// Returns the range of keys of one level, or of both.
-pub fn range(level: Option<Level>) -> IdRange {
-    let prefix = level.map_or("", prefix);
-    // A space sorts before every digit and prefix, and Z sorts after them.
+/// Returns whether `text` has the form of a key.
+pub fn is_key(text: &str) -> bool {
+    let form = text.replace(|c: char| c.is_ascii_digit(), "0");
+    let mut prefixes = Level::ALL.into_iter().map(prefix);
+    prefixes.any(|prefix| form.strip_prefix(prefix) == Some("0000-0000000-0000000"))
+}
+
+/// Returns the range of keys of one level.
+pub fn range(level: Level) -> IdRange {
+    let prefix = prefix(level);
+    // A space sorts before every digit, and Z sorts after them.
     IdRange {
         after: format!("{prefix} "),
         before: format!("{prefix}Z"),
@@ -37,7 +44,7 @@ pub fn range(level: Option<Level>) -> IdRange {
 pub fn unscored_range(level: Level) -> IdRange {
     IdRange {
         after: format!("{}{UNSCORED}", prefix(level)),
-        ..range(Some(level))
+        ..range(level)
     }
 }
 

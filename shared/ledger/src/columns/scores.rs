@@ -68,6 +68,21 @@ pub fn read_built_in(row: &Row, level: Level, scores: &mut Scores) -> Result<()>
     Ok(())
 }
 
+/// Returns the column that holds a metric's score.
+pub fn column_of(metric: &str) -> &'static str {
+    let own_column = COLUMNS.into_iter().find(|(name, _)| *name == metric);
+    own_column.map_or("OWN_SCORES", |(_, column)| column)
+}
+
+/// Reads one metric's score from the column that [`column_of`] names.
+pub fn read_one(row: &Row, metric: &str) -> Result<Option<f64>> {
+    if Metric::built_in(metric).is_some() {
+        return row.get(column_of(metric));
+    }
+    let own: Scores = json::read_plain(row, "OWN_SCORES")?;
+    Ok(own.get(metric).copied())
+}
+
 fn columns_at(level: Level) -> impl Iterator<Item = (&'static str, &'static str)> {
     COLUMNS
         .into_iter()

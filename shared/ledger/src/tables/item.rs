@@ -22,8 +22,8 @@ use crate::columns::dimensions::{CHANNEL_BYTES, INTENT_BYTES, SHARED_COLUMN_BYTE
 use crate::columns::{dimensions, json, range_params};
 use crate::schema::{ID, Table};
 
-const MAX_MESSAGE_ID_BYTES: usize = 256;
-const MAX_KEY_BYTES: usize = 1000;
+pub const MAX_MESSAGE_ID_BYTES: usize = 256;
+pub const MAX_KEY_BYTES: usize = 1000;
 const MAX_ENVIRONMENT_BYTES: usize = 64;
 const MAX_UNGROUNDED_BYTES: usize = 256;
 
@@ -61,7 +61,15 @@ pub static TABLE: Table = Table {
         ("ERROR_MESSAGE", LongText),
         ("RAW_JSON", LongText),
     ],
-    indexes: &[("ITEM_IX", "RUN_ID, STATUS")],
+    indexes: &[
+        ("ITEM_IX", "RUN_ID, STATUS"),
+        // These serve the search for a conversation by one of its ids.
+        ("ITEM_SESSION_IX", "SESSION_ID"),
+        ("ITEM_SESSION_KEY_IX", "SESSION_KEY"),
+        ("ITEM_CALL_IX", "CALL_ID"),
+        ("ITEM_MESSAGE_IX", "MESSAGE_ID"),
+        ("ITEM_TRACE_IX", "TRACE_ID"),
+    ],
 };
 
 af_model::spelled_enum! {

@@ -38,7 +38,13 @@ pub static TABLE: Table = Table {
         // The dimension and its value again, as the Python evaluator's readers expect them.
         ("DIMENSIONS_JSON", LongText),
     ],
-    indexes: &[("METRIC_PART_IX", "RUN_ID, DIMENSION_VALUE")],
+    indexes: &[
+        ("METRIC_PART_IX", "RUN_ID, DIMENSION_VALUE"),
+        (
+            "METRIC_SIZE_IX",
+            "RUN_ID, DIMENSION_NAME, METRIC_NAME, DIMENSION_VALUE, SCORES",
+        ),
+    ],
 };
 
 const COLUMNS_READ: &str = "RUN_ID, DIMENSION_NAME, DIMENSION_VALUE, METRIC_NAME, METRIC_VALUE,

@@ -11,7 +11,7 @@ use af_model::run::{
     StoredRun,
 };
 use af_model::time::{Time, Window};
-use chrono::Utc;
+use chrono::{NaiveDate, Utc};
 use serde_json::json;
 
 use super::{event, item, run_row};
@@ -44,6 +44,9 @@ pub static TABLE: Table = Table {
         ("AUDIT_ROUND", Integer),
         ("SCORES_SENT_TO", ID),
         ("PURGED_AT", TimeColumn),
+        // The process or execution that last took the run up.
+        ("RUNNER_ID", Text(512)),
+        ("FAULT_KIND", Text(32)),
         ("OUTPUT_FILE", Text(2000)),
         ("UPLOADED_TO", Text(2000)),
         // The runner that has planned the run, until a step begins to work on it.
@@ -67,6 +70,8 @@ pub struct AgentActivity {
     pub agent_id: String,
     /// The start of the latest period that it has a nightly run for, or else any run.
     pub latest_period_start: Time,
+    /// The first day that it has a nightly run for.
+    pub first_nightly_day: Option<NaiveDate>,
 }
 
 impl Ledger {
@@ -118,10 +123,21 @@ impl Ledger {
         self.query(select, params, run_row::read).await
     }
 
+    /// Returns the runs that began after `time` and whose periods begin in `window`, oldest first.
+    pub async fn runs_begun_after(&self, time: Time, window: Window) -> Result<Vec<StoredRun>> {
+        let select = "SELECT * FROM @RUN
+            WHERE PERIOD_START >= $start:time AND PERIOD_START < $end:time
+                AND CREATED_AT > $after:time
+            ORDER BY CREATED_AT";
+        let params = params![start = window.start, end = window.end, after = time];
+        self.query(select, params, run_row::read).await
+    }
+
     /// Returns each agent that has a run, by id.
     pub async fn agents(&self) -> Result<Vec<AgentActivity>> {
         let select = "SELECT r.AGENT_ID, MAX(r.PERIOD_START) AS LATEST,
-                MAX(CASE WHEN d.RUN_ID IS NOT NULL THEN r.PERIOD_START END) AS LATEST_NIGHTLY
+                MAX(CASE WHEN d.RUN_ID IS NOT NULL THEN r.PERIOD_START END) AS LATEST_NIGHTLY,
+                MIN(d.RUN_DAY) AS FIRST_NIGHTLY_DAY
             FROM @RUN r LEFT JOIN @DAY d ON d.RUN_ID = r.RUN_ID
             WHERE r.AGENT_ID IS NOT NULL GROUP BY r.AGENT_ID ORDER BY r.AGENT_ID";
         self.query(select, params![], read_agent).await
@@ -143,7 +159,8 @@ impl Ledger {
     pub async fn reopen(&self, run: &Run, owner: &str) -> Result<()> {
         let update = "UPDATE @RUN
             SET STATUS = 'RUNNING', ERROR_MESSAGE = NULL, RETRY_COUNT = RETRY_COUNT + 1,
-                QUEUED_BY = $owner, LAST_HEARTBEAT_AT = $now:time, UPDATED_AT = $now:time
+                QUEUED_BY = $owner, RUNNER_ID = $owner, LAST_HEARTBEAT_AT = $now:time,
+                UPDATED_AT = $now:time
             WHERE RUN_ID = $run_id AND RETRY_COUNT = $attempt AND FINISHED_AT IS NULL
                 AND ABANDONED = 0";
         let params = params![
@@ -175,7 +192,7 @@ impl Ledger {
     /// has queued, which no step is looking after yet.
     pub async fn heartbeat(&self, run_id: &RunId, owner: &str) -> Result<()> {
         let update = "UPDATE @RUN
-            SET LAST_HEARTBEAT_AT = $now:time,
+            SET LAST_HEARTBEAT_AT = $now:time, RUNNER_ID = $owner,
                 QUEUED_BY = CASE WHEN RUN_ID <> $run_id THEN QUEUED_BY END
             WHERE RUN_ID = $run_id OR QUEUED_BY = $owner";
         self.execute(
@@ -264,6 +281,7 @@ fn read_agent(row: &Row) -> af_db::Result<AgentActivity> {
     Ok(AgentActivity {
         agent_id: row.get("AGENT_ID")?,
         latest_period_start: latest_nightly.unwrap_or(row.get("LATEST")?),
+        first_nightly_day: row.parse_optional("FIRST_NIGHTLY_DAY")?,
     })
 }
 
@@ -296,6 +314,7 @@ pub fn insert(
         abandoned = false,
         audit_round = 0,
         queued_by = owner,
+        runner_id = owner,
         last_heartbeat_at = now,
         created_at = now,
         updated_at = now,
@@ -365,12 +384,13 @@ pub fn mark_failed(
 ) -> af_db::Result<bool> {
     let update = "UPDATE @RUN
         SET STATUS = 'FAILED', ABANDONED = $is_permanent, QUEUED_BY = NULL, UPDATED_AT = $now:time,
-            ERROR_MESSAGE = $message
+            FAULT_KIND = $kind, ERROR_MESSAGE = $message
         WHERE RUN_ID = $run_id AND FINISHED_AT IS NULL AND ABANDONED = 0
             AND (STATUS <> 'FAILED' OR $is_permanent = 1)";
     let params = params![
         is_permanent = !failure.is_resumable,
         now = Utc::now(),
+        kind = failure.kind.map(|kind| kind.as_str()),
         message = &failure.message,
         run_id = run_id,
     ];

@@ -5,6 +5,7 @@ use af_model::analysis::Summary;
 use af_model::run::{
     Audit, Failure, Finished, Phase, Plan, PublishedFile, Run, RunStatus, Sample, StoredRun,
 };
+use af_model::time::Time;
 
 use super::run::read_counts;
 use crate::columns::json;
@@ -29,6 +30,8 @@ fn read_ours(row: &Row, plan: Plan) -> Result<Run> {
         phase,
         failure,
         is_queued: row.get::<Option<String>>("QUEUED_BY")?.is_some(),
+        runner: row.get("RUNNER_ID")?,
+        is_purged: row.get::<Option<Time>>("PURGED_AT")?.is_some(),
         attempt: row.get("RETRY_COUNT")?,
         counts: read_counts(row)?,
         created_at: row.get("CREATED_AT")?,
@@ -95,5 +98,6 @@ fn read_failure(row: &Row) -> Result<Option<Failure>> {
     Ok(Some(Failure {
         message: row.text_or_empty("ERROR_MESSAGE")?.to_owned(),
         is_resumable: !row.get::<bool>("ABANDONED")?,
+        kind: row.parse_optional("FAULT_KIND")?,
     }))
 }

@@ -98,7 +98,12 @@ impl Metric {
 
     /// Returns the metric's name for people. A team's own metric goes by its key.
     pub fn title(&self) -> &str {
-        match &*self.name {
+        Self::title_of(&self.name)
+    }
+
+    /// Returns the [title](Metric::title) of the metric that has this key.
+    pub fn title_of(name: &str) -> &str {
+        match name {
             JUDGE_SCORE => "Quality",
             ACCURACY => "Accuracy",
             HALLUCINATION => "Hallucination",

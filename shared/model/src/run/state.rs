@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::{AuditStage, Plan};
 use crate::analysis::Summary;
 use crate::collection::Collection;
+use crate::fault::{Fault, FaultKind};
 use crate::ids::{ResultId, RunId};
 use crate::time::Time;
 
@@ -59,6 +60,10 @@ pub struct Run {
     pub failure: Option<Failure>,
     /// Whether it is waiting for its runner to finish other runs.
     pub is_queued: bool,
+    /// The process or execution that last took it up. Schema version 1 does not record that.
+    pub runner: Option<String>,
+    /// Whether its conversations' text has been removed.
+    pub is_purged: bool,
     /// The number of times that it has been resumed.
     pub attempt: u64,
     /// Its turns, as they were counted when it last stopped.
@@ -135,6 +140,8 @@ pub struct Failure {
     pub message: String,
     /// Whether the run can go on. If it cannot, running its day again starts a new run.
     pub is_resumable: bool,
+    /// What the step asked its caller to do next, if a step recorded the failure itself.
+    pub kind: Option<FaultKind>,
 }
 
 impl Failure {
@@ -143,6 +150,15 @@ impl Failure {
         Self {
             message: message.into(),
             is_resumable: true,
+            kind: None,
+        }
+    }
+
+    /// Makes the failure that a step records for its own fault. The run can go on after it.
+    pub fn of_step(fault: &Fault) -> Self {
+        Self {
+            kind: Some(fault.kind),
+            ..Self::resumable(&fault.message)
         }
     }
 
@@ -156,6 +172,7 @@ impl Failure {
         Self {
             message: message.into(),
             is_resumable: false,
+            kind: None,
         }
     }
 }
@@ -274,6 +291,8 @@ pub(super) mod tests {
             phase: Phase::Indexing,
             failure: None,
             is_queued: false,
+            runner: None,
+            is_purged: false,
             attempt: 0,
             counts: ItemCounts::default(),
             created_at: window.end,
