@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use af_config::Settings;
 use af_model::collection::{Collection, DayIndex, IndexedDay, SamplingRule, Share};
-use af_model::conversation::{Preparation, TraceRef, Turn, prepare};
+use af_model::conversation::{TraceRef, Turn, prepare};
 use af_model::judging::{JudgeCall, PromptTemplates, plan_calls};
 use af_model::run::Plan;
 use af_sources::{ScanProgress, Source};
@@ -14,33 +14,35 @@ use af_step::{FaultKind, Result};
 pub struct Preview<'a> {
     plan: &'a Plan,
     source: Arc<dyn Source>,
-    preparation: Preparation,
+    /// The settings as they are for the plan's agent.
+    settings: Settings,
     /// What the day held.
     pub collection: Collection,
-    /// The agent's turns.
+    /// The agent's traces, with those of their sessions from just outside the window.
     pub turns: Vec<TraceRef>,
     /// The turns that a night leaves out because they have no session.
     pub turns_without_session: Vec<TraceRef>,
+    /// The ids of the traces that were read, and in which no turn begins.
+    pub traces_without_turn: Vec<String>,
 }
 
 impl<'a> Preview<'a> {
-    pub async fn index(settings: &Settings, plan: &'a Plan) -> Result<Self> {
+    pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<Self> {
         let source = af_collect::open_source(settings, plan)?;
         let mut index = DayIndex::default();
         let scan = source
             .scan(plan, &mut ScanProgress::default(), &mut index)
             .await?;
-        let turns_without_session = index.turns_without_session(plan.window);
+        let turns_without_session = index.turns_without_session(&plan.scope(), scan.profile);
         let IndexedDay { turns, collection } = af_collect::finish_index(index, plan, scan);
         Ok(Self {
             plan,
             source,
-            preparation: settings
-                .for_agent(&plan.agent_id, &plan.judge)
-                .preparation()?,
+            settings: settings.for_agent(&plan.agent_id, &plan.judge),
             collection,
             turns,
             turns_without_session,
+            traces_without_turn: Vec::new(),
         })
     }
 
@@ -62,11 +64,10 @@ impl<'a> Preview<'a> {
             ..self.plan.sampling_rule()
         };
         let traces = rule.sessions(&mut self.turns).concat();
-        let mut turns = self
-            .source
-            .read(self.plan, self.collection.profile, &traces)
-            .await?;
-        prepare(&mut turns, &self.preparation);
+        let mut turns = self.source.read(self.plan, &traces).await?;
+        let without_turn = af_collect::traces_without_turn(&traces, &turns);
+        self.traces_without_turn = without_turn.into_iter().map(str::to_owned).collect();
+        prepare(&mut turns, &self.settings.preparation()?);
         Ok(turns)
     }
 }

@@ -7,6 +7,7 @@
 )]
 
 mod agent_judges;
+mod alert_rules;
 mod aws;
 mod captured;
 mod commands;
@@ -19,13 +20,17 @@ mod files;
 mod framework;
 mod judge;
 mod langfuse;
+mod langfuse_servers;
 #[cfg(unix)]
 mod limits;
+mod missed_days;
 mod monitor;
 mod monitor_commands;
 mod nightly;
 mod numbers;
+mod privacy;
 mod quota;
+mod reading;
 mod released;
 mod reruns;
 mod resuming;

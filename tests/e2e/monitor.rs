@@ -114,19 +114,21 @@ fn every_page_shows_the_night_and_conversation_text_stays_text() {
     let id = run_id(&report);
     let run = format!("/ui/runs/{id}");
     let bad_session = format!("{run}/sessions/{id}-0000001-0000010");
-    let trace_link = format!("{}/trace/bad%22%3Cb%3E", world.langfuse.url());
+    let trace_link = format!(
+        "{}/project/stand-in/traces/bad%22%3Cb%3E",
+        world.langfuse.url()
+    );
 
     assert_page_shows(
         &monitor,
         "/ui",
         &[
-            "Delivered, with gaps",
             "high is bad",
-            "overdue",
+            ">Overdue<",
             "Likely hallucination",
         ],
     );
-    assert_page_shows(&monitor, "/ui/runs", &[DAY]);
+    assert_page_shows(&monitor, "/ui/runs", &[DAY, "Delivered, with gaps"]);
     assert_page_shows(
         &monitor,
         "/ui/agents/billing?days=7&by=intent&value=(none)",

@@ -9,14 +9,12 @@ use af_model::ids::RunId;
 use af_model::run::{Plan, Run, RunKind, RunStatus, SourceKind};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
 use af_step::{Context, Result};
-use chrono::Utc;
+use chrono::{NaiveDate, Utc};
 
-/// Returns the settings that say how a trace is read.
-pub fn rules_of(settings: &Settings) -> Result<Rules> {
-    Ok(Rules {
-        profiles: settings.trace_profiles()?,
-        identity: settings.identity()?,
-    })
+/// Returns the settings that say how a trace is read, for an agent with this profile of its own.
+pub fn rules_of(settings: &Settings, own_profile: Option<&str>) -> Result<Rules> {
+    let profiles = settings.trace_profiles()?.of_agent(own_profile)?;
+    Ok(Rules::new(profiles, settings.identity()?))
 }
 
 /// Opens the plan's source, and gives it the settings that it needs.
@@ -24,6 +22,7 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
     let config = match plan.source {
         SourceKind::Langfuse => SourceConfig::Langfuse {
             access: settings.langfuse_of(plan)?,
+            window: plan.window,
             retry_timeout: settings.retry_timeout,
         },
         SourceKind::File => SourceConfig::File {
@@ -42,14 +41,20 @@ pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> 
             zone: settings.zone,
         },
     };
-    af_sources::open(config, rules_of(settings)?)
+    af_sources::open(config, rules_of(settings, plan.own_profile.as_deref())?)
 }
 
 /// Which runs can share an open source.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SourceKey {
-    /// An agent's runs of one kind share its connections, and what has been learnt of its server.
-    Agent(SourceKind, RunKind, String),
+    /// A day's runs of one kind share their connections, and what has been learnt of the server.
+    Agent {
+        source: SourceKind,
+        kind: RunKind,
+        agent_id: String,
+        own_profile: Option<String>,
+        day: NaiveDate,
+    },
     /// A file source holds one run's window in a temporary file.
     Run(RunId),
 }
@@ -58,7 +63,13 @@ impl SourceKey {
     fn of(run: &Run) -> Self {
         match run.plan.source {
             SourceKind::File => Self::Run(run.id.clone()),
-            source => Self::Agent(source, run.plan.kind, run.plan.agent_id.clone()),
+            source => Self::Agent {
+                source,
+                kind: run.plan.kind,
+                agent_id: run.plan.agent_id.clone(),
+                own_profile: run.plan.own_profile.clone(),
+                day: run.plan.day,
+            },
         }
     }
 }
@@ -123,6 +134,6 @@ pub async fn share_scan(context: &Context, run: &Run, progress: &ScanProgress) -
                 .save_source_notes(&run_id, progress)
                 .await
         }
-        SourceKey::Agent(..) => Ok(()),
+        SourceKey::Agent { .. } => Ok(()),
     }
 }

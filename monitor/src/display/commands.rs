@@ -2,7 +2,7 @@
 
 use af_model::fault::FaultKind;
 use af_model::run::{Plan, Run, RunKind, SourceKind};
-use af_model::time::Time;
+use af_model::time::{Time, Window};
 use chrono::{NaiveDate, TimeDelta};
 
 /// Step Functions redrives an execution for 14 days after it has ended.
@@ -29,9 +29,8 @@ pub fn to_finish(run: &Run, now: Time) -> Vec<String> {
         RunKind::Nightly => {}
         RunKind::Trial => options += " --trial",
         RunKind::Manual => {
-            let start = plan.window.start.to_rfc3339();
-            let end = plan.window.end.to_rfc3339();
-            return vec![format!("af-evaluator run {start} {end}{options}")];
+            let period = plan.period().map(period_arguments).unwrap_or_default();
+            return vec![format!("af-evaluator run{period}{options}")];
         }
     }
     run_day(run, plan.day, &options)
@@ -82,6 +81,11 @@ fn must_start_again(run: &Run) -> bool {
 fn needs_force(run: &Run) -> bool {
     let has_met_another_file = run.summary().is_some() && must_start_again(run);
     has_met_another_file || run.plan.replacing_delivery().is_some()
+}
+
+/// Writes a period's start and end, each with a space before it.
+fn period_arguments(period: Window) -> String {
+    format!(" {} {}", period.start.to_rfc3339(), period.end.to_rfc3339())
 }
 
 /// Writes the options that select the same conversations again, each with a space before it.

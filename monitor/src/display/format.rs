@@ -1,5 +1,6 @@
 //! Writes numbers, times and codes for people.
 
+use af_model::mask::shown_id;
 use af_model::text::one_line;
 use af_model::time::Time;
 use chrono_tz::Tz;
@@ -19,10 +20,15 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", count(number))
 }
 
-/// Writes a session's id, or another id that a source has given to part of a conversation. No page
-/// shows one in any other way.
+/// Writes a session's id, or another id that a source has given to part of a conversation, with any
+/// personal value in it masked. No page shows one in any other way.
 pub fn source_id(id: &str) -> String {
-    one_line(id)
+    one_line(&shown_id(id))
+}
+
+/// Returns whether an id holds a personal value, such as a phone number.
+pub fn is_personal(id: &str) -> bool {
+    shown_id(id) != id
 }
 
 /// Writes a score or a mean with two decimals, as in `0.80`.

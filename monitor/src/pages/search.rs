@@ -27,6 +27,7 @@ const MAX_RUN_ID_BYTES: usize = 64;
 #[derive(Template)]
 #[template(path = "search.html")]
 struct SearchPage {
+    /// The id that was asked for, whole.
     id: String,
     hits: Vec<ShownHit>,
     /// Whether more conversations have the id than are listed.
@@ -65,6 +66,16 @@ pub async fn page(State(app): State<Arc<App>>, uri: Uri) -> HttpResult<Response>
         page.hits = read_hits(ledger, &found.hits, &app.observer()).await?;
     }
     Ok(render(&page)?.into_response())
+}
+
+impl SearchPage {
+    /// Returns what the search field holds. A masked id would find nothing, so it is left out.
+    fn field_text(&self) -> &str {
+        if format::is_personal(&self.id) {
+            return "";
+        }
+        &self.id
+    }
 }
 
 /// Returns the address of the one thing that has the id, if there is just one.

@@ -57,6 +57,8 @@ struct ShownTurn {
     new_instructions: Option<Arc<str>>,
     /// What was said. It is `None` until the turn is fetched, and once it is purged.
     said: Option<Said>,
+    /// Whether the turn has been fetched, so that only a purge explains a missing text.
+    was_fetched: bool,
     verdict: ShownVerdict,
     /// The address of the turn's trace, if it came from Langfuse.
     trace_url: Option<String>,
@@ -146,12 +148,15 @@ impl ShownTurn {
         };
         let message_id = judged.message_id.as_deref();
         let own_message_id = message_id.filter(|id| *id != judged.trace_id);
+        // The link would hold the whole id.
+        let url_prefix = url_prefix.filter(|_| !format::is_personal(&judged.trace_id));
         Self {
             item_id: judged.item_id.clone(),
             trace_id: format::source_id(&judged.trace_id),
             message_id: own_message_id.map(format::source_id),
             new_instructions: None,
             said: None,
+            was_fetched: judged.session_key.is_some(),
             verdict,
             trace_url: url_prefix.map(|prefix| links::trace(prefix, &judged.trace_id)),
         }
@@ -172,10 +177,12 @@ fn session_verdict(conversation: &Conversation, metrics: &[Metric]) -> ShownVerd
 fn facts(conversation: &Conversation) -> Vec<SessionFact> {
     let turns = &conversation.turns;
     let session_keys = turns.iter().filter_map(|turn| turn.session_key.as_deref());
-    let other_keys = session_keys.filter(|key| *key != conversation.session_id);
+    let session_id = format::source_id(&conversation.session_id);
+    let shown_keys = session_keys.map(format::source_id);
+    let other_keys = shown_keys.filter(|key| *key != session_id);
     let call_ids = turns.iter().filter_map(|turn| turn.call_id.as_deref());
     let mut facts = vec![
-        SessionFact::new("session in the file", other_keys.map(format::source_id)),
+        SessionFact::new("session in the file", other_keys),
         SessionFact::new("call", call_ids.map(format::source_id)),
     ];
 

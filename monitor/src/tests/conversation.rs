@@ -2,7 +2,7 @@
 
 use af_model::conversation::{Evidence, EvidenceKind, INTERACTION_KEY, SESSION_KEY, Turn};
 use af_model::run::Run;
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::fixture::*;
 
@@ -92,7 +92,7 @@ async fn a_conversation_shows_what_the_judge_saw_and_what_it_did_not() {
 #[tokio::test]
 async fn a_conversation_keeps_its_ids_and_dimensions_after_a_purge() {
     let monitor = TestMonitor::start().await;
-    deliver(&monitor, &full_session()).await;
+    let run = deliver(&monitor, &full_session()).await;
     let facts = [
         "chat:1",
         "key-1",
@@ -104,10 +104,23 @@ async fn a_conversation_keeps_its_ids_and_dimensions_after_a_purge() {
     ];
     assert_in_order(&monitor.get(SESSION).await, &facts);
 
-    monitor.ledger.purge(Utc::now()).await.unwrap();
+    monitor.purge(&run).await;
     let page = monitor.get(SESSION).await;
     assert_in_order(&page, &facts);
     assert_lacks(&page, &["question", "brief", "yesterday", "get_bill"]);
+}
+
+#[tokio::test]
+async fn a_session_that_was_purged_by_its_id_says_so() {
+    let monitor = TestMonitor::start().await;
+    deliver(&monitor, &full_session()).await;
+    let ids = ["chat:1".to_owned()];
+    let found = monitor.ledger.find_sessions(&ids).await.unwrap();
+    monitor.ledger.purge_sessions(&found.runs[0]).await.unwrap();
+
+    let page = monitor.get(SESSION).await;
+    assert_has(&page, &["The text has been purged"]);
+    assert_lacks(&page, &["question", "not been collected"]);
 }
 
 #[tokio::test]

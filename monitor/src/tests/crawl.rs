@@ -50,11 +50,9 @@ fn kind_of(url: &str) -> String {
         .into_owned()
 }
 
-/// Returns one page of each kind that can be reached, by its address. Times are left out.
-async fn crawl(monitor: &TestMonitor) -> BTreeMap<String, String> {
-    let times = pattern(r"\d\d:\d\d(:\d\d)?|as_of=[^&\x22]*|\d{10}");
-    let without_times = |text: &str| times.replace_all(text, "").into_owned();
-    let mut pending = Vec::from(FORM_ADDRESSES.map(str::to_owned));
+/// Returns one page of each kind that the overview or `starts` lead to, by its address.
+pub async fn crawl_from(monitor: &TestMonitor, starts: Vec<String>) -> BTreeMap<String, String> {
+    let mut pending = starts;
     pending.push("/ui".to_owned());
     let mut kinds: BTreeSet<_> = pending.iter().map(|url| kind_of(url)).collect();
     let mut pages = BTreeMap::new();
@@ -69,15 +67,22 @@ async fn crawl(monitor: &TestMonitor) -> BTreeMap<String, String> {
         if url.starts_with("/ui") {
             assert_has(&page, &[r#"action="/ui/search""#]);
         }
-        pages.insert(without_times(&url), without_times(&page));
+        pages.insert(url, page);
     }
     pages
 }
 
+/// Fills a new ledger and returns its pages, without the times in them.
 async fn crawl_new(variables: BTreeMap<String, String>) -> BTreeMap<String, String> {
     let monitor = TestMonitor::start_without_tables(variables).await;
     fill(&monitor).await;
-    crawl(&monitor).await
+    let times = pattern(r"\d\d:\d\d(:\d\d)?|as_of=[^&\x22]*|\d{10}");
+    let without_times = |text: &str| times.replace_all(text, "").into_owned();
+    let mut pages = BTreeMap::new();
+    for (url, page) in crawl_from(&monitor, FORM_ADDRESSES.map(str::to_owned).into()).await {
+        pages.insert(without_times(&url), without_times(&page));
+    }
+    pages
 }
 
 #[tokio::test]

@@ -157,6 +157,11 @@ impl TestMonitor {
         self.ledger.fail(&run.id, failure).await.unwrap();
     }
 
+    pub async fn purge(&self, run: &Run) {
+        self.ledger.purge_run(&run.id).await.unwrap();
+        self.ledger.mark_purged(&run.id).await.unwrap();
+    }
+
     /// Creates a run and takes it to its end, as [`TestMonitor::finish`] does.
     pub async fn deliver(&self, run_id: &str, plan: Plan, scores: &[f64]) -> Run {
         let run = self.queue(run_id, plan).await;
@@ -179,10 +184,13 @@ impl TestMonitor {
 
     /// Stores a run's turns, as one batch.
     pub async fn fetch(&self, run: &Run, turns: &[Turn]) {
+        self.fetch_from(run, turns, Collection::default()).await;
+    }
+
+    /// Stores a run's turns, with what their day held.
+    pub async fn fetch_from(&self, run: &Run, turns: &[Turn], collection: Collection) {
         let traces = vec![turns.iter().map(trace_of).collect()];
-        let frozen = self
-            .ledger
-            .freeze_sample(run, Collection::default(), traces);
+        let frozen = self.ledger.freeze_sample(run, collection, traces);
         assert_eq!(frozen.await, Ok(true));
         let batch = run.id.batch(1);
         assert_eq!(
@@ -290,11 +298,7 @@ pub fn turn(position: usize) -> Turn {
 }
 
 fn trace_of(turn: &Turn) -> TraceRef {
-    TraceRef {
-        trace_id: turn.trace_id.clone(),
-        session_id: turn.session_id.clone(),
-        at: turn.at,
-    }
+    TraceRef::new(turn.trace_id.clone(), turn.session_id.clone(), turn.at)
 }
 
 /// Returns a judgement in which every metric of the level is as good as `score`.
@@ -314,13 +318,16 @@ pub struct Anchor {
     pub text: String,
 }
 
-/// Returns every link of the page at `path`.
+/// Returns every link that leaves the page at `path`.
 pub fn anchors(path: &str, page: &str) -> Vec<Anchor> {
     let (without_query, _) = path.split_once('?').unwrap_or((path, ""));
     let mut anchors = Vec::new();
     for found in pattern(r#"<a [^>]*?href="([^"]*)"[^>]*>(.*?)</a>"#).captures_iter(page) {
         let mut url = found[1].replace("&#38;", "&");
-        if url.starts_with(['?', '#']) {
+        if url.starts_with('#') {
+            continue;
+        }
+        if url.starts_with('?') {
             url.insert_str(0, without_query);
         }
         let text = found[2].trim().to_owned();

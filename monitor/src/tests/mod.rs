@@ -7,6 +7,7 @@ mod conversation;
 mod crawl;
 mod deliveries;
 mod fixture;
+mod privacy;
 mod reruns;
 mod results;
 mod schema;

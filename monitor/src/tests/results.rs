@@ -265,7 +265,7 @@ async fn results_and_conversations_say_if_their_run_is_unfinished_a_trial_or_pur
     assert_both_say(&["has stopped before its end"], &["is not finished"]).await;
     monitor.record(&run, results(&run, &turns, &[0.5])).await;
     monitor.publish(&run, &[]).await;
-    monitor.ledger.purge(Utc::now()).await.unwrap();
+    monitor.purge(&run).await;
     assert_both_say(&["has been purged", "session-0"], &["has stopped"]).await;
 }
 

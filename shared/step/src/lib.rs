@@ -10,6 +10,7 @@ pub mod lambda;
 mod lease;
 mod memory;
 mod process_lock;
+mod purge;
 
 use std::sync::OnceLock;
 
@@ -23,6 +24,7 @@ use af_model::run::{Run, StoredRun};
 use af_store::create_private_dir;
 pub use memory::{MemoryBudget, Reserved};
 pub use process_lock::{ProcessLock, ProcessLocks};
+pub use purge::Purger;
 use serde::{Deserialize, Serialize};
 
 /// What a process's steps share. It is made once.
@@ -129,7 +131,9 @@ pub fn reading_rules(settings: &Settings) -> Result<String> {
         settings.mask_pii
     ]);
     let policy = settings.policy()?;
-    Ok(format!("{rules}{}", policy.as_deref().unwrap_or_default()))
+    let policy = policy.as_deref().unwrap_or_default();
+    let masking = settings.own_masking_rules()?.join("\n");
+    Ok(format!("{rules}{policy}{masking}"))
 }
 
 /// Returns the digest of [`reading_rules`] that a plan holds.

@@ -5,6 +5,7 @@ mod executions;
 mod functions;
 mod ministack;
 mod monitor;
+mod missed_days;
 mod redrive;
 mod walker;
 mod watch;

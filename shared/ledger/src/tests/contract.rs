@@ -8,6 +8,7 @@ use af_model::analysis::{NoVerdict, Summary};
 use af_model::collection::Collection;
 use af_model::conversation::Level::{Session, Turn as TurnLevel};
 use af_model::conversation::{Dimension, NoAnswer};
+use af_model::conversation::{Placement, TraceProfile, TraceRef};
 use af_model::export::FileRow;
 use af_model::ids::RunId;
 use af_model::judging::{Outcome, Spend, Unscored, Usage, metric};
@@ -17,7 +18,7 @@ use serde_json::json;
 
 use super::fixtures::*;
 use crate::tables::event;
-use crate::{AttemptCounts, DayClaim, DayRecord, Ledger, RecordedVerdict, ResultFilter};
+use crate::{AttemptCounts, DayClaim, DayRecord, Ledger, NewResult, RecordedVerdict, ResultFilter};
 
 /// Makes a test of each promise for each database.
 macro_rules! on_every_database {
@@ -47,9 +48,11 @@ on_every_database!(
     a_run_goes_through_its_phases,
     a_row_that_does_not_fit_is_an_error_that_names_its_column,
     one_of_several_racing_runners_gets_the_day,
+    days_that_race_for_a_file_name_each_get_their_own,
     a_lease_is_renewed_once_and_released_only_by_its_owner,
     a_heartbeat_counts_for_the_runs_that_its_owner_has_queued,
     a_frozen_sample_and_its_turns_never_change,
+    a_batchs_items_become_its_turns,
     a_large_batch_is_read_in_parts_of_whole_sessions,
     a_score_stands_until_its_prompt_changes,
     only_this_attempts_unscored_turns_are_counted,
@@ -59,6 +62,7 @@ on_every_database!(
     a_metric_with_any_name_is_read_back,
     metrics_findings_and_the_bill_are_read_back,
     a_conversation_keeps_its_verdicts_when_it_is_purged,
+    a_purged_session_takes_only_its_own_text_and_instructions,
     a_sample_of_many_arrays_is_frozen_once_by_racing_workers,
     workers_that_record_the_same_verdict_at_once_agree,
 );
@@ -171,6 +175,33 @@ async fn one_of_several_racing_runners_gets_the_day(database: &TestDatabase) {
     assert_eq!(failures, [None, Some(Failure::superseded_by(runs[0].id()))]);
 }
 
+async fn days_that_race_for_a_file_name_each_get_their_own(database: &TestDatabase) {
+    const PLANNED: &str = "AGENTE_a_LLM_JUDGE_20260814_020000.TXT.GZ";
+    let mut contenders = Vec::new();
+    for days_later in 0..4 {
+        let ledger = database.connect();
+        let mut claim = claim(None, &format!("r{days_later}"));
+        claim.plan.day += TimeDelta::days(days_later);
+        let run_id = claim.run_id.clone();
+        assert_eq!(ledger.claim_day(claim).await, Ok(true));
+        let run = ledger.run(&run_id).await.unwrap().unwrap();
+        contenders.push((ledger, run.into_ours().unwrap()));
+    }
+    let mut race = tokio::task::JoinSet::new();
+    for (ledger, run) in contenders {
+        race.spawn(async move {
+            let name = ledger.reserve_file_name(&run, PLANNED, Vec::new()).await;
+            let again = ledger.reserve_file_name(&run, PLANNED, Vec::new()).await;
+            assert_eq!(again, name);
+            name.unwrap()
+        });
+    }
+    let mut names = race.join_all().await;
+    names.sort();
+    let times = ["020000", "020001", "020002", "020003"];
+    assert_eq!(names, times.map(|time| PLANNED.replace("020000", time)));
+}
+
 async fn a_lease_is_renewed_once_and_released_only_by_its_owner(database: &TestDatabase) {
     let ledger = database.connect();
     let later = time("2030-01-01T00:00:00Z");
@@ -235,6 +266,52 @@ async fn a_frozen_sample_and_its_turns_never_change(database: &TestDatabase) {
     assert_eq!(sample.batches, 1);
     assert_eq!(ledger.unfetched_traces(&batch()).await, Ok(Vec::new()));
     assert_eq!(ledger.turns(&batch(), 0..3).await, Ok(Some(turns())));
+}
+
+async fn a_batchs_items_become_its_turns(database: &TestDatabase) {
+    let ledger = database.connect();
+    ledger
+        .create_run(&run_id(), &plan(), "owner")
+        .await
+        .unwrap();
+    let load = async || {
+        ledger
+            .run(&run_id())
+            .await
+            .unwrap()
+            .unwrap()
+            .into_ours()
+            .unwrap()
+    };
+    let earlier = TraceRef {
+        placement: Placement::Before,
+        profile: TraceProfile::Generic,
+        ..trace("earlier", "b")
+    };
+    let growing = vec![trace("one", "a"), earlier, trace("call", "b")];
+    let shrinking = vec![trace("title", "c"), trace("tags", "d")];
+    let batches = vec![growing.clone(), shrinking];
+    let frozen = ledger
+        .freeze_sample(&load().await, Collection::default(), batches)
+        .await;
+    assert_eq!(frozen, Ok(true));
+    assert_eq!(load().await.counts.total, 4);
+    assert_eq!(ledger.unfetched_traces(&batch()).await, Ok(growing.clone()));
+
+    let turns = [0, 2, 2, 2].map(|position| answered(&growing[position]));
+    for (number, turns) in [(1, &turns[..]), (2, &[])] {
+        let batch = run_id().batch(number);
+        assert_eq!(ledger.store_turns(&batch, turns.into()).await, Ok(true));
+        assert_eq!(ledger.store_turns(&batch, turns.into()).await, Ok(false));
+        assert_eq!(ledger.turns(&batch, 0..9).await, Ok(Some(turns.to_vec())));
+    }
+    let run = load().await;
+    assert_eq!([run.counts.total, run.sample().unwrap().sessions], [4, 2]);
+    let first_items = [0, 1].map(|position| batch().item(position));
+    assert_eq!(
+        ledger.first_items(&run_id()).await,
+        Ok(first_items.to_vec())
+    );
 }
 
 async fn a_large_batch_is_read_in_parts_of_whole_sessions(database: &TestDatabase) {
@@ -534,8 +611,12 @@ async fn a_conversation_keeps_its_verdicts_when_it_is_purged(database: &TestData
         .finish(&run.id, &Summary::default(), None)
         .await
         .unwrap();
-    assert_eq!(ledger.purge(plan().window.start).await, Ok(Vec::new()));
-    assert_eq!(ledger.purge(plan().window.end).await, Ok(vec![run_id()]));
+    let due = async |cutoff| ledger.runs_to_purge(cutoff).await.unwrap();
+    assert_eq!(due(plan().window.start).await, []);
+    ledger.purge_run(&run.id).await.unwrap();
+    assert_eq!(due(plan().window.end).await, [run_id()]);
+    ledger.mark_purged(&run.id).await.unwrap();
+    assert_eq!(due(plan().window.end).await, []);
     let first = session().await.turns.remove(0);
     assert_eq!(first.turn, None);
     assert!(first.verdict.is_some());
@@ -546,6 +627,58 @@ async fn a_conversation_keeps_its_verdicts_when_it_is_purged(database: &TestData
     });
     let refusal = reader.heartbeat(&run.id, OWNER).await.unwrap_err();
     assert!(refusal.message.contains("only for reading"));
+}
+
+async fn a_purged_session_takes_only_its_own_text_and_instructions(database: &TestDatabase) {
+    let ledger = database.connect();
+    let run = new_run(&ledger).await;
+    let traces = vec![trace("a1", "a"), trace("b1", "b"), trace("c1", "c")];
+    let mut turns: Vec<_> = traces.iter().map(answered).collect();
+    for (turn, instructions) in turns.iter_mut().zip(["Shared.", "Shared.", "For c."]) {
+        turn.instructions = Some(instructions.into());
+    }
+    turns[2]
+        .identity
+        .insert("session_key".into(), "c-in-file".into());
+    let frozen = ledger.freeze_sample(&run, Collection::default(), vec![traces]);
+    frozen.await.unwrap();
+    ledger
+        .store_turns(&batch(), turns.clone().into())
+        .await
+        .unwrap();
+    let results = (0..3).map(|position| NewResult {
+        session_id: turns[position].session_id.clone(),
+        ..result(TurnLevel, position, "p", None)
+    });
+    ledger.record(&run, results.collect()).await.unwrap();
+
+    let ids = ["a", "c-in-file", "nobody"].map(String::from);
+    let found = ledger.find_sessions(&ids).await.unwrap();
+    assert_eq!(found.unknown_ids, ["nobody"]);
+    assert_eq!(found.runs[0].session_ids, ["a".into(), "c".into()].into());
+    assert!(found.runs[0].is_at_work);
+    ledger.purge_sessions(&found.runs[0]).await.unwrap();
+
+    let texts = async |select: &'static str| {
+        let read = |row: &af_db::Row| row.get::<String>("TEXT_LEFT");
+        ledger.query(select, params![], read).await.unwrap()
+    };
+    let instructions = "SELECT CONTENT AS TEXT_LEFT FROM @INSTRUCTION";
+    assert_eq!(texts(instructions).await, ["Shared."]);
+    let results = "SELECT SESSION_ID AS TEXT_LEFT FROM @RESULT WHERE RESULT_JSON IS NOT NULL";
+    assert_eq!(texts(results).await, ["b"]);
+    let events = "SELECT DETAILS_JSON AS TEXT_LEFT FROM @PROGRESS_EVENT
+        WHERE STAGE = 'ITEM_FAILED' AND MESSAGE <> STAGE";
+    assert_eq!(
+        texts(events).await,
+        [r#"{"trace_id":"t","session_id":"b"}"#]
+    );
+    assert_eq!(ledger.turn(&batch().item(0)).await, Ok(None));
+    assert_eq!(
+        ledger.turn(&batch().item(1)).await,
+        Ok(Some(turns[1].clone()))
+    );
+    assert!(load(&ledger).await.is_abandoned());
 }
 
 async fn a_sample_of_many_arrays_is_frozen_once_by_racing_workers(database: &TestDatabase) {
