@@ -6,7 +6,6 @@ use af_model::conversation::{Answer, Dimension, Level, NoAnswer};
 use af_model::judging::metric::HALLUCINATION;
 use af_model::judging::{Metric, Outcome, Scale};
 use af_model::run::RunKind;
-use chrono::Utc;
 use serde_json::Value;
 
 use super::fixture::*;

@@ -7,11 +7,11 @@
 
 mod columns;
 mod conversation;
+mod file_names;
 mod history;
 mod listing;
-mod progress;
-mod file_names;
 mod named_zones;
+mod progress;
 mod purge;
 mod python;
 mod results_page;
