@@ -29,6 +29,7 @@ mod monitor_commands;
 mod nightly;
 mod numbers;
 mod privacy;
+mod providers;
 mod quota;
 mod reading;
 mod released;

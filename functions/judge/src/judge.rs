@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use af_config::{Billing, ProviderKind, Settings};
-use af_llm::{Caller, Halt, JointVerdicts, Llm, Meter, Pace};
+use af_llm::{Caller, Halt, JointVerdicts, Llm, Meter, Pace, QuotaRegistry};
 use af_model::conversation::Level;
 use af_model::ids::RunId;
 use af_model::judging::{
@@ -42,6 +42,11 @@ pub struct CallOutcome {
 impl Judge {
     /// Makes the judge that the settings describe. It calls nothing yet.
     pub fn new(settings: &Settings) -> Result<Self> {
+        Self::with_registry(settings, &QuotaRegistry::default())
+    }
+
+    /// Makes a judge that is paced together with the others in `registry` that share its quota.
+    pub(crate) fn with_registry(settings: &Settings, registry: &QuotaRegistry) -> Result<Self> {
         let judge = settings.judge()?;
         let options = settings.judge_options;
         let templates = PromptTemplates::new(&settings.rubrics()?);
@@ -49,7 +54,7 @@ impl Judge {
         Ok(Self {
             options,
             model: judge.model.as_str().into(),
-            llm: Llm::new(&judge)?,
+            llm: Llm::with_registry(&judge, registry)?,
             is_mock: judge.provider == ProviderKind::Mock,
             billing: judge.billing,
             meters: Mutex::default(),
@@ -137,7 +142,7 @@ impl Judge {
             mut usage,
         } = match self
             .llm
-            .judge_together(template, &transcript.text, turns, caller)
+            .judge_together(template, transcript, turns, caller)
             .await
         {
             Ok(replied) => replied,

@@ -25,6 +25,7 @@ mod identity;
 mod judge;
 mod masking;
 mod monitor;
+mod network;
 mod parse;
 mod preparation;
 mod raw;
@@ -45,10 +46,12 @@ pub use error::{ConfigError, Result};
 pub use files::ConfigFile;
 pub use identity::IdentityKey;
 pub use judge::{
-    Billing, Endpoint, JudgeSettings, OciAuth, OciEndpoint, OciFormat, OpenAiEndpoint, PrivateKey,
-    ProviderKind, RateLimits, Sampling, SecretSource,
+    AnthropicEndpoint, BedrockAuth, BedrockEndpoint, Billing, Endpoint, ExtraHeader, JudgeSettings,
+    OciAuth, OciEndpoint, OciFormat, OpenAiEndpoint, PrivateKey, ProviderKind, RateLimits,
+    Sampling, SecretSource, ServiceTier,
 };
 pub use monitor::MonitorSettings;
+pub use network::Network;
 pub use raw::Shown;
 pub use settings::Settings;
 pub use stores::{Destination, Location};
