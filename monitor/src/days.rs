@@ -29,14 +29,22 @@ impl RecentDays {
         days: u64,
         zone: Tz,
     ) -> Result<Option<Self>> {
-        Self::read_until(
-            ledger,
-            &agent.agent_id,
-            agent.latest_period_start,
-            days,
-            zone,
-        )
-        .await
+        Self::read_around(ledger, agent, days, None, zone).await
+    }
+
+    /// Reads the same, unless the `chosen` run is older than their middle. Then it is their middle.
+    pub async fn read_around(
+        ledger: &Ledger,
+        agent: &AgentActivity,
+        days: u64,
+        chosen: Option<&Run>,
+        zone: Tz,
+    ) -> Result<Option<Self>> {
+        let mut last_start = agent.latest_period_start;
+        if let Some(start) = chosen.map(|run| run.plan.window.start) {
+            last_start = last_start.clamp(start, start + Days::new(days / 2));
+        }
+        Self::read_until(ledger, &agent.agent_id, last_start, days, zone).await
     }
 
     /// Reads the `days` days that end with the one which starts at `last_start`.
@@ -91,6 +99,15 @@ impl RecentDays {
     /// Iterates over the finished runs that stand for their days, oldest first.
     pub fn scored(&self) -> impl DoubleEndedIterator<Item = &Run> {
         self.iter().filter_map(DayRuns::scored)
+    }
+
+    /// Returns the same runs, with `chosen` for its day even if another stands for that.
+    pub fn scored_with<'a>(&'a self, chosen: &'a Run) -> Vec<&'a Run> {
+        let is_of_another_day = |run: &&Run| run.plan.day != chosen.plan.day;
+        let mut runs: Vec<_> = self.scored().filter(is_of_another_day).collect();
+        runs.push(chosen);
+        runs.sort_by_key(|run| run.plan.day);
+        runs
     }
 
     /// Returns the finished run that stands for the latest day that has one.

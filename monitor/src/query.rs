@@ -16,6 +16,8 @@ pub const DEFAULT_LIMIT: u64 = 50;
 pub const MAX_LIMIT: u64 = 1000;
 /// A period is a month unless the request asks for another.
 pub const DEFAULT_DAYS: u64 = 30;
+/// The periods that the charts offer, in days: a week, a month, a quarter and a year.
+pub const PERIODS: [u64; 4] = [7, 30, 90, 365];
 /// Two years, one of them a leap year, is the most that one request may read.
 const MAX_DAYS: u64 = 731;
 /// Mail and chat programs add parameters that start so to the links that pass through them.

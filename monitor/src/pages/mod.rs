@@ -13,14 +13,19 @@ mod session;
 use std::sync::Arc;
 
 use af_ledger::Ledger;
+use af_model::conversation::Dimension;
 use af_model::fault::Result;
-use af_model::run::StoredRun;
+use af_model::run::{Run, StoredRun};
 use askama::Template;
 use axum::Router;
 use axum::response::{Html, Redirect};
 use axum::routing::get;
+use chrono::NaiveDate;
 use chrono_tz::Tz;
 
+use crate::days::RecentDays;
+use crate::dimensions::{RELEASE, ValueHistory};
+use crate::display::chart::Calendar;
 use crate::display::heading::RunHeading;
 use crate::display::tile::Tile;
 use crate::error::{HttpError, HttpResult};
@@ -73,6 +78,22 @@ fn heading(run: &StoredRun, successors: &Successors, observer: &Observer) -> Run
         heading.successor = Some(successor);
     }
     heading
+}
+
+/// Returns what lies behind the charts of `runs`, which are of `days` and come oldest first.
+async fn read_calendar(
+    ledger: &Ledger,
+    days: &RecentDays,
+    runs: &[&Run],
+    chosen_day: Option<NaiveDate>,
+) -> Result<Calendar> {
+    let day_of = |run: Option<&&Run>| run.map_or(days.latest_day.day, |run| run.plan.day);
+    let releases = ValueHistory::read(ledger, days, &Dimension::named(RELEASE)).await?;
+    Ok(Calendar {
+        days: day_of(runs.first())..=day_of(runs.last()),
+        chosen_day,
+        releases: releases.changes_of_lead(),
+    })
 }
 
 /// Returns a tile for each of a run's metrics, or none until its verdicts are final. The overview

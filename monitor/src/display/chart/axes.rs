@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use af_model::stats::Estimate;
 use chrono::{Datelike, NaiveDate, TimeDelta};
 
+use super::{Interval, Unit};
 use crate::display::format;
 
 /// The vertical axis covers at least this much, so that a small change does not look dramatic.
@@ -13,12 +13,15 @@ const MIN_AXIS_SPAN: f64 = 0.2;
 const MAX_AXIS_BOTTOM: f64 = 0.8;
 /// This keeps a rounding error, as in 0.6000000000000001, from adding a tenth to the axis.
 const ROUNDING_TOLERANCE: f64 = 1e-9;
+/// An axis of shares ends at one of these, each of which has a whole percentage as its middle.
+const SHARE_AXIS_TOPS: [f64; 7] = [0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 1.0];
 /// A chart on a phone has room for the dates at the ends of this many stretches.
 const DATE_INTERVALS: i64 = 4;
 
 /// The days and the scores that a chart covers.
 pub struct Axes {
     days: RangeInclusive<NaiveDate>,
+    unit: Unit,
     bottom: f64,
     top: f64,
 }
@@ -42,16 +45,18 @@ pub struct DateLabel {
 }
 
 impl Axes {
-    /// Returns axes over `days` that hold every interval and end on whole tenths.
-    pub fn around(estimates: &[Estimate], days: RangeInclusive<NaiveDate>) -> Self {
-        let lows = estimates.iter().map(|estimate| estimate.low);
-        let lowest = lows.fold(MAX_AXIS_BOTTOM, f64::min);
-        let bottom = (lowest * 10.0).floor() / 10.0;
-
-        let highs = estimates.iter().map(|estimate| estimate.high);
-        let highest = highs.fold(bottom + MIN_AXIS_SPAN, f64::max);
-        let top = (highest * 10.0 - ROUNDING_TOLERANCE).ceil() / 10.0;
-        Self { days, bottom, top }
+    /// Returns axes over `days` that hold every interval.
+    pub fn around(intervals: &[Interval], unit: Unit, days: RangeInclusive<NaiveDate>) -> Self {
+        let values = match unit {
+            Unit::Score => range_of_scores(intervals),
+            Unit::Share => range_of_shares(intervals),
+        };
+        Self {
+            days,
+            unit,
+            bottom: *values.start(),
+            top: *values.end(),
+        }
     }
 
     /// Returns a day's distance from the left.
@@ -73,10 +78,13 @@ impl Axes {
     pub fn gridlines(&self) -> Vec<Gridline> {
         let middle = (self.top + self.bottom) / 2.0;
         let mut gridlines = Vec::new();
-        for score in [self.top, middle, self.bottom] {
+        for value in [self.top, middle, self.bottom] {
             gridlines.push(Gridline {
-                y: self.y(score),
-                label: format::score(score),
+                y: self.y(value),
+                label: match self.unit {
+                    Unit::Score => format::score(value),
+                    Unit::Share => format!("{:.0}%", value * 100.0),
+                },
             });
         }
         gridlines
@@ -104,6 +112,25 @@ impl Axes {
     fn width_in_days(&self) -> i64 {
         (*self.days.end() - *self.days.start()).num_days()
     }
+}
+
+/// Returns a range that ends on whole tenths.
+fn range_of_scores(intervals: &[Interval]) -> RangeInclusive<f64> {
+    let lows = intervals.iter().map(|interval| interval.low);
+    let lowest = lows.fold(MAX_AXIS_BOTTOM, f64::min);
+    let bottom = (lowest * 10.0).floor() / 10.0;
+
+    let highs = intervals.iter().map(|interval| interval.high);
+    let highest = highs.fold(bottom + MIN_AXIS_SPAN, f64::max);
+    let top = (highest * 10.0 - ROUNDING_TOLERANCE).ceil() / 10.0;
+    bottom..=top
+}
+
+/// Returns a range that starts at zero.
+fn range_of_shares(intervals: &[Interval]) -> RangeInclusive<f64> {
+    let holds_all = |top: &f64| intervals.iter().all(|interval| interval.high <= *top);
+    let top = SHARE_AXIS_TOPS.into_iter().find(holds_all);
+    0.0..=top.unwrap_or(1.0)
 }
 
 /// Returns `part` as a percentage of `whole`, rounded to two decimals to keep the page short.

@@ -5,8 +5,6 @@ mod axes;
 
 use std::ops::RangeInclusive;
 
-use af_model::ids::RunId;
-use af_model::stats::Estimate;
 use chrono::NaiveDate;
 
 use self::axes::{Axes, DateLabel, Gridline};
@@ -18,17 +16,39 @@ const MAX_LABEL_CHARS: usize = 10;
 /// A label of that length takes about this share of a narrow chart's width.
 const LABEL_WIDTH: f64 = 24.0;
 
-/// A metric on one day.
+/// What a chart's values are.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    /// Means of scores, of which the axis shows only the range that matters.
+    Score,
+    /// Shares of the sessions, which the axis shows as percentages from zero.
+    Share,
+}
+
+/// A value with its 95% interval.
+#[derive(Clone, Copy, Default)]
+pub struct Interval {
+    /// The value.
+    pub value: f64,
+    /// The lower bound.
+    pub low: f64,
+    /// The upper bound.
+    pub high: f64,
+}
+
+/// A metric or a problem on one day.
 pub struct TrendPoint<'a> {
-    /// The run that stands for the day.
-    pub run_id: &'a RunId,
+    /// The address of the page that shows more of the day.
+    pub url: String,
     /// The day.
     pub day: NaiveDate,
     /// The digest of the run's judge.
     pub judge: &'a str,
-    /// The metric's mean and interval.
-    pub estimate: Estimate,
-    /// Whether the metric was worse than on the nights before.
+    /// Its value on that day.
+    pub interval: Interval,
+    /// The same in words.
+    pub text: String,
+    /// Whether it was worse than on the nights before.
     pub has_regressed: bool,
 }
 
@@ -73,7 +93,7 @@ pub struct Line {
     pub band: String,
     /// The SVG path through the means.
     pub path: String,
-    /// The points that link to their runs.
+    /// The points that link to their days.
     pub dots: Vec<Dot>,
 }
 
@@ -83,8 +103,8 @@ pub struct Dot {
     pub x: f64,
     /// The distance from the top.
     pub y: f64,
-    /// The run that it links to.
-    pub run_id: RunId,
+    /// The address that it links to.
+    pub url: String,
     /// Its tooltip.
     pub label: String,
     /// Whether it marks a regression.
@@ -104,11 +124,11 @@ pub struct Marker {
 impl Chart {
     /// Lays out series of points, each oldest first. A line breaks where a day is missing, and
     /// where the judge changes.
-    pub fn new(series: &[Vec<TrendPoint>], calendar: &Calendar) -> Self {
+    pub fn new(series: &[Vec<TrendPoint>], unit: Unit, calendar: &Calendar) -> Self {
         let points = series.iter().flatten();
-        let estimates: Vec<_> = points.map(|point| point.estimate).collect();
-        let axes = Axes::around(&estimates, calendar.days.clone());
-        let has_room_for_all_dots = estimates.len() <= MAX_DOTS;
+        let intervals: Vec<_> = points.map(|point| point.interval).collect();
+        let axes = Axes::around(&intervals, unit, calendar.days.clone());
+        let has_room_for_all_dots = intervals.len() <= MAX_DOTS;
 
         let mut lines = Vec::new();
         for points in series {
@@ -146,7 +166,7 @@ fn are_connected(earlier: &TrendPoint, later: &TrendPoint) -> bool {
 fn line_path(axes: &Axes, segment: &[TrendPoint]) -> String {
     let mut path = "M".to_owned();
     for point in segment {
-        path += &vertex(axes, point.day, point.estimate.mean);
+        path += &vertex(axes, point.day, point.interval.value);
     }
     path
 }
@@ -155,10 +175,10 @@ fn line_path(axes: &Axes, segment: &[TrendPoint]) -> String {
 fn band_path(axes: &Axes, segment: &[TrendPoint]) -> String {
     let mut path = "M".to_owned();
     for point in segment {
-        path += &vertex(axes, point.day, point.estimate.high);
+        path += &vertex(axes, point.day, point.interval.high);
     }
     for point in segment.iter().rev() {
-        path += &vertex(axes, point.day, point.estimate.low);
+        path += &vertex(axes, point.day, point.interval.low);
     }
     path + "Z"
 }
@@ -168,14 +188,11 @@ fn vertex(axes: &Axes, day: NaiveDate, score: f64) -> String {
 }
 
 fn dot(axes: &Axes, point: &TrendPoint) -> Dot {
-    let mut label = format!("{}: {}", point.day, point.estimate);
-    if point.has_regressed {
-        label += ", a regression";
-    }
+    let label = format!("{}: {}", point.day, point.text);
     Dot {
         x: axes.x(point.day),
-        y: axes.y(point.estimate.mean),
-        run_id: point.run_id.clone(),
+        y: axes.y(point.interval.value),
+        url: point.url.clone(),
         label,
         has_regressed: point.has_regressed,
     }

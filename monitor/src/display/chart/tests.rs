@@ -14,43 +14,50 @@ fn calendar(first: u64, last: u64) -> Calendar {
     }
 }
 
-fn point<'a>(run_id: &'a RunId, number: u64, judge: &'a str, mean: f64) -> TrendPoint<'a> {
+fn point(number: u64, judge: &str, mean: f64) -> TrendPoint<'_> {
     TrendPoint {
-        run_id,
+        url: String::new(),
         day: day(number),
         judge,
-        estimate: Estimate {
-            mean,
+        interval: Interval {
+            value: mean,
             low: mean - 0.05,
             high: mean + 0.05,
-            ..Estimate::default()
         },
+        text: String::new(),
         has_regressed: false,
     }
 }
 
 #[test]
 fn a_missing_day_and_a_new_judge_break_the_line() {
-    let run_id = RunId::from("r");
     let points = vec![
-        point(&run_id, 1, "a", 0.8),
-        point(&run_id, 2, "a", 0.7),
-        point(&run_id, 4, "a", 0.8),
-        point(&run_id, 5, "b", 0.9),
+        point(1, "a", 0.8),
+        point(2, "a", 0.7),
+        point(4, "a", 0.8),
+        point(5, "b", 0.9),
     ];
-    let chart = Chart::new(&[points], &calendar(1, 5));
+    let chart = Chart::new(&[points], Unit::Score, &calendar(1, 5));
     assert_eq!(chart.lines[0].path, "M0,50 25,75 M75,50 M100,25 ");
     let labels: Vec<_> = chart.gridlines.iter().map(|line| &line.label).collect();
     assert_eq!(labels, ["1.00", "0.80", "0.60"]);
 }
 
 #[test]
+fn shares_are_drawn_from_zero_in_whole_percentages() {
+    let points = vec![point(1, "a", 0.05), point(2, "a", 0.1)];
+    let chart = Chart::new(&[points], Unit::Share, &calendar(1, 2));
+    assert_eq!(chart.lines[0].path, "M0,75 100,50 ");
+    let labels: Vec<_> = chart.gridlines.iter().map(|line| &line.label).collect();
+    assert_eq!(labels, ["20%", "10%", "0%"]);
+}
+
+#[test]
 fn a_long_trend_marks_only_regressions_isolated_days_and_the_last_day() {
-    let run_id = RunId::from("r");
-    let mut points: Vec<_> = (0..=100).map(|day| point(&run_id, day, "a", 0.8)).collect();
+    let mut points: Vec<_> = (0..=100).map(|day| point(day, "a", 0.8)).collect();
     points[20].has_regressed = true;
     points[60].judge = "b";
-    let chart = Chart::new(&[points], &calendar(0, 100));
+    let chart = Chart::new(&[points], Unit::Score, &calendar(0, 100));
     let marked: Vec<_> = chart.lines[0].dots.iter().map(|dot| dot.x).collect();
     assert_eq!(marked, [20.0, 60.0, 100.0]);
 }
@@ -60,7 +67,7 @@ fn dates(first: u64, last: u64) -> Vec<String> {
         Some(year) => format!("{} {year}", label.date),
         None => label.date.clone(),
     };
-    let chart = Chart::new(&[], &calendar(first, last));
+    let chart = Chart::new(&[], Unit::Score, &calendar(first, last));
     chart.dates.iter().map(describe).collect()
 }
 
@@ -82,7 +89,7 @@ fn of_releases_that_are_close_together_only_the_newest_is_labelled() {
             to: name.to_owned(),
         });
     }
-    let markers = Chart::new(&[], &calendar).markers;
+    let markers = Chart::new(&[], Unit::Score, &calendar).markers;
     let labels: Vec<_> = markers.iter().map(|mark| mark.label.as_deref()).collect();
     assert_eq!(labels, [Some("c"), None, Some("a-very-lon…")]);
 }

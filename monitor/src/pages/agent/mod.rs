@@ -1,11 +1,11 @@
-//! An agent's page: a trend for each metric, one night split by each dimension, and the latest runs.
+//! An agent's page: a trend for each metric, one night's problems and splits, and the latest runs.
 
 mod splits;
 mod trends;
 
 use std::sync::Arc;
 
-use af_ledger::{AgentActivity, Ledger};
+use af_ledger::Ledger;
 use af_model::conversation::Dimension;
 use af_model::fault::Result;
 use af_model::ids::RunId;
@@ -16,24 +16,21 @@ use askama::Template;
 use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::response::Html;
-use chrono::{Days, NaiveDate};
-use chrono_tz::Tz;
+use chrono::NaiveDate;
 
 use self::splits::Split;
 use self::trends::{Series, Trend};
-use super::{NO_SUCH_AGENT, read_headings, render};
+use super::{NO_SUCH_AGENT, read_calendar, read_headings, render};
 use crate::App;
 use crate::days::{RecentDays, find_agent};
 use crate::dimensions::{self, RELEASE, ValueHistory};
-use crate::display::chart::{Calendar, ReleaseChange};
+use crate::display::chart::ReleaseChange;
 use crate::display::heading::RunHeading;
 use crate::display::links::{Link, Subset};
 use crate::display::{format, links};
 use crate::error::{HttpError, HttpResult};
-use crate::query::Parameters;
+use crate::query::{PERIODS, Parameters};
 
-/// The periods that the page offers, in days: a week, a month, a quarter and a year.
-const PERIODS: [u64; 4] = [7, 30, 90, 365];
 /// The page lists about a week of runs, and links to the rest.
 const MAX_RUNS: u64 = 7;
 /// More lines than this cannot be told apart. The style sheet has a colour for each.
@@ -95,7 +92,8 @@ pub async fn page(
     let chosen = read_chosen_run(ledger, &query).await?;
 
     let mut scores = None;
-    let days = read_days(ledger, &agent, query.days, chosen.as_ref(), observer.zone).await?;
+    let days = RecentDays::read_around(ledger, &agent, query.days, chosen.as_ref(), observer.zone);
+    let days = days.await?;
     if let Some(days) = &days
         && let Some(night) = chosen.as_ref().or(days.last_scored())
         && let Some(night) = JudgedRun::if_judged(night)
@@ -185,22 +183,6 @@ async fn read_chosen_run(ledger: &Ledger, query: &TrendsQuery) -> HttpResult<Opt
     }
 }
 
-/// Reads the period that ends with the agent's latest day, or that has a chosen night in its middle
-/// if that night is older.
-async fn read_days(
-    ledger: &Ledger,
-    agent: &AgentActivity,
-    days: u64,
-    chosen: Option<&Run>,
-    zone: Tz,
-) -> Result<Option<RecentDays>> {
-    let mut last_start = agent.latest_period_start;
-    if let Some(start) = chosen.map(|run| run.plan.window.start) {
-        last_start = last_start.clamp(start, start + Days::new(days / 2));
-    }
-    RecentDays::read_until(ledger, &agent.agent_id, last_start, days, zone).await
-}
-
 impl PeriodScores {
     async fn read(
         ledger: &Ledger,
@@ -215,17 +197,10 @@ impl PeriodScores {
             series = Series::read_each(ledger, days, dimension, &line_values).await?;
         }
 
-        // A chosen run is charted for its day even if another stands for that.
         let day = run.plan.day;
-        let mut runs: Vec<_> = days.scored().filter(|it| it.plan.day != day).collect();
-        runs.push(run);
-        runs.sort_by_key(|run| run.plan.day);
-        let releases = ValueHistory::read(ledger, days, &Dimension::named(RELEASE)).await?;
-        let calendar = Calendar {
-            days: runs[0].plan.day..=runs[runs.len() - 1].plan.day,
-            chosen_day: query.run_id.is_some().then_some(day),
-            releases: releases.changes_of_lead(),
-        };
+        let runs = days.scored_with(run);
+        let chosen_day = query.run_id.is_some().then_some(day);
+        let calendar = read_calendar(ledger, days, &runs, chosen_day).await?;
 
         // A team can change its own metrics, so the night says which ones are shown.
         let metrics: Vec<_> = summary.definitions().collect();
@@ -256,16 +231,6 @@ impl PeriodScores {
             dimensions,
             splits,
         })
-    }
-
-    /// Returns the address that a dot of one of a chart's lines leads to.
-    fn url_of_dot(&self, query: &TrendsQuery, line: usize, run_id: &RunId, of: &Metric) -> String {
-        match (&query.by, self.line_values.get(line)) {
-            (Some(dimension), Some(value)) => {
-                links::worst(run_id, Some(of), Some(Subset { dimension, value })).to_string()
-            }
-            _ => links::run(run_id),
-        }
     }
 
     /// Returns the address of the night's charted conversations, with a metric's worst first.

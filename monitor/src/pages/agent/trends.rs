@@ -12,7 +12,8 @@ use af_model::run::Run;
 use af_model::stats::Estimate;
 
 use crate::days::RecentDays;
-use crate::display::chart::{Calendar, Chart, TrendPoint};
+use crate::display::chart::{Calendar, Chart, Interval, TrendPoint, Unit};
+use crate::display::links::{self, Subset};
 
 /// One metric over the days.
 pub struct Trend {
@@ -28,6 +29,8 @@ pub enum Series {
     Whole,
     /// Those that have one value of a dimension.
     Value {
+        dimension: Dimension,
+        value: String,
         /// Their estimates, by run and then by metric.
         estimates: HashMap<RunId, BTreeMap<String, Estimate>>,
         /// The regressions that are put down to this value.
@@ -55,6 +58,8 @@ impl Series {
                 .await?;
             let regressions = named.extract_if(.., |it| it.intent == *value).collect();
             series.push(Self::Value {
+                dimension: dimension.clone(),
+                value: value.clone(),
                 estimates,
                 regressions,
             });
@@ -76,13 +81,32 @@ impl Series {
                 .iter()
                 .any(|named| named.run_id == run.id && named.metric == name),
         };
+        let estimate = estimates.get(name)?;
+        let mut text = estimate.to_string();
+        if has_regressed {
+            text += ", a regression";
+        }
         Some(TrendPoint {
-            run_id: &run.id,
+            url: self.url_of_day(run, metric),
             day: run.plan.day,
             judge: summary.judge_of(metric),
-            estimate: *estimates.get(name)?,
+            interval: Interval {
+                value: estimate.mean,
+                low: estimate.low,
+                high: estimate.high,
+            },
+            text,
             has_regressed,
         })
+    }
+
+    fn url_of_day(&self, run: &Run, metric: &Metric) -> String {
+        match self {
+            Self::Whole => links::run(&run.id),
+            Self::Value {
+                dimension, value, ..
+            } => links::worst(&run.id, Some(metric), Some(Subset { dimension, value })).to_string(),
+        }
     }
 }
 
@@ -101,8 +125,8 @@ impl Trend {
         };
         Self {
             metric: metric.clone(),
-            mean: shown_point.map(|point| point.estimate.mean),
-            chart: Chart::new(&lines, calendar),
+            mean: shown_point.map(|point| point.interval.value),
+            chart: Chart::new(&lines, Unit::Score, calendar),
         }
     }
 }
