@@ -38,7 +38,7 @@ Parameters:
     Description: >-
       To judge with Amazon Bedrock and no key, give the id of a model or of an inference profile,
       such as us.anthropic.claude-sonnet-4-5-20250929-v1:0. It sets LLM_PROVIDER and LLM_MODEL, and
-      lets the judge function's role call that model.
+      lets the judge and problems functions call that model.
     Default: ""
     AllowedPattern: "[A-Za-z0-9.:-]*"
   DeliverySecret:
@@ -197,6 +197,26 @@ Resources:
               Resource: "*"
             - !Ref AWS::NoValue
 
+  CallsBedrock:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: UsesBedrock
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: bedrock:InvokeModel
+            Resource:
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}::foundation-model/${BedrockModel}
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/${BedrockModel}
+          # An inference profile calls its model in any of several regions, as the caller.
+          - Effect: Allow
+            Action: bedrock:InvokeModel
+            Resource: !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
+            Condition:
+              StringEquals:
+                bedrock:InferenceProfileArn: !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/${BedrockModel}
+
   PlanFunction:
     Type: AWS::Serverless::Function
     Properties:
@@ -310,7 +330,7 @@ Resources:
     Properties:
       AssumeRolePolicyDocument:
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref EveryFunction]
+      ManagedPolicyArns: [!Ref EveryFunction, !If [UsesBedrock, !Ref CallsBedrock, !Ref AWS::NoValue]]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -319,24 +339,6 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: [!Ref LedgerSecret, !If [HasJudgeSecret, !Ref JudgeSecret, !Ref AWS::NoValue]]
-              - !If
-                - UsesBedrock
-                - Effect: Allow
-                  Action: bedrock:InvokeModel
-                  Resource:
-                    - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}::foundation-model/${BedrockModel}
-                    - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/${BedrockModel}
-                - !Ref AWS::NoValue
-              # An inference profile calls its model in any of several regions, as the caller.
-              - !If
-                - UsesBedrock
-                - Effect: Allow
-                  Action: bedrock:InvokeModel
-                  Resource: !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
-                  Condition:
-                    StringEquals:
-                      bedrock:InferenceProfileArn: !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/${BedrockModel}
-                - !Ref AWS::NoValue
               - Effect: Allow
                 Action: [s3:ListBucket, s3:GetObject]
                 Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]
@@ -428,6 +430,35 @@ Resources:
                 Action: secretsmanager:GetSecretValue
                 Resource: [!Ref LedgerSecret, !Ref LangfuseSecret]
 
+  ProblemsFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Groups a run's bad verdicts into named problems
+      CodeUri: ../target/lambda/problems/bootstrap.zip
+      MemorySize: 512
+      Timeout: 600
+      Environment:
+        Variables:
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${JudgeSecret}"
+          LLM_PROVIDER: !If [UsesBedrock, bedrock, !Ref AWS::NoValue]
+          LLM_MODEL: !If [UsesBedrock, !Ref BedrockModel, !Ref AWS::NoValue]
+      Role: !GetAtt ProblemsRole.Arn
+
+  ProblemsRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref EveryFunction, !If [UsesBedrock, !Ref CallsBedrock, !Ref AWS::NoValue]]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref LedgerSecret, !If [HasJudgeSecret, !Ref JudgeSecret, !Ref AWS::NoValue]]
+
   SettleFunction:
     Type: AWS::Serverless::Function
     Properties:
@@ -477,6 +508,7 @@ Resources:
         JudgeFunction: !GetAtt JudgeFunction.Arn
         AggregateFunction: !GetAtt AggregateFunction.Arn
         ExportFunction: !GetAtt ExportFunction.Arn
+        ProblemsFunction: !GetAtt ProblemsFunction.Arn
       Policies:
         - Statement:
             - Effect: Allow
@@ -488,6 +520,7 @@ Resources:
                 - !GetAtt JudgeFunction.Arn
                 - !GetAtt AggregateFunction.Arn
                 - !GetAtt ExportFunction.Arn
+                - !GetAtt ProblemsFunction.Arn
             # The Map state reads the list of batches, runs each batch as an execution of this
             # machine, and writes their results.
             - Effect: Allow

@@ -7,6 +7,7 @@
 )]
 
 mod agent_judges;
+mod alarms;
 mod alert_rules;
 mod aws;
 mod captured;
@@ -29,6 +30,7 @@ mod monitor_commands;
 mod nightly;
 mod numbers;
 mod privacy;
+mod problems;
 mod providers;
 mod quota;
 mod reading;

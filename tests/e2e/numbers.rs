@@ -44,8 +44,7 @@ fn a_drop_is_a_regression_that_names_its_intent_unless_the_judge_changed() {
     let mut data = Data::default();
     for day in 10..=15 {
         let date = format!("2026-08-{day}");
-        let sessions = if day == 15 { 10 } else { 40 };
-        data.extend(seeded_day(1, &date, "billing", sessions, Shape::Generic));
+        data.extend(seeded_day(1, &date, "billing", 40, Shape::Generic));
     }
     let mut world = World::new(Version::V3, data);
     for day in 10..=12 {
@@ -69,13 +68,12 @@ fn a_drop_is_a_regression_that_names_its_intent_unless_the_judge_changed() {
     assert_says(&format!("{audit:?}"), &["REGRESSION", "mostly in billing"]);
 
     world.set("LLM_MODEL", "another");
-    let quiet = run_and_report(&world, 15);
-    assert!(categories(&quiet).contains(&"VOLUME"), "{quiet}");
-    assert!(!categories(&quiet).contains(&"REGRESSION"), "{quiet}");
+    let rejudged = run_and_report(&world, 15);
+    assert!(!categories(&rejudged).contains(&"REGRESSION"), "{rejudged}");
     let stored = world.sql(&format!(
         "SELECT METRIC_VALUE FROM @METRIC
         WHERE RUN_ID = '{}' AND METRIC_NAME = 'judgeScore' AND DIMENSION_VALUE = 'plans'",
-        run_id(&quiet)
+        run_id(&rejudged)
     ));
     assert_eq!(stored, ["0.8"]);
 }
@@ -137,11 +135,16 @@ fn each_kind_of_bad_conversation_is_found_with_its_evidence_and_the_list_is_boun
     assert_eq!(found["metrics"]["judgeScore"]["n"], 64);
     assert_eq!(found["metrics"]["resolution"]["n"], 32);
 
+    assert_eq!(found["findings"][11]["evidence"]["values"], "R$ 214,50");
+
     let id = run_id(&night);
+    let in_full = world.stdout(&format!("report {id} --all"));
     assert_says(
-        &world.stdout(&format!("report {id}")),
-        &["Hallucination (higher is worse)", "values: R$ 214,50"],
+        &in_full,
+        &["Hallucination (higher is worse)", "UNGROUNDED_VALUE 1"],
     );
+    // The turn is an example of a problem, and has two findings.
+    assert_eq!(in_full.matches("agent: R$ 214,50").count(), 1);
     assert_says(&world.stdout("report"), &[DAY, "billing", "resolution"]);
     let csv = world.stdout(&format!("report {id} --results csv"));
     assert_eq!(

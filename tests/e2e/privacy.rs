@@ -153,7 +153,8 @@ fn a_phone_number_as_a_sessions_id_is_whole_only_in_the_ledger_and_the_file() {
     shown.extend(world.sql("SELECT EVIDENCE_JSON FROM @FINDING"));
     for command in [
         format!("progress {run} --events 100 --json"),
-        format!("report {run}"),
+        format!("report {run} --all"),
+        format!("report {run} --json"),
         format!("report {run} --results csv"),
         format!("run-agents --dry-run --date {DAY} {from_file}"),
         format!("inspect --input chats.jsonl --session {PHONE_SESSION} --json"),

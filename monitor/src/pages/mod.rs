@@ -21,8 +21,8 @@ use axum::Router;
 use axum::response::{Html, Redirect};
 use axum::routing::get;
 use chrono::NaiveDate;
-use chrono_tz::Tz;
 
+use crate::App;
 use crate::days::RecentDays;
 use crate::dimensions::{RELEASE, ValueHistory};
 use crate::display::chart::Calendar;
@@ -30,7 +30,6 @@ use crate::display::heading::RunHeading;
 use crate::display::tile::Tile;
 use crate::error::{HttpError, HttpResult};
 use crate::state::{Observer, Successors};
-use crate::{App, days};
 
 const NO_SUCH_AGENT: HttpError = HttpError::not_found("That agent has no runs.");
 
@@ -98,13 +97,9 @@ async fn read_calendar(
 
 /// Returns a tile for each of a run's metrics, or none until its verdicts are final. The overview
 /// and the run's own page both use this, so they show the same change.
-async fn read_tiles(ledger: &Ledger, run: &StoredRun, zone: Tz) -> Result<Vec<Tile>> {
-    let Some(run) = run.ours() else {
-        return Ok(Vec::new());
-    };
-    let Some(summary) = run.summary() else {
-        return Ok(Vec::new());
-    };
-    let baseline = days::baseline(ledger, run, zone).await?;
-    Ok(Tile::of_each_metric(summary, &baseline))
+fn tiles_of(run: &StoredRun) -> Vec<Tile> {
+    match run.ours().and_then(Run::summary) {
+        Some(summary) => Tile::of_each_metric(summary),
+        None => Vec::new(),
+    }
 }

@@ -12,7 +12,7 @@ use axum::extract::State;
 use axum::response::Html;
 use chrono::Datelike;
 
-use super::{read_tiles, render};
+use super::{render, tiles_of};
 use crate::App;
 use crate::deliveries::{DAYS_SHOWN, DayDelivery, Deliveries, DeliveryState};
 use crate::display::badge::{Badge, Tone};
@@ -109,7 +109,7 @@ impl AgentCard {
             notices: notices(agent, &deliveries, observer),
             more_findings: findings.len() - headlines.len(),
             headlines,
-            tiles: read_tiles(ledger, run, zone).await?,
+            tiles: tiles_of(run),
             strip: deliveries.days.iter().map(StripDay::new).collect(),
         })
     }

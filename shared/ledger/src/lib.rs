@@ -19,6 +19,7 @@ mod runs_page;
 mod scan;
 mod schema;
 mod search;
+mod survey;
 mod tables;
 
 use af_config::Database;
@@ -33,6 +34,9 @@ pub use schema::SchemaState;
 pub use search::{IdKind, SearchHit, SearchHits};
 pub use tables::day::{DayClaim, DayRecord};
 pub use tables::event::Event;
+pub use tables::grouping::Finality;
+pub use tables::naming_lease::NamingLease;
+pub use tables::occurrence::{OccurrenceDetails, RankedOccurrence};
 pub use tables::result::{AttemptCounts, NewResult, RecordedVerdict, ScoredResult};
 pub use tables::run::AgentActivity;
 

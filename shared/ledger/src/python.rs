@@ -7,6 +7,7 @@ use af_db::{Connection, Row, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::RunId;
+use af_model::judging::Diagnosis;
 use af_model::mask::{Masker, shown_id};
 use af_model::run::catch_up::StartedDay;
 use af_model::run::claim::PythonUpload;
@@ -214,6 +215,7 @@ pub fn read_result(row: &Row) -> af_db::Result<StoredResult> {
         rationale: read_masked(row, "RATIONALE")?,
         is_blind: false,
         cut_chars: 0,
+        diagnosis: Diagnosis::default(),
     })
 }
 

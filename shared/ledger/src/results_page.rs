@@ -6,13 +6,13 @@ use af_db::{Row, params};
 use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::{IdRange, ItemId, ResultId};
-use af_model::judging::{JudgeMode, Scores, Unscored};
+use af_model::judging::{Diagnosis, JudgeMode, Scores, Unscored};
 use af_model::mask::shown_id;
 use af_model::run::StoredRun;
 use serde::{Serialize, Serializer};
 
 use crate::Ledger;
-use crate::columns::{dimensions, range_params, rank, scores};
+use crate::columns::{diagnosis, dimensions, range_params, rank, scores};
 
 /// The id of a row that either program may have written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,6 +84,9 @@ pub struct StoredResult {
     /// The number of the conversation's characters that the judge was not shown.
     #[serde(skip)]
     pub cut_chars: u64,
+    /// What the judge says went wrong. A purge removes its sentence.
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
 }
 
 fn level_as_noun<S: Serializer>(
@@ -170,7 +173,7 @@ impl Ledger {
 pub fn select_results() -> String {
     format!(
         "SELECT RANK_KEY, RESULT_ID, ITEM_ID, JUDGE_TYPE, TRACE_ID, SESSION_ID, UNSCORED_REASON,
-            JUDGE_MODEL, JUDGE_MODE, IS_BLIND, CUT_CHARS, {}, {}, RATIONALE
+            JUDGE_MODEL, JUDGE_MODE, IS_BLIND, CUT_CHARS, {}, {}, PROBLEM_KIND, PROBLEM, RATIONALE
         FROM @RESULT r",
         dimensions::select("r"),
         scores::select_all("r")
@@ -199,5 +202,6 @@ pub fn read(row: &Row) -> af_db::Result<StoredResult> {
         // Schema version 1 has neither of these columns.
         is_blind: row.get::<Option<bool>>("IS_BLIND")?.unwrap_or(false),
         cut_chars: row.get::<Option<u64>>("CUT_CHARS")?.unwrap_or(0),
+        diagnosis: diagnosis::read(row)?,
     })
 }

@@ -33,6 +33,7 @@
 
 mod cache;
 mod flex;
+mod free_form;
 mod http;
 mod limiter;
 mod meter;
@@ -51,6 +52,7 @@ use std::sync::atomic::AtomicUsize;
 
 use af_config::{JudgeSettings, ServiceTier};
 use af_model::fault::{Fault, Result};
+pub use free_form::FreeFormReply;
 pub use limiter::{Hold, Pace};
 pub use meter::Meter;
 pub use registry::QuotaRegistry;

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod problems;
 
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
@@ -16,6 +17,9 @@ use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
 pub use comparison::{Comparison, JudgedRun};
+pub use problems::{
+    Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
+};
 use serde::Serialize;
 
 /// How a run stands.

@@ -6,6 +6,7 @@ mod functions;
 mod ministack;
 mod missed_days;
 mod monitor;
+mod problems;
 mod redrive;
 mod walker;
 mod watch;
@@ -16,7 +17,7 @@ use serde_json::Value;
 
 use crate::world::*;
 
-const FUNCTIONS: [&str; 8] = [
+const FUNCTIONS: [&str; 9] = [
     "plan",
     "collect",
     "sample",
@@ -24,6 +25,7 @@ const FUNCTIONS: [&str; 8] = [
     "aggregate",
     "export",
     "audit",
+    "problems",
     "settle",
 ];
 /// A state machine's ARN is this, a colon and its name.

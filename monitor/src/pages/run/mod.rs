@@ -17,7 +17,7 @@ use axum::response::Html;
 use chrono_tz::Tz;
 
 use self::facts::FactGroup;
-use super::{read_heading, read_tiles, render};
+use super::{read_heading, render, tiles_of};
 use crate::App;
 use crate::display::finding::Headline;
 use crate::display::heading::RunHeading;
@@ -110,7 +110,7 @@ pub async fn page(
         is_agent_left_out: state.has_stopped() && is_agent_left_out(&app, &run),
         done_turns: report.done_items(),
         percent_complete: progress.percent_complete,
-        tiles: read_tiles(ledger, &run, zone).await?,
+        tiles: tiles_of(&run),
         findings,
         fact_groups: facts::groups(&report),
         events,

@@ -28,7 +28,8 @@ pub struct TextColumns {
 
 /// Every column that a purge empties. A new column that quotes a conversation must be listed here.
 ///
-/// Events and instructions are not listed, because whole rows of theirs go.
+/// Events and instructions are not listed, because whole rows of theirs go. Nor are the titles of
+/// problems, which belong to several sessions.
 pub static TEXT_COLUMNS: [TextColumns; 3] = [
     TextColumns {
         table: &item::TABLE,
@@ -38,7 +39,7 @@ pub static TEXT_COLUMNS: [TextColumns; 3] = [
     },
     TextColumns {
         table: &result::TABLE,
-        columns: &["RATIONALE", "RESULT_JSON", "REASONING"],
+        columns: &["PROBLEM", "RATIONALE", "RESULT_JSON", "REASONING"],
         rows_of_run: "RUN_ID = $run_id",
         rows_of_session: "(SESSION_ID = $session_id OR ITEM_ID IN
             (SELECT ITEM_ID FROM @ITEM WHERE RUN_ID = $run_id AND SESSION_ID = $session_id))",
@@ -56,6 +57,11 @@ pub static TEXT_COLUMNS: [TextColumns; 3] = [
 const EVENTS_WITH_TEXT: &str = "RUN_ID = $run_id
     AND (STAGE LIKE 'ITEM%' OR STAGE LIKE 'SESSION%' OR STAGE LIKE '%FAILED')";
 const CLEAR_EVENTS: &str = "UPDATE @PROGRESS_EVENT SET MESSAGE = STAGE, DETAILS_JSON = NULL";
+/// A model made these titles from the judge's sentences.
+const CLEAR_TITLES: &str =
+    "UPDATE @PROBLEM SET TITLE = NULL WHERE RUN_ID = $run_id AND ORIGIN = 'sentences'";
+/// Without its sentences, a run cannot be grouped again.
+const STOP_GROUPING: &str = "UPDATE @RUN SET PROBLEMS_PENDING = 0 WHERE RUN_ID = $run_id";
 /// The condition for a run that no runner is at work on.
 const IS_IDLE: &str = "(STATUS <> 'RUNNING' OR LAST_HEARTBEAT_AT IS NULL
     OR LAST_HEARTBEAT_AT < $silent_since:time)";
@@ -83,6 +89,8 @@ impl Ledger {
             for text in &TEXT_COLUMNS {
                 text.clear(connection, text.rows_of_run, [run.clone()])?;
             }
+            connection.execute(CLEAR_TITLES, run.clone())?;
+            connection.execute(STOP_GROUPING, run.clone())?;
             connection.execute(&format!("{CLEAR_EVENTS} WHERE {EVENTS_WITH_TEXT}"), run)?;
             finish_purge(connection, &run_id)
         };
@@ -121,13 +129,21 @@ impl TextColumns {
     }
 }
 
-/// Removes the text that a run's sessions share: the instructions that no item needs any more, and
-/// the run's own error, which can quote any of them.
+/// Removes the text that a run's sessions share: the instructions and the problems' titles that no
+/// item needs any more, and the run's own errors, which can quote any of them.
 fn finish_purge(connection: &mut Connection, run_id: &RunId) -> af_db::Result<()> {
     let delete_unused = "DELETE FROM @INSTRUCTION WHERE RUN_ID = $run_id AND TEXT_DIGEST NOT IN
         (SELECT INSTRUCTION_DIGEST FROM @ITEM
         WHERE RUN_ID = $run_id AND INSTRUCTION_DIGEST IS NOT NULL AND RAW_JSON IS NOT NULL)";
     connection.execute(delete_unused, params![run_id = run_id])?;
+    let clear_unused = format!(
+        "{CLEAR_TITLES} AND SESSION_COUNT > 0 AND PROBLEM_ID NOT IN
+        (SELECT o.PROBLEM_ID FROM @OCCURRENCE o JOIN @ITEM i ON i.ITEM_ID = o.ITEM_ID
+        WHERE o.RUN_ID = $run_id AND i.RAW_JSON IS NOT NULL)"
+    );
+    connection.execute(&clear_unused, params![run_id = run_id])?;
+    let clear_note = "UPDATE @GROUPING SET NOTE = NULL WHERE RUN_ID = $run_id";
+    connection.execute(clear_note, params![run_id = run_id])?;
     let failure = Failure::permanent("its text was purged before it finished. Run the day again");
     run::mark_failed(connection, run_id, &failure)?;
     python::clear_error(connection, run_id)

@@ -75,7 +75,8 @@ impl Ledger {
 
     /// Returns each of the agent's days that has had a nightly run.
     pub async fn started_days(&self, agent_id: &str) -> Result<Vec<StartedDay>> {
-        let select = "SELECT d.RUN_DAY, d.FILE_NAME, r.AUDIT_STAGE, r.SCORES_PENDING
+        let select = "SELECT d.RUN_DAY, d.FILE_NAME, r.AUDIT_STAGE, r.SCORES_PENDING,
+                r.PROBLEMS_PENDING
             FROM @DAY d JOIN @RUN r ON r.RUN_ID = d.RUN_ID WHERE d.AGENT_ID = $agent_id";
         self.query(select, params![agent_id = agent_id], read_started_day)
             .await
@@ -173,10 +174,11 @@ fn take(connection: &mut Connection, claim: &DayClaim) -> af_db::Result<bool> {
 
 fn read_started_day(row: &Row) -> af_db::Result<StartedDay> {
     let has_audit_trace = row.parse_optional("AUDIT_STAGE")? == Some(AuditStage::Completed);
+    let has_pending_problems = row.get::<Option<u64>>("PROBLEMS_PENDING")? == Some(1);
     Ok(StartedDay {
         day: row.parse("RUN_DAY")?,
         has_file: row.get::<Option<String>>("FILE_NAME")?.is_some(),
-        is_done: has_audit_trace && !run_row::has_pending_scores(row)?,
+        is_done: has_audit_trace && !run_row::has_pending_scores(row)? && !has_pending_problems,
     })
 }
 

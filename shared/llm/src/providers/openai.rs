@@ -145,6 +145,7 @@ impl Protocol for OpenAi {
         }
         Some(Reply {
             text: answer_in(message),
+            model: body["model"].as_str().map(str::to_owned),
             stop_reason,
             usage,
         })

@@ -129,6 +129,7 @@ impl Harness {
 fn reply() -> Reply {
     Reply {
         text: "{}".to_owned(),
+        model: None,
         stop_reason: StopReason::Finished,
         usage: Usage {
             calls: 1,

@@ -246,6 +246,7 @@ fn read_reply(output: &ConverseOutput) -> Option<Reply> {
         text: texts
             .filter_map(|block| block.as_text().ok().map(String::as_str))
             .collect(),
+        model: None,
         stop_reason: fields::stop_reason_named(output.stop_reason().as_str())?,
         usage: Usage {
             flex_calls: (tier == Some(&ServiceTierType::Flex)).into(),

@@ -7,6 +7,8 @@
 //! `scores` reads a verdict from each. `quotes` recognises an object that the judge only copied
 //! from the conversation.
 
+mod diagnosis;
+mod free_form;
 mod objects;
 mod quotes;
 mod reasoning;
@@ -15,6 +17,7 @@ mod together;
 
 use std::borrow::Cow;
 
+pub use self::free_form::read_fields;
 pub use self::objects::is_single_object;
 use self::quotes::QuoteDetector;
 use self::reasoning::without_reasoning;
