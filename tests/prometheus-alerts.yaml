@@ -75,3 +75,45 @@ tests:
             exp_annotations:
               summary: judgeScore of billing is worse than on recent nights.
               description: Open the agent's last published run in the monitor.
+
+  # On its second night, `billing` has few sessions, another judge's model, and so no alarms.
+  - interval: 1m
+    input_series:
+      - series: af_evaluator_volume_unusual{agent="billing"}
+        values: 0 1
+      - series: af_evaluator_judge_model_changed{agent="billing"}
+        values: 0 1
+      - series: af_evaluator_alarm_off{agent="billing",metric="judgeScore"}
+        values: 0 1
+      - series: af_evaluator_alarm_off{agent="billing",metric="resolution"}
+        values: 0 1
+      - series: af_evaluator_alarm_off{agent="billing",metric="answerRate"}
+        values: 0 0
+    alert_rule_test:
+      - alertname: EvaluatorVolume
+        eval_time: 0m
+      - alertname: EvaluatorVolume
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {agent: billing, severity: warning}
+            exp_annotations:
+              summary: billing had far more or far fewer sessions than on like days.
+              description: Either the traffic changed, or the traces did. Check the agent's aliases and its telemetry.
+      - alertname: EvaluatorJudgeModelChanged
+        eval_time: 0m
+      - alertname: EvaluatorJudgeModelChanged
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {agent: billing, severity: warning}
+            exp_annotations:
+              summary: Another model answered for the judge of billing.
+              description: Scores can step for that reason alone. The agent's last published run names both models.
+      - alertname: EvaluatorAlarmsOff
+        eval_time: 0m
+      - alertname: EvaluatorAlarmsOff
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {agent: billing, severity: info}
+            exp_annotations:
+              summary: Some metrics of billing were not tested for a regression.
+              description: A test needs three earlier nights with the same judge, and five scored sessions a night.

@@ -154,7 +154,9 @@ fn alarms_off_notes(summary: &Summary) -> Vec<String> {
     for (reason, metrics) in by_reason {
         let mut note = "alarms are off".to_owned();
         if metrics.len() < summary.definitions().count() {
-            note += &format!(" for {}", in_metric_order(metrics.into_iter()).join(", "));
+            let names = in_metric_order(metrics.into_iter());
+            let titles: Vec<_> = names.into_iter().map(Metric::title_of).collect();
+            note += &format!(" for {}", titles.join(", "));
         }
         note += &match reason {
             Untested::TooLittleHistory => {

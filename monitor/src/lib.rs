@@ -4,7 +4,8 @@
 //!
 //! 1. `access` decides whether to answer it.
 //! 2. `pages`, `api` or `prometheus` handles it, and `query` parses its parameters.
-//! 3. `reader` reads the ledger, and `days` picks the run that stands for each day.
+//! 3. `reader` reads the ledger, `days` picks the run that stands for each day, and `dimensions`
+//!    and `problems` follow a value or a problem through those days.
 //! 4. A run's row does not say all that is true of it. `state` adds whether its runner is alive and
 //!    whether a later run has taken its place. `roster` and `deliveries` add the files that are due
 //!    and have no run at all.
@@ -24,6 +25,7 @@ mod display;
 mod error;
 mod pages;
 mod paging;
+mod problems;
 mod prometheus;
 mod query;
 mod reader;

@@ -70,6 +70,7 @@ fn alarms_are_said_to_be_off_until_three_nights_and_then_a_quiet_day_is_a_warnin
         );
     }
     let monitor = serve(&world);
+    assert_says(&get(&monitor, "/ui", 200).text, &[">untested<"]);
     let alarm_off = r#"af_evaluator_alarm_off{agent="billing",metric="judgeScore"}"#;
     let unusual = r#"af_evaluator_volume_unusual{agent="billing"}"#;
     let gauges = get(&monitor, "/metrics", 200).text;
@@ -115,10 +116,7 @@ fn both_pages_show_the_change_from_the_alarms_own_baseline() {
     let monitor = serve(&world);
     for path in ["/ui".to_owned(), format!("/ui/runs/{}", run_id(&found))] {
         let page = get(&monitor, &path, 200).text;
-        assert_says(
-            &page,
-            &["▼ 0.20", "judgeScore fell to 0.63 from a usual 0.83"],
-        );
+        assert_says(&page, &["▼ 0.20", "Quality fell to 0.63 from a usual 0.83"]);
     }
 }
 
@@ -141,13 +139,13 @@ fn a_small_intent_that_collapses_is_found_and_named() {
     });
     assert_says(
         &run_day(&world, 13),
-        &["worse than on recent nights: judgeScore"],
+        &["worse than on recent nights: Quality"],
     );
 
     let finding = &report(&world, 13)["findings"][0];
     assert_eq!(
         finding["title"],
-        "judgeScore fell to 0.05 from a usual 0.80 in porting"
+        "Quality fell to 0.05 from a usual 0.80 in porting"
     );
     let blamed = json!([{"intent": "porting", "mean": 0.05, "usual": 0.8, "share": 1.0}]);
     assert_eq!(finding["evidence"]["intents"], blamed);
@@ -166,7 +164,7 @@ fn another_model_behind_the_judges_alias_is_reported_and_is_no_regression() {
         &run_day(&world, 13),
         &[
             "warning: The judge's model changed from stand-in to harsher",
-            "alarms are off for judgeScore",
+            "alarms are off for Quality",
         ],
     );
 

@@ -119,11 +119,7 @@ fn every_page_shows_the_night_and_conversation_text_stays_text() {
         world.langfuse.url()
     );
 
-    assert_page_shows(
-        &monitor,
-        "/ui",
-        &["high is bad", ">Overdue<", "Likely hallucination"],
-    );
+    assert_page_shows(&monitor, "/ui", &["high is bad", ">Overdue<", "1 session"]);
     assert_page_shows(&monitor, "/ui/runs", &[DAY, "Delivered, with gaps"]);
     assert_page_shows(
         &monitor,

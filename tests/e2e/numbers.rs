@@ -61,7 +61,7 @@ fn a_drop_is_a_regression_that_names_its_intent_unless_the_judge_changed() {
         assert_eq!(found["summary"]["regressed"], json!(["judgeScore"]));
         assert_says(
             text(&found["findings"][0]["title"]),
-            &["judgeScore fell", "from a usual 0.80, mostly in billing"],
+            &["Quality fell", "from a usual 0.80, mostly in billing"],
         );
     }
     let audit = world.langfuse.written().pop();

@@ -6,6 +6,7 @@ use af_model::conversation::{Dimension, Level};
 use af_model::ids::{ItemId, RunId};
 use af_model::judging::Metric;
 use af_model::judging::metric::ANSWER_RATE;
+use af_model::problems::ProblemId;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use crate::query::dimension_parameter;
@@ -81,6 +82,11 @@ pub fn runs_of(agent_id: &str) -> String {
 /// Returns the address of a run's page.
 pub fn run(run_id: &RunId) -> String {
     format!("/ui/runs/{}", escape(run_id.as_str()))
+}
+
+/// Returns the address of one of a run's problems.
+pub fn problem(run_id: &RunId, problem_id: &ProblemId) -> String {
+    format!("{}/problems/{}", run(run_id), escape(problem_id.as_str()))
 }
 
 /// Returns the address of a run's results.

@@ -10,5 +10,6 @@ pub mod heading;
 pub mod json;
 pub mod links;
 pub mod notice;
+pub mod problem;
 pub mod tile;
 pub mod verdict;

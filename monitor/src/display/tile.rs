@@ -16,7 +16,7 @@ pub struct Tile {
     pub metric: Metric,
     /// Its mean and interval, if anything has a score for it.
     pub estimate: Option<Estimate>,
-    /// How far the mean is from the level that the alarm expected, if the metric was tested.
+    /// How far the mean is from the level that the alarm expected, or that it could not test.
     pub change: Option<Badge>,
     /// Whether it is worse than on recent nights.
     pub has_regressed: bool,
@@ -44,6 +44,7 @@ impl Tile {
                     has_regressed && is_worse,
                 ))
             }
+            _ if summary.alarms_off.contains_key(name) => Some(Badge::new(Tone::Plain, "untested")),
             _ => None,
         };
         Self {

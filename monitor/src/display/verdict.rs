@@ -21,6 +21,8 @@ pub struct ShownVerdict {
     pub why_no_scores: Option<String>,
     /// What the judge did not see, with a sentence for each gap.
     pub gaps: Vec<String>,
+    /// The judge's sentence on what went wrong, if it gave one.
+    pub diagnosis: Option<String>,
     /// The judge's reasons. This is empty if it gave none, or if they have been purged.
     pub rationale: String,
 }
@@ -46,6 +48,7 @@ impl ShownVerdict {
             scores,
             why_no_scores: unscored_reason(result).map(|reason| format!("Unscored: {reason}")),
             gaps: gaps(result),
+            diagnosis: result.diagnosis.sentence.clone(),
             rationale: result.rationale.clone().unwrap_or_default(),
         }
     }
@@ -61,6 +64,7 @@ impl ShownVerdict {
             scores: Vec::new(),
             why_no_scores: Some(reason.to_owned()),
             gaps: Vec::new(),
+            diagnosis: None,
             rationale: String::new(),
         }
     }

@@ -4,6 +4,7 @@
 mod agent;
 mod compare;
 mod overview;
+mod problem;
 mod results;
 mod run;
 mod runs;
@@ -43,6 +44,10 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/ui/search", get(search::page))
         .route("/ui/runs", get(runs::page))
         .route("/ui/runs/{run_id}", get(run::page))
+        .route(
+            "/ui/runs/{run_id}/problems/{problem_id}",
+            get(problem::page),
+        )
         .route("/ui/runs/{run_id}/results", get(results::page))
         .route("/ui/runs/{run_id}/sessions/{item_id}", get(session::page))
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use af_ledger::Ledger;
+use af_model::analysis::Finding;
 use af_model::fault::Result;
 use af_model::run::{DayRuns, StoredRun};
 use af_model::time::Time;
@@ -19,9 +20,11 @@ use crate::display::badge::{Badge, Tone};
 use crate::display::finding::Headline;
 use crate::display::heading::RunHeading;
 use crate::display::notice::Notice;
+use crate::display::problem::ProblemList;
 use crate::display::tile::Tile;
 use crate::display::{format, links};
 use crate::error::HttpResult;
+use crate::problems::{ListLength, read_list};
 use crate::roster::{ActiveAgent, AgentsFile, Roster};
 use crate::state::{Observer, RunState};
 
@@ -49,10 +52,9 @@ struct AgentCard {
     published_at: Option<String>,
     /// What is amiss with the days, newest first.
     notices: Vec<Notice>,
-    /// What is most wrong with the conversations. The card leads with this list.
+    /// The run's problems, once it is grouped. The card leads with them.
+    problems: Option<ProblemList>,
     headlines: Vec<Headline>,
-    /// The number of findings that the card leaves out.
-    more_findings: usize,
     tiles: Vec<Tile>,
     strip: Vec<StripDay>,
 }
@@ -97,17 +99,18 @@ impl AgentCard {
         let heading = RunHeading::new(run, observer.state_of(run), zone);
         let deliveries = Deliveries::new(&agent.days, agent.schedule, observer);
 
-        let findings = ledger.findings(run.id()).await?;
-        let mut headlines = Vec::new();
-        for finding in findings.iter().take(MAX_HEADLINES) {
-            headlines.push(Headline::of_finding(finding, &heading));
+        let mut problems = None;
+        if let Some(run) = run.ours() {
+            problems = read_list(ledger, run, ListLength::Short, zone).await?;
         }
+        let findings = ledger.findings(run.id()).await?;
+        let headlines = headlines(&findings, &heading, problems.is_some());
         Ok(Self {
             status: status(heading.state, &deliveries),
             run: heading,
             published_at: published_at(run).map(|at| format::date_and_time(at, zone)),
             notices: notices(agent, &deliveries, observer),
-            more_findings: findings.len() - headlines.len(),
+            problems,
             headlines,
             tiles: tiles_of(run),
             strip: deliveries.days.iter().map(StripDay::new).collect(),
@@ -118,6 +121,21 @@ impl AgentCard {
     fn needs_operator(&self) -> bool {
         self.notices.iter().any(|notice| notice.tone == Tone::Bad)
     }
+}
+
+/// Returns the most urgent findings, each title once. Problems say more than a finding about one
+/// conversation does, so a run that has them lists only the findings about the whole night.
+fn headlines(findings: &[Finding], run: &RunHeading, has_problems: bool) -> Vec<Headline> {
+    let mut headlines = Vec::<Headline>::new();
+    for finding in findings {
+        let is_repeat = headlines.iter().any(|shown| shown.title == finding.title);
+        let is_in_problems = has_problems && finding.item_id.is_some();
+        if !is_repeat && !is_in_problems {
+            headlines.push(Headline::of_finding(finding, run));
+        }
+    }
+    headlines.truncate(MAX_HEADLINES);
+    headlines
 }
 
 /// A card is green only if every file that is due has been delivered.

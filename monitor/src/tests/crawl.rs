@@ -10,8 +10,9 @@ use super::conversation::full_session;
 use super::fixture::*;
 use super::trends::deliver_night;
 
-/// These are reached through forms, and so by no link.
-const FORM_ADDRESSES: [&str; 8] = [
+/// These are reached through forms, or have more on them than the first page of their kind.
+const MORE_ADDRESSES: [&str; 9] = [
+    "/ui/runs/n2",
     "/ui/search?q=trace-0",
     "/ui/search?q=call-1",
     "/ui/runs?limit=2",
@@ -79,7 +80,7 @@ async fn crawl_new(variables: BTreeMap<String, String>) -> BTreeMap<String, Stri
     let times = pattern(r"\d\d:\d\d(:\d\d)?|as_of=[^&\x22]*|\d{10}");
     let without_times = |text: &str| times.replace_all(text, "").into_owned();
     let mut pages = BTreeMap::new();
-    for (url, page) in crawl_from(&monitor, FORM_ADDRESSES.map(str::to_owned).into()).await {
+    for (url, page) in crawl_from(&monitor, MORE_ADDRESSES.map(str::to_owned).into()).await {
         pages.insert(without_times(&url), without_times(&page));
     }
     pages
@@ -93,6 +94,7 @@ async fn every_link_leads_to_a_page_that_calls_metrics_by_their_titles() {
         "/ui/agents/",
         "/ui/compare?",
         "/sessions/",
+        "/problems/",
         "&by=",
         "page=2",
         "?run=",

@@ -5,12 +5,13 @@ use std::net::SocketAddr;
 
 use af_config::{ConfigFile, Settings, Variables};
 use af_db::{DbOptions, Params};
-use af_ledger::{DayClaim, Ledger, NewResult, Purpose};
+use af_ledger::{DayClaim, Finality, Ledger, NewResult, Purpose};
 use af_model::analysis::{Analysis, Finding, Measure};
 use af_model::collection::Collection;
 use af_model::conversation::{Dimension, Level, TraceRef, Turn};
 use af_model::ids::RunId;
 use af_model::judging::{Judgement, Metric, Outcome, Unscored, Verdict};
+use af_model::problems::{Assignments, History, Naming, count};
 use af_model::run::{Failure, Plan, PublishedFile, Run, RunKind, SourceKind, StoredRun};
 use af_model::text::pattern;
 use af_model::time::Window;
@@ -155,6 +156,25 @@ impl TestMonitor {
     pub async fn fail(&self, run: &Run, message: &str) {
         let failure = Failure::resumable(message);
         self.ledger.fail(&run.id, failure).await.unwrap();
+    }
+
+    /// Groups a finished run's problems by their wording, as the mock judge's are.
+    pub async fn group(&self, run: &Run) {
+        self.group_with(run, |naming| naming.by_wording()).await;
+    }
+
+    /// Counts a finished run's problems, with its sentences assigned as `assign` says.
+    pub async fn group_with(&self, run: &Run, assign: impl FnOnce(Naming) -> Assignments) {
+        let ledger = &self.ledger;
+        let run = self.load(&run.id).await;
+        let runs = ledger.runs_in(Some(AGENT), Window::ALL_TIME).await.unwrap();
+        let found = ledger.problems_in(AGENT, Window::ALL_TIME, None).await;
+        let history = History::new(&run, runs, found.unwrap(), UTC);
+        let survey = ledger.survey(&run.id).await.unwrap();
+        let assignments = assign(Naming::new(AGENT, &survey, &history));
+        let counted = count(&run, &survey, &assignments, &history);
+        let stored = ledger.store_problems(&run.id, counted, Finality::Final);
+        stored.await.unwrap();
     }
 
     pub async fn purge(&self, run: &Run) {

@@ -8,6 +8,7 @@ mod crawl;
 mod deliveries;
 mod fixture;
 mod privacy;
+mod problems;
 mod reruns;
 mod results;
 mod schema;

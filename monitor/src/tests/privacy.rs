@@ -43,6 +43,7 @@ async fn a_personal_id_finds_its_conversation_and_no_page_shows_it_whole() {
         let verdicts = results(&run, &turns, &[score; 4]);
         monitor.record(&run, verdicts).await;
         monitor.publish(&run, &[]).await;
+        monitor.group(&run).await;
     }
 
     let searches = [PHONE, ADDRESS].map(|id| format!("/ui/search?q={id}"));
@@ -57,4 +58,5 @@ async fn a_personal_id_finds_its_conversation_and_no_page_shows_it_whole() {
     }
     let all: String = pages.into_values().collect();
     assert_has(&all, &["Session [", "[PHONE_", "[EMAIL_", "changed most"]);
+    assert_has(&all, &["Share of the sampled sessions"]);
 }

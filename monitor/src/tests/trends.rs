@@ -18,6 +18,8 @@ fn regression_in(intent: &str) -> Finding {
             change: -0.3,
             threshold: 0.1,
             nights: 7,
+            span: 1,
+            intent: None,
         },
         metric: JUDGE_SCORE.to_owned(),
         intents: vec![Cause {
@@ -26,6 +28,7 @@ fn regression_in(intent: &str) -> Finding {
             usual: Some(0.8),
             share: 1.0,
         }],
+        changes: Vec::new(),
     };
     Finding {
         category: Category::Regression,
@@ -59,6 +62,7 @@ pub async fn deliver_night(monitor: &TestMonitor, days_ago: u64, release: &str, 
         findings.push(regression_in("refund"));
     }
     monitor.publish(&run, &findings).await;
+    monitor.group(&run).await;
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod problem_words;
 mod problems;
 
 use af_ledger::{Event, Ledger};
@@ -17,9 +18,8 @@ use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
 pub use comparison::{Comparison, JudgedRun};
-pub use problems::{
-    Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
-};
+pub use problem_words::ProblemWords;
+pub use problems::{Example, GroupingReport, ProblemReport, ProblemsReport};
 use serde::Serialize;
 
 /// How a run stands.

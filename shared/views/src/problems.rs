@@ -1,4 +1,4 @@
-//! A run's problems with their examples, and one problem from night to night.
+//! A run's problems with their examples.
 
 use std::collections::HashMap;
 
@@ -8,10 +8,7 @@ use af_model::ids::{ItemId, RunId};
 use af_model::problems::{
     Assignments, Grouping, History, Occurrence, Problem, ProblemId, RunProblems, count,
 };
-use af_model::run::{DayRuns, Run, by_day};
-use af_model::time::Window;
-use chrono::NaiveDate;
-use chrono_tz::Tz;
+use af_model::run::Run;
 use serde::Serialize;
 
 const EXAMPLES_PER_PROBLEM: usize = 3;
@@ -158,44 +155,4 @@ impl ProblemsReport {
             grouping: Some(grouping),
         })
     }
-}
-
-/// One problem on one of its agent's days.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct ProblemNight {
-    /// The day.
-    pub day: NaiveDate,
-    /// The run that stands for the day.
-    pub run_id: RunId,
-    /// How that run was grouped. A day that was grouped by kind and intent has no named problem,
-    /// which does not mean that it was free of one.
-    pub grouping: Grouping,
-    /// The problem, if the run has it.
-    pub problem: Option<Problem>,
-}
-
-/// Returns a problem on each of the agent's grouped days in `window`, oldest first.
-pub async fn problem_history(
-    ledger: &Ledger,
-    agent_id: &str,
-    problem_id: &ProblemId,
-    window: Window,
-    zone: Tz,
-) -> Result<Vec<ProblemNight>> {
-    let days = by_day(ledger.runs_in(Some(agent_id), window).await?, zone);
-    let mut by_run = ledger
-        .problems_in(agent_id, window, Some(problem_id))
-        .await?;
-    let mut nights = Vec::new();
-    for run in days.iter().filter_map(DayRuns::scored) {
-        if let Some(mut found) = by_run.remove(&run.id) {
-            nights.push(ProblemNight {
-                day: run.plan.day,
-                run_id: run.id.clone(),
-                problem: found.problems.pop(),
-                grouping: found.grouping,
-            });
-        }
-    }
-    Ok(nights)
 }

@@ -1,4 +1,4 @@
-//! An agent's page: a trend for each metric, one night's problems and splits, and the latest runs.
+//! An agent's page: a trend for each metric, a night split by each dimension, and the latest runs.
 
 mod splits;
 mod trends;

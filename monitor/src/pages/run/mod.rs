@@ -23,9 +23,11 @@ use crate::display::finding::Headline;
 use crate::display::heading::RunHeading;
 use crate::display::links::{Link, Subset};
 use crate::display::notice::Notice;
+use crate::display::problem::ProblemList;
 use crate::display::tile::Tile;
 use crate::display::{format, links};
 use crate::error::HttpResult;
+use crate::problems::{ListLength, read_list};
 use crate::roster::AgentsFile;
 use crate::state::RunState;
 
@@ -50,6 +52,8 @@ struct RunPage {
     /// The path or address of the published file.
     file: Option<String>,
     tiles: Vec<Tile>,
+    /// The run's problems, once it is grouped.
+    problems: Option<ProblemList>,
     findings: Vec<ShownFinding>,
     fact_groups: Vec<FactGroup>,
     /// The latest events, newest first.
@@ -95,6 +99,12 @@ pub async fn page(
     if state.has_stopped() || state == RunState::Silent {
         trouble = Some(Notice::of_run("This run", &run, &observer));
     }
+    let has_pending_problems = ledger.has_pending_problems(run.id()).await?;
+    let expects_problems = has_pending_problems && heading.successor.is_none();
+    let mut problems = None;
+    if let Some(run) = run.ours() {
+        problems = read_list(ledger, run, ListLength::Full, zone).await?;
+    }
     let mut findings = Vec::new();
     for finding in ledger.findings(run.id()).await? {
         findings.push(ShownFinding::new(finding, &run, &heading));
@@ -105,12 +115,13 @@ pub async fn page(
     }
     render(&RunPage {
         run: heading,
-        is_live: state.is_at_work() || state.has_stopped(),
+        is_live: state.is_at_work() || state.has_stopped() || expects_problems,
         trouble,
         is_agent_left_out: state.has_stopped() && is_agent_left_out(&app, &run),
         done_turns: report.done_items(),
         percent_complete: progress.percent_complete,
         tiles: tiles_of(&run),
+        problems,
         findings,
         fact_groups: facts::groups(&report),
         events,

@@ -73,6 +73,15 @@ impl Ledger {
         self.query(select, params, read).await
     }
 
+    /// Counts the sessions that a problem lists in a run. It can have more than it lists.
+    pub async fn count_occurrences(&self, run_id: &RunId, problem_id: &ProblemId) -> Result<u64> {
+        let select = "SELECT MAX(RANK_NUMBER) AS LAST_RANK FROM @OCCURRENCE
+            WHERE RUN_ID = $run_id AND PROBLEM_ID = $problem_id";
+        let params = params![run_id = run_id, problem_id = problem_id.as_str()];
+        let ranks = self.query(select, params, |row| row.get::<Option<u64>>("LAST_RANK"));
+        Ok(ranks.await?.pop().flatten().unwrap_or(0))
+    }
+
     /// Reads an occurrence's one turn and its verdict, if the ledger has that turn.
     pub async fn occurrence_details(
         &self,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Category, Finding, Measure, SessionScores, Severity, TurnScores};
 use crate::conversation::Dimension;
+use crate::judging::Metric;
 use crate::judging::metric::{HALLUCINATION, RESOLUTION, SATISFACTION};
 use crate::text::{clip, one_line};
 
@@ -126,7 +127,10 @@ fn hallucination(turn: &TurnScores) -> Option<Candidate<'_>> {
             Severity::Medium
         },
         title: "Likely hallucination",
-        description: format!("The judge gave this answer an {HALLUCINATION} of {score:.2}."),
+        description: format!(
+            "The judge gave this answer {score:.2} for {}.",
+            Metric::title_of(HALLUCINATION)
+        ),
         measure: Measure::Hallucination { score },
     })
 }
@@ -166,7 +170,8 @@ fn unhappy_customer(session: &SessionScores) -> Option<Candidate<'_>> {
         },
         title: "An unhappy customer left with no solution",
         description: format!(
-            "The session ended unresolved, with an {SATISFACTION} of {satisfaction:.2}."
+            "The session ended unresolved, with {satisfaction:.2} for {}.",
+            Metric::title_of(SATISFACTION)
         ),
         measure: Measure::Unresolved { satisfaction },
     })

@@ -8,7 +8,7 @@ use chrono_tz::Tz;
 
 use super::naming::NamedProblem;
 use super::trend::{self, Rate};
-use super::{Grouping, Method, Origin, Problem, ProblemId, RunProblems, Trend};
+use super::{Grouping, Origin, Problem, ProblemId, RunProblems, Trend};
 use crate::conversation::Level;
 use crate::ids::RunId;
 use crate::run::{DayRuns, Plan, Run, RunKind, StoredRun, by_day};
@@ -139,7 +139,7 @@ impl History {
                 ..earlier.clone()
             };
             self.set_trend(&mut problem, tonight, day);
-            let is_comparable = counts_alike(&previous.found.grouping, tonight, problem.origin);
+            let is_comparable = previous.found.grouping.counts_like(tonight, problem.origin);
             if is_comparable && problem.trend == Trend::Fading {
                 ended.push(problem);
             }
@@ -153,7 +153,7 @@ impl History {
         problem.compared_since = None;
         for night in self.nights.iter().filter(|night| night.is_baseline) {
             let grouping = &night.found.grouping;
-            if !counts_alike(grouping, tonight, problem.origin) {
+            if !grouping.counts_like(tonight, problem.origin) {
                 continue;
             }
             let sessions = night.found.get(&problem.id).map_or(0, |then| then.sessions);
@@ -183,15 +183,6 @@ impl Problem {
 
 fn turn_judge(run: &Run) -> Option<&String> {
     run.summary()?.judges.get(&Level::Turn)
-}
-
-/// Returns whether two nights would give the same turns to a problem of this origin. A night
-/// without a model has no named problem, and its groups by kind and intent are larger.
-fn counts_alike(one: &Grouping, other: &Grouping, origin: Origin) -> bool {
-    let methods = [one.method, other.method];
-    origin == Origin::NoAnswer
-        || one.method == other.method
-        || methods.contains(&Method::NoSentences)
 }
 
 /// The rate is of the judged sessions, so that a night with many unreadable ones is no improvement.

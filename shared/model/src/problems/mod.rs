@@ -133,6 +133,15 @@ impl Grouping {
         self.read_share < 1.0 && origin != Origin::NoAnswer
     }
 
+    /// Returns whether two nights would give the same turns to a problem of this origin. A night
+    /// without a model has no named problem, and its groups by kind and intent are larger.
+    pub fn counts_like(&self, other: &Self, origin: Origin) -> bool {
+        let methods = [self.method, other.method];
+        origin == Origin::NoAnswer
+            || self.method == other.method
+            || methods.contains(&Method::NoSentences)
+    }
+
     /// Returns the effective sample size: the number of sessions that, counted in full, would give
     /// a share as precise as one of this origin that is out of `sessions`.
     fn effective_size(&self, sessions: u64, origin: Origin) -> f64 {

@@ -136,7 +136,9 @@ fn title(
     };
     let mut title = format!(
         "{} {direction} to {:.2} from a usual {:.2}",
-        metric.name, regression.mean, regression.usual
+        metric.title(),
+        regression.mean,
+        regression.usual
     );
     let named = &causes[..causes.len().min(MAX_INTENTS_IN_TITLE)];
     let explained: f64 = named.iter().map(|cause| cause.share).sum();
