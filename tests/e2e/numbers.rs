@@ -145,7 +145,7 @@ fn each_kind_of_bad_conversation_is_found_with_its_evidence_and_the_list_is_boun
     );
     // The turn is an example of a problem, and has two findings.
     assert_eq!(in_full.matches("agent: R$ 214,50").count(), 1);
-    assert_says(&world.stdout("report"), &[DAY, "billing", "resolution"]);
+    assert_says(&world.stdout("report"), &[DAY, "billing", "Resolved"]);
     let csv = world.stdout(&format!("report {id} --results csv"));
     assert_eq!(
         csv.lines().nth(33),

@@ -303,7 +303,7 @@ fn a_report_fits_a_screen_and_shows_a_turn_once() {
     assert_eq!(array(&night["problems"]).len(), 35);
     let printed = world.stdout(&format!("report {}", run_id(&night)));
     assert_eq!(printed.lines().count(), 40, "{printed}");
-    assert_says(&printed, &[" more\n", "judgeScore", "--all"]);
+    assert_says(&printed, &[" more\n", "Quality", "--all"]);
 }
 
 #[test]
