@@ -10,7 +10,7 @@ use self::spellings::{Occurrence, Spellings, Value};
 use super::Kind;
 use super::find::labels::{self, Closeness, Nearby};
 use super::find::numbers::MIN_SHAPED_DIGITS;
-use super::find::{addresses, dates};
+use super::find::{addresses, dates, names};
 use super::hit::{Certainty, Hit, Reach};
 use super::scan::{Scan, Text};
 use super::tokens::{Form, Tokens};
@@ -25,7 +25,8 @@ pub struct Known {
     spellings: Spellings,
     /// The highest certainty with which each key was found.
     certainties: HashMap<String, Certainty>,
-    /// For each key that a text shows not to be personal, the highest certainty that this overrules.
+    /// For each key that a text shows not to be personal, the highest certainty that this
+    /// overrules.
     exemptions: HashMap<String, Certainty>,
     /// The phone number with its area code that each number without one stands for.
     full_phones: HashMap<String, String>,
@@ -144,6 +145,9 @@ impl Known {
                 continue;
             };
             position = range.end;
+            if value.kind == Kind::Name {
+                names::add(tokens, &names::surnames_after(tokens, range.end - 1), hits);
+            }
             if value.reach == Reach::InAddresses && !value.is_number() {
                 let whole = lookalikes::with_street_type(tokens, &range);
                 addresses::add_street(tokens, whole, range, hits);
