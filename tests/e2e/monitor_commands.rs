@@ -15,7 +15,9 @@ use crate::world::*;
 #[track_caller]
 pub fn shown_command(monitor: &Service, path: &str) -> String {
     let page = get(monitor, path, 200).text;
-    let (_, rest) = page.split_once(r#"class="command"><pre>"#).expect(&page);
+    let opening = r#"class="command"><pre>"#;
+    assert_says(&page, &[opening]);
+    let (_, rest) = page.split_once(opening).unwrap();
     rest[..rest.find("</pre>").unwrap()].replace("&#39;", "'")
 }
 
