@@ -5,6 +5,7 @@ mod executions;
 mod functions;
 mod ministack;
 mod missed_days;
+mod monitor;
 mod problems;
 mod redrive;
 mod walker;
