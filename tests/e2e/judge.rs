@@ -185,8 +185,10 @@ fn an_overflow_is_asked_again_with_less_and_the_cut_is_recorded() {
         overflows.then(|| error(400, "This model's maximum context length is 4096 tokens"))
     });
     assert_eq!(world.night("", 0)["status"], "COMPLETED");
+    let mut calls = world.calls_about("oi").into_iter();
+    let cut_call = calls.find(|call| call.user().len() <= 9000).unwrap();
     assert_says(
-        &world.calls_about("oi")[2].user(),
+        &cut_call.user(),
         &["characters cut ...]", "<agent>olá</agent>"],
     );
     let was_cut = world.sql("SELECT RESULT_JSON ->> 'cut_chars' > 20000 FROM @RESULT");
@@ -209,20 +211,22 @@ fn a_filtered_or_declined_item_is_unscored_and_the_rest_go_on() {
     });
     let report = world.night("", 0);
     assert_eq!(report["summary"]["reasons"], json!({"content_filtered": 2}));
-    assert_eq!(world.llm.calls().len(), 6);
+    // A refusal is free, and gets every attempt. A model that declines has been paid.
+    assert_eq!(world.calls_about("ask 0a").len(), 3);
+    assert_eq!(world.calls_about("ask 1a").len(), 1);
 }
 
 #[test]
 fn an_item_that_keeps_failing_while_the_service_is_up_is_unscored() {
-    // After a rejection, the turn gets as many attempts without the earlier one.
-    for (status, calls) in [(500, 3), (400, 6)] {
+    // The turn gets as many attempts again without the earlier one.
+    for status in [500, 400] {
         let world = World::with_sessions(1);
         world
             .llm
             .script(move |call| judges(call, "ask 0b").then(|| error(status, "boom")));
         let report = world.night("", 0);
         assert_eq!(report["summary"]["reasons"], json!({"call_failed": 1}));
-        assert_eq!(world.calls_about("ask 0b").len(), calls);
+        assert_eq!(world.calls_about("ask 0b").len(), 6);
     }
 }
 
@@ -328,7 +332,7 @@ fn what_no_retry_can_fix_stops_the_run_at_once_with_its_cause() {
         status: 429,
         body: json!({"error": {"code": "insufficient_quota"}}),
         says: &["quota is spent"],
-        max_calls: 1,
+        max_calls: 2,
     });
     assert_stops(FatalCase {
         key: API_KEY,

@@ -92,6 +92,19 @@ fn days_that_are_too_old_are_named() {
 }
 
 #[test]
+fn a_night_that_reads_an_input_names_the_days_that_it_leaves() {
+    let days = Fortnight::new();
+    days.run_day(4, "");
+    let mut chat = one_turn_chat("hello");
+    chat["timestamp"] = format!("{}T12:00:00", days.day(1)).into();
+    days.world.write("chats.jsonl", &chat.to_string());
+    let ran = days.world.run("run-agents --input chats.jsonl");
+    let left = format!("unfinished days: {}, {}.", days.day(3), days.day(2));
+    assert_says(&ran.exits(0).stderr, &[&left, "--date"]);
+    assert_eq!(days.world.files("output/billing").len(), 2);
+}
+
+#[test]
 fn force_replaces_only_its_own_days_file_after_days_back_changes() {
     let mut days = Fortnight::new();
     days.world.set("EXPORT_LAYOUT", "v1");

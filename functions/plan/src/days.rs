@@ -29,20 +29,39 @@ pub async fn due<'a>(
     } else {
         Reason::Requested
     };
-    // An input holds one day's conversations, and says nothing about another day.
-    let is_usual_night = request.date.is_none() && request.input.is_none() && !request.ledger_only;
+    let is_usual_night = request.date.is_none() && !request.ledger_only;
 
     let mut requested = Vec::new();
     let mut earlier = Vec::new();
     for agent in agents {
         let day = planner.day_of(agent);
         requested.push(DueDay { agent, day, reason });
-        if is_usual_night && !planner.is_trial(agent, day)? {
-            earlier.extend(days_to_catch_up(context, agent, day).await?);
+        if !is_usual_night || planner.is_trial(agent, day)? {
+            continue;
+        }
+        let missed = days_to_catch_up(context, agent, day).await?;
+        // An input holds one day's conversations, and says nothing about another day.
+        if request.input.is_some() {
+            warn_of_days_left(agent, &missed);
+        } else {
+            earlier.extend(missed);
         }
     }
     earlier.sort_by_key(|due| due.day);
     Ok([requested, earlier].concat())
+}
+
+fn warn_of_days_left(agent: &Agent, missed: &[DueDay]) {
+    if missed.is_empty() {
+        return;
+    }
+    let days: Vec<_> = missed.iter().map(|due| due.day.to_string()).collect();
+    tracing::warn!(
+        "{} has missed or unfinished days: {}. A night with --input makes up for no other day, so \
+         run each of them with --date and its own input",
+        agent.id,
+        days.join(", ")
+    );
 }
 
 async fn days_to_catch_up<'a>(

@@ -71,8 +71,9 @@ impl FlexFallback {
             | Failure::Refused { problem, .. }
             | Failure::Rejected(problem) => Some(problem),
             Failure::Adjusted
-            | Failure::ContextOverflow
-            | Failure::Filtered
+            | Failure::ContextOverflow { .. }
+            | Failure::Filtered(_)
+            | Failure::QuotaSpent { .. }
             | Failure::Fatal(_) => None,
         }
     }

@@ -15,6 +15,12 @@ use crate::cache::{Block, SharedPrefixes};
 const PROBE_INSTRUCTIONS: &str = "Reply with a JSON object.";
 /// The user's message in a request that only tests the service.
 pub const PROBE_MESSAGE: &str = "Are you there?";
+/// Each of these is one token in every common tokenizer.
+const FILLER_WORDS: [&str; 8] = [
+    " one", " two", " six", " ten", " red", " sun", " day", " map",
+];
+/// This is the size of each of those words.
+pub const FILLER_BYTES_PER_TOKEN: usize = 4;
 
 /// A service that runs a model.
 #[async_trait]
@@ -154,6 +160,12 @@ pub fn probe_template() -> PromptTemplate {
     }
 }
 
+/// Returns about `bytes` of words that mean nothing. They are random, so that no cache holds them.
+pub fn filler(bytes: usize) -> String {
+    let any_word = |_| FILLER_WORDS[fastrand::usize(..FILLER_WORDS.len())];
+    (0..bytes / FILLER_BYTES_PER_TOKEN).map(any_word).collect()
+}
+
 /// What a model answered.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
@@ -204,10 +216,15 @@ pub enum Failure {
     Refused { problem: String, fault: Fault },
     /// The service is up, and rejected the request for a reason that is not recognised.
     Rejected(String),
-    /// The prompt is too long for the model.
-    ContextOverflow,
-    /// A content filter refused the prompt.
-    Filtered,
+    /// The service says that the prompt is too long for the model. Some word a throttle so.
+    ContextOverflow {
+        wait: Option<Duration>,
+        problem: String,
+    },
+    /// The service says that a content filter refused the prompt. A filter that is down can too.
+    Filtered(String),
+    /// The service says that its quota will not be back soon. `fault` holds if it says so again.
+    QuotaSpent { problem: String, fault: Fault },
     /// No call can succeed until somebody acts.
     Fatal(Fault),
 }

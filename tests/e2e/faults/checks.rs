@@ -79,7 +79,17 @@ pub fn assert_finished(scenario: &Scenario, report: &Value) {
         FROM @RUN",
     );
     let turns = in_file.len();
-    assert_eq!(runs, [format!("COMPLETED {turns} {turns} {address}")]);
+    let status = final_status(scenario);
+    assert_eq!(runs, [format!("{status} {turns} {turns} {address}")]);
+    let unscored = scenario.sql("SELECT RESULT_ID FROM @RESULT WHERE UNSCORED_REASON IS NOT NULL");
+    assert_eq!(unscored.len(), scenario.limits.unscored());
+}
+
+fn final_status(scenario: &Scenario) -> &'static str {
+    match scenario.limits.unscored() {
+        0 => "COMPLETED",
+        _ => "PARTIAL",
+    }
 }
 
 /// Asserts that Langfuse has the run's last audit trace, and each of its scores once.
@@ -88,7 +98,8 @@ pub fn assert_langfuse_is_told(scenario: &Scenario, report: &Value) {
     let world = &scenario.world;
     let mut audits = world.langfuse.written();
     audits.retain(|audit| audit.output["output"]["file"] == report["output_file"]);
-    assert_eq!(audits.last().unwrap().output["status"], "completed");
+    let status = final_status(scenario).to_lowercase();
+    assert_eq!(audits.last().unwrap().output["status"], status);
 
     let results = scenario.sql("SELECT RESULT_ID FROM @RESULT WHERE UNSCORED_REASON IS NULL");
     let sends_scores = world.env.contains_key("PUBLISH_LANGFUSE_SCORES");
@@ -116,7 +127,8 @@ fn scores_in_file(file: &str) -> Vec<String> {
 /// Lists what [`scores_in_file`] lists, from the ledger.
 fn scores_in_ledger(scenario: &Scenario) -> Vec<String> {
     let rows = scenario.sql(
-        "SELECT i.MESSAGE_ID || ' ' || COALESCE(t.JUDGE_SCORE, 0) || ' ' || s.INFERRED_CSI_SCORE
+        "SELECT i.MESSAGE_ID || ' ' || COALESCE(t.JUDGE_SCORE, 0) || ' '
+            || COALESCE(s.INFERRED_CSI_SCORE, 0)
         FROM @ITEM i
         LEFT JOIN @RESULT t ON t.ITEM_ID = i.ITEM_ID AND t.JUDGE_TYPE = 'TRACE'
         JOIN @RESULT s ON s.SESSION_ID = i.SESSION_ID AND s.JUDGE_TYPE = 'SESSION'",

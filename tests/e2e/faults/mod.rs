@@ -1,6 +1,7 @@
 //! Nights that go wrong at random. However they do, one clean rerun ends with the one right file.
 
 mod checks;
+mod judge_limits;
 mod langfuse_kind;
 mod missed_nights;
 mod process_fault;
@@ -128,6 +129,13 @@ impl Campaign {
         let mut scenario = Scenario::draw(&mut random, seed.is_multiple_of(ORACLE_EVERY));
         log.push(format!("Langfuse is {:?}", scenario.langfuse));
         self.count(&log[0]);
+        log.push(format!("{:?}", scenario.limits));
+        if scenario.limits.refusal.is_some() {
+            self.count("days with a conversation that is refused");
+        }
+        if scenario.limits.overflow.is_some() {
+            self.count("days with a turn that overflows");
+        }
         let allow_long_hangs = self.allow_long_hangs && random.u8(..8) == 0;
         for _ in 0..MAX_FAULTY_RUNS {
             let faults = RunFaults::draw(&mut random, &scenario, allow_long_hangs);
@@ -147,7 +155,13 @@ impl Campaign {
             }
         }
 
-        scenario.world.set("OUTAGE_SECONDS", "20");
+        // A refusal in the words of an outage is retried for all of this time.
+        let outage_seconds = if scenario.limits.refusal.is_some() {
+            "5"
+        } else {
+            "20"
+        };
+        scenario.world.set("OUTAGE_SECONDS", outage_seconds);
         let clean = checked_run(&scenario, &mut random, &RunFaults::default(), log);
         checks::assert_finished(&scenario, &clean.json(0)[0]);
         checks::assert_langfuse_is_told(&scenario, &clean.json(0)[0]);

@@ -15,6 +15,7 @@ use chrono::{TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::judge_limits::JudgeLimits;
 use super::langfuse_kind::LangfuseKind;
 use super::service_fault::{Dependency, Injector, ServiceFault};
 use crate::deployment::{Oracle, start_gcs};
@@ -34,6 +35,7 @@ pub type PromptCounts = BTreeMap<String, usize>;
 pub struct Scenario {
     pub world: World,
     pub langfuse: LangfuseKind,
+    pub limits: JudgeLimits,
     pub oracle: Option<Oracle>,
     gcs: Option<Gcs>,
     relays: BTreeMap<Dependency, Relay>,
@@ -55,10 +57,16 @@ pub struct PublishedFile {
 impl Scenario {
     pub fn draw(random: &mut Rng, on_oracle: bool) -> Self {
         let langfuse = random.choice(LangfuseKind::ALL).unwrap();
-        let mut world = draw_world(random, langfuse);
+        let limits = JudgeLimits::draw(random);
+        let mut world = draw_world(random, langfuse, limits);
         world.set("DATA_DIR", "clean").set("OUTPUT_DIR", "clean");
-        let clean_file = world.file(&world.night("", 0));
-        let clean_prompts = asked_prompts(&world);
+        script_judge(&world, limits, JudgeLimits::plain_error_for);
+        let clean_report = world.night("", 0);
+        let clean_file = world.file(&clean_report);
+        let clean_prompts = asked_prompts(&world, limits);
+        let thought = limits.thinking_tokens * clean_prompts.len();
+        assert!(number(&clean_report["usage"]["completion_tokens"]) >= thought as f64);
+        script_judge(&world, limits, JudgeLimits::error_for);
         // Only the nights with faults send scores, so that any that are missing show.
         if random.bool() {
             world.set("PUBLISH_LANGFUSE_SCORES", "true");
@@ -87,6 +95,7 @@ impl Scenario {
         Self {
             world,
             langfuse,
+            limits,
             oracle,
             gcs,
             relays,
@@ -153,9 +162,9 @@ impl Scenario {
         }
     }
 
-    /// Counts the prompts that the judge has been sent in the current run.
+    /// Counts the prompts that the judge has been sent in the current run, and can answer.
     pub fn asked_prompts(&self) -> PromptCounts {
-        asked_prompts(&self.world)
+        asked_prompts(&self.world, self.limits)
     }
 
     /// Counts the prompts whose verdicts are in the ledger.
@@ -173,9 +182,10 @@ impl Scenario {
     }
 }
 
-fn draw_world(random: &mut Rng, server: LangfuseKind) -> World {
+fn draw_world(random: &mut Rng, server: LangfuseKind, limits: JudgeLimits) -> World {
     let shape = random.choice([Shape::Generic, Shape::Compact]).unwrap();
-    let day = seeded_day(random.u64(..), DAY, "billing", random.usize(3..8), shape);
+    let mut day = seeded_day(random.u64(..), DAY, "billing", random.usize(3..8), shape);
+    day.extend(limits.conversations());
     let mut world = server.start(day);
     if random.u8(..3) == 0 {
         let max_scores = random.usize(16..40);
@@ -183,12 +193,23 @@ fn draw_world(random: &mut Rng, server: LangfuseKind) -> World {
             .langfuse
             .faults(|faults| faults.max_scores = Some(max_scores));
     }
-    world.llm.script(|call| Some(verdict(call)));
     world.set("BATCH_SIZE", &random.usize(3..20).to_string());
     let mode = random.choice(["turn", "turn", "session"]).unwrap();
     world.set("JUDGE_MODE", mode);
     random.choice(PROVIDERS).unwrap().attach(&mut world);
     world
+}
+
+/// Has the judge give a verdict for each call that `error_for` has no error for.
+fn script_judge(
+    world: &World,
+    limits: JudgeLimits,
+    error_for: fn(JudgeLimits, &Call) -> Option<Answer>,
+) {
+    world.llm.script(move |call| {
+        let answer = || verdict(call).after_thinking(limits.thinking_tokens);
+        Some(error_for(limits, call).unwrap_or_else(answer))
+    });
 }
 
 /// Decides whether the file goes to a bucket, and whether the handoff does too.
@@ -247,8 +268,10 @@ fn published_on_disk(world: &World) -> Vec<PublishedFile> {
     files
 }
 
-fn asked_prompts(world: &World) -> PromptCounts {
-    let calls = world.llm.calls();
+fn asked_prompts(world: &World, limits: JudgeLimits) -> PromptCounts {
+    let mut calls = world.llm.calls();
+    // A probe holds no conversation.
+    calls.retain(|call| call.user().contains("<conversation>") && limits.error_for(call).is_none());
     count(calls.iter().map(prompt_name))
 }
 

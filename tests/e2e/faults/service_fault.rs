@@ -23,7 +23,7 @@ const EMPTY_SUCCESS: NetworkFault =
     NetworkFault::Reply("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
 const CLOSED: NetworkFault = NetworkFault::Reply("");
 /// These are the ways in which a judge's gateway fails and seems to say something else.
-const MISLEADING_JUDGE_ERRORS: [NetworkFault; 7] = [
+const MISLEADING_JUDGE_ERRORS: [NetworkFault; 14] = [
     NetworkFault::Reply(
         "HTTP/1.1 500 Error\r\n\r\n\
          {\"error\": {\"message\": \"Too many tokens, please wait before trying again.\"}}",
@@ -40,6 +40,13 @@ const MISLEADING_JUDGE_ERRORS: [NetworkFault; 7] = [
     NetworkFault::Reply("HTTP/1.1 403 Forbidden\r\n\r\n<html>Request blocked</html>"),
     NetworkFault::Reply("HTTP/1.1 404 Not Found\r\n\r\n<html>No such route</html>"),
     NetworkFault::Reply("HTTP/1.1 529 Overloaded\r\n\r\n"),
+    NetworkFault::Reply("HTTP/1.1 400 No\r\n\r\nThe maximum number of tokens is used for now."),
+    NetworkFault::Reply("HTTP/1.1 413 No\r\n\r\nToo much is in flight for your tier."),
+    NetworkFault::Reply("HTTP/1.1 429 No\r\n\r\nRequest too large for the tokens that are left."),
+    NetworkFault::Reply("HTTP/1.1 400 No\r\n\r\nThe guardrail service timed out."),
+    NetworkFault::Reply("HTTP/1.1 403 No\r\nretry-after-ms: 200\r\n\r\nRequest blocked."),
+    NetworkFault::Reply("HTTP/1.1 429 No\r\nretry-after-ms: 200\r\n\r\nYou have 9000 per day."),
+    NetworkFault::Reply("HTTP/1.1 402 No\r\n\r\nThe upstream provider failed."),
 ];
 
 /// A service that the product depends on.

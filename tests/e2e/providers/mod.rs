@@ -3,6 +3,7 @@
 mod bill;
 mod compatible;
 mod conformance;
+mod misleading;
 mod network;
 
 use af_standins::days::GenericTurn;

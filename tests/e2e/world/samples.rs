@@ -36,7 +36,7 @@ pub fn judges(call: &Call, message: &str) -> bool {
     call.judged_turn().is_some_and(|turn| turn.contains(&said))
 }
 
-/// Returns the refusal that stops a run at once, because the judge's quota is spent.
+/// Returns the refusal that stops a run, because the judge's quota is spent.
 pub fn quota_spent() -> Answer {
     Answer::error(402, json!({}))
 }

@@ -136,6 +136,11 @@ impl Limiter {
             .tighten(limits.into(), call_timeout.as_secs_f64());
     }
 
+    /// Ends any pause and finds the pace again, because the latest throttles were not about load.
+    pub fn forget_throttles(&self) {
+        self.pacing().forget_throttles();
+    }
+
     /// Returns how many calls in a row the service has throttled.
     pub fn consecutive_throttles(&self) -> u32 {
         self.pacing().consecutive_throttles()

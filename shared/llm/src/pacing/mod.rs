@@ -199,6 +199,14 @@ impl Pacing {
         self.throttles.consecutive()
     }
 
+    /// Ends any pause and goes back to slow start, because the latest throttles were not about load.
+    pub fn forget_throttles(&mut self) {
+        self.throttles = Throttles::new();
+        self.window = self.window.max(MIN_INITIAL_WINDOW);
+        self.in_slow_start = true;
+        self.next_start = 0.0;
+    }
+
     /// Returns whether another call would wait for nothing but its turn in the spacing.
     pub fn has_room(&self, now: f64) -> bool {
         !self.is_window_full() && now >= self.paused_until()

@@ -21,6 +21,14 @@ use super::backoff_delay;
 use crate::Meter;
 use crate::provider::{Failure, PROBE_MESSAGE, Provider, Request, probe_template};
 
+/// A quota that has served calls is spent if it still says so after this long. Some services word a
+/// passing throttle as they word a spent quota.
+const QUOTA_CONFIRMATION: Duration = Duration::from_secs(5);
+/// A quota that has served no call yet needs only this long.
+const UNUSED_QUOTA_CONFIRMATION: Duration = Duration::from_millis(500);
+/// A probe that overflows is sent again with this limit on its reply, which any context holds.
+const SMALL_PROBE_MAX_TOKENS: usize = 256;
+
 /// What is needed to send a probe.
 #[derive(Clone, Copy)]
 pub struct Prober<'a> {
@@ -29,6 +37,21 @@ pub struct Prober<'a> {
     pub meter: &'a Meter,
     /// That call's limit on its reply. A reasoning model can fail under a tiny one.
     pub max_tokens: usize,
+}
+
+impl Prober<'_> {
+    async fn send(self) -> Result<(), Failure> {
+        let template = probe_template();
+        let mut request = Request::new(&template, PROBE_MESSAGE, self.max_tokens);
+        let mut result = self.provider.call(&request).await;
+        let overflowed = matches!(result, Err(Failure::ContextOverflow { .. }));
+        if overflowed && request.max_tokens > SMALL_PROBE_MAX_TOKENS {
+            request.max_tokens = SMALL_PROBE_MAX_TOKENS;
+            result = self.provider.call(&request).await;
+        }
+        self.meter.charge(result?.usage);
+        Ok(())
+    }
 }
 
 pub struct CircuitBreaker {
@@ -46,6 +69,8 @@ struct History {
     down_at: Option<Instant>,
     /// When the first failure since the last success happened.
     failing_since: Option<Instant>,
+    /// When the service first said that its quota was spent, since the last success.
+    quota_spent_since: Option<Instant>,
     gave_up: Option<GaveUp>,
 }
 
@@ -68,6 +93,20 @@ impl CircuitBreaker {
         let mut history = self.history();
         history.up_at = history.up_at.max(Some(started_at));
         history.failing_since = None;
+        history.quota_spent_since = None;
+    }
+
+    /// Records that a call which started at `started_at` was told that the quota is spent. Returns
+    /// how long to wait before asking again, or `None` if this call has confirmed it.
+    pub fn delay_to_confirm_spent_quota(&self, started_at: Instant) -> Option<Duration> {
+        let mut history = self.history();
+        let confirmation = match history.up_at {
+            Some(_) => QUOTA_CONFIRMATION.min(self.retry_timeout),
+            None => UNUSED_QUOTA_CONFIRMATION,
+        };
+        let now = Instant::now();
+        let confirm_at = *history.quota_spent_since.get_or_insert(now) + confirmation;
+        (started_at < confirm_at).then(|| confirm_at.saturating_duration_since(now))
     }
 
     /// Records that a call has just failed or been throttled.
@@ -106,6 +145,7 @@ impl CircuitBreaker {
     pub fn give_up(&self, fault: Fault) -> Fault {
         let mut history = self.history();
         history.failing_since = None;
+        history.quota_spent_since = None;
         history.gave_up = Some(GaveUp {
             at: Instant::now(),
             fault: fault.clone(),
@@ -161,53 +201,53 @@ impl CircuitBreaker {
         Ok(())
     }
 
-    /// Returns whether the service answers one probe.
-    pub async fn answers_probe(
-        &self,
-        prober: Prober<'_>,
-        began_at: Instant,
-    ) -> Result<bool, Fault> {
-        let _probing = self.probing.lock().await;
-        self.check(began_at)?;
-        Ok(matches!(self.probe(prober).await?, ProbeResult::Up))
-    }
-
     /// Sends one probe, and records what it shows.
     async fn probe(&self, prober: Prober<'_>) -> Result<ProbeResult, Fault> {
-        let template = probe_template();
-        let request = Request::new(&template, PROBE_MESSAGE, prober.max_tokens);
         let started_at = Instant::now();
-        let result = prober.provider.call(&request).await;
-        if let Ok(reply) = &result {
-            prober.meter.charge(reply.usage);
-        }
-        match result {
-            Ok(_) | Err(Failure::ContextOverflow | Failure::Filtered) => {
+        match prober.send().await {
+            Ok(()) => {
                 self.record_success(started_at);
                 Ok(ProbeResult::Up)
             }
             Err(Failure::Adjusted) => Ok(ProbeResult::Inconclusive),
             Err(Failure::Throttled { wait, problem }) => Ok(ProbeResult::outage(wait, problem)),
-            Err(Failure::Failed { wait, problem } | Failure::Unavailable { wait, problem }) => {
-                self.history().down_at = Some(Instant::now());
-                Ok(ProbeResult::outage(wait, problem))
-            }
+            // The probe is tiny and holds no conversation, so these are only words for an outage.
+            Err(Failure::Filtered(problem)) => Ok(self.record_down(None, problem)),
+            Err(
+                Failure::ContextOverflow { wait, problem }
+                | Failure::Failed { wait, problem }
+                | Failure::Unavailable { wait, problem },
+            ) => Ok(self.record_down(wait, problem)),
             Err(Failure::Rejected(problem)) => {
                 let fault = FaultKind::Misconfigured.because(format!(
                     "the judge rejects every request: {problem}. \
                      Check LLM_MODEL and the LLM profile"
                 ));
-                self.handle_refused_probe(problem, fault)
+                self.handle_refused_probe(started_at, problem, fault)
             }
-            Err(Failure::Refused { problem, fault }) => self.handle_refused_probe(problem, fault),
+            Err(Failure::Refused { problem, fault } | Failure::QuotaSpent { problem, fault }) => {
+                self.handle_refused_probe(started_at, problem, fault)
+            }
             Err(Failure::Fatal(fault)) => Err(self.give_up(fault)),
         }
     }
 
+    fn record_down(&self, wait: Option<Duration>, problem: String) -> ProbeResult {
+        self.history().down_at = Some(Instant::now());
+        ProbeResult::outage(wait, problem)
+    }
+
     /// The probe holds no conversation, so it is the settings that were refused. But if they have
     /// worked before, a gateway may only be restarting, and that is waited out like an outage.
-    fn handle_refused_probe(&self, problem: String, fault: Fault) -> Result<ProbeResult, Fault> {
-        if !self.has_been_up() || fault.kind == FaultKind::QuotaSpent {
+    fn handle_refused_probe(
+        &self,
+        started_at: Instant,
+        problem: String,
+        fault: Fault,
+    ) -> Result<ProbeResult, Fault> {
+        let is_quota_spent = fault.kind == FaultKind::QuotaSpent
+            && self.delay_to_confirm_spent_quota(started_at).is_none();
+        if !self.has_been_up() || is_quota_spent {
             return Err(self.give_up(fault));
         }
         self.history().down_at = Some(Instant::now());

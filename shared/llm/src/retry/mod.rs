@@ -7,35 +7,36 @@
 //!
 //! | The call | What follows |
 //! |---|---|
-//! | Is throttled | It waits and is repeated. That spends no attempt. |
+//! | Is throttled | It waits and is repeated, at no cost in attempts. See [`throttle`]. |
 //! | Fails while the service is up | It is repeated with backoff, up to `max_attempts` in all. |
 //! | Fails while the service is down | It waits for the service, and gets its attempts back. |
 //! | Is refused, as for a wrong key | The same: it is the run's fault only if a probe is refused. |
 //! | Gets an error inside a success | It is repeated with backoff, for the whole retry timeout. |
+//! | Is filtered, or overflows | That counts as a failure, so an outage in such words is seen. |
+//! | Overflows at a size that has been answered | It is repeated for the whole retry timeout. |
+//! | Finds the quota spent | It waits a moment. If that is said again, every call fails. |
 //! | Fails in a way that no retry can fix | Every call that is under way fails too. |
 
 mod breaker;
+mod overflows;
+mod throttle;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use af_config::JudgeSettings;
+use af_model::fault::Fault;
 use af_remote::backoff;
 use tokio::time::Instant;
 
 pub use self::breaker::CircuitBreaker;
 use self::breaker::Prober;
+use self::overflows::KnownSizes;
+use self::throttle::SuspectWordings;
 use crate::limiter::{Limiter, Permit};
 use crate::provider::{Failure, Provider, Reply, Request};
 use crate::registry::SharedQuota;
 use crate::{Caller, Halt};
-
-/// Quotas are often counted by the minute, so fewer throttles in a row than this are not an outage,
-/// however long the waits between them are.
-const MIN_THROTTLES_FOR_OUTAGE: u32 = 3;
-/// If more requests than this are left when nothing gets through, the service is at fault even if
-/// it answers a probe, which can fit in a quota that no real prompt does.
-const MAX_REQUESTS_AT_FAULT: usize = 8;
 
 /// How a request ended, once retrying is over.
 #[derive(Debug, PartialEq)]
@@ -49,8 +50,17 @@ pub enum Completion {
     Failed(String),
     /// It kept being rejected while the service was up. This is its last error.
     Rejected(String),
-    /// It was throttled for the whole retry timeout, and nothing else was. This is its last error.
+    /// It was throttled for the whole retry timeout, and smaller ones pass. This is its last error.
     Throttled(String),
+}
+
+/// What to do when the service says that a request overflows the model's context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnOverflow {
+    /// Make sure of it, because evidence will be cut.
+    Confirm,
+    /// Believe it, because the caller can make room without cutting anything.
+    Believe,
 }
 
 /// A provider, with the pacing and the retries that all its calls share.
@@ -59,8 +69,8 @@ pub struct RetryLayer {
     pub limiter: Arc<Limiter>,
     breaker: Arc<CircuitBreaker>,
     max_attempts: usize,
-    /// Each request that is under way holds a clone, so its count of references counts them.
-    under_way: Arc<()>,
+    sizes: KnownSizes,
+    suspect_wordings: SuspectWordings,
 }
 
 impl RetryLayer {
@@ -70,7 +80,8 @@ impl RetryLayer {
             limiter: quota.limiter,
             breaker: quota.breaker,
             max_attempts: judge.max_attempts,
-            under_way: Arc::default(),
+            sizes: KnownSizes::default(),
+            suspect_wordings: SuspectWordings::default(),
         }
     }
 
@@ -80,8 +91,18 @@ impl RetryLayer {
         request: &Request<'_>,
         caller: Caller<'_>,
     ) -> Result<Completion, Halt> {
-        let _under_way = Arc::clone(&self.under_way);
-        let mut call = RetriedCall::new(self, request, caller);
+        self.complete_with(request, OnOverflow::Confirm, caller)
+            .await
+    }
+
+    /// Does what [`RetryLayer::complete`] does, with a choice of how to treat an overflow.
+    pub async fn complete_with(
+        &self,
+        request: &Request<'_>,
+        on_overflow: OnOverflow,
+        caller: Caller<'_>,
+    ) -> Result<Completion, Halt> {
+        let mut call = RetriedCall::new(self, request, on_overflow, caller);
         loop {
             if let Next::Finish(completion) = call.attempt().await? {
                 return Ok(completion);
@@ -100,6 +121,7 @@ enum Next {
 struct RetriedCall<'a> {
     layer: &'a RetryLayer,
     request: &'a Request<'a>,
+    on_overflow: OnOverflow,
     caller: Caller<'a>,
     began_at: Instant,
     throttles: u32,
@@ -109,25 +131,28 @@ struct RetriedCall<'a> {
     counting_since: Instant,
     /// Whether the service was seen to be up after the previous failure.
     was_up_after_last_failure: bool,
-    /// Whether a probe was answered after the previous throttle.
-    was_up_after_last_throttle: bool,
-    /// When the service first said that it was unavailable.
+    /// When the request first met a failure that is retried for the whole retry timeout.
     unavailable_since: Option<Instant>,
 }
 
 impl<'a> RetriedCall<'a> {
-    fn new(layer: &'a RetryLayer, request: &'a Request<'a>, caller: Caller<'a>) -> Self {
+    fn new(
+        layer: &'a RetryLayer,
+        request: &'a Request<'a>,
+        on_overflow: OnOverflow,
+        caller: Caller<'a>,
+    ) -> Self {
         let now = Instant::now();
         Self {
             layer,
             request,
+            on_overflow,
             caller,
             began_at: now,
             throttles: 0,
             failures: 0,
             counting_since: now,
             was_up_after_last_failure: false,
-            was_up_after_last_throttle: false,
             unavailable_since: None,
         }
     }
@@ -137,22 +162,34 @@ impl<'a> RetriedCall<'a> {
         let layer = self.layer;
         let tokens = self.request.estimated_tokens();
         let permit = self.unless_stopped(layer.limiter.acquire(tokens)).await?;
-        layer.breaker.check(self.began_at)?;
-        let reservation = self.caller.meter.reserve(tokens)?;
         let started_at = Instant::now();
-        let result = layer.provider.call(self.request).await;
-        match result {
+        match self.send(self.request).await? {
             Ok(reply) => {
-                reservation.charge(reply.usage);
-                layer.breaker.record_success(started_at);
-                permit.answered(reply.usage.tokens());
-                Ok(Next::Finish(Completion::Reply(reply)))
+                let tokens = reply.usage.tokens();
+                let next = self.finish(reply, started_at);
+                permit.answered(tokens);
+                Ok(next)
             }
-            Err(failure) => {
-                drop(reservation);
-                self.handle_failure(failure, permit, started_at).await
-            }
+            Err(failure) => self.handle_failure(failure, permit, started_at).await,
         }
+    }
+
+    /// Sends a request once, within the run's budget. The caller holds a permit.
+    async fn send(&self, request: &Request<'_>) -> Result<Result<Reply, Failure>, Halt> {
+        self.layer.breaker.check(self.began_at)?;
+        let reservation = self.caller.meter.reserve(request.estimated_tokens())?;
+        let result = self.layer.provider.call(request).await;
+        if let Ok(reply) = &result {
+            reservation.charge(reply.usage);
+        }
+        Ok(result)
+    }
+
+    /// Ends the request with the reply to an attempt that started at `started_at`.
+    fn finish(&self, reply: Reply, started_at: Instant) -> Next {
+        self.layer.breaker.record_success(started_at);
+        self.layer.sizes.record_answer(self.request);
+        Next::Finish(Completion::Reply(reply))
     }
 
     async fn handle_failure(
@@ -164,15 +201,21 @@ impl<'a> RetriedCall<'a> {
         let breaker = &self.layer.breaker;
         match failure {
             Failure::Adjusted => Ok(Next::Retry),
-            Failure::ContextOverflow => Ok(Next::Finish(Completion::ContextOverflow)),
-            Failure::Filtered => Ok(Next::Finish(Completion::Filtered)),
             Failure::Fatal(fault) => Err(breaker.give_up(fault).into()),
             Failure::Throttled { wait, problem } => {
-                if self.is_throttled_alone().await? {
-                    return Ok(Next::Finish(Completion::Throttled(problem)));
-                }
-                self.wait_out_throttle(permit, wait, &problem).await?;
-                Ok(Next::Retry)
+                self.handle_throttle(permit, wait, problem).await
+            }
+            Failure::QuotaSpent { fault, .. } => {
+                self.handle_spent_quota(permit, started_at, fault).await
+            }
+            Failure::ContextOverflow { wait, .. } => {
+                drop(permit);
+                self.handle_overflow(started_at, wait).await
+            }
+            Failure::Filtered(_) => {
+                drop(permit);
+                self.count_failure(started_at, None, Completion::Filtered)
+                    .await
             }
             Failure::Failed { wait, problem } => {
                 drop(permit);
@@ -181,7 +224,7 @@ impl<'a> RetriedCall<'a> {
             }
             Failure::Unavailable { wait, problem } => {
                 drop(permit);
-                self.wait_out_unavailability(started_at, wait, problem)
+                self.wait_out_unavailability(started_at, wait, Completion::Failed(problem))
                     .await
             }
             Failure::Rejected(problem) | Failure::Refused { problem, .. } => {
@@ -197,59 +240,58 @@ impl<'a> RetriedCall<'a> {
         }
     }
 
-    /// Waits after a throttle, or gives up if the service has done nothing else for too long.
-    async fn wait_out_throttle(
-        &mut self,
+    /// Gives up if the service has said before that its quota is spent, and else waits to ask again.
+    async fn handle_spent_quota(
+        &self,
         permit: Permit<'_>,
-        wait: Option<Duration>,
-        problem: &str,
-    ) -> Result<(), Halt> {
-        let RetryLayer {
-            breaker, limiter, ..
-        } = self.layer;
-        breaker.record_failure();
-        if breaker.is_past_retry_timeout()
-            && limiter.consecutive_throttles() >= MIN_THROTTLES_FOR_OUTAGE
-        {
-            return Err(breaker.give_up_on_outage(problem).into());
-        }
-        permit.throttled(wait);
-        self.throttles += 1;
-        let delay = wait.unwrap_or_else(|| backoff_delay(self.throttles, None));
-        self.sleep(delay).await
-    }
-
-    /// Returns whether the service throttles this request and nothing else.
-    ///
-    /// That is asked only when the run would otherwise fail. As with a last attempt, it takes a
-    /// probe that is answered before the throttle, and another after it.
-    async fn is_throttled_alone(&mut self) -> Result<bool, Halt> {
+        started_at: Instant,
+        fault: Fault,
+    ) -> Result<Next, Halt> {
         let breaker = &self.layer.breaker;
-        let was_up_before = self.was_up_after_last_throttle;
-        let is_in_question = was_up_before || breaker.is_past_retry_timeout();
-        // The layer holds one reference itself.
-        let requests = Arc::strong_count(&self.layer.under_way) - 1;
-        if !is_in_question
-            || self.throttles < MIN_THROTTLES_FOR_OUTAGE
-            || requests > MAX_REQUESTS_AT_FAULT
-        {
-            return Ok(false);
+        let Some(delay) = breaker.delay_to_confirm_spent_quota(started_at) else {
+            return Err(breaker.give_up(fault).into());
+        };
+        // If nothing has worked yet, the permit is kept, so that the other calls wait too.
+        if breaker.has_been_up() {
+            permit.throttled(None);
         }
-        let probe = breaker.answers_probe(self.prober(), self.began_at);
-        self.was_up_after_last_throttle = self.unless_stopped(probe).await??;
-        Ok(was_up_before && self.was_up_after_last_throttle)
+        self.sleep(delay).await?;
+        Ok(Next::Retry)
     }
 
-    /// Counts a failure that the service calls its own, and goes on past the last attempt until
+    /// Counts an overflow as a failure. If the request should fit, this is more likely a quota of
+    /// tokens, which can take a minute to come back.
+    async fn handle_overflow(
+        &mut self,
+        started_at: Instant,
+        wait: Option<Duration>,
+    ) -> Result<Next, Halt> {
+        let sizes = &self.layer.sizes;
+        let completion = Completion::ContextOverflow;
+        if sizes.should_fit(self.request) {
+            let next = self
+                .wait_out_unavailability(started_at, wait, completion)
+                .await?;
+            if matches!(next, Next::Finish(_)) {
+                sizes.record_lasting_overflow(self.request);
+            }
+            return Ok(next);
+        }
+        match self.on_overflow {
+            OnOverflow::Confirm => self.count_failure(started_at, wait, completion).await,
+            OnOverflow::Believe => Ok(Next::Finish(completion)),
+        }
+    }
+
+    /// Counts a failure that is most likely the service's, and goes on past the last attempt until
     /// such failures have lasted for the retry timeout.
     async fn wait_out_unavailability(
         &mut self,
         started_at: Instant,
         wait: Option<Duration>,
-        problem: String,
+        completion: Completion,
     ) -> Result<Next, Halt> {
         let since = *self.unavailable_since.get_or_insert(started_at);
-        let completion = Completion::Failed(problem);
         let next = self.count_failure(started_at, wait, completion).await?;
         let has_time_left = since.elapsed() < self.layer.breaker.retry_timeout();
         if matches!(next, Next::Finish(_)) && has_time_left {

@@ -9,18 +9,18 @@ use af_model::time::Time;
 
 use crate::cache::SharedPrefixes;
 use crate::provider::{Request, StopReason};
-use crate::retry::Completion;
+use crate::retry::{Completion, OnOverflow};
 use crate::{Caller, Halt, Llm};
 
 /// Why a transcript got no verdict.
 pub enum Obstacle {
-    /// It does not fit in the model's context.
+    /// The service refused it as too long for the model's context.
+    Overflow,
+    /// A reply, which was paid for, showed that it does not fit in the model's context.
     TooLong,
     /// A filter refused it, or the model declined. This says which.
     Filtered(&'static str),
-    /// The service kept rejecting it, with this error. Its size or its words may be the cause.
-    Rejected(String),
-    /// The service kept failing on it, with this error. Its size may be the cause.
+    /// The service kept failing on it, with this error. Its size or its words may be the cause.
     Failed(String),
     /// Showing less of it would not help.
     Other { reason: Unscored, detail: String },
@@ -33,14 +33,12 @@ impl From<Obstacle> for Outcome {
             detail: detail.to_owned(),
         };
         match obstacle {
-            Obstacle::TooLong => unscored(
+            Obstacle::Overflow | Obstacle::TooLong => unscored(
                 Unscored::TooLong,
                 "it overflows the model's context however far it is cut",
             ),
             Obstacle::Filtered(detail) => unscored(Unscored::Filtered, detail),
-            Obstacle::Rejected(problem) | Obstacle::Failed(problem) => {
-                unscored(Unscored::CallFailed, &problem)
-            }
+            Obstacle::Failed(problem) => unscored(Unscored::CallFailed, &problem),
             Obstacle::Other { reason, detail } => unscored(reason, &detail),
         }
     }
@@ -103,15 +101,22 @@ impl<'a> Exchange<'a> {
                 flex_until: self.flex_until(),
                 ..Request::new(self.template, user, limit.tokens + extra_tokens)
             };
-            let reply = match llm.calls.complete(&request, self.caller).await? {
+            let on_overflow = if limit.can_lower() {
+                OnOverflow::Believe
+            } else {
+                OnOverflow::Confirm
+            };
+            let completion = llm.calls.complete_with(&request, on_overflow, self.caller);
+            let reply = match completion.await? {
                 Completion::Reply(reply) => reply,
                 Completion::ContextOverflow if limit.lower() => continue,
-                Completion::ContextOverflow => break Obstacle::TooLong,
+                Completion::ContextOverflow => break Obstacle::Overflow,
                 Completion::Filtered => {
                     break Obstacle::Filtered("the provider's filter refused the conversation");
                 }
-                Completion::Rejected(problem) => break Obstacle::Rejected(problem),
-                Completion::Failed(problem) => break Obstacle::Failed(problem),
+                Completion::Rejected(problem) | Completion::Failed(problem) => {
+                    break Obstacle::Failed(problem);
+                }
                 Completion::Throttled(detail) => {
                     let reason = Unscored::CallFailed;
                     break Obstacle::Other { reason, detail };

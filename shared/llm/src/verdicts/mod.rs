@@ -7,11 +7,10 @@
 //! |---|---|
 //! | The prompt is too long | Half of it |
 //! | A filter | The turn without the earlier ones |
-//! | A rejection that is not understood | The turn without the earlier ones, and then half of it |
-//! | A failure that is not understood | Half of it |
+//! | An error that is not understood | The turn without the earlier ones, and then half of it |
 //!
-//! A verdict on less is a worse verdict. So in the last two cases, once less has been answered, the
-//! whole is asked for once more, in case the failure has simply passed.
+//! A verdict on less is a worse verdict. So after an overflow or such an error, once less has been
+//! answered, the whole is asked for once more, in case the error has simply passed.
 
 mod exchange;
 mod reply_limit;
@@ -113,7 +112,7 @@ impl Llm {
             scope: scope.clone(),
             transcript,
         };
-        // This is the longest excerpt that failed for a reason that is not understood.
+        // This is the longest excerpt that failed with an error that may pass.
         let mut in_doubt = None;
         let mut outcome = loop {
             let obstacle = match shown.ask(&mut exchange).await? {
@@ -124,7 +123,7 @@ impl Llm {
                 break obstacle.into();
             };
             let longer = std::mem::replace(&mut shown, shorter);
-            if matches!(obstacle, Obstacle::Rejected(_) | Obstacle::Failed(_)) {
+            if matches!(obstacle, Obstacle::Overflow | Obstacle::Failed(_)) {
                 in_doubt.get_or_insert(longer);
             }
         };
@@ -176,12 +175,11 @@ impl Llm {
     /// Returns what to show the judge after `shown` has met `obstacle`, if less could help.
     fn next_excerpt<'a>(&self, shown: &Excerpt<'a>, obstacle: &Obstacle) -> Option<Excerpt<'a>> {
         match obstacle {
-            Obstacle::TooLong => shown.halved(),
+            Obstacle::Overflow | Obstacle::TooLong => shown.halved(),
             Obstacle::Filtered(_) => shown.without_context(),
-            Obstacle::Rejected(_) => shown
+            Obstacle::Failed(_) => shown
                 .without_context()
                 .or_else(|| self.halved_if_size_is_suspect(shown)),
-            Obstacle::Failed(_) => self.halved_if_size_is_suspect(shown),
             Obstacle::Other { .. } => None,
         }
     }

@@ -92,10 +92,15 @@ impl LimitSearch {
         true
     }
 
+    /// Returns whether there is a lower limit left to try.
+    pub fn can_lower(&self) -> bool {
+        self.tokens > self.min
+    }
+
     /// Lowers the limit after an overflow, because many servers count it as part of the context.
     /// Returns whether it could. A rejected request is free, so the steps are small.
     pub fn lower(&mut self) -> bool {
-        if self.tokens <= self.min {
+        if !self.can_lower() {
             return false;
         }
         let step = ((self.tokens - self.min) / 3).max(MIN_STEP);

@@ -2,13 +2,15 @@
 //!
 //! The only sign is a count of prompt tokens that is too low. But some text has few tokens for its
 //! size, and some gateways leave cached tokens out, so a low count is only a reason to test. The
-//! test sends the prompt again with more text in front. If the count does not grow, it was cut.
+//! test sends the prompt again with as many tokens again in front. If the count does not grow in
+//! proportion, it was cut. Less padding would miss a server that drops whole blocks of a prompt.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use af_model::judging::PromptTemplate;
+use af_model::text::clip;
 
-use crate::provider::{PROBE_MESSAGE, Request, probe_template};
+use crate::provider::{FILLER_BYTES_PER_TOKEN, PROBE_MESSAGE, Request, filler, probe_template};
 use crate::retry::{Completion, RetryLayer};
 use crate::{Caller, Halt};
 
@@ -20,15 +22,15 @@ const MIN_KEPT_TOKENS: u64 = 256;
 const SUSPECT_SHARE: f64 = 0.7;
 /// A server that fills its context reports a count this close to a power of two.
 const CONTEXT_SIZE_TOLERANCE: u64 = 4;
-/// The test adds this many numbers, each of which is at least one token.
-const PADDING_NUMBERS: u64 = 200;
+/// The two halves of a whole prompt can count this many more tokens than it, for a second request.
+const SPLIT_OVERHEAD_TOKENS: u64 = 200;
 /// The test's reply is not read.
 const TEST_MAX_TOKENS: usize = 16;
 
 /// Finds out whether prompts reach the model whole, and remembers what its tests have shown.
 #[derive(Default)]
 pub struct SilentCutDetector {
-    /// The count that the server is known to cut prompts to, or 0.
+    /// The count that the server was last seen to cut a prompt to, or 0.
     kept_tokens: AtomicU64,
     /// It is locked during a test, so that one test serves all the prompts that are waiting.
     trusted: tokio::sync::Mutex<Trusted>,
@@ -123,13 +125,14 @@ impl SilentCutDetector {
             return Ok(false);
         }
 
-        let template = padded(request.template);
-        let longer = Request::new(&template, request.user, TEST_MAX_TOKENS);
-        let longer_count = count_tokens(calls, &longer, caller).await?;
-        // A server that refuses the longer prompt is not one that cuts.
-        if longer_count.is_none_or(|count| count >= counted + PADDING_NUMBERS / 2) {
+        if is_whole(calls, request, counted, caller).await? {
             trusted.add(size);
             return Ok(false);
+        }
+        let has_cut_before = self.kept_tokens.load(Ordering::Relaxed) > 0;
+        if has_cut_before {
+            self.kept_tokens.store(counted, Ordering::Relaxed);
+            return Ok(true);
         }
         let template = probe_template();
         let tiny = Request::new(&template, PROBE_MESSAGE, TEST_MAX_TOKENS);
@@ -159,14 +162,49 @@ impl SilentCutDetector {
     }
 }
 
-/// Returns the template with random text in front, so that no cache holds any of the prompt.
-fn padded(template: &PromptTemplate) -> PromptTemplate {
-    let mut instructions = String::from("Ignore these numbers:");
-    for _ in 0..PADDING_NUMBERS {
-        instructions += &format!(" {}", fastrand::u32(100..1000));
+/// Tests whether `counted` is the count of the whole prompt of `request`.
+async fn is_whole(
+    calls: &RetryLayer,
+    request: &Request<'_>,
+    counted: u64,
+    caller: Caller<'_>,
+) -> Result<bool, Halt> {
+    let template = padded(request.template, counted);
+    let longer = Request::new(&template, request.user, TEST_MAX_TOKENS);
+    // A server that refuses the longer prompt is not one that cuts.
+    let Some(longer_count) = count_tokens(calls, &longer, caller).await? else {
+        return Ok(true);
+    };
+    if longer_count >= counted + counted / 2 {
+        return Ok(true);
     }
+    if longer_count.abs_diff(counted) <= CONTEXT_SIZE_TOLERANCE {
+        return Ok(false);
+    }
+
+    // The server cuts, but perhaps only the longer prompt. If so, the two halves of this one add up
+    // to its count.
+    let user = request.user;
+    let start = clip(user, user.len() / 2);
+    let no_rubric = probe_template();
+    let mut sum = 0;
+    for half in [
+        Request::new(request.template, start, TEST_MAX_TOKENS),
+        Request::new(&no_rubric, &user[start.len()..], TEST_MAX_TOKENS),
+    ] {
+        let Some(count) = count_tokens(calls, &half, caller).await? else {
+            return Ok(false);
+        };
+        sum += count;
+    }
+    Ok(sum <= counted + SPLIT_OVERHEAD_TOKENS)
+}
+
+/// Returns the template with `tokens` of filler in front, so that no cache holds any of the prompt.
+fn padded(template: &PromptTemplate, tokens: u64) -> PromptTemplate {
+    let padding = filler(tokens as usize * FILLER_BYTES_PER_TOKEN);
     PromptTemplate {
-        instructions: format!("{instructions}\n\n{}", template.instructions),
+        instructions: format!("Ignore these words:{padding}\n\n{}", template.instructions),
         ..template.clone()
     }
 }

@@ -1,7 +1,7 @@
 //! Decides what an error means: by the service's own code if it has one, then by the status.
 //!
 //! Gateways relay the errors of other services under any status, so a few phrases refine that. They
-//! only save time. An error that none of them matches is found out by trying, in the layers above.
+//! are only a first guess, which the layers above check by trying.
 
 use std::time::Duration;
 
@@ -120,8 +120,8 @@ impl ErrorReply {
         match self.cause(dialect) {
             Cause::Throttled => Failure::Throttled { wait, problem },
             Cause::QuotaSpent => self.quota_spent(),
-            Cause::ContextOverflow => Failure::ContextOverflow,
-            Cause::Filtered => Failure::Filtered,
+            Cause::ContextOverflow => Failure::ContextOverflow { wait, problem },
+            Cause::Filtered => Failure::Filtered(problem),
             Cause::KeyRefused => {
                 self.refused("the judge refused the key", dialect.remedies.key_refused)
             }
@@ -141,18 +141,24 @@ impl ErrorReply {
             Some((_, cause)) => *cause,
             None => self.cause_by_status(),
         };
-        if cause == Cause::Throttled {
-            return self.cause_of_throttle();
+        match cause {
+            Cause::Throttled => self.cause_of_throttle(),
+            Cause::QuotaSpent | Cause::Filtered if self.asks_for_a_short_wait() => Cause::Throttled,
+            _ => cause,
         }
-        cause
+    }
+
+    /// Returns whether the headers say that the same request will pass soon, whatever the words say.
+    fn asks_for_a_short_wait(&self) -> bool {
+        self.retry_after.is_some_and(|wait| wait <= MAX_WAIT)
     }
 
     /// The first rule that matches wins.
     fn cause_by_status(&self) -> Cause {
         let asks_to_wait = self.retry_after.is_some();
         match self.status.unwrap_or(500) {
-            429 | 529 => Cause::Throttled,
-            400 | 402 | 413 | 503 if asks_to_wait => Cause::Throttled,
+            429 | 503 | 529 => Cause::Throttled,
+            400 | 402 | 403 | 413 if asks_to_wait => Cause::Throttled,
             402 => Cause::QuotaSpent,
             401 => Cause::KeyRefused,
             300..=399 | 404 | 405 => Cause::NotFound,
@@ -175,7 +181,8 @@ impl ErrorReply {
     /// Tells a throttle that will pass from those that will not.
     fn cause_of_throttle(&self) -> Cause {
         let is_long = self.status == Some(429) && self.retry_after > Some(MAX_WAIT);
-        if is_long || self.mentions(QUOTA_SPENT) {
+        let says_spent = self.mentions(QUOTA_SPENT) && !self.asks_for_a_short_wait();
+        if is_long || says_spent {
             Cause::QuotaSpent
         } else if self.mentions(&["request too large"]) {
             // A request that is larger than a minute's quota of tokens will never pass.
@@ -188,13 +195,12 @@ impl ErrorReply {
     fn quota_spent(&self) -> Failure {
         let remedy = "Run again when there is more; recorded verdicts are kept";
         let fault = self.fault(FaultKind::QuotaSpent, "the judge's quota is spent", remedy);
-        // A probe would prove nothing here, because it can fit in what is left of a quota.
-        if !matches!(self.status, Some(400 | 403 | 422)) {
-            return Failure::Fatal(fault);
-        }
-        Failure::Refused {
-            problem: self.problem.clone(),
-            fault,
+        let problem = self.problem.clone();
+        match self.status {
+            // A firewall can quote one conversation's words under these, so a probe must decide.
+            Some(400 | 403 | 422) => Failure::Refused { problem, fault },
+            // A probe would prove nothing here, because it can fit in what is left of a quota.
+            _ => Failure::QuotaSpent { problem, fault },
         }
     }
 

@@ -26,7 +26,9 @@ fn read(response: &HttpResponse) -> ErrorReply {
 fn assert_is(expected: &str, dialect: &Dialect, response: &HttpResponse) {
     let failure = format!("{:?}", read(response).classify(dialect));
     let has_every_word = expected.split(' ').all(|word| failure.contains(word));
-    assert!(has_every_word, "{:?} is {failure}", response.body);
+    let variant = expected.split(' ').next().unwrap();
+    let is_right = has_every_word && failure.starts_with(variant);
+    assert!(is_right, "{:?} is {failure}", response.body);
 }
 
 #[track_caller]
@@ -57,21 +59,33 @@ fn a_throttle_is_one_under_any_status() {
     check("Throttled", 400, saying(soon));
     let in_flight = json!({"limit_source": "openrouter_in_flight_budget"});
     check("Throttled", 402, json!({"error": {"metadata": in_flight}}));
-    for status in [402, 503] {
-        let busy = response(status, &[("retry-after", "2")], "{}");
+    check("Throttled", 503, saying("No capacity"));
+}
+
+#[test]
+fn a_short_wait_means_a_throttle_whatever_the_words() {
+    for (status, body) in [
+        (402, json!({})),
+        (503, json!({})),
+        (429, saying("Your plan allows 60 per minute, 9000 per day")),
+        (429, coded("insufficient_quota")),
+        (403, saying("Request blocked")),
+        (422, saying("The guardrail is starting")),
+    ] {
+        let busy = response(status, &[("retry-after", "2")], &body.to_string());
         assert_is("Throttled 2s", &openai::DIALECT, &busy);
     }
 }
 
 #[test]
-fn a_spent_quota_is_fatal_unless_only_a_phrase_says_so() {
-    check("Fatal QuotaSpent", 402, json!({}));
-    check("Fatal QuotaSpent", 429, coded("insufficient_quota"));
+fn a_spent_quota_needs_a_probe_if_only_a_phrase_says_so() {
+    check("QuotaSpent", 402, json!({}));
+    check("QuotaSpent", 429, coded("insufficient_quota"));
     let violation = json!({"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]});
     let gemini = json!([{"error": {"code": 429, "details": [violation]}}]);
-    check("Fatal QuotaSpent", 429, gemini);
+    check("QuotaSpent", 429, gemini);
     let long_wait = response(429, &[("retry-after", "86400")], "Try later");
-    assert_is("Fatal QuotaSpent", &openai::DIALECT, &long_wait);
+    assert_is("QuotaSpent", &openai::DIALECT, &long_wait);
 
     check(
         "Refused QuotaSpent",

@@ -13,6 +13,8 @@ use super::*;
 use crate::Meter;
 use crate::provider::{PROBE_MESSAGE as PROBE, StopReason};
 
+mod misleading;
+
 const CALL_SECONDS: f64 = 0.1;
 /// This is the default of `OUTAGE_SECONDS`.
 const RETRY_TIMEOUT_SECONDS: f64 = 120.0;
@@ -286,18 +288,6 @@ async fn a_few_long_throttles_are_waited_out_but_endless_ones_are_an_outage() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_overflow_or_a_filter_is_not_retried() {
-    for (failure, expected) in [
-        (Failure::ContextOverflow, Completion::ContextOverflow),
-        (Failure::Filtered, Completion::Filtered),
-    ] {
-        let harness = Harness::new(move |_| Err(failure.clone()));
-        assert_eq!(harness.complete("a").await, Ok(expected));
-        assert_eq!(harness.messages(), ["a"]);
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_fatal_failure_ends_the_waiting_calls_without_sending_them() {
     let fault = FaultKind::QuotaSpent.because("spent");
     let failure = Failure::Fatal(fault.clone());
@@ -407,20 +397,4 @@ async fn a_request_that_the_service_cannot_serve_is_retried_for_the_retry_timeou
     let failed = Completion::Failed("HTTP 200".to_owned());
     assert_eq!(harness.complete("a").await, Ok(failed));
     assert!(harness.arrivals_of("a").len() < 25);
-}
-
-#[tokio::test(start_paused = true)]
-async fn endless_throttles_of_one_request_are_its_own_but_those_of_many_are_an_outage() {
-    let only_probes_pass = |call: &Received| match call.message.as_str() {
-        PROBE => Ok(reply()),
-        _ => Err(throttled(2)),
-    };
-    let harness = Harness::new(only_probes_pass);
-    let alone = Completion::Throttled("HTTP 429".to_owned());
-    assert_eq!(harness.complete("a").await, Ok(alone));
-    assert!(harness.seconds() > RETRY_TIMEOUT_SECONDS);
-
-    for result in Harness::new(only_probes_pass).complete_many(20).await {
-        assert_eq!(fault_of(result).kind, FaultKind::Outage);
-    }
 }
