@@ -45,6 +45,14 @@ Parameters:
     Type: String
     Description: The ARN of a secret with the Google Cloud key. An S3 destination does not need it.
     Default: ""
+  NotifySecret:
+    Type: String
+    Description: The ARN of a secret with NOTIFY_URL, the webhook that gets each night's digest.
+    Default: ""
+  MonitorUrl:
+    Type: String
+    Description: The address of the monitor, to which the digest links.
+    Default: ""
   ExportBucket:
     Type: String
     Description: The S3 bucket that EXPORT_URL names, if it names one.
@@ -97,6 +105,8 @@ Conditions:
   HasDeliverySecret: !Not [!Equals [!Ref DeliverySecret, ""]]
   HasJudgeSecret: !Not [!Equals [!Ref JudgeSecret, ""]]
   UsesBedrock: !Not [!Equals [!Ref BedrockModel, ""]]
+  HasNotifySecret: !Not [!Equals [!Ref NotifySecret, ""]]
+  HasMonitorUrl: !Not [!Equals [!Ref MonitorUrl, ""]]
   HasWallet: !Not [!Equals [!Ref WalletSecret, ""]]
   HasOracleClient: !Not [!Equals [!Ref OracleClientLayer, ""]]
   HasExportBucket: !Not [!Equals [!Ref ExportBucket, ""]]
@@ -462,12 +472,13 @@ Resources:
   SettleFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Ends the night, redrives its failed agents, and purges old text
+      Description: Ends the night, redrives its failed agents, posts the digest, and purges old text
       CodeUri: ../target/lambda/settle/bootstrap.zip
       MemorySize: 256
       Environment:
         Variables:
-          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret}"
+          SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${NotifySecret}"
+          MONITOR_URL: !If [HasMonitorUrl, !Ref MonitorUrl, !Ref AWS::NoValue]
       Role: !GetAtt SettleRole.Arn
 
   SettleRole:
@@ -483,7 +494,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [!Ref LedgerSecret]
+                Resource: [!Ref LedgerSecret, !If [HasNotifySecret, !Ref NotifySecret, !Ref AWS::NoValue]]
               - Effect: Allow
                 Action: [s3:ListBucket, s3:DeleteObject]
                 Resource: [!GetAtt Handoff.Arn, !Sub "${Handoff.Arn}/runs/*"]

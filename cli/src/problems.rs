@@ -1,6 +1,6 @@
 //! The words for a run's problems, which the night's output and `report` share.
 
-use af_model::problems::{Method, Problem, Trend};
+use af_model::problems::Method;
 use af_views::{GroupingReport, ProblemsReport};
 
 /// Returns a line for each of the `limit` largest problems.
@@ -13,37 +13,7 @@ pub fn headlines(found: &ProblemsReport, limit: usize) -> Vec<String> {
         .iter()
         .take(limit)
         .map(|shown| &shown.problem);
-    problems
-        .map(|problem| headline(problem, grouping.is_estimate(problem.origin)))
-        .collect()
-}
-
-/// Returns a line like "Invents a fine: 16 sessions, 10% (6 to 16), new on 1 Jan, growing".
-fn headline(problem: &Problem, is_estimate: bool) -> String {
-    let about = if is_estimate { "about " } else { "" };
-    let plural = if problem.sessions == 1 { "" } else { "s" };
-    // A small share needs a decimal to be told from nothing.
-    let decimals = usize::from(problem.low < 0.01);
-    let percent = |share: f64| format!("{:.decimals$}", share * 100.0);
-    let line = format!(
-        "{}: {about}{} session{plural}, {}% ({} to {})",
-        problem.title,
-        problem.sessions,
-        percent(problem.share),
-        percent(problem.low),
-        percent(problem.high),
-    );
-    let Some(compared_since) = problem.compared_since else {
-        return line;
-    };
-    let first_seen = problem.first_seen.format("%-d %b");
-    let is_recent = problem.first_seen > compared_since;
-    match problem.trend {
-        Trend::New => format!("{line}, new on {first_seen}"),
-        Trend::Growing if is_recent => format!("{line}, new on {first_seen}, growing"),
-        Trend::Steady if is_recent => format!("{line}, steady, first seen on {first_seen}"),
-        trend => format!("{line}, {trend}"),
-    }
+    problems.map(|problem| problem.headline(grouping)).collect()
 }
 
 /// Returns what a reader should know about how the problems were grouped, if anything.

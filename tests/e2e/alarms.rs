@@ -27,7 +27,7 @@ fn sessions(day: u32, intent: &str, count: usize) -> Data {
     (0..count).map(session).collect()
 }
 
-fn world_with(days: RangeInclusive<u32>, count: usize) -> World {
+pub fn world_with(days: RangeInclusive<u32>, count: usize) -> World {
     let data = days.map(|day| sessions(day, "billing", count)).collect();
     World::new(Version::V3, data)
 }
@@ -37,14 +37,14 @@ fn turn_verdict(quality: f64) -> Answer {
     Answer::text(&verdict.to_string())
 }
 
-fn score_turns(world: &World, quality: f64) {
+pub fn score_turns(world: &World, quality: f64) {
     world
         .llm
         .script(move |call| (!call.is_session()).then(|| turn_verdict(quality)));
 }
 
 /// Runs a day, and returns what it printed.
-fn run_day(world: &World, day: u32) -> String {
+pub fn run_day(world: &World, day: u32) -> String {
     world.stdout(&format!("run-agents --date {}", date(day)))
 }
 

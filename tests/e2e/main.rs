@@ -13,6 +13,7 @@ mod captured;
 mod commands;
 mod compare;
 mod deployment;
+mod digest;
 mod docs;
 #[cfg(unix)]
 mod faults;

@@ -80,6 +80,9 @@ pub async fn run(settings: &Settings, args: DoctorArgs, output: &Output) -> Resu
         checks.push(Check::new("judge", None, check_judge(settings).await));
     }
     checks.push(Check::new("handoff", None, check_handoff(settings).await));
+    if let Some(outcome) = check_webhook(settings).transpose() {
+        checks.push(Check::new("digest", None, outcome));
+    }
     match agents {
         Ok(agents) => {
             for agent in &agents {
@@ -95,6 +98,12 @@ pub async fn run(settings: &Settings, args: DoctorArgs, output: &Output) -> Resu
     } else {
         Ok(ExitCode::FAILURE)
     }
+}
+
+/// Checks only the settings, because a test message would reach people.
+fn check_webhook(settings: &Settings) -> Result<Option<String>> {
+    let format = settings.webhook()?.map(|webhook| webhook.format);
+    Ok(format.map(|format| format!("nights post in the format `{format}`; nothing was posted")))
 }
 
 async fn check_agent(settings: &Settings, request: &Request, agent: &Agent) -> Vec<Check> {

@@ -1,8 +1,9 @@
-//! The `settle` step ends a night: it releases the night's days, reports how each run stands, and
-//! purges old text.
+//! The `settle` step ends a night: it releases the night's days, reports how each run stands,
+//! posts the digest, and purges old text.
 
 #![warn(missing_docs)]
 
+mod digest;
 pub mod execution;
 
 use af_step::{Context, Result, RunRef, missing_run};
@@ -14,6 +15,7 @@ pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
     for run_ref in runs {
         reports.push(settle(context, run_ref).await?);
     }
+    digest::send(context, &reports).await;
     // Tonight's unfinished runs need their text to be resumed, however old their days are.
     let unfinished = reports.iter().filter(|report| !report.is_finished());
     let unfinished: Vec<_> = unfinished.map(|report| report.run_id.clone()).collect();

@@ -26,6 +26,7 @@ mod judge;
 mod masking;
 mod monitor;
 mod network;
+mod notify;
 mod parse;
 mod preparation;
 mod raw;
@@ -52,6 +53,7 @@ pub use judge::{
 };
 pub use monitor::MonitorSettings;
 pub use network::Network;
+pub use notify::{NotifyFormat, Webhook};
 pub use raw::Shown;
 pub use settings::Settings;
 pub use stores::{Destination, Location};

@@ -173,6 +173,10 @@ pub const CATALOG: &[Variable] = &[
     // The monitor
     secret("MONITOR_PASSWORD"),
     variable("MONITOR_BEHIND_AUTH_PROXY").default("false"),
+    // The digest
+    secret("NOTIFY_URL"),
+    variable("NOTIFY_FORMAT"),
+    variable("MONITOR_URL"),
     // Step Functions
     variable("STATE_MACHINE_ARN"),
     variable("SECRET_IDS"),

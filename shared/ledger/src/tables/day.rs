@@ -29,6 +29,7 @@ pub static TABLE: Table = Table {
         ("LEASE_UNTIL", TimeColumn),
         ("REVISION", Integer),
         ("CREATED_AT", TimeColumn),
+        ("NOTIFIED_STATE", ID),
     ],
     indexes: &[],
 };
@@ -71,6 +72,33 @@ impl Ledger {
         let select = "SELECT * FROM @DAY WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day";
         let params = params![agent_id = agent_id, run_day = day.to_string()];
         Ok(self.query(select, params, read).await?.pop())
+    }
+
+    /// Returns the state of the day that the last digest told of, if any did.
+    pub async fn notified_state(&self, agent_id: &str, day: NaiveDate) -> Result<Option<String>> {
+        let select =
+            "SELECT NOTIFIED_STATE FROM @DAY WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day";
+        let params = params![agent_id = agent_id, run_day = day.to_string()];
+        let states = self.query(select, params, |row| row.get("NOTIFIED_STATE"));
+        Ok(states.await?.pop().flatten())
+    }
+
+    /// Records that a digest has told of this state of the day. It is no bid for the day, so the
+    /// revision stays.
+    pub async fn set_notified_state(
+        &self,
+        agent_id: &str,
+        day: NaiveDate,
+        state: &str,
+    ) -> Result<()> {
+        let update = "UPDATE @DAY SET NOTIFIED_STATE = $state
+            WHERE AGENT_ID = $agent_id AND RUN_DAY = $run_day";
+        let params = params![
+            state = state,
+            agent_id = agent_id,
+            run_day = day.to_string()
+        ];
+        self.execute(update, params).await
     }
 
     /// Returns each of the agent's days that has had a nightly run.

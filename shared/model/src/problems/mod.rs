@@ -11,6 +11,7 @@
 
 mod counting;
 mod flaws;
+mod headline;
 mod history;
 mod naming;
 mod prompt;
