@@ -1,5 +1,7 @@
 //! Personal data stays out of prompts, events and pages, and text is erased when it is asked to be.
 
+use std::process::Command;
+
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::{Data, Version};
 use af_standins::llm::Answer;
@@ -21,8 +23,9 @@ fn session(day: &str, id: &str, message: &str) -> GenericTurn {
 fn quoting_world(data: Data) -> World {
     let world = World::new(Version::V3, data);
     world.llm.script(|call| {
+        let quote = call.user().replace(['<', '>'], " ");
         let verdict = json!({
-            "rationale": call.user().replace(['<', '>'], " "),
+            "rationale": quote, "kind": "invented_fact", "problem": quote,
             "judgeScore": 0.5, "accuracyScore": 0, "alucinationScore": 1,
             "inferredCsiScore": 0.5, "resolution": 1, "conversationPrecision": 1,
         });
@@ -47,6 +50,8 @@ fn a_session_is_purged_from_every_run_by_either_id_and_keeps_its_scores() {
     let scores_before = world.sql(scores);
     let quotes = "SELECT COUNT(*) FROM @FINDING WHERE EVIDENCE_JSON LIKE '%customer%'";
     assert_eq!(world.sql(quotes), ["4"]);
+    let sentences = "SELECT COUNT(*) FROM @RESULT WHERE PROBLEM LIKE '%aardvark%'";
+    assert_ne!(world.sql(sentences), ["0"]);
 
     let purged = world
         .run("purge --session a --session b-in-file --session z --json")
@@ -178,7 +183,7 @@ fn a_phone_number_as_a_sessions_id_is_whole_only_in_the_ledger_and_the_file() {
     let inspected = world.run("inspect --input chats.jsonl --json").json(0);
     let shown_id = text(&inspected["turns"][0]["trace_id"]);
     world
-        .run(&format!("inspect --input chats.jsonl --trace {shown_id}"))
+        .run(&format!("inspect --input chats.jsonl {shown_id}"))
         .exits(0);
 }
 
@@ -242,4 +247,26 @@ fn no_surname_address_or_birth_date_of_the_airline_chats_reaches_a_prompt() {
         }
     }
     assert!(values_seen > 500);
+}
+
+#[test]
+fn masking_does_no_worse_on_the_annotated_chats() {
+    for (set, max_leaked, max_masked) in [("first", 17, 7), ("second", 11, 0), ("third", 23, 6)] {
+        let output = Command::new("python3")
+            .arg(project("tests/masking/score.py"))
+            .arg(binary("af-evaluator"))
+            .arg(project(&format!("tests/masking/{set}.txt")))
+            .arg("--list")
+            .env_remove("MASK_PII")
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let report = String::from_utf8(output.stdout).unwrap();
+        let count = |measure: &str| -> u32 {
+            let line = af_model::text::pattern(&format!(r"(?m)^{measure} +(\d+) of"));
+            line.captures(&report).unwrap()[1].parse().unwrap()
+        };
+        assert!(count("personal values leaked") <= max_leaked, "{report}");
+        assert!(count("needed values masked") <= max_masked, "{report}");
+    }
 }

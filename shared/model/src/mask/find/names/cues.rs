@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{COMMON, add, ends_clause, is_common, is_common_full_name, read};
+use super::{COMMON, add, ends_clause, is_common, mentions, read};
 use crate::mask::Kind;
 use crate::mask::find::labels;
 use crate::mask::hit::Hit;
@@ -15,8 +15,6 @@ const MAX_LINK_TOKENS: usize = 4;
 /// A name that is asked for comes this early in the reply.
 const MAX_REPLY_TOKENS: usize = 60;
 
-/// A name after one of these is a place's.
-const BEFORE_PLACE: Classes = Classes::of(&[Class::Saint, Class::StreetPrefix, Class::Thing]);
 const OWNERS: Classes = Classes::of(&[Class::Mine, Class::Yours, Class::Person]);
 const INTRODUCTIONS: Classes = Classes::of(&[Class::Introduction, Class::SelfNaming]);
 const CUES: Classes = Classes::of(&[
@@ -41,7 +39,7 @@ pub fn find(text: Text, hits: &mut Vec<Hit>) {
     }
     let mut position = 0;
     while position < tokens.all().end {
-        if tokens[position].is_any(CUES) {
+        if tokens[position].is_any(CUES) || mentions::can_begin(&tokens[position]) {
             let name = at_cue(text, position);
             if !introduces_the_agent(text, position) {
                 add(tokens, &name, hits);
@@ -120,8 +118,8 @@ fn introduces_the_agent(text: Text, cue: usize) -> bool {
 fn at_cue(text: Text, cue: usize) -> Name {
     let tokens = text.tokens;
     let word = &tokens[cue];
-    if word.is(Class::GivenName) {
-        return full_name(tokens, cue);
+    if word.is(Class::GivenName) || !word.is_any(CUES) {
+        return mentions::read_at(text, cue);
     }
     if word.is(Class::Title) {
         return after_title(tokens, cue);
@@ -148,7 +146,9 @@ fn after_person(text: Text, cue: usize, start: usize) -> Name {
     let is_name = match text.origin {
         Origin::Customer(_) => {
             let has_capital = tokens[start].form == Form::Word(Case::Capital);
-            tokens[cue].is(Class::Introduction) && has_capital && ends_clause(tokens, &name)
+            let is_introduced = tokens[cue].is(Class::Introduction) && ends_clause(tokens, &name);
+            let is_relative = tokens.before(cue, 1).is(Class::Mine);
+            has_capital && (is_introduced || is_relative)
         }
         // A heading such as "Passenger Contact Details" has no word in lower case.
         Origin::Tool(_) | Origin::Agent => {
@@ -181,16 +181,6 @@ fn name_start(tokens: &Tokens, cue: usize) -> Option<usize> {
         }
     }
     None
-}
-
-fn full_name(tokens: &Tokens, start: usize) -> Name {
-    let has_dot = tokens.before(start, 1).is_symbol(".") && tokens.before(start, 2).length() <= 3;
-    let before = tokens.before(start, 1 + usize::from(has_dot));
-    if before.is_any(BEFORE_PLACE) && !tokens[start].is_break() {
-        return Name::new();
-    }
-    let name = read(tokens, start, false);
-    name_if(is_common_full_name(tokens, &name), name)
 }
 
 fn after_title(tokens: &Tokens, title: usize) -> Name {
@@ -238,8 +228,8 @@ fn name_if(is_name: bool, name: Name) -> Name {
     if is_name { name } else { Name::new() }
 }
 
-/// Adds the names in a reply to a request for one. They are the common ones, and a clause that could
-/// be nothing else if it is capitalised or comes first.
+/// Adds the names in a reply to a request for one. They are the common ones, and a clause that
+/// could be nothing else if it is capitalised or comes first.
 fn add_replied(tokens: &Tokens, hits: &mut Vec<Hit>) {
     let mut is_first_clause = true;
     let mut starts_clause = true;
