@@ -114,17 +114,26 @@ pub struct RunAgentsArgs {
 
 #[derive(Debug, clap::Args)]
 pub struct ReportArgs {
-    /// Without one, the agents of a day are compared
+    /// Without one, the agents of a day are compared, or the days from --from to --to are pooled
+    #[arg(conflicts_with = "from")]
     pub run_id: Option<RunId>,
     /// The day to compare [default: the latest]
-    #[arg(long, value_parser = parse_day, conflicts_with = "run_id")]
+    #[arg(long, value_parser = parse_day, conflicts_with_all = ["run_id", "from"])]
     pub date: Option<NaiveDate>,
+    #[command(flatten)]
+    pub period: PeriodArgs,
     /// Show every problem, example, finding and table, not only what fits a screen
     #[arg(long, conflicts_with = "results")]
     pub all: bool,
     /// Write every result, with its rationale, to standard output
     #[arg(long, value_name = "FORMAT", requires = "run_id")]
     pub results: Option<ResultsFormat>,
+    /// Write the masked conversations to standard output, as `run --input` reads them
+    #[arg(long, requires = "run_id", conflicts_with_all = ["results", "all"])]
+    pub conversations: bool,
+    /// Write only the conversations that have this problem
+    #[arg(long, value_name = "ID", requires = "conversations")]
+    pub problem: Option<String>,
 }
 
 #[derive(Debug, clap::Args)]

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod describe;
+mod forecast;
 mod output;
 mod preview;
 mod problems;

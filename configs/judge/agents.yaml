@@ -10,5 +10,7 @@ agents:
     include: {}                 # Judge only these traces, such as {environment: [production]}.
     exclude: {}                 # Leave these traces out, such as {tag: [loadtest]}.
     allow_empty: false          # With true, a day with no session gets an empty file.
+    # To judge only as much as is needed, replace percentage with `precision: 0.02`.
+    # `max_sessions: 5000` caps either.
     # Its own judge can have a policy, a trace_prompt, a session_prompt, metrics and an llm_profile.
     # policy: configs/judge/policy.md

@@ -17,7 +17,7 @@ fn date(day: u32) -> String {
 }
 
 /// Returns sessions of one turn each, in which the customer names the intent.
-fn sessions(day: u32, intent: &str, count: usize) -> Data {
+pub fn sessions(day: u32, intent: &str, count: usize) -> Data {
     let at = format!("{}T15:00:00Z", date(day));
     let session = |n| {
         let id = format!("{day}-{intent}-{n}");

@@ -28,6 +28,8 @@ mod missed_days;
 mod monitor;
 mod nightly;
 mod numbers;
+mod periods;
+mod precision;
 mod privacy;
 mod problems;
 mod providers;

@@ -1,5 +1,6 @@
 //! `run-agents --dry-run`: shows the sample, and estimates what judging it would use.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use af_config::Settings;
@@ -7,11 +8,13 @@ use af_model::collection::Collection;
 use af_model::judging::{Spend, Usage, estimate_tokens};
 use af_model::mask::shown_id;
 use af_model::run::Plan;
+use af_model::stats::precision::MetricForecast;
 use af_plan::Request;
 use af_step::Result;
 use chrono::NaiveDate;
 use serde::Serialize;
 
+use crate::forecast;
 use crate::output::{Output, lines, table};
 use crate::preview::{Preview, RenderedCall, render_calls};
 
@@ -30,6 +33,7 @@ struct DryRun {
     estimate: Spend,
     over_budget: bool,
     collection: Collection,
+    forecast: BTreeMap<String, MetricForecast>,
     sessions: Vec<String>,
 }
 
@@ -54,7 +58,10 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     let billing = settings.for_agent(&plan.agent_id, &plan.judge).billing()?;
     let mut preview = Preview::index(settings, plan).await?;
     preview.check_not_empty()?;
-    let sample = plan.sampling_rule().sessions(&mut preview.turns);
+    let forecast = forecast::read(settings, plan).await;
+    let sample = plan
+        .sized_sampling_rule(&forecast)
+        .sessions(&mut preview.turns);
     let traces = sample.iter().flat_map(|session| session.iter());
     let sampled_traces = traces.filter(|trace| trace.is_within_window()).count();
     let sessions: Vec<_> = sample
@@ -80,6 +87,7 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
         estimate,
         over_budget: billing.budget.is_reached(&estimate),
         collection: preview.collection,
+        forecast: forecast.with_sessions(sessions.len() as u64),
         sessions,
     })
 }
@@ -124,6 +132,7 @@ fn describe(runs: &[DryRun]) -> String {
         );
         let listed = run.sessions.iter().take(MAX_SESSIONS_PRINTED);
         text += &lines(listed.map(|id| format!("  {id}")));
+        text += &forecast::describe(&run.agent_id, &run.forecast);
     }
     text + "\nNothing was judged or recorded. The estimate leaves out caching, retries and a \
             model's reasoning."

@@ -216,7 +216,11 @@ fn agent_values(agent: &Agent) -> Vec<(&'static str, String)> {
     vec![
         ("enabled", agent.enabled.to_string()),
         ("daysBack", agent.days_back.to_string()),
-        ("percentage", agent.share.fraction().to_string()),
+        match agent.precision {
+            Some(precision) => ("precision", precision.to_string()),
+            None => ("percentage", agent.share.fraction().to_string()),
+        },
+        ("max_sessions", or_dash(agent.max_sessions)),
         (
             "langfuse_agent_aliases",
             format!("[{}]", agent.aliases.join(", ")),

@@ -2,10 +2,8 @@
 
 use af_model::analysis::history::{self, NightFigures};
 use af_model::analysis::{Finding, FindingCandidates, Quote, unanswered};
-use af_model::run::{DayRuns, Plan, Run, RunKind, by_day};
-use af_model::time::Window;
+use af_model::run::{Plan, Run, RunKind};
 use af_step::{Context, Result};
-use chrono::Days;
 
 /// Returns the run's findings, the most urgent first, and records its alarms in its summary.
 pub async fn gather(
@@ -48,18 +46,9 @@ async fn quote(context: &Context, finding: &Finding) -> Result<Option<Quote>> {
 
 /// Returns the figures of each recent day that can be compared with the plan's, oldest first.
 async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<NightFigures>> {
-    let recent = Window {
-        start: plan.window.start - Days::new(history::DAYS),
-        end: plan.window.start,
-    };
-    let mut runs = context.ledger.runs_in(Some(&plan.agent_id), recent).await?;
-    runs.retain(|run| run.ours().is_some_and(|run| is_comparable(run, plan)));
-
+    let earlier = context.ledger.earlier_nights(plan, context.settings.zone);
     let mut nights = Vec::new();
-    for run in by_day(runs, context.settings.zone)
-        .iter()
-        .filter_map(DayRuns::scored)
-    {
+    for run in earlier.await? {
         let Some(finished) = run.finished() else {
             continue;
         };
@@ -71,12 +60,4 @@ async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<NightFigur
         });
     }
     Ok(nights)
-}
-
-/// A run counts if it finished and read the same source. A trial counts only for another trial, and
-/// only if its day was over when it ran.
-fn is_comparable(earlier: &Run, plan: &Plan) -> bool {
-    let was_over = earlier.created_at >= earlier.plan.window.end;
-    let is_of_a_kind = earlier.plan.is_nightly() || (earlier.plan.kind == plan.kind && was_over);
-    earlier.is_finished() && earlier.plan.source == plan.source && is_of_a_kind
 }

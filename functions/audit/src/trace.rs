@@ -22,7 +22,7 @@ pub async fn write(
         "judged_agent": plan.agent_id,
         "day": plan.day,
         "window": plan.window,
-        "percentage": plan.share.fraction(),
+        "percentage": plan.percentage(),
         "trial": plan.kind == RunKind::Trial,
     });
     let output = match stage {

@@ -63,6 +63,9 @@ impl<'a> Planner<'a> {
         if agent.own_profile.is_some() || !agent.filter.is_empty() {
             selection = json!([selection, agent.own_profile, agent.filter.to_string()]);
         }
+        if agent.precision.is_some() || agent.max_sessions.is_some() {
+            selection = json!([selection, agent.precision, agent.max_sessions]);
+        }
         Ok(Plan {
             agent_id: agent.id.clone(),
             kind,
@@ -77,6 +80,8 @@ impl<'a> Planner<'a> {
             filter: agent.filter.clone(),
             is_production: settings.is_production()?,
             share: agent.share,
+            precision: agent.precision,
+            max_sessions: agent.max_sessions,
             limit: request.limit,
             allow_empty: agent.allow_empty,
             mock_judge: self.has_mock_judge(agent)?,

@@ -3,7 +3,7 @@
 #![warn(missing_docs)]
 
 use af_handoff::ObjectRef;
-use af_model::collection::{Collection, Exclusion, IndexedDay, batches};
+use af_model::collection::{Collection, Exclusion, IndexedDay, SamplingRule, batches};
 use af_model::conversation::TraceRef;
 use af_model::run::{EventKind, Plan, Run, RunKind, SourceKind};
 use af_model::text::list_counts;
@@ -45,7 +45,9 @@ async fn draw_and_freeze(context: &Context, run: &Run) -> Result<()> {
         collection,
     } = load_index(context, run).await?;
     let all_sessions = collection.sessions();
-    let sessions = run.plan.sampling_rule().sessions(&mut turns);
+    let sessions = sampling_rule(context, &run.plan)
+        .await?
+        .sessions(&mut turns);
     let batches: Vec<Vec<TraceRef>> = batches(&sessions, context.settings.batch_size)
         .into_iter()
         .map(|sessions| sessions.concat())
@@ -61,7 +63,7 @@ async fn draw_and_freeze(context: &Context, run: &Run) -> Result<()> {
     let listed: Vec<_> = listed.map(|session| &session[0].session_id).collect();
     let message = format!("Sampled {} of {all_sessions} sessions", sessions.len());
     let details = json!({
-        "percentage": run.plan.share.fraction(),
+        "percentage": run.plan.percentage(),
         "sampled_sessions": sessions.len(),
         "sessions": listed,
     });
@@ -74,6 +76,14 @@ async fn draw_and_freeze(context: &Context, run: &Run) -> Result<()> {
     ledger
         .log_event(&run.id, EventKind::ItemsInserted, &message, details)
         .await
+}
+
+async fn sampling_rule<'a>(context: &Context, plan: &'a Plan) -> Result<SamplingRule<'a>> {
+    if plan.precision.is_none() {
+        return Ok(plan.sampling_rule());
+    }
+    let forecast = context.ledger.forecast(plan, context.settings.zone).await?;
+    Ok(plan.sized_sampling_rule(&forecast))
 }
 
 /// Loads the day's index. One that cannot be used is deleted, so that the next attempt looks at the

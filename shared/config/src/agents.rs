@@ -7,11 +7,13 @@ use crate::parse::{self, Parsed};
 use crate::yaml::{Document, Node};
 use crate::{ConfigError, ConfigFile, Result, Settings, agent_judge, trace_filter};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 17] = [
     "agentId",
     "enabled",
     "daysBack",
     "percentage",
+    "precision",
+    "max_sessions",
     "langfuse_agent_aliases",
     "gcs_prefix",
     "trace_profile",
@@ -36,6 +38,10 @@ pub struct Agent {
     pub days_back: u64,
     /// The share of its sessions that is judged.
     pub share: Share,
+    /// How far each metric's interval should reach to either side, if that sizes its sample.
+    pub precision: Option<f64>,
+    /// The most sessions that are judged on one day.
+    pub max_sessions: Option<usize>,
     /// Its names in traces. If there are none, every turn in its Langfuse project is its own.
     pub aliases: Vec<String>,
     /// Its folder at the destination.
@@ -60,6 +66,8 @@ impl Agent {
             enabled: true,
             days_back: 1,
             share: Share::ALL,
+            precision: None,
+            max_sessions: None,
             aliases: Vec::new(),
             folder: id.to_owned(),
             profile: TraceProfile::Auto,
@@ -76,6 +84,11 @@ impl Agent {
         let enabled = fields.optional("enabled", parse::flag)?;
         let days_back = fields.optional("daysBack", parse::integer(0..=3650))?;
         let fraction = fields.optional("percentage", parse::fraction)?;
+        let precision = fields.optional("precision", parse_precision)?;
+        if fraction.is_some() && precision.is_some() {
+            return Err(node.error("give percentage or precision, and remove the other"));
+        }
+        let max_sessions = fields.optional("max_sessions", parse::integer(1..=100_000_000))?;
         let aliases = fields.list("langfuse_agent_aliases", parse_alias)?;
         let folder = fields.optional("gcs_prefix", parse::folder)?;
         let profile_name = fields.optional("trace_profile", parse::text)?;
@@ -88,6 +101,8 @@ impl Agent {
             enabled: enabled.unwrap_or(default.enabled),
             days_back: days_back.unwrap_or(default.days_back),
             share: fraction.and_then(Share::new).unwrap_or(default.share),
+            precision,
+            max_sessions,
             aliases,
             folder: folder.unwrap_or(default.folder),
             profile: profile.unwrap_or(default.profile),
@@ -101,6 +116,14 @@ impl Agent {
     /// Returns whether `folder` is this agent's folder, or lies inside it.
     fn owns_folder(&self, folder: &str) -> bool {
         format!("{folder}/").starts_with(&format!("{}/", self.folder))
+    }
+}
+
+/// Refuses a value such as 0.95, which is a confidence level and would sample next to nothing.
+fn parse_precision(text: &str) -> Parsed<f64> {
+    match parse::fraction(text) {
+        Ok(half_width) if (0.001..=0.25).contains(&half_width) => Ok(half_width),
+        _ => Err("use a number from 0.001 to 0.25, so 0.02 for intervals of ±0.02".to_owned()),
     }
 }
 

@@ -34,6 +34,10 @@ pub struct StoredPlan {
     is_production: bool,
     /// The share in billionths.
     share: u64,
+    #[serde(default)]
+    precision: Option<f64>,
+    #[serde(default)]
+    max_sessions: Option<usize>,
     limit: Option<usize>,
     allow_empty: bool,
     mock_judge: bool,
@@ -122,6 +126,8 @@ impl ToStored for Plan {
             exclude: store_rules(&self.filter.exclude),
             is_production: self.is_production,
             share: self.share.billionths(),
+            precision: self.precision,
+            max_sessions: self.max_sessions,
             limit: self.limit,
             allow_empty: self.allow_empty,
             mock_judge: self.mock_judge,
@@ -169,6 +175,8 @@ impl FromStored for Plan {
             },
             is_production: stored.is_production,
             share: Share::from_billionths(stored.share),
+            precision: stored.precision,
+            max_sessions: stored.max_sessions,
             limit: stored.limit,
             allow_empty: stored.allow_empty,
             mock_judge: stored.mock_judge,

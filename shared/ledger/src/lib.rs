@@ -7,6 +7,7 @@
 
 mod columns;
 mod conversation;
+mod earlier_nights;
 mod file_names;
 mod named_zones;
 mod purge;

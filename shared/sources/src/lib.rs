@@ -46,7 +46,7 @@ use af_model::run::Plan;
 use af_model::time::Window;
 use async_trait::async_trait;
 use chrono_tz::Tz;
-pub use file::{LabelledChat, LabelledTurn, input_stamp, read_labelled_chats};
+pub use file::{LabelledChat, LabelledTurn, TurnRow, input_stamp, read_labelled_chats, turn_rows};
 pub use progress::ScanProgress;
 
 use crate::file::FileSource;

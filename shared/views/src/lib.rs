@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod period;
 mod problems;
 
 use af_ledger::{Event, Ledger};
@@ -17,6 +18,7 @@ use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
 pub use comparison::{Comparison, JudgedRun};
+pub use period::{PeriodDay, PeriodReport};
 pub use problems::{
     Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
 };

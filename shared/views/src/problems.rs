@@ -6,7 +6,8 @@ use af_ledger::Ledger;
 use af_model::fault::Result;
 use af_model::ids::{ItemId, RunId};
 use af_model::problems::{
-    Assignments, Grouping, History, Occurrence, Problem, ProblemId, RunProblems, count,
+    Assignments, DayProblems, Grouping, History, Occurrence, Problem, ProblemId, RunProblems,
+    count, pool,
 };
 use af_model::run::{DayRuns, Run, by_day};
 use af_model::time::Window;
@@ -15,6 +16,8 @@ use chrono_tz::Tz;
 use serde::Serialize;
 
 const EXAMPLES_PER_PROBLEM: usize = 3;
+/// A long period can have thousands of rare problems, and each costs several queries.
+const MAX_POOLED_PROBLEMS: usize = 100;
 
 /// A run's problems, each with its worst examples.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -119,6 +122,47 @@ impl ProblemsReport {
         let by_kind = Assignments::none(&survey, "the run has not reached that step");
         let counted = count(run, &survey, &by_kind, &History::default());
         Self::new(ledger, &run.id, counted.found, &counted.occurrences).await
+    }
+
+    /// Pools the problems of those of an agent's `runs` that have been grouped, which are oldest
+    /// first. A problem's examples are from the last day that has any.
+    pub async fn pooled(ledger: &Ledger, runs: &[Run]) -> Result<Self> {
+        let mut days = Vec::new();
+        let mut last_run_with = HashMap::new();
+        for run in runs {
+            let (Some(sample), Some(found)) = (run.sample(), ledger.problems(&run.id).await?)
+            else {
+                continue;
+            };
+            for problem in found.problems.iter().filter(|problem| problem.sessions > 0) {
+                last_run_with.insert(problem.id.clone(), &run.id);
+            }
+            days.push(DayProblems {
+                found,
+                sampled_sessions: sample.sessions,
+                sessions: sample.collection.sessions().max(sample.sessions),
+            });
+        }
+        let Some(pooled) = pool(&days) else {
+            return Ok(Self::default());
+        };
+        let mut problems = Vec::new();
+        for problem in pooled.problems.into_iter().take(MAX_POOLED_PROBLEMS) {
+            let run_id = last_run_with[&problem.id];
+            let worst = ledger.occurrences(run_id, &problem.id, 0, EXAMPLES_PER_PROBLEM as u64);
+            let worst = worst.await?;
+            let occurrences = worst.iter().map(|ranked| &ranked.occurrence);
+            let examples = Example::of_each(ledger, occurrences).await?;
+            problems.push(ProblemReport { problem, examples });
+        }
+        let grouping = GroupingReport {
+            grouping: pooled.grouping,
+            pending: false,
+        };
+        Ok(Self {
+            problems,
+            grouping: Some(grouping),
+        })
     }
 
     /// Leaves only the ids in each example, for output that goes to a log.

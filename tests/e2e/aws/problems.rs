@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::walker::Walker;
 use super::*;
+use crate::digest::Chat;
 use crate::problems::{USUAL, answer_grouping_with, listed, working_model, world_with};
 
 #[test]
@@ -43,4 +44,21 @@ fn a_failure_of_the_function_itself_is_caught() {
     assert_eq!(world.lines(&reports[0]).len(), 80 + 2);
     assert_says(&world.read("problems.log"), &["NAMING_LEASE"]);
     assert_eq!(world.sql("SELECT SESSION_COUNT FROM @PROBLEM"), ["8"]);
+}
+
+#[test]
+fn the_digest_comes_after_the_problems_and_only_once() {
+    let mut world = world_with(&[USUAL]);
+    let chat = Chat::start();
+    world.set("NOTIFY_URL", &chat.url());
+    let walker = Walker::new(&mut world);
+    for name in ["one", "two"] {
+        walker.night(name, json!({"date": DAY})).unwrap();
+    }
+    let posted = chat.take_only_text();
+    assert_says(
+        &posted,
+        &["1 delivered", "Problem: slow TITLE8: 8 sessions"],
+    );
+    assert_omits(&posted, &["bad slow", "the reply", "SENTENCE"]);
 }

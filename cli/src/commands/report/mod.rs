@@ -1,7 +1,10 @@
-//! `report`: a run's problems and metrics, a day's agents side by side, or every result.
+//! `report`: a run's problems and metrics, a day's agents side by side, a period's days pooled, or
+//! a run's every result or conversation.
 
+mod conversations;
 mod day;
 mod one_run;
+mod pooled;
 mod problem_list;
 mod results;
 
@@ -35,12 +38,19 @@ struct FullReport {
 
 pub async fn run(settings: &Settings, args: ReportArgs, output: &Output) -> Result<()> {
     let ledger = open_ledger(settings).await?;
+    if let (Some(from), Some(to)) = (args.period.from, args.period.to) {
+        let zone = settings.zone;
+        return pooled::show(&ledger, &args.period, from..=to, zone, args.all, output).await;
+    }
     let Some(run_id) = args.run_id else {
         return day::compare_agents(&ledger, args.date, settings.zone, args.all, output).await;
     };
     let run = find_run(&ledger, &run_id).await?;
     if let Some(format) = args.results {
         return results::write_all(&ledger, &run, format).await;
+    }
+    if args.conversations {
+        return conversations::write_all(&ledger, &run_id, args.problem.as_deref()).await;
     }
     let report = FullReport::of(&ledger, &run).await?;
     output.result(&report, || one_run::describe(&report, args.all));

@@ -1,9 +1,10 @@
 //! One run's problems, metrics and findings, as text.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use af_model::analysis::{DimensionMetric, Finding, Measure, Summary};
 use af_model::conversation::Dimension;
+use af_model::judging::Metric;
 use af_model::judging::metric::{HALLUCINATION, JUDGE_SCORE, RESOLUTION};
 use af_model::stats::Estimate;
 use af_model::text::{clip, list_counts, one_line};
@@ -17,7 +18,7 @@ const METRICS_BY_DIMENSION: [&str; 3] = [JUDGE_SCORE, HALLUCINATION, RESOLUTION]
 const MAX_VALUES_PRINTED: usize = 10;
 const MAX_QUOTE_BYTES: usize = 200;
 /// Without `--all`, a report aims to fit a screen of this many lines.
-const SCREEN_LINES: usize = 40;
+pub const SCREEN_LINES: usize = 40;
 /// It then names this many of the findings about the whole run.
 const MAX_FINDINGS_NAMED: usize = 5;
 
@@ -65,11 +66,11 @@ fn main_figures(full: &FullReport, summary: &Summary) -> String {
     if !text.is_empty() {
         text += "\n";
     }
-    text + &metrics_table(summary)
+    text + &metrics_of(summary)
 }
 
 fn all_figures(full: &FullReport, summary: &Summary) -> String {
-    let mut text = metrics_table(summary);
+    let mut text = metrics_of(summary);
     for dimension in Dimension::BUILT_IN {
         if let Some(table) = dimension_table(dimension, &full.dimension_metrics) {
             text += &format!("\n{table}");
@@ -93,11 +94,16 @@ fn all_figures(full: &FullReport, summary: &Summary) -> String {
     text
 }
 
-fn metrics_table(summary: &Summary) -> String {
+fn metrics_of(summary: &Summary) -> String {
+    let definitions: Vec<_> = summary.definitions().collect();
+    metrics_table(&summary.metrics, &definitions)
+}
+
+pub fn metrics_table(metrics: &BTreeMap<String, Estimate>, definitions: &[&Metric]) -> String {
     let mut rows = Vec::new();
-    for name in in_metric_order(summary.metrics.keys()) {
-        let estimate = &summary.metrics[name];
-        let definition = summary.definitions().find(|metric| metric.name == name);
+    for name in in_metric_order(metrics.keys()) {
+        let estimate = &metrics[name];
+        let definition = definitions.iter().find(|metric| metric.name == name);
         let title = match definition {
             Some(metric) if metric.higher_is_worse => format!("{name} (higher is worse)"),
             _ => name.to_owned(),

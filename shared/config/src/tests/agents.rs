@@ -56,6 +56,12 @@ fn mistakes_in_agents_name_the_file_the_key_and_the_remedy() {
             "percentge: 1",
             &["unknown key `percentge`", "did you mean `percentage`"],
         ),
+        ("precision: 0.95", &["agents[0].precision", "0.02 for"]),
+        (
+            "precision: 0.02, percentage: 1",
+            &["agents[0]", "remove the other"],
+        ),
+        ("max_sessions: 0", &["agents[0].max_sessions", "from 1"]),
         ("gcs_prefix: ../up", &["gcs_prefix", "`..`"]),
         ("gcs_prefix: 'a/./b'", &["gcs_prefix"]),
         (r"gcs_prefix: 'a\..\..\b'", &["backslash"]),

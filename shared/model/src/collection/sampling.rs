@@ -88,7 +88,17 @@ impl SamplingRule<'_> {
         sessions
     }
 
-    fn sample_size(&self, sessions: usize) -> usize {
+    /// Returns the same rule, which keeps no more than `limit` sessions if that is given.
+    #[must_use]
+    pub fn at_most(self, limit: Option<usize>) -> Self {
+        Self {
+            limit: self.limit.into_iter().chain(limit).min(),
+            ..self
+        }
+    }
+
+    /// Returns the number that are kept of this many sessions.
+    pub fn sample_size(&self, sessions: usize) -> usize {
         let size = self.share.of(sessions);
         match self.limit {
             Some(limit) => size.min(limit),

@@ -90,10 +90,14 @@ pub fn count(
     }
 }
 
-/// Sets the share, with its Wilson score interval.
 fn set_share(problem: &mut Problem, sampled_sessions: u64, grouping: &Grouping) {
     let share = problem.sessions as f64 / sampled_sessions as f64;
     let size = grouping.effective_size(sampled_sessions, problem.origin);
+    set_interval(problem, share, size);
+}
+
+/// Sets the share, with its Wilson score interval for this effective sample size.
+pub(super) fn set_interval(problem: &mut Problem, share: f64, size: f64) {
     let added = Z_95.powi(2) / size;
     let centre = (share + added / 2.0) / (1.0 + added);
     let half_width = (added * (share * (1.0 - share) + added / 4.0)).sqrt() / (1.0 + added);

@@ -8,12 +8,14 @@
 //! | `naming`, `prompt` | They have a model assign those sentences to problems, and name new ones. |
 //! | `counting` | It counts each problem's sessions. The model counts nothing. |
 //! | `history`, `trend` | They compare each count with the agent's other nights. |
+//! | `pool` | It combines the days of a week or a month. |
 
 mod counting;
 mod flaws;
 mod headline;
 mod history;
 mod naming;
+mod pool;
 mod prompt;
 mod survey;
 mod trend;
@@ -23,6 +25,7 @@ pub use counting::{CountedProblems, Occurrence, count};
 pub use flaws::{SessionVerdicts, TurnVerdict};
 pub use history::{History, MEMORY};
 pub use naming::{Assignments, Naming, NamingCall, TokenAllowance};
+pub use pool::{DayProblems, pool};
 pub use prompt::{BadAssignment, template};
 use serde::Serialize;
 pub use survey::{Survey, Surveyor};

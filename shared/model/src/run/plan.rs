@@ -5,6 +5,7 @@ use chrono::NaiveDate;
 use crate::collection::{SamplingRule, Scope, Share, TraceFilter, TraceProfile};
 use crate::export::Layout;
 use crate::judging::Metric;
+use crate::stats::precision::Forecast;
 use crate::time::Window;
 
 crate::spelled_enum! {
@@ -70,7 +71,12 @@ pub struct Plan {
     pub is_production: bool,
     /// The share of the sessions that is judged.
     pub share: Share,
-    /// The most sessions that are judged.
+    /// How far each metric's interval should reach to either side, if that sizes the sample. The
+    /// share is then the whole.
+    pub precision: Option<f64>,
+    /// The agent's own cap on its sessions.
+    pub max_sessions: Option<usize>,
+    /// The cap that a trial or a manual run was asked for.
     pub limit: Option<usize>,
     /// Whether a day with no session gets an empty file rather than an error.
     pub allow_empty: bool,
@@ -136,6 +142,8 @@ impl Plan {
             filter: TraceFilter::default(),
             is_production: false,
             share: Share::ALL,
+            precision: None,
+            max_sessions: None,
             limit: None,
             allow_empty: false,
             mock_judge: false,
@@ -167,13 +175,28 @@ impl Plan {
         }
     }
 
-    /// Returns the rule that picks the run's sessions.
+    /// Returns the rule that picks the run's sessions, before any precision sizes it.
     pub fn sampling_rule(&self) -> SamplingRule<'_> {
-        SamplingRule {
+        let rule = SamplingRule {
             agent_id: &self.agent_id,
             day: self.day,
             share: self.share,
             limit: self.limit,
+        };
+        rule.at_most(self.max_sessions)
+    }
+
+    /// Returns the rule that picks the run's sessions, in the number that its precision needs.
+    pub fn sized_sampling_rule(&self, forecast: &Forecast) -> SamplingRule<'_> {
+        let needed = self.precision.map(|wanted| forecast.sessions_for(wanted));
+        self.sampling_rule().at_most(needed)
+    }
+
+    /// Returns the agent's `percentage`, unless a precision takes its place.
+    pub fn percentage(&self) -> Option<f64> {
+        match self.precision {
+            Some(_) => None,
+            None => Some(self.share.fraction()),
         }
     }
 

@@ -3,32 +3,59 @@
 use super::Estimate;
 use super::interval::ClusteredMean;
 
-/// Returns the estimate over all the sessions of `days`, or `None` if there are none.
-pub fn pool(days: &[Estimate]) -> Option<Estimate> {
-    if let [only] = days {
-        return Some(*only);
+/// One day's estimate, with how much of the day it is from.
+#[derive(Clone, Copy, Debug)]
+pub struct SampledDay {
+    /// The estimate.
+    pub estimate: Estimate,
+    /// The share of the day's sessions that were sampled, which is above zero.
+    pub sampled_share: f64,
+}
+
+impl SampledDay {
+    /// An outsized session counts as little in the period as it did in its day.
+    fn traffic(&self) -> f64 {
+        self.estimate.by_session.weight / self.sampled_share
     }
-    let n: u64 = days.iter().map(|day| day.n).sum();
+}
+
+/// Returns the estimate over all the sampled sessions of `days`, or `None` if there are none.
+pub fn pool(days: &[Estimate]) -> Option<Estimate> {
+    let in_full = |estimate: &Estimate| SampledDay {
+        estimate: *estimate,
+        sampled_share: 1.0,
+    };
+    pool_by_traffic(&days.iter().map(in_full).collect::<Vec<_>>())
+}
+
+/// Returns the estimate over all the sessions of `days`, sampled or not. This is a stratified mean:
+/// a busy day counts for more than a quiet one, even if their samples have one size.
+pub fn pool_by_traffic(days: &[SampledDay]) -> Option<Estimate> {
+    if let [only] = days {
+        return Some(only.estimate);
+    }
+    let estimates = || days.iter().map(|day| day.estimate);
+    let n: u64 = estimates().map(|day| day.n).sum();
     if n == 0 {
         return None;
     }
-    // An outsized session counts as little in the period as it did in its day.
-    let total_weight: f64 = days.iter().map(|day| day.by_session.weight).sum();
-    let weight = |day: &Estimate| day.by_session.weight / total_weight;
-    let mean: f64 = days.iter().map(|day| weight(day) * day.mean).sum();
+    let traffic: f64 = days.iter().map(SampledDay::traffic).sum();
+    let weight = |day: &SampledDay| day.traffic() / traffic;
+    let mean: f64 = days.iter().map(|day| weight(day) * day.estimate.mean).sum();
     // A day's own error measures its sessions against its own mean, and not against the pooled one.
-    let variance_of = |day: &Estimate| {
-        let offset = (day.mean - mean).powi(2) / day.sessions as f64;
-        weight(day).powi(2) * (day.std_error.powi(2) + offset)
+    let variance_of = |day: &SampledDay| {
+        let own = day.estimate;
+        let offset = (own.mean - mean).powi(2) / own.sessions as f64;
+        weight(day).powi(2) * (own.std_error.powi(2) + offset)
     };
-    let sessions: u64 = days.iter().map(|day| day.sessions).sum();
+    let sessions: u64 = estimates().map(|day| day.sessions).sum();
     let pooled = ClusteredMean {
         mean,
         std_error: days.iter().map(variance_of).sum::<f64>().sqrt(),
         degrees_of_freedom: sessions as f64 - 1.0,
         sessions,
     };
-    let eligible: f64 = days.iter().map(|day| day.n as f64 / day.coverage).sum();
+    let eligible: f64 = estimates().map(|day| day.n as f64 / day.coverage).sum();
     Some(pooled.estimate(n, eligible))
 }
 

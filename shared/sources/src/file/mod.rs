@@ -35,6 +35,7 @@ use af_model::fault::Result;
 use af_model::run::Plan;
 use af_model::time::Window;
 use async_trait::async_trait;
+pub use chats::{TurnRow, turn_rows};
 use chrono_tz::Tz;
 pub use input::input_stamp;
 pub use labelled::{LabelledChat, LabelledTurn, read_labelled_chats};

@@ -138,6 +138,7 @@ impl Shapes<'_> {
         let unknown_keys = asked.unknown_keys.or(answered.unknown_keys);
         answered.parts.extend(self.listed_calls(fields));
         answered.parts.extend(self.documents(fields));
+        answered.parts.extend(stated_gap(fields));
 
         let mut message = ReadMessage::from(Message::new(Role::Customer, asked.parts));
         message.message.starts_turn = true;
@@ -208,6 +209,12 @@ impl Shapes<'_> {
         };
         Some(said.into_iter().map(to_message).collect())
     }
+}
+
+/// Returns why a turn has no answer, if its row says so.
+fn stated_gap(fields: &Fields) -> Option<Part> {
+    let reason = fields.object.get("no_answer")?.as_str()?;
+    reason.parse().ok().map(Part::missing)
 }
 
 /// Returns what a message says about its place in its conversation.

@@ -75,6 +75,8 @@ impl Shapes<'_> {
             result.id = id;
             if has_failed {
                 result.kind = EvidenceKind::FailedTool;
+            } else if fields.object.get("is_retrieval") == Some(&Value::Bool(true)) {
+                result.kind = EvidenceKind::Retrieved;
             }
             parts.push(Part::ToolResult(result));
         }

@@ -3,6 +3,7 @@
 mod counting;
 mod history;
 mod naming;
+mod pool;
 
 use std::collections::HashMap;
 

@@ -3,6 +3,9 @@
 //! Both are forecasts from a metric's recent nights. They use the same interval and the same test
 //! as a night does.
 
+mod forecast;
+
+pub use self::forecast::{Forecast, MetricForecast};
 use super::interval::{ClusteredMean, interval};
 use super::moments::Moments;
 use super::regression::daily::{ChangeNoise, DailyVariation};
@@ -27,7 +30,7 @@ const WIDEST_SPREAD: Moments = Moments {
 
 /// How much a metric's scores vary, between sessions and between days.
 #[derive(Clone, Copy)]
-pub struct Spread {
+struct Spread {
     scale: Scale,
     pooled: Moments,
     /// The effective number of sessions for each one that is sampled.
@@ -40,7 +43,7 @@ pub struct Spread {
 impl Spread {
     /// Measures a metric's spread from its estimates on recent nights that had the same judge and
     /// did not regress. With none, or with too few sessions, it assumes the widest spread.
-    pub fn new(metric: &Metric, recent: &[Estimate]) -> Self {
+    fn new(metric: &Metric, recent: &[Estimate]) -> Self {
         let sessions: u64 = recent.iter().map(|night| night.sessions).sum();
         let mut spread = Self {
             scale: metric.scale,
@@ -70,7 +73,7 @@ impl Spread {
     }
 
     /// Returns half the width of the 95% interval that this many sessions should give.
-    pub fn half_width(&self, sessions: u64) -> f64 {
+    fn half_width(&self, sessions: u64) -> f64 {
         let sessions = sessions.max(1);
         let size = self.effective_size(sessions);
         let bounds = interval(&ClusteredMean {
@@ -87,7 +90,7 @@ impl Spread {
     /// missed.
     ///
     /// `metrics` is the number of metrics that are tested each night.
-    pub fn detectable_drop(&self, sessions: u64, metrics: usize) -> Option<f64> {
+    fn detectable_drop(&self, sessions: u64, metrics: usize) -> Option<f64> {
         let is_found = |drop| self.is_found(drop, sessions, metrics);
         let greatest_drop = self.pooled.mean;
         if sessions < MIN_SESSIONS || !is_found(greatest_drop) {
@@ -147,7 +150,7 @@ impl Spread {
 
 /// Returns the number of sessions to sample, so that the 95% interval of every metric reaches about
 /// `half_width` to each side or less. It is never too few for the alarms.
-pub fn sessions_for_half_width(half_width: f64, metrics: &[Spread]) -> u64 {
+fn sessions_for_half_width(half_width: f64, metrics: &[Spread]) -> u64 {
     let is_enough = |sessions: f64| {
         let sessions = sessions as u64;
         metrics

@@ -3,6 +3,7 @@ use crate::analysis::history;
 use crate::analysis::simulation::{
     Agent, Frequency, Labels, Noise, ORDINARY, Simulation, Trouble, repeats,
 };
+use crate::collection::{SamplingRule, Share};
 use crate::judging::BUILT_IN_METRICS;
 use crate::judging::metric::{ANSWER_RATE, ANSWER_RATE_METRIC, JUDGE_SCORE, RESOLUTION};
 
@@ -129,4 +130,65 @@ fn a_metric_that_never_varies_still_needs_the_sessions_of_the_rule_of_three() {
     let spread = Spread::new(&ANSWER_RATE_METRIC, &[always_answers]);
     // The interval then reaches about 3 / sessions below 1.
     assert_eq!(sessions_for_half_width(0.02, &[spread]), 74);
+}
+
+fn forecast(simulation: &Simulation) -> Forecast {
+    let nights = simulation.nights.iter();
+    let earlier: Vec<_> = nights.map(|night| &night.summary).collect();
+    Forecast::new(&[], &earlier)
+}
+
+/// Runs a night that is sized from the earlier ones, and returns the turns that it judged.
+fn run_sized_night(simulation: &mut Simulation, day_sessions: usize, trouble: Trouble) -> u64 {
+    let rule = SamplingRule {
+        agent_id: "billing",
+        day: simulation.day,
+        share: Share::ALL,
+        limit: None,
+    };
+    let rule = rule.at_most(Some(forecast(simulation).sessions_for(0.02)));
+    let night = simulation.draw_sessions(rule.sample_size(day_sessions) as u64, trouble);
+    simulation.add(night);
+    simulation.last().summary.turns
+}
+
+#[test]
+fn a_million_turns_cost_no_more_than_20_000_and_the_intervals_cover() {
+    const TURNS_PER_SESSION: usize = 3;
+    let agent = Agent {
+        daily_std_dev: 0.0,
+        ..ORDINARY
+    };
+    let mut whole_day = Simulation::new(agent, 1000);
+    let truth = whole_day.draw_sessions(60_000, Trouble::default()).summary;
+    let mut covered = Frequency::default();
+    let mut judged_turns = [0, 0];
+    let nights = repeats(20);
+    for (seed, day_turns) in [20_000, 1_000_000].into_iter().enumerate() {
+        let mut simulation = Simulation::new(agent, seed as u64);
+        for _ in 0..nights {
+            let day_sessions = day_turns / TURNS_PER_SESSION;
+            judged_turns[seed] +=
+                run_sized_night(&mut simulation, day_sessions, Trouble::default());
+            for metric in &BUILT_IN_METRICS {
+                let found = simulation.last().summary.metrics[&*metric.name];
+                assert!((found.high - found.low) / 2.0 < 0.022, "{found}");
+                let true_mean = truth.metrics[&*metric.name].mean;
+                covered.add((found.low..=found.high).contains(&true_mean));
+            }
+        }
+    }
+    let [small, large] = judged_turns.map(|turns| turns / nights);
+    println!("Turns judged a night: {small} and {large}. Intervals that cover: {covered}");
+    assert!(small < 6000 && large as f64 <= small as f64 * 1.03);
+    assert!(covered.rate() >= 0.9, "{covered}");
+}
+
+#[test]
+fn the_sample_grows_the_night_after_a_regression_makes_scores_vary_more() {
+    let mut simulation = Simulation::new(ORDINARY, 0).after_steady_nights(7);
+    let usual = forecast(&simulation).sessions_for(0.02);
+    simulation.run(Trouble::drop_of(0.3));
+    let after_drop = forecast(&simulation).sessions_for(0.02);
+    assert!(usual < 1800 && after_drop > 2300, "{usual}, {after_drop}");
 }

@@ -12,6 +12,7 @@ mod lists;
 mod row;
 mod session;
 mod turns;
+mod write;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -20,6 +21,7 @@ use af_model::time::Window;
 pub use row::{ChatRow, RowShape, is_telling_header};
 use session::Session;
 pub use turns::{ChatTurn, RowsOfTurn};
+pub use write::{TurnRow, turn_rows};
 
 use self::row::RowSession;
 use super::spool::SpoolFile;

@@ -2,6 +2,7 @@ mod chats;
 mod formats;
 mod resuming;
 mod traces;
+mod written;
 
 use std::path::Path;
 
