@@ -89,6 +89,6 @@ fn a_problems_conversations_are_its_sessions_until_they_are_purged() {
         &["`nope`", "--all"],
     );
 
-    world.run("purge --older-than-days 0").exits(0);
+    world.run("purge --older-than 0").exits(0);
     assert_says(&world.usage_error(&of_problem), &["purged"]);
 }

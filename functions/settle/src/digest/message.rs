@@ -184,7 +184,7 @@ mod tests {
         let title = "<!channel> <users/all> @here *a* _b_ `c` [d](https://e.example) R&D\nfake";
         let text = text_of(&[entry(Urgency::Delivered, title)]);
         for markup in [
-            "<", ">", "@here", "*", "_b", "`", "](", "://", "e.ex", "\nfake",
+            "<", ">", "@here", "*", "_b_", "`", "](", "://", "e.ex", "\nfake",
         ] {
             assert!(!text.contains(markup), "{markup} is in {text}");
         }

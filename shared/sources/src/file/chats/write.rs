@@ -28,6 +28,8 @@ pub struct TurnRow<'a> {
 
 #[derive(Debug, Serialize)]
 struct ToolCallRow<'a> {
+    /// It keeps a call that has no result from taking that of a later one.
+    id: String,
     name: &'a str,
     arguments: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +67,9 @@ fn added_to<'a>(first: Option<&str>, text: &'a str) -> &'a str {
 
 impl<'a> TurnRow<'a> {
     fn new(session_id: &'a str, number: usize, turn: &'a Turn) -> Self {
+        let numbered = turn.evidence.iter().enumerate();
+        let calls =
+            numbered.map(|(position, call)| ToolCallRow::new(format!("{number}-{position}"), call));
         let dimensions = turn.dimensions.iter();
         Self {
             session_id,
@@ -72,7 +77,7 @@ impl<'a> TurnRow<'a> {
             timestamp: turn.time_is_known.then_some(turn.at),
             system: None,
             user_message: &turn.user,
-            tool_calls: turn.evidence.iter().map(ToolCallRow::new).collect(),
+            tool_calls: calls.collect(),
             agent_message: turn.answer.text(),
             no_answer: match turn.answer {
                 Answer::Delivered(_) => None,
@@ -84,9 +89,10 @@ impl<'a> TurnRow<'a> {
 }
 
 impl<'a> ToolCallRow<'a> {
-    fn new(evidence: &'a Evidence) -> Self {
+    fn new(id: String, evidence: &'a Evidence) -> Self {
         let is_recorded = evidence.kind != EvidenceKind::Unrecorded;
         Self {
+            id,
             name: &evidence.name,
             arguments: &evidence.arguments,
             result: is_recorded.then_some(&evidence.text),
