@@ -6,6 +6,7 @@ use std::time::Duration;
 use af_config::{Database, Settings};
 use af_db::DbOptions;
 use af_ledger::{Ledger, SchemaState};
+use af_model::judging::Metric;
 use af_model::run::Plan;
 use af_model::stats::precision::{Forecast, MetricForecast};
 use af_step::Result;
@@ -47,7 +48,7 @@ pub fn describe(agent_id: &str, metrics: &BTreeMap<String, MetricForecast>) -> S
     for name in in_metric_order(metrics.keys()) {
         let forecast = metrics[name];
         rows.push([
-            name.to_owned(),
+            Metric::title_of(name).to_owned(),
             format!("±{:.3}", forecast.half_width),
             or_dash(forecast.detectable_drop.map(|drop| format!("{drop:.2}"))),
         ]);

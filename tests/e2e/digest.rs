@@ -82,7 +82,7 @@ fn a_night_posts_once_and_again_only_for_a_new_file() {
         &[
             "2 delivered",
             "at a cost of 0.0",
-            "billing, 2026-08-13: delivered, 3 sessions, judgeScore 0.25",
+            "billing, 2026-08-13: delivered, 3 sessions, Quality 0.25",
             "sales, 2026-08-13: delivered",
             "Problem: Invents a fact",
             "https://monitor.example/ui",
@@ -108,7 +108,7 @@ fn a_regression_is_named() {
         &chat.take_only_text(),
         &[
             "1 delivered (1 with alarms)",
-            "REGRESSION: judgeScore fell to 0.55 from a usual 0.80",
+            "REGRESSION: Quality fell to 0.55 from a usual 0.80",
         ],
     );
 }

@@ -8,6 +8,7 @@
 
 mod agent_judges;
 mod alarms;
+mod alert_rules;
 mod aws;
 mod captured;
 mod commands;
@@ -26,6 +27,7 @@ mod langfuse_servers;
 mod limits;
 mod missed_days;
 mod monitor;
+mod monitor_commands;
 mod nightly;
 mod numbers;
 mod periods;

@@ -10,7 +10,7 @@ use af_model::stats::Estimate;
 use af_model::text::{clip, list_counts, one_line};
 
 use super::{FullReport, problem_list};
-use crate::describe::{in_metric_order, notes, status};
+use crate::describe::{heading, in_metric_order, notes, status};
 use crate::output::{lines, or_dash, table};
 
 /// A dimension's table shows these metrics, for the values with the most turns.
@@ -105,8 +105,10 @@ pub fn metrics_table(metrics: &BTreeMap<String, Estimate>, definitions: &[&Metri
         let estimate = &metrics[name];
         let definition = definitions.iter().find(|metric| metric.name == name);
         let title = match definition {
-            Some(metric) if metric.higher_is_worse => format!("{name} (higher is worse)"),
-            _ => name.to_owned(),
+            Some(metric) if metric.higher_is_worse => {
+                format!("{} (higher is worse)", metric.title())
+            }
+            _ => Metric::title_of(name).to_owned(),
         };
         let coverage = format!("{:.1}%", estimate.coverage * 100.0);
         rows.push([
@@ -131,8 +133,8 @@ fn dimension_table(dimension: &Dimension, all: &[DimensionMetric]) -> Option<Str
         return None;
     }
     let title = dimension.name().to_uppercase();
-    let mut header = vec![&*title, "TURNS"];
-    header.extend(METRICS_BY_DIMENSION);
+    let mut header = vec![title, "TURNS".to_owned()];
+    header.extend(METRICS_BY_DIMENSION.map(heading));
     Some(table(header, rows))
 }
 

@@ -1,12 +1,12 @@
 //! What a digest says about one run. It quotes no conversation.
 
 use af_model::analysis::Finding;
-use af_model::judging::Spend;
 use af_model::judging::metric::JUDGE_SCORE;
+use af_model::judging::{Metric, Spend};
 use af_model::problems::RunProblems;
 use af_model::run::{Phase, Run};
 use af_model::text::digest;
-use af_views::Report;
+use af_views::{ProblemWords, Report};
 use chrono::NaiveDate;
 
 /// A chat message is read at a glance, so it names this many of a run's alarms and of its problems.
@@ -75,11 +75,12 @@ impl Entry {
             Urgency::Alarmed
         };
         if let Some(found) = problems {
-            let top = found.problems.iter().take(MAX_NAMED);
-            let headlines = top.map(|problem| problem.headline(&found.grouping));
-            entry
-                .details
-                .extend(headlines.map(|headline| format!("Problem: {headline}")));
+            for problem in found.problems.iter().take(MAX_NAMED) {
+                let figures = ProblemWords::new(problem, &found.grouping);
+                entry
+                    .details
+                    .push(format!("Problem: {}: {figures}", problem.title));
+            }
         }
         // A finished run's figures are final.
         entry.state = run.id.to_string();
@@ -107,7 +108,7 @@ fn delivery_of(report: &Report) -> String {
         let plural = if summary.sessions == 1 { "" } else { "s" };
         text += &format!(", {} session{plural}", summary.sessions);
         if let Some(score) = summary.metrics.get(JUDGE_SCORE) {
-            text += &format!(", {JUDGE_SCORE} {score}");
+            text += &format!(", {} {score}", Metric::title_of(JUDGE_SCORE));
         }
     }
     if let Some(cost) = report.usage.cost {

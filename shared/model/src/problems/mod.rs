@@ -12,7 +12,6 @@
 
 mod counting;
 mod flaws;
-mod headline;
 mod history;
 mod naming;
 mod pool;
@@ -135,6 +134,15 @@ impl Grouping {
     /// Returns whether a count of this origin is scaled up from a sample.
     pub fn is_estimate(&self, origin: Origin) -> bool {
         self.read_share < 1.0 && origin != Origin::NoAnswer
+    }
+
+    /// Returns whether two nights would give the same turns to a problem of this origin. A night
+    /// without a model has no named problem, and its groups by kind and intent are larger.
+    pub fn counts_like(&self, other: &Self, origin: Origin) -> bool {
+        let methods = [self.method, other.method];
+        origin == Origin::NoAnswer
+            || self.method == other.method
+            || methods.contains(&Method::NoSentences)
     }
 
     /// Returns the effective sample size: the number of sessions that, counted in full, would give
