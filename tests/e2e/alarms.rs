@@ -217,3 +217,26 @@ fn a_bots_session_counts_as_one_ordinary_session_and_keeps_its_rows() {
     assert_eq!(found["metrics"]["judgeScore"]["n"], 69);
     assert_says(&world.file(&found), &[r#""TOTAL"|;"69""#]);
 }
+
+#[test]
+fn a_regression_says_that_the_agents_model_has_changed() {
+    let mut data = Data::default();
+    for (day, model) in [(10, "large"), (11, "large"), (12, "large"), (13, "small")] {
+        for n in 0..10 {
+            let id = format!("{day}-{n}");
+            let at = format!("{}T15:00:00Z", date(day));
+            let turn = GenericTurn::new(&id, &at, "question", "reply").session(&id);
+            data.extend(turn.meta("agent_model", model).build());
+        }
+    }
+    let world = World::new(Version::V3, data);
+    for day in 10..=12 {
+        run_day(&world, day);
+    }
+    score_turns(&world, 0.55);
+    run_day(&world, 13);
+    assert_says(
+        text(&report(&world, 13)["findings"][0]["description"]),
+        &["The agent's model changed from large to small"],
+    );
+}

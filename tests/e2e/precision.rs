@@ -63,4 +63,7 @@ fn every_way_to_size_a_sample_ranks_the_sessions_alike_and_a_cap_is_no_trial() {
     let night = run_day(&world, 10);
     assert_eq!(night["summary"]["sessions"], 10);
     assert_eq!(night["trial"], false);
+
+    let whole_period = "run 2026-08-10 2026-08-11 --agent-id billing --json";
+    assert_eq!(world.run(whole_period).json(0)["summary"]["sessions"], 100);
 }

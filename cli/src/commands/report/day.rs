@@ -32,7 +32,7 @@ pub async fn compare_agents(
     let runs = ledger.runs_in(None, Window::of_day(day, zone)).await?;
     let mut agents = Vec::new();
     for runs in by_day(runs, zone) {
-        agents.push(FullReport::of(ledger, &runs.standing).await?);
+        agents.push(FullReport::of(ledger, &runs.reported()).await?);
     }
     output.result(&agents, || {
         top_problems(&agents, show_all) + &describe_day(day, &agents)
@@ -44,7 +44,7 @@ async fn latest_day(ledger: &Ledger, zone: Tz) -> Result<NaiveDate> {
     let agents = ledger.agents().await?;
     // A manual run's day counts only in a ledger that has nothing else.
     let latest = agents.iter().max_by_key(|agent| {
-        let is_configured = agent.agent_id != af_plan::MANUAL_AGENT;
+        let is_configured = agent.agent_id != af_model::run::MANUAL_AGENT;
         (is_configured, agent.latest_period_start)
     });
     let start = latest.map_or_else(chrono::Utc::now, |agent| agent.latest_period_start);

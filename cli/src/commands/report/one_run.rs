@@ -1,6 +1,6 @@
 //! One run's problems, metrics and findings, as text.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use af_model::analysis::{DimensionMetric, Finding, Measure, Summary};
 use af_model::conversation::Dimension;
@@ -71,7 +71,11 @@ fn main_figures(full: &FullReport, summary: &Summary) -> String {
 
 fn all_figures(full: &FullReport, summary: &Summary) -> String {
     let mut text = metrics_of(summary);
-    for dimension in Dimension::BUILT_IN {
+    let others = full.dimension_metrics.iter().map(|split| &split.dimension);
+    let own: BTreeSet<_> = others
+        .filter(|dimension| !dimension.is_built_in())
+        .collect();
+    for dimension in Dimension::BUILT_IN.iter().chain(own) {
         if let Some(table) = dimension_table(dimension, &full.dimension_metrics) {
             text += &format!("\n{table}");
         }

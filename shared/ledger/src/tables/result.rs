@@ -363,6 +363,7 @@ fn read_scored(row: &Row) -> af_db::Result<ScoredResult> {
         at: row.get("TURN_AT")?,
         environment: row.get("ENVIRONMENT")?,
         verdict: Verdict {
+            categories: Default::default(),
             scores: scores::read_all(row)?,
             rationale: row.text_or_empty("RATIONALE")?.to_owned(),
             diagnosis: diagnosis::read(row)?,

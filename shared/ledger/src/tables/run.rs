@@ -354,12 +354,14 @@ pub fn insert(
         "Created a {} run of {} for {}",
         plan.kind, plan.agent_id, plan.day
     );
+    let mut details = json!(plan.to_stored());
+    details["window"] = json!(plan.period());
     event::insert(
         connection,
         run_id,
         EventKind::RunCreated,
         &message,
-        &plan.to_stored(),
+        &details,
     )
 }
 

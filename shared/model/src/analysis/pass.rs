@@ -246,6 +246,10 @@ impl Breakdown {
     }
 
     fn metrics(&self, weighting: Weighting) -> Vec<DimensionMetric> {
+        // Most agents log only some of these, and a split into one unknown value says nothing.
+        if self.dimension.names_software() && self.by_value.keys().all(|value| value == NO_VALUE) {
+            return Vec::new();
+        }
         let mut largest: Vec<_> = self.by_value.iter().collect();
         largest.sort_by_key(|(_, tally)| Reverse(tally.turns));
         let mut metrics = Vec::new();

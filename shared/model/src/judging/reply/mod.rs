@@ -23,7 +23,7 @@ use self::quotes::QuoteDetector;
 use self::reasoning::without_reasoning;
 use self::scores::{read_verdict, scores_in_text};
 pub use self::together::read_together;
-use super::{Metric, Verdict};
+use super::{Category, Metric, Verdict};
 
 /// This is far above any verdict with its reasoning, and it bounds the time that reading takes.
 const MAX_REPLY_BYTES: usize = 256 * 1024;
@@ -58,12 +58,17 @@ pub enum BadReply {
 ///
 /// `conversation` is the transcript that the judge was shown. An object that is also in there is
 /// not the judge's own, and is never taken as the verdict.
-pub fn read(reply: &str, metrics: &[Metric], conversation: &str) -> Result<Verdict, BadReply> {
+pub fn read(
+    reply: &str,
+    metrics: &[Metric],
+    categories: &[Category],
+    conversation: &str,
+) -> Result<Verdict, BadReply> {
     if reply.len() > MAX_REPLY_BYTES {
         return Err(BadReply::TooLong);
     }
     let quotes = QuoteDetector::new(conversation);
-    ReplyParts::split(without_reasoning(reply), metrics, &quotes)?.into_verdict(metrics)
+    ReplyParts::split(without_reasoning(reply), metrics, categories, &quotes)?.into_verdict(metrics)
 }
 
 /// A reply, divided into its verdicts and the loose text around them. Loose text is prose, and
@@ -81,7 +86,12 @@ struct ReplyParts {
 impl ReplyParts {
     /// Divides a reply. It fails if one of the judge's own objects has every metric and an invalid
     /// score.
-    fn split(reply: &str, metrics: &[Metric], quotes: &QuoteDetector) -> Result<Self, BadReply> {
+    fn split(
+        reply: &str,
+        metrics: &[Metric],
+        categories: &[Category],
+        quotes: &QuoteDetector,
+    ) -> Result<Self, BadReply> {
         let mut parts = Self {
             verdicts: Vec::new(),
             text_before: String::new(),
@@ -93,7 +103,7 @@ impl ReplyParts {
             let reading = if quotes.is_quoted(&reply[object.span.clone()]) {
                 Err(BadReply::Quoted)
             } else {
-                read_verdict(&object.fields, metrics)
+                read_verdict(&object.fields, metrics, categories)
             };
             // An incomplete object stays part of the loose text.
             if !matches!(reading, Err(BadReply::Missing(_))) {
