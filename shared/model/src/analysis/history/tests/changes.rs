@@ -87,7 +87,7 @@ fn a_model_that_the_settings_changed_is_no_finding() {
 /// Runs a night on which every session has this release, and the same model as ever.
 fn run_release(simulation: &mut Simulation, release: &str, drop: f64) -> Vec<Finding> {
     let mut night = simulation.draw(Trouble::drop_of(drop));
-    for (dimension, value) in [("release", release), ("model", "small")] {
+    for (dimension, value) in [("release", release), ("agent_model", "small")] {
         night.dimension_metrics.push(DimensionMetric {
             dimension: Dimension::named(dimension),
             value: value.to_owned(),
