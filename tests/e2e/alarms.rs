@@ -17,7 +17,7 @@ fn date(day: u32) -> String {
 }
 
 /// Returns sessions of one turn each, in which the customer names the intent.
-fn sessions(day: u32, intent: &str, count: usize) -> Data {
+pub fn sessions(day: u32, intent: &str, count: usize) -> Data {
     let at = format!("{}T15:00:00Z", date(day));
     let session = |n| {
         let id = format!("{day}-{intent}-{n}");
@@ -27,7 +27,7 @@ fn sessions(day: u32, intent: &str, count: usize) -> Data {
     (0..count).map(session).collect()
 }
 
-fn world_with(days: RangeInclusive<u32>, count: usize) -> World {
+pub fn world_with(days: RangeInclusive<u32>, count: usize) -> World {
     let data = days.map(|day| sessions(day, "billing", count)).collect();
     World::new(Version::V3, data)
 }
@@ -37,14 +37,14 @@ fn turn_verdict(quality: f64) -> Answer {
     Answer::text(&verdict.to_string())
 }
 
-fn score_turns(world: &World, quality: f64) {
+pub fn score_turns(world: &World, quality: f64) {
     world
         .llm
         .script(move |call| (!call.is_session()).then(|| turn_verdict(quality)));
 }
 
 /// Runs a day, and returns what it printed.
-fn run_day(world: &World, day: u32) -> String {
+pub fn run_day(world: &World, day: u32) -> String {
     world.stdout(&format!("run-agents --date {}", date(day)))
 }
 
@@ -216,4 +216,27 @@ fn a_bots_session_counts_as_one_ordinary_session_and_keeps_its_rows() {
     assert_eq!(found["metrics"]["judgeScore"]["mean"], 0.72);
     assert_eq!(found["metrics"]["judgeScore"]["n"], 69);
     assert_says(&world.file(&found), &[r#""TOTAL"|;"69""#]);
+}
+
+#[test]
+fn a_regression_says_that_the_agents_model_has_changed() {
+    let mut data = Data::default();
+    for (day, model) in [(10, "large"), (11, "large"), (12, "large"), (13, "small")] {
+        for n in 0..10 {
+            let id = format!("{day}-{n}");
+            let at = format!("{}T15:00:00Z", date(day));
+            let turn = GenericTurn::new(&id, &at, "question", "reply").session(&id);
+            data.extend(turn.meta("agent_model", model).build());
+        }
+    }
+    let world = World::new(Version::V3, data);
+    for day in 10..=12 {
+        run_day(&world, day);
+    }
+    score_turns(&world, 0.55);
+    run_day(&world, 13);
+    assert_says(
+        text(&report(&world, 13)["findings"][0]["description"]),
+        &["The agent's model changed from large to small"],
+    );
 }

@@ -22,6 +22,8 @@ pub fn manual_agent(settings: &Settings, request: &Request) -> Result<Agent> {
     }
     Ok(Agent {
         share: Share::ALL,
+        precision: None,
+        max_sessions: None,
         allow_empty: false,
         ..settings.chosen_agents(&request.agents)?.remove(0)
     })
