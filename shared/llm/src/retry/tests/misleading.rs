@@ -70,7 +70,8 @@ async fn dense_text_that_really_overflows_is_waited_for_only_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_quota_is_spent_only_if_that_is_said_again_with_no_success_between() {
-    let harness = failing(spent(), |call| call.repeat == 0);
+    let is_stray = |call: &Received| call.repeat == 0 && call.message.ends_with('0');
+    let harness = failing(spent(), is_stray);
     let results = harness.complete_many(20).await;
     assert!(results.iter().all(|result| *result == replied()));
 
