@@ -80,7 +80,8 @@ pub fn assert_finished(scenario: &Scenario, report: &Value) {
     );
     let turns = in_file.len();
     let status = final_status(scenario);
-    assert_eq!(runs, [format!("{status} {turns} {turns} {address}")]);
+    let processed = turns - usize::from(scenario.limits.refusal.is_some());
+    assert_eq!(runs, [format!("{status} {turns} {processed} {address}")]);
     let unscored = scenario.sql("SELECT RESULT_ID FROM @RESULT WHERE UNSCORED_REASON IS NOT NULL");
     assert_eq!(unscored.len(), scenario.limits.unscored());
 }

@@ -152,7 +152,9 @@ fn a_silent_cut_is_noticed(provider: Provider) {
     world.llm.script(cutting);
     let night = Night::complete(&world);
     assert_eq!(night.log.matches("OLLAMA_CONTEXT_LENGTH").count(), 1);
-    let last = world.calls_about("ask").pop().unwrap();
+    // A test of the server has a lower limit on its reply than a call for a verdict.
+    let mut calls = world.calls_about("ask").into_iter();
+    let last = calls.rfind(|call| call.max_tokens() == Some(1000)).unwrap();
     assert!((last.system().len() + last.user().len()) / 4 < 2500);
     assert_eq!(verdicts_on_less(&world), 2);
 }

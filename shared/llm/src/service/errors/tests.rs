@@ -173,7 +173,7 @@ fn anthropic_and_bedrock_have_codes_of_their_own() {
     for (expected, status, error) in [
         ("Throttled", 529, json!({"type": "overloaded_error"})),
         ("Throttled", 200, json!({"type": "overloaded_error"})),
-        ("QuotaSpent", 400, json!({"type": "billing_error"})),
+        ("Refused QuotaSpent", 400, json!({"type": "billing_error"})),
         (
             "QuotaSpent",
             429,
