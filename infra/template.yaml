@@ -301,6 +301,8 @@ Resources:
       Environment:
         Variables:
           SECRET_IDS: !Sub "${LedgerSecret},${WalletSecret},${JudgeSecret}"
+          # This makes glibc give large texts back when they are freed.
+          MALLOC_MMAP_THRESHOLD_: "1048576"
           LLM_PROVIDER: !If [UsesBedrock, bedrock, !Ref AWS::NoValue]
           LLM_MODEL: !If [UsesBedrock, !Ref BedrockModel, !Ref AWS::NoValue]
       Role: !GetAtt JudgeRole.Arn

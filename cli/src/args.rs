@@ -292,6 +292,9 @@ pub struct SelectionArgs {
     /// Judge only the first N sampled sessions. With run-agents, this makes a trial
     #[arg(long, value_name = "N")]
     pub limit: Option<NonZeroUsize>,
+    /// Ask the judge for every verdict, even one that an earlier run has
+    #[arg(long)]
+    pub fresh: bool,
 }
 
 #[derive(Debug, clap::Args)]

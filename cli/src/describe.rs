@@ -120,6 +120,12 @@ fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
     for (gap, verdicts) in gaps.into_iter().filter(|(_, verdicts)| *verdicts > 0) {
         notes.push(format!("verdicts for which {gap}: {verdicts}"));
     }
+    if summary.reused_verdicts > 0 {
+        let verdicts = summary.reused_verdicts;
+        notes.push(format!(
+            "verdicts reused from earlier runs (--fresh asks again): {verdicts}"
+        ));
+    }
     notes
 }
 

@@ -1,8 +1,11 @@
 """The benchmark. `run` starts it.
 
-usage: bench.py PROGRAMS_FOLDER [PART...]
+usage: bench.py PROGRAMS_FOLDER [PART...] [--chats FILE]
+
+The part `bill` judges the chats in FILE, or else generated ones.
 """
 
+import argparse
 import base64
 import json
 import shutil
@@ -11,11 +14,13 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
+from bill import bill
 from harness import DAY, PROGRAMS, Measured, counts, evaluator, fetch, folder, measure, night, show, stand_in
 from lambdas import functions
 from pace import pace
@@ -176,7 +181,20 @@ def million_v4() -> None:
     at_scale(1_000_000, 4)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("programs")
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--chats", type=Path)
+    arguments = parser.parse_intermixed_args()
+    parts: dict[str, Callable[[], None]] = {"bill": partial(bill, arguments.chats)}
     for part in [quota, pace, session_mode, peers, langfuse_load, functions, scale, million_v3, million_v4]:
-        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            part()
+        parts[part.__name__] = part
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}. The parts are {', '.join(parts)}")
+    for name in arguments.parts or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

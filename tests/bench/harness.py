@@ -15,7 +15,12 @@ from pathlib import Path
 
 PROGRAMS = Path(sys.argv[1]).resolve()
 DAY = "2026-08-13"
-NO_TELEMETRY = {"PHOENIX_TELEMETRY_ENABLED": "false", "OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1"}
+NO_TELEMETRY = {
+    "PHOENIX_TELEMETRY_ENABLED": "false",
+    "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "DO_NOT_TRACK": "1",
+}
 Variables = dict[str, str]
 
 

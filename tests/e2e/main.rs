@@ -33,5 +33,6 @@ mod reading;
 mod released;
 mod reruns;
 mod resuming;
+mod reuse;
 mod unanswered;
 mod world;

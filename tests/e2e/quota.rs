@@ -182,3 +182,29 @@ fn a_dry_run_shows_the_sample_and_the_bill_and_changes_nothing() {
         assert!((0.85..1.2).contains(&ratio), "{key}: {ratio}");
     }
 }
+
+#[test]
+fn a_dry_run_prices_both_modes() {
+    let mut world = World::with_sessions(10);
+    world
+        .set("LLM_INPUT_PRICE", "2")
+        .set("LLM_OUTPUT_PRICE", "8");
+    let by_turn = world.night("--dry-run", 0);
+    assert_eq!(by_turn["mode"], "turn");
+    assert_eq!(by_turn["estimate"], by_turn["estimates"]["turn"]);
+    assert_eq!(by_turn["estimates"]["turn"]["calls"], 30);
+    assert_eq!(by_turn["estimates"]["session"]["calls"], 10);
+    let shown = world.stdout(&format!("run-agents --date {DAY} --dry-run"));
+    assert_says(&shown, &["with JUDGE_MODE=session, 10 calls", ", cost 0."]);
+
+    let by_session = world.set("JUDGE_MODE", "session").night("--dry-run", 0);
+    assert_eq!(by_session["estimate"], by_turn["estimates"]["session"]);
+    assert_eq!(by_session["estimates"], by_turn["estimates"]);
+}
+
+#[test]
+fn a_new_folder_judges_by_session() {
+    let world = World::with_sessions(2);
+    world.stdout("init");
+    assert_eq!(world.night("", 0)["usage"]["calls"], 2);
+}

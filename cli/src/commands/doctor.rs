@@ -186,7 +186,7 @@ async fn judge_example(llm: &Llm, template: &PromptTemplate, message: &str) -> R
         meter: &Meter::default(),
     };
     match llm
-        .judge(template, &scope, scope.transcript(usize::MAX), caller)
+        .judge(template, &scope, &scope.transcript(usize::MAX), caller)
         .await
     {
         Ok(judgement) => Ok(judgement),

@@ -1,10 +1,11 @@
 //! `run-agents --dry-run`: shows the sample, and estimates what judging it would use.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use af_config::Settings;
 use af_model::collection::Collection;
-use af_model::judging::{Spend, Usage, estimate_tokens};
+use af_model::judging::{JudgeMode, Spend, Usage, estimate_tokens};
 use af_model::mask::shown_id;
 use af_model::run::Plan;
 use af_plan::Request;
@@ -27,7 +28,10 @@ struct DryRun {
     day: NaiveDate,
     sampled_sessions: usize,
     sampled_turns: usize,
+    /// The mode that is set, which `estimate` is for.
+    mode: JudgeMode,
     estimate: Spend,
+    estimates: BTreeMap<JudgeMode, Spend>,
     over_budget: bool,
     collection: Collection,
     sessions: Vec<String>,
@@ -65,19 +69,28 @@ async fn dry_run(settings: &Settings, plan: &Plan) -> Result<DryRun> {
     let read = preview
         .read_sessions(sessions.len().min(MAX_SESSIONS_READ))
         .await?;
-    let usage_of_read = estimate_usage(&render_calls(settings, plan, &read)?);
     // A trace can hold several turns, or none, so the estimate is scaled by traces.
     let with_turns = read.chunk_by(|a, b| a.trace_id == b.trace_id).count();
     let traces_read = with_turns + preview.traces_without_turn.len();
-    let usage = scale(usage_of_read, traces_read, sampled_traces);
     let sampled_turns = read.len() * sampled_traces / traces_read.max(1);
-    let estimate = Spend::new(usage, billing.prices);
+    let mut estimates = BTreeMap::new();
+    for mode in [JudgeMode::Turn, JudgeMode::Session] {
+        let mut settings = settings.clone();
+        settings.judge_options.mode = mode;
+        let usage_of_read = estimate_usage(&render_calls(&settings, plan, &read)?);
+        let usage = scale(usage_of_read, traces_read, sampled_traces);
+        estimates.insert(mode, Spend::new(usage, billing.prices));
+    }
+    let mode = settings.judge_options.mode;
+    let estimate = estimates[&mode];
     Ok(DryRun {
         agent_id: plan.agent_id.clone(),
         day: plan.day,
         sampled_sessions: sessions.len(),
         sampled_turns,
+        mode,
         estimate,
+        estimates,
         over_budget: billing.budget.is_reached(&estimate),
         collection: preview.collection,
         sessions,
@@ -118,6 +131,7 @@ fn describe(runs: &[DryRun]) -> String {
     ];
     let mut text = table(header, runs.iter().map(table_row));
     for run in runs {
+        text += &describe_other_modes(run);
         text += &format!(
             "\n{}: the first sampled sessions; --json lists them all\n",
             run.agent_id
@@ -127,6 +141,22 @@ fn describe(runs: &[DryRun]) -> String {
     }
     text + "\nNothing was judged or recorded. The estimate leaves out caching, retries and a \
             model's reasoning."
+}
+
+/// Says what the run would use in each mode that is not set.
+fn describe_other_modes(run: &DryRun) -> String {
+    let mut text = String::new();
+    for (mode, estimate) in run.estimates.iter().filter(|(mode, _)| **mode != run.mode) {
+        let usage = estimate.usage;
+        text += &format!(
+            "\n{}: with JUDGE_MODE={mode}, {} calls, {} prompt tokens, {} completion tokens",
+            run.agent_id, usage.calls, usage.prompt_tokens, usage.completion_tokens
+        );
+        if let Some(cost) = estimate.cost {
+            text += &format!(", cost {cost:.4}");
+        }
+    }
+    text
 }
 
 fn table_row(run: &DryRun) -> [String; 8] {

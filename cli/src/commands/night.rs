@@ -130,6 +130,7 @@ pub fn request_for_source(args: &SourceArgs) -> Request {
 fn request_for_selection(args: &SelectionArgs) -> Request {
     Request {
         limit: args.limit.map(Into::into),
+        fresh: args.fresh,
         ..request_for_source(&args.from)
     }
 }

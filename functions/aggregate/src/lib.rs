@@ -24,6 +24,7 @@ async fn aggregate(context: &Context, run: &Run) -> Result<()> {
     let ledger = &context.ledger;
     let analysis = af_views::analyse_so_far(ledger, run).await?;
     let mut summary = analysis.summary();
+    summary.reused_verdicts = ledger.count_reused(&run.id).await?;
     let judges = ledger.judge_digests(&run.id).await?;
     let checked = match (run.collection(), judges) {
         (None, _) => Err(PublishBlocker::Unfinished),

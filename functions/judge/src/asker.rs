@@ -2,41 +2,40 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use af_ledger::{NewResult, RecordedVerdict};
+use af_ledger::{NewResult, Origin, RecordedVerdict};
 use af_llm::{Caller, Halt};
 use af_model::conversation::{DimensionValues, Level, Turn};
 use af_model::ids::ResultId;
 use af_model::judging::{JudgeCall, Judgement, VerdictKey, plan_calls};
 use af_step::{Fault, FaultKind, Result, StepStatus};
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio_util::sync::CancellationToken;
 
 use crate::BatchWork;
+use crate::prompts::{Prompt, Sequence};
 
-/// The most prompts that exist at one time. It bounds the memory of a very long session; the pace
-/// of the calls is the limiter's job.
-pub const MAX_OPEN_PROMPTS: usize = 1024;
 /// Once the step must stop, the calls in flight get this long to finish.
 const GRACE_PERIOD: Duration = Duration::from_secs(15);
 /// A batch that is not in the handoff can be very large, so it is read from the ledger in parts of
-/// about this much text.
-const MAX_PART_CHARS: u64 = 16 << 20;
+/// about this much memory.
+const MAX_PART_BYTES: u64 = 16 << 20;
 
 /// Some whole sessions of the batch, with what is needed to ask about them.
-struct Part<'a> {
+pub struct Part<'a> {
     turns: &'a [Turn],
     /// The position in the batch of the first of those turns.
     offset: usize,
-    recorded: &'a HashMap<ResultId, RecordedVerdict>,
-}
-
-/// The results of one call, and why there are no more, if some are missing.
-struct Asked {
-    results: Vec<NewResult>,
-    halt: Option<Halt>,
+    /// The verdicts that the batch had when the step began.
+    pub recorded: &'a HashMap<ResultId, RecordedVerdict>,
+    results: &'a UnboundedSender<NewResult>,
+    /// The first fault that a call has met.
+    fault: OnceLock<Fault>,
+    /// This is cancelled once any call has been left unmade.
+    unfinished: CancellationToken,
 }
 
 impl BatchWork<'_> {
@@ -57,8 +56,11 @@ impl BatchWork<'_> {
                 turns: &loaded.turns,
                 offset,
                 recorded: &recorded,
+                results: &results,
+                fault: OnceLock::new(),
+                unfinished: CancellationToken::new(),
             };
-            let status = self.ask_about(&part, &results).await?;
+            let status = self.ask_about(&part).await?;
             let Some(positions) = later_parts.next().filter(|_| !status.more) else {
                 return Ok(status);
             };
@@ -77,7 +79,7 @@ impl BatchWork<'_> {
         let parts = self
             .context
             .ledger
-            .batch_parts(&self.batch, MAX_PART_CHARS)
+            .batch_parts(&self.batch, MAX_PART_BYTES)
             .await?;
         *later_parts = parts.ok_or_else(|| self.not_fetched())?;
         self.load_from_ledger(later_parts.remove(0)).await
@@ -95,47 +97,71 @@ impl BatchWork<'_> {
         ))
     }
 
-    async fn ask_about(
-        &self,
-        part: &Part<'_>,
-        results: &UnboundedSender<NewResult>,
-    ) -> Result<StepStatus> {
+    async fn ask_about(&self, part: &Part<'_>) -> Result<StepStatus> {
         let calls = plan_calls(part.turns, self.judge.options);
         self.delete_unplanned(part, &calls).await?;
-        let mut waiting = calls.into_iter();
-        let mut open = FuturesUnordered::new();
-        let mut status = StepStatus::DONE;
-        let mut first_fault = None;
-        let mut grace_ended = std::pin::pin!(async {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let write_prompts = async {
+            if let Err(halt) = self.write_prompts(calls, part, sender).await {
+                self.halt(part, halt);
+            }
+        };
+        let ask = async { tokio::join!(write_prompts, self.ask_side_by_side(receiver, part)) };
+        let grace_ended = async {
             self.stop.cancelled().await;
             tokio::time::sleep(GRACE_PERIOD).await;
-        });
+        };
+        tokio::select! {
+            _ = ask => {}
+            () = grace_ended => part.unfinished.cancel(),
+        }
+        match part.fault.get() {
+            Some(fault) => Err(fault.clone()),
+            None if part.unfinished.is_cancelled() => Ok(StepStatus::MORE),
+            None => Ok(StepStatus::DONE),
+        }
+    }
+
+    /// Works on every sequence as soon as it arrives. The pace of the calls is the limiter's job.
+    async fn ask_side_by_side<'a>(
+        &self,
+        mut sequences: UnboundedReceiver<Sequence<'a>>,
+        part: &Part<'_>,
+    ) {
+        let mut open = FuturesUnordered::new();
         loop {
-            for call in waiting.by_ref().take(MAX_OPEN_PROMPTS - open.len()) {
-                open.push(self.ask_for_missing(call, part));
-            }
-            let next = tokio::select! {
-                next = open.next() => next,
-                () = &mut grace_ended => {
-                    status = StepStatus::MORE;
-                    None
-                }
-            };
-            let Some(asked) = next else { break };
-            for result in asked.results {
-                // The recorder goes away only when it has failed, and it reports that itself.
-                let _ = results.send(result);
-            }
-            match asked.halt {
-                None => {}
-                Some(Halt::Stopped) => status = StepStatus::MORE,
-                Some(Halt::Fault(fault)) => {
-                    first_fault.get_or_insert(fault);
-                    self.stop.cancel();
-                }
+            tokio::select! {
+                Some(sequence) = sequences.recv() => open.push(self.ask_in_order(sequence, part)),
+                Some(()) = open.next() => {}
+                else => return,
             }
         }
-        first_fault.map_or(Ok(status), Err)
+    }
+
+    /// Makes each call once the earlier ones are answered, so that it finds their prompts in the
+    /// provider's cache. It starts sooner if the judge has better use for the time.
+    async fn ask_in_order(&self, sequence: Sequence<'_>, part: &Part<'_>) {
+        let mut open = FuturesUnordered::new();
+        for prompt in sequence {
+            if !open.is_empty() {
+                tokio::select! {
+                    biased;
+                    _ = open.by_ref().count() => {}
+                    () = self.judge.llm.wait_to_start_early() => {}
+                }
+            }
+            open.push(self.ask_for_missing(prompt, part));
+        }
+        open.count().await;
+    }
+
+    /// Notes that a call was left unmade. A fault also stops all the others.
+    fn halt(&self, part: &Part, halt: Halt) {
+        part.unfinished.cancel();
+        if let Halt::Fault(fault) = halt {
+            part.fault.get_or_init(|| fault);
+            self.stop.cancel();
+        }
     }
 
     /// Deletes the part's verdicts that no call asks for. A run that was begun in schema version 1
@@ -156,60 +182,41 @@ impl BatchWork<'_> {
     }
 
     /// Asks for those of a call's verdicts that the ledger lacks.
-    async fn ask_for_missing(&self, call: JudgeCall<'_>, part: &Part<'_>) -> Asked {
-        let transcript = call.scope.transcript(self.judge.options.char_budget);
-        let prompt_digest = self
-            .judge
-            .digests
-            .of_prompt(call.scope.kind, &transcript.text);
-        let mut missing = call.keys.clone();
-        missing.retain(|key| {
-            let recorded = part.recorded.get(&self.result_id(part, *key));
-            !recorded.is_some_and(|recorded| self.still_stands(recorded, *key, &prompt_digest))
-        });
-
+    async fn ask_for_missing(&self, prompt: Prompt<'_>, part: &Part<'_>) {
         let caller = Caller {
             stop: &self.stop,
             meter: &self.meter,
         };
-        let outcome = self.judge.ask(&call, transcript, missing, caller).await;
-        let mut results = Vec::new();
+        let missing = prompt.missing.clone();
+        let ask = self
+            .judge
+            .ask(&prompt.call, &prompt.transcript, missing, caller);
+        let outcome = ask.await;
         for (key, judgement) in outcome.judgements {
-            results.push(self.new_result(&call, part, key, judgement, &prompt_digest));
+            let origin = self.origin_of(&prompt, key, &judgement);
+            self.send_result(&prompt, part, key, judgement, origin);
         }
-        Asked {
-            results,
-            halt: outcome.halt,
+        if let Some(halt) = outcome.halt {
+            self.halt(part, halt);
         }
     }
 
-    /// An unscored verdict gets one new try in each attempt at the run.
-    fn still_stands(
-        &self,
-        recorded: &RecordedVerdict,
-        key: VerdictKey,
-        prompt_digest: &str,
-    ) -> bool {
-        let was_tried_in_this_attempt = recorded.attempt >= self.run.attempt;
-        let is_final = recorded.is_scored || was_tried_in_this_attempt;
-        let is_same_judge = recorded.judge_digest == **self.judge.digests.of_judge(key.level);
-        is_final && is_same_judge && recorded.prompt_digest == prompt_digest
-    }
-
-    fn result_id(&self, part: &Part, key: VerdictKey) -> ResultId {
+    pub(crate) fn result_id(&self, part: &Part, key: VerdictKey) -> ResultId {
         self.batch
             .item(part.offset + key.position)
             .result(key.level)
     }
 
-    fn new_result(
+    /// Hands one of a prompt's verdicts to the recorder.
+    pub(crate) fn send_result(
         &self,
-        call: &JudgeCall,
+        prompt: &Prompt,
         part: &Part,
         key: VerdictKey,
         judgement: Judgement,
-        prompt_digest: &str,
-    ) -> NewResult {
+        origin: Origin,
+    ) {
+        let call = &prompt.call;
         let turn = call.turn(key);
         let dimensions = match key.level {
             Level::Turn => turn.dimensions.clone(),
@@ -217,16 +224,18 @@ impl BatchWork<'_> {
                 DimensionValues::of_session(call.session().iter().map(|turn| &turn.dimensions))
             }
         };
-        NewResult {
+        // The recorder goes away only when it has failed, and it reports that itself.
+        let _ = part.results.send(NewResult {
             id: self.result_id(part, key),
             trace_id: turn.trace_id.clone(),
             session_id: turn.session_id.clone(),
             dimensions,
             model: Arc::clone(&self.judge.model),
             judge_digest: Arc::clone(self.judge.digests.of_judge(key.level)),
-            prompt_digest: prompt_digest.to_owned(),
+            prompt_digest: prompt.digest.clone(),
             is_blind: call.is_blind(key),
+            origin,
             judgement,
-        }
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use af_config::JudgeSettings;
 use af_model::conversation::Level;
-use af_model::judging::{JudgeOptions, PromptKind, PromptTemplates};
+use af_model::judging::{JudgeCall, JudgeOptions, PromptKind, PromptTemplates, VerdictKey};
 use af_model::text::digest;
 
 const DIGEST_CHARS: usize = 32;
@@ -74,5 +74,17 @@ impl Digests {
         let request = self.requests.iter().find(|(known, _)| *known == kind);
         let request = request.map_or("", |(_, digest)| digest);
         digest(&[request, transcript], DIGEST_CHARS)
+    }
+
+    /// Returns the key under which any run finds one of a call's verdicts.
+    pub fn reuse_key(&self, call: &JudgeCall, prompt_digest: &str, key: VerdictKey) -> String {
+        if call.scope.kind != PromptKind::Together {
+            return prompt_digest.to_owned();
+        }
+        let position = call.keys.iter().take_while(|other| **other != key).count();
+        // A verdict that the reply lacks is asked for alone, in a prompt that the level's judge
+        // decides.
+        let judge = self.of_judge(key.level);
+        digest(&[prompt_digest, &position.to_string(), judge], DIGEST_CHARS)
     }
 }

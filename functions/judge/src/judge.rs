@@ -15,6 +15,7 @@ use af_step::Result;
 use futures_util::future::join_all;
 
 use crate::digests::Digests;
+use crate::prompts::PromptMemory;
 
 /// The judge. It keeps the model's client and limiter between calls of the step.
 pub struct Judge {
@@ -28,6 +29,7 @@ pub struct Judge {
     billing: Billing,
     meters: Mutex<HashMap<RunId, Arc<Meter>>>,
     pub(crate) digests: Digests,
+    pub(crate) prompt_memory: PromptMemory,
 }
 
 /// What came of a call. Verdicts that arrived before a halt are kept.
@@ -58,6 +60,7 @@ impl Judge {
             is_mock: judge.provider == ProviderKind::Mock,
             billing: judge.billing,
             meters: Mutex::default(),
+            prompt_memory: PromptMemory::default(),
             digests: Digests::new(&judge, options, &templates, policy.as_deref()),
             templates,
         })
@@ -91,7 +94,7 @@ impl Judge {
     pub async fn ask(
         &self,
         call: &JudgeCall<'_>,
-        transcript: Transcript,
+        transcript: &Transcript,
         wanted: Vec<VerdictKey>,
         caller: Caller<'_>,
     ) -> CallOutcome {
@@ -111,7 +114,7 @@ impl Judge {
 
         let mut missing = wanted;
         if missing.len() == call.keys.len() {
-            outcome = self.ask_together(call, &transcript, caller).await;
+            outcome = self.ask_together(call, transcript, caller).await;
             if outcome.halt.is_some() {
                 return outcome;
             }
@@ -174,7 +177,7 @@ impl Judge {
         let scope = call.alone(key);
         let transcript = scope.transcript(self.options.char_budget);
         self.llm
-            .judge(self.templates.get(scope.kind), &scope, transcript, caller)
+            .judge(self.templates.get(scope.kind), &scope, &transcript, caller)
             .await
     }
 }

@@ -6,7 +6,9 @@ mod asker;
 mod digests;
 mod judge;
 mod judges;
+mod prompts;
 mod recorder;
+mod reuse;
 
 use std::sync::Arc;
 
@@ -14,7 +16,6 @@ use af_llm::Meter;
 use af_model::ids::BatchId;
 use af_model::run::Run;
 use af_step::{Context, FaultKind, Result, RunRef, StepStatus};
-pub use asker::MAX_OPEN_PROMPTS;
 pub use judge::{CallOutcome, Judge};
 pub use judges::Judges;
 use serde::{Deserialize, Serialize};

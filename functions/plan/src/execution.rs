@@ -27,6 +27,8 @@ pub struct Input {
     pub limit: Option<NonZeroUsize>,
     /// Whether a published day is judged again.
     pub force: bool,
+    /// Whether every verdict is asked for, even one that an earlier run has.
+    pub fresh: bool,
     /// Whether the run is a trial.
     pub trial: bool,
     /// Where the conversations come from, if not from Langfuse.
@@ -73,6 +75,7 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
         input: input.input.clone(),
         limit: input.limit.map(Into::into),
         force: input.force,
+        fresh: input.fresh,
         trial: input.trial,
     };
     let mut runs = crate::run_within(context, &request, MAX_RUNS).await?;

@@ -40,6 +40,8 @@ pub struct Request {
     pub limit: Option<usize>,
     /// Whether a published day is judged again.
     pub force: bool,
+    /// Whether every verdict is asked for, even one that an earlier run has.
+    pub fresh: bool,
     /// Whether the run is a trial.
     pub trial: bool,
 }
@@ -56,6 +58,7 @@ impl Request {
             input: None,
             limit: None,
             force: false,
+            fresh: false,
             trial: false,
         }
     }

@@ -46,7 +46,9 @@ pub async fn manual(
     plan.fingerprint = planner.fingerprint(&agent, &selection)?;
 
     match latest_run_like(context, &plan).await? {
-        Some(run) if can_resume(&run) => Ok(planner.planned_run(run.id, &plan, Action::Judge)),
+        Some(run) if can_resume(&run, &plan) => {
+            Ok(planner.planned_run(run.id, &plan, Action::Judge))
+        }
         _ => planner.create_run(context, &plan).await,
     }
 }
@@ -60,7 +62,10 @@ async fn latest_run_like(context: &Context, plan: &Plan) -> Result<Option<Run>> 
     Ok(ours.find(|run| run.plan.fingerprint == plan.fingerprint))
 }
 
-fn can_resume(run: &Run) -> bool {
+fn can_resume(run: &Run, plan: &Plan) -> bool {
+    if plan.fresh && !run.plan.fresh {
+        return false;
+    }
     // A period that was not over when the run began can have gained conversations since.
     let was_over = run.plan.window.end <= run.created_at;
     let is_unchanged = run.plan.source == SourceKind::File || was_over;

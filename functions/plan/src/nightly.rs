@@ -105,11 +105,16 @@ async fn take_day(
     if let Some(file_name) = &assignment.file_name {
         delivery.file_name = file_name.clone();
     }
+    // A run that was asked to be fresh stays so when it is resumed.
+    let resumes_fresh_run = seen
+        .as_ref()
+        .is_some_and(|seen| seen.run.id == assignment.run_id && seen.run.plan.fresh);
     let claim = DayClaim {
         seen: record.cloned(),
         run_id: assignment.run_id.clone(),
         plan: Plan {
             delivery: Some(delivery),
+            fresh: plan.fresh || resumes_fresh_run,
             ..plan.clone()
         },
         owner: request.owner.clone(),

@@ -80,6 +80,7 @@ impl<'a> Planner<'a> {
             limit: request.limit,
             allow_empty: agent.allow_empty,
             mock_judge: self.has_mock_judge(agent)?,
+            fresh: request.fresh,
             judge: agent.judge.clone(),
             own_metrics: settings.own_metrics()?,
             fingerprint: self.fingerprint(agent, &selection)?,

@@ -150,6 +150,7 @@ impl TestMonitor {
         for (position, turn) in turns.iter().enumerate() {
             for level in Level::ALL {
                 results.push(NewResult {
+                    origin: af_ledger::Origin::NotReusable,
                     id: batch.item(position).result(level),
                     trace_id: turn.trace_id.clone(),
                     session_id: turn.session_id.clone(),

@@ -38,6 +38,8 @@ pub struct StoredPlan {
     allow_empty: bool,
     mock_judge: bool,
     #[serde(default)]
+    fresh: bool,
+    #[serde(default)]
     judge: StoredJudgeChoice,
     own_metrics: Vec<StoredMetric>,
     fingerprint: String,
@@ -125,6 +127,7 @@ impl ToStored for Plan {
             limit: self.limit,
             allow_empty: self.allow_empty,
             mock_judge: self.mock_judge,
+            fresh: self.fresh,
             judge: StoredJudgeChoice {
                 trace_prompt: self.judge.trace_prompt.clone(),
                 session_prompt: self.judge.session_prompt.clone(),
@@ -172,6 +175,7 @@ impl FromStored for Plan {
             limit: stored.limit,
             allow_empty: stored.allow_empty,
             mock_judge: stored.mock_judge,
+            fresh: stored.fresh,
             judge: JudgeChoice {
                 trace_prompt: stored.judge.trace_prompt,
                 session_prompt: stored.judge.session_prompt,

@@ -28,6 +28,8 @@ pub struct StoredSummary {
     blind_verdicts: u64,
     #[serde(default)]
     cut_verdicts: u64,
+    #[serde(default)]
+    reused_verdicts: u64,
     zero_filled_rows: u64,
     reasons: BTreeMap<String, u64>,
     metrics: BTreeMap<String, StoredEstimate>,
@@ -66,6 +68,7 @@ impl ToStored for Summary {
             skipped_sessions: self.skipped_sessions,
             blind_verdicts: self.blind_verdicts,
             cut_verdicts: self.cut_verdicts,
+            reused_verdicts: self.reused_verdicts,
             zero_filled_rows: self.zero_filled_rows,
             reasons: reasons
                 .map(|(reason, count)| (reason.to_string(), *count))
@@ -102,6 +105,7 @@ impl FromStored for Summary {
             skipped_sessions: stored.skipped_sessions,
             blind_verdicts: stored.blind_verdicts,
             cut_verdicts: stored.cut_verdicts,
+            reused_verdicts: stored.reused_verdicts,
             zero_filled_rows: stored.zero_filled_rows,
             reasons,
             metrics: metrics

@@ -19,7 +19,7 @@ use std::time::Duration;
 use af_config::Location;
 use af_formats::{BatchHead, FromStored, ToStored};
 use af_model::collection::{DayIndex, IndexEntry, IndexedDay};
-use af_model::conversation::{DistinctInstructions, Turn, text_bytes};
+use af_model::conversation::{DistinctInstructions, Turn, memory_of_each};
 use af_model::fault::{FaultKind, Result};
 use af_model::ids::{BatchId, RunId};
 use af_store::{Store, create_private_dir};
@@ -27,9 +27,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const RUNS_FOLDER: &str = "runs";
-/// An object is written and read whole, which doubles a batch in memory. So a batch with more text
+/// An object is written and read whole, which doubles a batch in memory. So a batch that takes more
 /// than this is not handed off, and `judge` reads it from the ledger.
-const MAX_BATCH_TEXT_BYTES: usize = 16 << 20;
+const MAX_BATCH_BYTES: usize = 16 << 20;
 
 /// The handoff of all runs.
 pub struct Handoff {
@@ -133,7 +133,7 @@ impl Handoff {
 
     /// Saves a batch's turns, unless they are very large. They must be those that the ledger holds.
     pub async fn save_batch(&self, batch: &BatchId, turns: &[Turn]) -> Result<()> {
-        if text_bytes(turns) > MAX_BATCH_TEXT_BYTES {
+        if memory_of_each(turns).iter().sum::<usize>() > MAX_BATCH_BYTES {
             return Ok(());
         }
         let mut lines =

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `verdicts` | It asks again if a reply is cut short or unusable, or a prompt is refused. |
 //! | `retry` | It repeats a failed call, and has a circuit breaker for outages. |
-//! | `limiter` | It makes each call wait until the AIMD controller in `pacing` lets it start. |
+//! | `limiter` | It makes each call wait until the congestion control in `pacing` lets it start. |
 //! | `meter` | It counts what each call uses, and enforces the run's budget. |
 //! | `flex` | It falls back from the half-price tier to the standard one. |
 //! | `service` | It classifies a service's errors, and learns what its model accepts. |
@@ -36,6 +36,7 @@ mod flex;
 mod http;
 mod limiter;
 mod meter;
+mod order;
 mod pacing;
 mod provider;
 mod providers;
@@ -57,6 +58,7 @@ pub use registry::QuotaRegistry;
 use tokio_util::sync::CancellationToken;
 pub use verdicts::JointVerdicts;
 
+use crate::order::CallOrder;
 use crate::retry::RetryLayer;
 use crate::verdicts::{ReplyLimit, SilentCutDetector};
 
@@ -64,6 +66,7 @@ use crate::verdicts::{ReplyLimit, SilentCutDetector};
 /// other clients that a [`QuotaRegistry`] has given the same quota.
 pub struct Llm {
     calls: RetryLayer,
+    order: CallOrder,
     reply_limit: ReplyLimit,
     silent_cuts: SilentCutDetector,
     tier: ServiceTier,
@@ -108,6 +111,7 @@ impl Llm {
     pub fn with_registry(judge: &JudgeSettings, registry: &QuotaRegistry) -> Result<Self> {
         Ok(Self {
             calls: RetryLayer::new(providers::for_judge(judge)?, judge, registry.join(judge)),
+            order: CallOrder::default(),
             reply_limit: ReplyLimit::new(judge.max_tokens),
             silent_cuts: SilentCutDetector::default(),
             tier: judge.tier,
@@ -126,18 +130,12 @@ impl Llm {
         self.calls.limiter.hold()
     }
 
-    /// Returns whether there is room for another call, and no call is waiting to take it. A call
-    /// that starts then uses quota that would have gone unused.
-    pub fn has_idle_capacity(&self) -> bool {
-        self.calls.limiter.has_idle_capacity()
-    }
-
-    /// Waits until [`Llm::has_idle_capacity`] holds. Those who wait are told one at a time, in order.
+    /// Waits until a call had better start than wait for the one whose cached prefix it would read.
     ///
-    /// Nothing is reserved, so make the call before awaiting anything else: the next in line is told
-    /// too if the capacity is still idle. Dropping the future loses only its place in line.
-    pub async fn wait_for_idle_capacity(&self) {
-        self.calls.limiter.wait_for_idle_capacity().await;
+    /// Those who wait are told one at a time, and nothing is reserved for them. So make the call
+    /// before awaiting anything else, or the next in line is told too.
+    pub async fn wait_to_start_early(&self) {
+        self.order.wait_to_start_early(&self.calls.limiter).await;
     }
 
     /// Returns how fast calls are being made at present.

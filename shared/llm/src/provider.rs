@@ -10,6 +10,7 @@ use af_model::time::Time;
 use async_trait::async_trait;
 
 use crate::cache::{Block, SharedPrefixes};
+use crate::limiter::Priority;
 
 /// Some services accept JSON mode only if the prompt holds the word "JSON".
 const PROBE_INSTRUCTIONS: &str = "Reply with a JSON object.";
@@ -36,6 +37,8 @@ pub struct Request<'a> {
     pub prefixes: SharedPrefixes<'a>,
     /// Until when the call may use the flex tier. With `None`, it uses the standard one.
     pub flex_until: Option<Time>,
+    /// Whether it goes before other calls that are waiting.
+    pub priority: Priority,
 }
 
 /// One message of a chat request.
@@ -97,6 +100,7 @@ impl<'a> Request<'a> {
             max_tokens,
             prefixes: SharedPrefixes::default(),
             flex_until: None,
+            priority: Priority::Normal,
         }
     }
 

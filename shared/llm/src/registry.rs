@@ -104,6 +104,7 @@ mod tests {
 
     use super::*;
     use crate::Llm;
+    use crate::limiter::Priority;
 
     /// Returns the settings of a judge that is never called.
     fn judge_with(changes: &[(&str, &str)]) -> JudgeSettings {
@@ -151,8 +152,22 @@ mod tests {
         let sharer = Llm::with_registry(&judge, &registry).unwrap();
         let loner = Llm::new(&judge).unwrap();
         let _hold = holder.hold();
-        assert!(sharer.calls.limiter.acquire(1).now_or_never().is_none());
-        assert!(loner.calls.limiter.acquire(1).now_or_never().is_some());
+        assert!(
+            sharer
+                .calls
+                .limiter
+                .acquire(1, Priority::Normal)
+                .now_or_never()
+                .is_none()
+        );
+        assert!(
+            loner
+                .calls
+                .limiter
+                .acquire(1, Priority::Normal)
+                .now_or_never()
+                .is_some()
+        );
     }
 
     #[tokio::test(start_paused = true)]
@@ -164,7 +179,7 @@ mod tests {
             let quotas = judges.map(|judge| registry.join(judge));
             let began_at = Instant::now();
             for quota in quotas.iter().cycle().take(11) {
-                quota.limiter.acquire(1).await.answered(1);
+                quota.limiter.acquire(1, Priority::Normal).await.answered(1);
             }
             let error = began_at.elapsed().abs_diff(Duration::from_secs(10));
             assert!(error < Duration::from_millis(100), "{error:?}");

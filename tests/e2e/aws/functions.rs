@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use af_standins::days::GenericTurn;
+use af_standins::langfuse::{Data, Version};
 use af_standins::llm::{API_KEY, Answer};
 use serde_json::json;
 
@@ -184,4 +186,54 @@ fn the_functions_read_a_teams_masking_rules_and_purge_old_text() {
     walker.night("night", json!({"date": DAY})).unwrap();
     assert_eq!(world.calls_about("ask [ID_1]").len(), 1);
     assert_eq!(world.sql("SELECT COUNT(RAW_JSON) FROM @ITEM"), ["0"]);
+}
+
+#[test]
+fn an_execution_reuses_earlier_verdicts_unless_it_is_fresh() {
+    let mut world = World::with_sessions(2);
+    let walker = Walker::new(&mut world);
+    walker
+        .night("trial", json!({"date": DAY, "trial": true}))
+        .unwrap();
+    walker.night("night", json!({"date": DAY})).unwrap();
+    assert_eq!(world.llm.calls().len(), 6);
+    let fresh = json!({"date": DAY, "force": true, "fresh": true});
+    walker.night("fresh", fresh).unwrap();
+    assert_eq!(world.llm.calls().len(), 12);
+}
+
+/// Runs a night on one session, checks the `judge` function's memory, and returns the summary.
+fn night_within_judges_memory(turns: usize, message: &str, char_budget: &str) -> Value {
+    let mut data = Data::default();
+    for n in 0..turns {
+        let at = format!("{DAY}T12:{:02}:{:02}Z", n / 60, n % 60);
+        let turn = GenericTurn::new(&format!("t{n}"), &at, format!("{n} {message}"), "reply");
+        data.extend(turn.session("s").build());
+    }
+    let mut world = World::new(Version::V3, data);
+    world
+        .set("MASK_PII", "false")
+        .set("MALLOC_MMAP_THRESHOLD_", "1048576")
+        .set("PROMPT_CHAR_BUDGET", char_budget);
+    let walker = Walker::new(&mut world);
+    let reports = walker.night("night", json!({"date": DAY})).unwrap();
+    let peak = walker.peak_megabytes("judge");
+    assert!(peak < Some(256), "{peak:?} MB");
+    let summary = world.sql("SELECT SUMMARY_JSON FROM @RUN");
+    assert!(reports[0]["output_file"].is_string());
+    serde_json::from_str(&summary[0]).unwrap()
+}
+
+#[test]
+fn a_session_that_is_too_large_to_hold_loses_only_its_excess() {
+    let summary = night_within_judges_memory(7, &"x".repeat(5 << 20), "48000");
+    assert_eq!(summary["scored_turns"], 6);
+    assert_eq!(summary["reasons"], json!({"too_large": 1}));
+}
+
+#[test]
+fn prompts_that_would_not_fit_in_memory_together_take_turns() {
+    // Each `<` becomes four bytes, so these prompts have over 300 MB in all.
+    let summary = night_within_judges_memory(120, &"<".repeat(100_000), "800000");
+    assert_eq!(summary["scored_turns"], 120);
 }

@@ -61,6 +61,11 @@ impl Walker {
         self.start("run", name, input)
     }
 
+    /// Returns the most memory that a function has used, on a system that reports it.
+    pub fn peak_megabytes(&self, function: &str) -> Option<u64> {
+        self.functions[function].peak_megabytes()
+    }
+
     pub fn executions(&self) -> MutexGuard<'_, Executions> {
         self.executions.lock().unwrap()
     }

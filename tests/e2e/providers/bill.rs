@@ -10,15 +10,13 @@ const TURNS: usize = 5;
 /// The providers that have a flex tier.
 const WITH_FLEX: [Provider; 2] = [Provider::OpenAi, Provider::BedrockRole];
 
-/// Makes a world with a cache, and one session whose turns have 2,000 tokens each. Its calls are
-/// made one at a time.
+/// Makes a world with a cache, and one session whose turns have 2,000 tokens each.
 pub fn world_with_long_session(provider: Provider, caching: Caching) -> World {
     let message = |turn| format!("Turn {turn}. {}", "Some words. ".repeat(666));
     let messages: Vec<_> = (0..TURNS).map(message).collect();
     let mut world = provider.world(session_of(&messages));
     world.llm.cache(caching);
     world
-        .set("LLM_MAX_CONCURRENCY", "1")
         .set("LLM_INPUT_PRICE", "1000")
         .set("LLM_CACHED_INPUT_PRICE", "100")
         .set("LLM_OUTPUT_PRICE", "4000");
@@ -85,8 +83,9 @@ fn a_turn_is_not_written_once_the_context_has_moved_on() {
         let longest = marked_prefixes(call).pop().unwrap();
         longest.concat().matches("<customer>Turn").count()
     };
-    let marked: Vec<_> = turn_calls(&world).iter().map(marked_turns).collect();
-    assert_eq!(marked, [1, 2, 2, 0, 0]);
+    let mut marked: Vec<_> = turn_calls(&world).iter().map(marked_turns).collect();
+    marked.sort_unstable();
+    assert_eq!(marked, [0, 0, 1, 2, 2]);
 }
 
 #[test]

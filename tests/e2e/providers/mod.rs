@@ -4,6 +4,7 @@ mod bill;
 mod compatible;
 mod conformance;
 mod network;
+mod order;
 
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::{Data, Version};

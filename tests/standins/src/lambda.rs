@@ -58,6 +58,14 @@ impl Function {
         }
     }
 
+    /// Returns the most memory that the function has had resident, as Linux reports it.
+    pub fn peak_megabytes(&self) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        let line = status.lines().find(|line| line.starts_with("VmHWM"))?;
+        let kilobytes: u64 = line.split_whitespace().nth(1)?.parse().ok()?;
+        Some(kilobytes / 1024)
+    }
+
     /// Returns the function's response, or its `errorType` and `errorMessage`. The function is told
     /// that its deadline is `time_limit` away.
     pub fn invoke(&self, event: &Value, time_limit: Duration) -> Result<Value, Value> {

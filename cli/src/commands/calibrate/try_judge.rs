@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use af_config::{Settings, Variables};
-use af_judge::{Judge, MAX_OPEN_PROMPTS};
+use af_judge::Judge;
 use af_llm::{Caller, Halt};
 use af_model::conversation::{Level, Turn, prepare};
 use af_model::judging::metric::HALLUCINATION;
@@ -19,6 +19,9 @@ use super::labelled::{self, Labelled};
 use super::{Agreements, agreement_table};
 use crate::args::CalibrateArgs;
 use crate::output::Output;
+
+/// The most prompts that exist at one time. The pace of the calls is the limiter's job.
+const MAX_OPEN_PROMPTS: usize = 1024;
 
 /// The scores of each turn and session, from a judge or from the labels.
 type ScoresByKey = BTreeMap<VerdictKey, Scores>;
@@ -113,9 +116,11 @@ impl Candidate {
             meter: &meter,
         };
         let mut outcomes = stream::iter(&calls)
-            .map(|call| {
+            .map(|call| async move {
                 let transcript = call.scope.transcript(judge.options.char_budget);
-                judge.ask(call, transcript, call.keys.clone(), caller)
+                judge
+                    .ask(call, &transcript, call.keys.clone(), caller)
+                    .await
             })
             .buffer_unordered(MAX_OPEN_PROMPTS);
 

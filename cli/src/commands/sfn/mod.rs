@@ -76,6 +76,7 @@ impl RunMachine {
             agents: args.agent_id,
             date: args.date,
             force: args.force,
+            fresh: args.selection.fresh,
             trial: args.trial,
             limit: args.selection.limit,
             source: Some(args.selection.from.source),

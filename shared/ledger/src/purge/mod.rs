@@ -38,7 +38,8 @@ pub static TEXT_COLUMNS: [TextColumns; 3] = [
     },
     TextColumns {
         table: &result::TABLE,
-        columns: &["RATIONALE", "RESULT_JSON", "REASONING"],
+        // A verdict that has lost its rationale must not be reused.
+        columns: &["RATIONALE", "RESULT_JSON", "REASONING", "REUSE_KEY"],
         rows_of_run: "RUN_ID = $run_id",
         rows_of_session: "(SESSION_ID = $session_id OR ITEM_ID IN
             (SELECT ITEM_ID FROM @ITEM WHERE RUN_ID = $run_id AND SESSION_ID = $session_id))",

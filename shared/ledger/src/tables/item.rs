@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use af_db::ColumnType::{Integer, LongText, Text, Time as TimeColumn};
 use af_db::{Connection, Params, Row, params};
-use af_model::conversation::{Answer, INTERACTION_KEY, Turn, exported_session_id};
+use af_model::conversation::{Answer, INTERACTION_KEY, Turn, exported_session_id, memory_of_each};
 use af_model::fault::Result;
 use af_model::ids::{BatchId, ItemId, RunId};
 use af_model::judging::Judgement;
@@ -58,6 +58,8 @@ pub static TABLE: Table = Table {
         ("UNGROUNDED", Text(MAX_UNGROUNDED_BYTES)),
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
         ("INSTRUCTION_DIGEST", ID),
+        // An estimate of the memory that the turn takes once it is loaded.
+        ("MEMORY_BYTES", Integer),
         // The profile that reads the trace. If it is NULL, that is the profile of the whole day.
         ("TRACE_PROFILE", Text(32)),
         // On a session's first item until it is fetched: its traces from just outside the window.
@@ -95,33 +97,42 @@ impl Ledger {
             .await
     }
 
-    /// Divides a batch into parts of whole sessions, each with at most `max_chars` of stored text
+    /// Divides a batch into parts of whole sessions, each with at most `max_bytes` of memory
     /// unless it is one session. Returns their positions, or `None` if the turns are not stored.
     pub async fn batch_parts(
         &self,
         batch: &BatchId,
-        max_chars: u64,
+        max_bytes: u64,
     ) -> Result<Option<Vec<Range<usize>>>> {
-        let select = "SELECT COUNT(*) AS TURNS, SUM(LENGTH(RAW_JSON)) AS CHARS FROM @ITEM
+        // Schema version 1 has no estimate of the memory.
+        let select = "SELECT COUNT(*) AS TURNS,
+                SUM(CASE WHEN RAW_JSON IS NOT NULL THEN COALESCE(MEMORY_BYTES, LENGTH(RAW_JSON)) END)
+                    AS TOTAL_BYTES
+            FROM @ITEM
             WHERE ITEM_ID > $after AND ITEM_ID < $before
             GROUP BY FIRST_ITEM_ID ORDER BY FIRST_ITEM_ID";
-        let read = |row: &Row| Ok((row.get::<u32>("TURNS")?, row.get::<Option<u64>>("CHARS")?));
+        let read = |row: &Row| {
+            Ok((
+                row.get::<u32>("TURNS")?,
+                row.get::<Option<u64>>("TOTAL_BYTES")?,
+            ))
+        };
         let sessions = self
             .query(select, range_params(batch.range()), read)
             .await?;
 
         let mut parts = Vec::new();
         let mut part = 0..0;
-        let mut part_chars = 0;
-        for (turns, chars) in sessions {
-            let Some(chars) = chars else { return Ok(None) };
-            if !part.is_empty() && part_chars + chars > max_chars {
+        let mut part_bytes = 0;
+        for (turns, bytes) in sessions {
+            let Some(bytes) = bytes else { return Ok(None) };
+            if !part.is_empty() && part_bytes + bytes > max_bytes {
                 parts.push(part.clone());
                 part.start = part.end;
-                part_chars = 0;
+                part_bytes = 0;
             }
             part.end += turns as usize;
-            part_chars += chars;
+            part_bytes += bytes;
         }
         parts.push(part);
         Ok(Some(parts))
@@ -202,12 +213,13 @@ fn fill_batch(
             ENVIRONMENT = $environment, UNGROUNDED = $ungrounded, INTENT = $intent,
             CHANNEL = $channel, OTHER_DIMENSIONS = $other_dimensions, UPDATED_AT = $now:time,
             INSTRUCTION_DIGEST = $instruction_digest, ERROR_MESSAGE = $skip_reason,
-            RAW_JSON = $raw_json
+            MEMORY_BYTES = $memory_bytes, RAW_JSON = $raw_json
         WHERE ITEM_ID = $item_id";
     let keyed_turns = turns.chunk_by(Turn::same_session).flat_map(|session| {
         let session_key = exported_session_id(session);
         session.iter().map(move |turn| (turn, session_key))
     });
+    let memory_bytes = memory_of_each(turns);
     let mut first = 0;
     let rows = keyed_turns.enumerate().map(|(position, (turn, key))| {
         if !turn.same_session(&turns[first]) {
@@ -217,6 +229,7 @@ fn fill_batch(
         let digest = instruction_digests[position].as_deref();
         Ok(row.and(params![
             instruction_digest = digest,
+            memory_bytes = memory_bytes[position] as u64,
             first_item_id = &batch.item(first)
         ]))
     });

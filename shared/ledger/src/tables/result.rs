@@ -16,10 +16,10 @@ use chrono::Utc;
 use serde_json::json;
 
 use super::{event, item};
-use crate::Ledger;
 use crate::columns::dimensions::{CHANNEL_BYTES, INTENT_BYTES, SHARED_COLUMN_BYTES};
 use crate::columns::{dimensions, json, range_params, rank, scores};
 use crate::schema::{ID, Table};
+use crate::{Ledger, Origin};
 
 const MAX_MODEL_BYTES: usize = 512;
 
@@ -56,10 +56,16 @@ pub static TABLE: Table = Table {
         ("OTHER_DIMENSIONS", Text(SHARED_COLUMN_BYTES)),
         ("IS_BLIND", Integer),
         ("CUT_CHARS", Integer),
+        // Later runs find the verdict by this. It is NULL if they may not reuse it.
+        ("REUSE_KEY", ID),
+        ("IS_REUSED", Integer),
         ("RATIONALE", LongText),
         ("RESULT_JSON", LongText),
     ],
-    indexes: &[("RESULT_RANK_IX", "RUN_ID, RANK_KEY, INTENT, CHANNEL")],
+    indexes: &[
+        ("RESULT_RANK_IX", "RUN_ID, RANK_KEY, INTENT, CHANNEL"),
+        ("RESULT_REUSE_IX", "REUSE_KEY, CREATED_AT"),
+    ],
 };
 
 /// A verdict that is to be stored.
@@ -82,6 +88,8 @@ pub struct NewResult {
     pub prompt_digest: String,
     /// Whether something that the agent knew was never recorded.
     pub is_blind: bool,
+    /// Whether it comes from an earlier run, or can serve a later one.
+    pub origin: Origin,
     /// The verdict, or the reason why there is none.
     pub judgement: Judgement,
 }
@@ -95,6 +103,8 @@ pub struct RecordedVerdict {
     pub prompt_digest: String,
     /// Whether it has scores.
     pub is_scored: bool,
+    /// Whether it was taken from an earlier run.
+    pub is_reused: bool,
     /// The attempt at the run in which it was asked for.
     pub attempt: u64,
 }
@@ -159,7 +169,8 @@ impl Ledger {
 
     /// Returns the verdicts that a batch has.
     pub async fn recorded(&self, batch: &BatchId) -> Result<HashMap<ResultId, RecordedVerdict>> {
-        let select = "SELECT RESULT_ID, JUDGE_DIGEST, PROMPT_DIGEST, UNSCORED_REASON, RUN_ATTEMPT
+        let select = "SELECT RESULT_ID, JUDGE_DIGEST, PROMPT_DIGEST, UNSCORED_REASON, RUN_ATTEMPT,
+                IS_REUSED
             FROM @RESULT WHERE RESULT_ID > $after AND RESULT_ID < $before";
         let recorded = self
             .query(select, range_params(batch.range()), read_recorded)
@@ -240,7 +251,7 @@ impl Ledger {
 fn write(connection: &mut Connection, run: &Run, results: &[NewResult]) -> af_db::Result<()> {
     let delete_outdated = "DELETE FROM @RESULT
         WHERE RESULT_ID = $id AND (PROMPT_DIGEST <> $prompt_digest OR JUDGE_DIGEST <> $judge_digest
-            OR UNSCORED_REASON IS NOT NULL)";
+            OR UNSCORED_REASON IS NOT NULL OR IS_REUSED = 1)";
     let keys = results.iter().map(|result| {
         params![
             id = &result.id,
@@ -311,6 +322,8 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         judge_mode = result.judgement.mode.as_str(),
         is_blind = result.is_blind,
         cut_chars = result.judgement.cut_chars as u64,
+        reuse_key = result.origin.reuse_key(),
+        is_reused = result.origin == Origin::Reused,
         rank_key = rank::key(&result.id, verdict),
         rationale = verdict.map(|verdict| &verdict.rationale),
         result_json = json::write(&result.judgement)?,
@@ -325,6 +338,7 @@ fn read_recorded(row: &Row) -> af_db::Result<(ResultId, RecordedVerdict)> {
         judge_digest: row.get("JUDGE_DIGEST")?,
         prompt_digest: row.get("PROMPT_DIGEST")?,
         is_scored: row.get::<Option<String>>("UNSCORED_REASON")?.is_none(),
+        is_reused: row.get::<Option<bool>>("IS_REUSED")? == Some(true),
         attempt: row.get("RUN_ATTEMPT")?,
     };
     Ok((row.parse("RESULT_ID")?, recorded))

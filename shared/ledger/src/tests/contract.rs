@@ -366,6 +366,7 @@ async fn a_score_stands_until_its_prompt_changes(database: &TestDatabase) {
     let recorded = ledger.recorded(&batch()).await.unwrap();
     let key = batch().item(2).result(TurnLevel);
     let expected = RecordedVerdict {
+        is_reused: false,
         judge_digest: "p".into(),
         prompt_digest: "p".into(),
         is_scored: true,

@@ -156,6 +156,7 @@ pub fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -
         },
     };
     NewResult {
+        origin: crate::Origin::NotReusable,
         id: batch().item(position).result(level),
         trace_id: "t".into(),
         session_id: "s".into(),

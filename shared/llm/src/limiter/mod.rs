@@ -24,12 +24,22 @@ pub struct Pace {
     pub paused_for: Duration,
 }
 
+/// Which of the waiting calls start first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    Normal,
+    /// The call reads what an earlier one has cached, which the provider keeps for only minutes.
+    High,
+}
+
 pub struct Limiter {
     pacing: Mutex<Pacing>,
     /// The times that `pacing` works with are seconds since this.
     epoch: Instant,
     /// The call at the head of the queue holds this. Tokio's mutex is fair, so it is the queue.
     queue: tokio::sync::Mutex<()>,
+    /// Calls of normal priority queue here first, so that only one of them is in `queue`.
+    normal_queue: tokio::sync::Mutex<()>,
     /// This is the queue of those who wait for idle capacity, so that one is told at a time.
     idle_queue: tokio::sync::Mutex<()>,
     /// This wakes the head of `queue` when a call has ended.
@@ -61,6 +71,7 @@ impl Limiter {
             pacing: Mutex::new(Pacing::new(limits.into(), call_timeout.as_secs_f64())),
             epoch: Instant::now(),
             queue: tokio::sync::Mutex::default(),
+            normal_queue: tokio::sync::Mutex::default(),
             idle_queue: tokio::sync::Mutex::default(),
             call_ended: Notify::new(),
             load_fell: Notify::new(),
@@ -70,9 +81,14 @@ impl Limiter {
         }
     }
 
-    /// Waits until a call of about `tokens` may start. Calls start in the order in which they ask.
-    pub async fn acquire(&self, tokens: u64) -> Permit<'_> {
+    /// Waits until a call of about `tokens` may start. Calls of one priority start in the order in
+    /// which they ask.
+    pub async fn acquire(&self, tokens: u64, priority: Priority) -> Permit<'_> {
         let _waiting = WaitingGuard::new(self);
+        let _head_of_normal_queue = match priority {
+            Priority::Normal => Some(self.normal_queue.lock().await),
+            Priority::High => None,
+        };
         let _head_of_queue = self.queue.lock().await;
         loop {
             self.holds.closed().await;
@@ -95,7 +111,7 @@ impl Limiter {
     }
 
     /// Returns whether there is room for another call, and no call is waiting to take it.
-    pub fn has_idle_capacity(&self) -> bool {
+    fn has_idle_capacity(&self) -> bool {
         let is_held = !self.holds.is_closed();
         let has_queue = self.waiting.load(Ordering::Relaxed) > 0;
         !is_held && !has_queue && self.pacing().has_room(self.now())
@@ -139,6 +155,11 @@ impl Limiter {
     /// Returns how many calls in a row the service has throttled.
     pub fn consecutive_throttles(&self) -> u32 {
         self.pacing().consecutive_throttles()
+    }
+
+    /// Returns whether the service has ever throttled a call.
+    pub fn has_been_throttled(&self) -> bool {
+        self.throttled.load(Ordering::Relaxed) > 0
     }
 
     pub fn pace(&self) -> Pace {
@@ -211,5 +232,33 @@ impl Drop for WaitingGuard<'_> {
     fn drop(&mut self) {
         self.0.waiting.fetch_sub(1, Ordering::Relaxed);
         self.0.load_fell.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_of_high_priority_waits_for_at_most_one_normal_call() {
+        let limits = RateLimits {
+            max_concurrency: 1,
+            max_requests_per_minute: None,
+            max_tokens_per_minute: None,
+        };
+        let limiter = Limiter::new(limits, Duration::from_secs(120));
+        let started = Mutex::new(String::new());
+        let call = async |name, priority| {
+            let permit = limiter.acquire(1, priority).await;
+            started.lock().unwrap().push(name);
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            permit.answered(1);
+        };
+        let normal = "abcd".chars().map(|name| call(name, Priority::Normal));
+        let high = "XY".chars().map(|name| call(name, Priority::High));
+        join_all(normal.chain(high)).await;
+        assert_eq!(*started.lock().unwrap(), "abXYcd");
     }
 }

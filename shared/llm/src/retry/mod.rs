@@ -136,7 +136,8 @@ impl<'a> RetriedCall<'a> {
     async fn attempt(&mut self) -> Result<Next, Halt> {
         let layer = self.layer;
         let tokens = self.request.estimated_tokens();
-        let permit = self.unless_stopped(layer.limiter.acquire(tokens)).await?;
+        let acquire = layer.limiter.acquire(tokens, self.request.priority);
+        let permit = self.unless_stopped(acquire).await?;
         layer.breaker.check(self.began_at)?;
         let reservation = self.caller.meter.reserve(tokens)?;
         let started_at = Instant::now();

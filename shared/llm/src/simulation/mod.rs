@@ -16,9 +16,9 @@ use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{Instant, sleep};
 
 use self::services::{Arrival, Handling, Service};
-use crate::limiter::Limiter;
+use crate::limiter::{Limiter, Priority};
 
-/// A process has this many calls waiting or in flight, as the `judge` step does.
+/// A process has this many calls waiting or in flight.
 const MAX_OPEN_CALLS: usize = 1024;
 /// These are the default settings.
 const DEFAULT_LIMITS: RateLimits = RateLimits {
@@ -223,7 +223,7 @@ impl Night {
     }
 
     async fn send_through(&self, limiter: &Limiter, tokens: u64) -> Attempt {
-        let permit = limiter.acquire(tokens).await;
+        let permit = limiter.acquire(tokens, Priority::Normal).await;
         let attempt = self.send(tokens).await;
         match attempt {
             Attempt::Answered => permit.answered(tokens),

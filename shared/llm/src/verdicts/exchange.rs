@@ -8,6 +8,7 @@ use af_model::judging::{Outcome, PromptTemplate, Unscored, Usage, Verdict};
 use af_model::time::Time;
 
 use crate::cache::SharedPrefixes;
+use crate::limiter::Priority;
 use crate::provider::{Request, StopReason};
 use crate::retry::Completion;
 use crate::{Caller, Halt, Llm};
@@ -51,6 +52,7 @@ pub struct Exchange<'a> {
     llm: &'a Llm,
     template: &'a PromptTemplate,
     caller: Caller<'a>,
+    pub priority: Priority,
     pub usage: Usage,
 }
 
@@ -60,6 +62,7 @@ impl<'a> Exchange<'a> {
             llm,
             template,
             caller,
+            priority: Priority::Normal,
             usage: Usage::default(),
         }
     }
@@ -96,6 +99,7 @@ impl<'a> Exchange<'a> {
         let obstacle = loop {
             let request = Request {
                 prefixes,
+                priority: self.priority,
                 flex_until: self.flex_until(),
                 ..Request::new(self.template, user, limit.tokens + extra_tokens)
             };
@@ -114,6 +118,7 @@ impl<'a> Exchange<'a> {
                 }
             };
             self.usage += reply.usage;
+            llm.order.record(reply.usage, &llm.calls.limiter);
             let prompt_tokens = reply.usage.prompt_tokens;
             match reply.stop_reason {
                 StopReason::Finished => {

@@ -17,6 +17,7 @@ mod exchange;
 mod reply_limit;
 mod silent_cut;
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 use af_model::judging::{
@@ -27,6 +28,7 @@ use self::exchange::{Exchange, Obstacle};
 pub(crate) use self::reply_limit::ReplyLimit;
 pub(crate) use self::silent_cut::SilentCutDetector;
 use crate::cache::SharedPrefixes;
+use crate::limiter::Priority;
 use crate::{Caller, Halt, Llm};
 
 /// This is room for one turn's scores and rationale, in a reply that scores several turns.
@@ -50,7 +52,7 @@ pub struct JointVerdicts {
 /// As much of a conversation as the judge is shown in one try.
 struct Excerpt<'a> {
     scope: PromptScope<'a>,
-    transcript: Transcript,
+    transcript: Cow<'a, Transcript>,
 }
 
 impl<'a> Excerpt<'a> {
@@ -82,7 +84,7 @@ impl<'a> Excerpt<'a> {
     }
 
     fn new(scope: PromptScope<'a>, budget: usize) -> Self {
-        let transcript = scope.transcript(budget);
+        let transcript = Cow::Owned(scope.transcript(budget));
         Self { scope, transcript }
     }
 
@@ -102,14 +104,17 @@ impl Llm {
         &self,
         template: &PromptTemplate,
         scope: &PromptScope<'_>,
-        transcript: Transcript,
+        transcript: &Transcript,
         caller: Caller<'_>,
     ) -> Result<Judgement, Halt> {
         let planned_cut_chars = transcript.cut_chars;
         let mut exchange = Exchange::new(self, template, caller);
+        if scope.follows_an_earlier_prompt() {
+            exchange.priority = Priority::High;
+        }
         let mut shown = Excerpt {
             scope: scope.clone(),
-            transcript,
+            transcript: Cow::Borrowed(transcript),
         };
         // This is the longest excerpt that failed for a reason that is not understood.
         let mut in_doubt = None;

@@ -94,6 +94,8 @@ pub struct Summary {
     pub blind_verdicts: u64,
     /// The number of verdicts for which the conversation had to be cut.
     pub cut_verdicts: u64,
+    /// The number of verdicts that were taken from earlier runs, and so cost nothing.
+    pub reused_verdicts: u64,
     /// The number of rows of the file in which a zero stands for a missing verdict, whether the
     /// turn's or its session's.
     pub zero_filled_rows: u64,

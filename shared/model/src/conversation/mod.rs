@@ -8,6 +8,7 @@ mod instructions;
 mod loops;
 mod masking;
 mod prepare;
+mod size;
 mod trace_ref;
 mod turn;
 
@@ -15,6 +16,7 @@ pub use closing::ClosingVocabulary;
 pub use dimension::{Dimension, DimensionValues};
 pub use instructions::DistinctInstructions;
 pub use prepare::{Preparation, prepare};
+pub use size::memory_of_each;
 pub use trace_ref::{Placement, TraceProfile, TraceRef};
 pub use turn::{
     Answer, Evidence, EvidenceKind, INTERACTION_KEY, Level, MAX_TURN_BYTES, NoAnswer, Provenance,

@@ -6,6 +6,7 @@ use super::grounding::Grounding;
 use super::instructions::add_policy;
 use super::loops::measure_loops;
 use super::masking::SessionMasker;
+use super::size::limit_session;
 use super::{ClosingVocabulary, Turn};
 use crate::mask::MaskRules;
 
@@ -39,6 +40,8 @@ pub fn prepare(turns: &mut [Turn], preparation: &Preparation) {
             if let Some(masker) = &mut masker {
                 masker.mask(whole);
             }
+            // Masking can make a text longer.
+            limit_session(whole);
             grounding.mark(whole);
         });
     }

@@ -76,6 +76,8 @@ pub struct Plan {
     pub allow_empty: bool,
     /// Whether the judge is the mock, whose scores go nowhere that people would trust them.
     pub mock_judge: bool,
+    /// Whether every verdict is asked for, even one that an earlier run has.
+    pub fresh: bool,
     /// The agent's own settings for its judge.
     pub judge: JudgeChoice,
     /// The team's own metrics.
@@ -139,6 +141,7 @@ impl Plan {
             limit: None,
             allow_empty: false,
             mock_judge: false,
+            fresh: false,
             judge: JudgeChoice::default(),
             own_metrics: Vec::new(),
             fingerprint: String::new(),

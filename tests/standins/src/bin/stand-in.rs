@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use af_standins::days::{Shape, seeded_sessions};
 use af_standins::langfuse::{Data, Faults, Langfuse, PUBLIC_KEY, SECRET_KEY, Version};
-use af_standins::llm::{API_KEY, Caching, Llm, Spread};
+use af_standins::llm::{API_KEY, Answer, Caching, Llm, Spread};
 use chrono::{NaiveDate, TimeDelta, Utc};
 use clap::{Args, Parser};
 
@@ -150,6 +150,9 @@ struct LlmArgs {
     /// Cache prompts' prefixes from 1,024 tokens
     #[arg(long)]
     cache: bool,
+    /// Give this text in reply to every call, in place of a verdict
+    #[arg(long, value_name = "TEXT")]
+    reply: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -203,6 +206,9 @@ fn serve_llm(args: LlmArgs) -> io::Result<()> {
     llm.halve_quota_after(args.halve_after_secs.map(Duration::from_secs));
     llm.token_quota(args.tokens);
     llm.slots(args.slots);
+    if let Some(reply) = args.reply {
+        llm.script(move |_| Some(Answer::text(&reply)));
+    }
     if args.cache {
         llm.cache(Caching::Automatic);
     }

@@ -107,6 +107,12 @@ impl<'a> PromptScope<'a> {
             && self.scored.start <= self.context_turns
     }
 
+    /// Returns whether this turn's whole prompt starts as that of an earlier call of the run does.
+    pub fn follows_an_earlier_prompt(&self) -> bool {
+        let earlier = &self.script.turns[self.script.earlier_turns..self.scored.start];
+        self.extends_earlier_prompts() && earlier.iter().any(|turn| turn.is_answered)
+    }
+
     /// Returns whether the prompt of a later turn starts as this turn's whole prompt does.
     pub fn starts_a_later_prompt(&self) -> bool {
         let turns = self.script.turns.iter();
