@@ -21,6 +21,8 @@ const OVERHEAD_BYTES: usize = 4 << 10;
 const GROUP_BYTES: usize = 1 << 20;
 /// A group grows up to this size to keep a sequence whole.
 const MAX_GROUP_BYTES: usize = 2 * GROUP_BYTES;
+/// A longer sequence is divided, so that one long session does not hold up the end of a night.
+const MAX_SEQUENCE_CALLS: usize = 32;
 
 /// Prompts that each start as the one before does, and so are best sent in order.
 pub type Sequence<'a> = Vec<Prompt<'a>>;
@@ -94,7 +96,9 @@ impl BatchWork<'_> {
             let share = memory.split(bytes.min(memory.num_permits()));
             let prompt = self.new_prompt(call, transcript, part, share);
             match group.last_mut() {
-                Some(sequence) if follows => sequence.push(prompt),
+                Some(sequence) if follows && sequence.len() < MAX_SEQUENCE_CALLS => {
+                    sequence.push(prompt)
+                }
                 _ => group.push(vec![prompt]),
             }
         }

@@ -107,10 +107,11 @@ impl<'a> PromptScope<'a> {
             && self.scored.start <= self.context_turns
     }
 
-    /// Returns whether this turn's whole prompt starts as that of an earlier call of the run does.
+    /// Returns whether an earlier turn of the session has a call, whose prompt starts with the same
+    /// turns, or at least with the same evidence.
     pub fn follows_an_earlier_prompt(&self) -> bool {
         let earlier = &self.script.turns[self.script.earlier_turns..self.scored.start];
-        self.extends_earlier_prompts() && earlier.iter().any(|turn| turn.is_answered)
+        self.kind == PromptKind::Turn && earlier.iter().any(|turn| turn.is_answered)
     }
 
     /// Returns whether the prompt of a later turn starts as this turn's whole prompt does.
