@@ -7,6 +7,7 @@
 )]
 
 mod agent_judges;
+mod alarms;
 mod aws;
 mod captured;
 mod commands;
@@ -27,6 +28,7 @@ mod monitor;
 mod nightly;
 mod numbers;
 mod privacy;
+mod problems;
 mod providers;
 mod quota;
 mod reading;

@@ -15,6 +15,7 @@ mod results_page;
 mod reuse;
 mod scan;
 mod schema;
+mod survey;
 mod tables;
 
 use af_config::Database;
@@ -27,6 +28,9 @@ pub use reuse::Origin;
 pub use schema::SchemaState;
 pub use tables::day::{DayClaim, DayRecord};
 pub use tables::event::Event;
+pub use tables::grouping::Finality;
+pub use tables::naming_lease::NamingLease;
+pub use tables::occurrence::{OccurrenceDetails, RankedOccurrence};
 pub use tables::result::{AttemptCounts, NewResult, RecordedVerdict, ScoredResult};
 pub use tables::run::AgentActivity;
 

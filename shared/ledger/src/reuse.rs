@@ -9,7 +9,7 @@ use af_model::judging::{Judgement, Outcome, Verdict};
 use af_model::run::Run;
 
 use crate::Ledger;
-use crate::columns::{range_params, scores};
+use crate::columns::{diagnosis, range_params, scores};
 
 /// Every query lists this many keys, so that the database parses only one statement.
 const KEYS_PER_QUERY: usize = 64;
@@ -43,7 +43,8 @@ impl Ledger {
     ) -> Result<HashMap<String, Judgement>> {
         let marks: Vec<_> = (0..KEYS_PER_QUERY).map(|n| format!("$key_{n}")).collect();
         let select = format!(
-            "SELECT r.REUSE_KEY, r.JUDGE_MODE, r.CUT_CHARS, {}, r.RATIONALE
+            "SELECT r.REUSE_KEY, r.JUDGE_MODE, r.CUT_CHARS, r.REPLY_MODEL, {},
+                r.PROBLEM_KIND, r.PROBLEM, r.RATIONALE
             FROM (SELECT REUSE_KEY AS NEWEST_KEY, MAX(CREATED_AT) AS NEWEST_AT FROM @RESULT
                 WHERE REUSE_KEY IN ({}) AND CREATED_AT < $began_at:time GROUP BY REUSE_KEY) n
             JOIN @RESULT r ON r.REUSE_KEY = n.NEWEST_KEY AND r.CREATED_AT = n.NEWEST_AT",
@@ -77,11 +78,13 @@ impl Ledger {
 fn read_reusable(row: &Row) -> af_db::Result<(String, Judgement)> {
     let verdict = Verdict {
         scores: scores::read_all(row)?,
+        diagnosis: diagnosis::read(row)?,
         rationale: row.text_or_empty("RATIONALE")?.to_owned(),
     };
     let judgement = Judgement {
         cut_chars: row.get::<u64>("CUT_CHARS")? as usize,
         mode: row.parse("JUDGE_MODE")?,
+        reply_model: row.get("REPLY_MODEL")?,
         ..Judgement::new(Outcome::Scored(verdict))
     };
     Ok((row.get("REUSE_KEY")?, judgement))

@@ -148,6 +148,7 @@ mod tests {
             }
             Ok(Reply {
                 text: String::new(),
+                model: None,
                 stop_reason: StopReason::Finished,
                 usage: Usage {
                     flex_calls: request.is_flex().into(),

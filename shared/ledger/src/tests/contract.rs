@@ -54,7 +54,9 @@ on_every_database!(
     a_frozen_sample_and_its_turns_never_change,
     a_batchs_items_become_its_turns,
     a_large_batch_is_read_in_parts_of_whole_sessions,
+    the_newest_verdict_from_before_a_run_is_reusable_until_it_is_purged,
     a_score_stands_until_its_prompt_changes,
+    scored_verdicts_are_counted_by_the_model_that_answered,
     only_this_attempts_unscored_turns_are_counted,
     the_file_joins_each_turn_to_its_session,
     a_failure_can_be_resumed_but_cannot_undo_a_finish,
@@ -314,23 +316,78 @@ async fn a_batchs_items_become_its_turns(database: &TestDatabase) {
     );
 }
 
+async fn the_newest_verdict_from_before_a_run_is_reusable_until_it_is_purged(
+    database: &TestDatabase,
+) {
+    let ledger = database.connect();
+    let run = fetched_run(&ledger).await;
+    let reusable = |position, score| NewResult {
+        origin: crate::Origin::Reusable("key".to_owned()),
+        ..result(Level::Turn, position, "prompt", Some(score))
+    };
+    let newest = reusable(2, 1.0);
+    ledger.record(&run, vec![reusable(0, 0.0)]).await.unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    ledger.record(&run, vec![newest.clone()]).await.unwrap();
+
+    let mut keys: Vec<_> = (0..100).map(|n| format!("unknown {n}")).collect();
+    keys.push("key".to_owned());
+    assert!(
+        ledger
+            .reusable(&run, keys.clone())
+            .await
+            .unwrap()
+            .is_empty()
+    );
+    let mut later_run = run.clone();
+    later_run.created_at = Utc::now() + chrono::TimeDelta::seconds(1);
+    let found = ledger.reusable(&later_run, keys.clone()).await.unwrap();
+    assert_eq!(found.len(), 1);
+    assert_eq!(found["key"].outcome, newest.judgement.outcome);
+    assert_eq!(ledger.count_reused(&run.id).await, Ok(0));
+
+    ledger.purge_run(&run.id).await.unwrap();
+    assert!(ledger.reusable(&later_run, keys).await.unwrap().is_empty());
+}
+
 async fn a_large_batch_is_read_in_parts_of_whole_sessions(database: &TestDatabase) {
     let ledger = database.connect();
     fetched_run(&ledger).await;
-    let parts = async |max_chars| {
+    let parts = async |max_bytes| {
         ledger
-            .batch_parts(&batch(), max_chars)
+            .batch_parts(&batch(), max_bytes)
             .await
             .unwrap()
             .unwrap()
     };
     assert_eq!(parts(1).await, [0..2, 2..3]);
-    assert_eq!(parts(150_000).await, [0..2, 2..3]);
-    assert_eq!(parts(250_000).await.pop(), Some(0..3));
+    // Each session has 100,000 characters in 140,000 bytes.
+    assert_eq!(parts(250_000).await, [0..2, 2..3]);
+    assert_eq!(parts(300_000).await.pop(), Some(0..3));
     assert_eq!(
         ledger.turns(&batch(), 2..3).await,
         Ok(Some(turns().split_off(2)))
     );
+}
+
+async fn scored_verdicts_are_counted_by_the_model_that_answered(database: &TestDatabase) {
+    let ledger = database.connect();
+    let run = fetched_run(&ledger).await;
+    let mut results = Vec::new();
+    for (level, position, score, model) in [
+        (TurnLevel, 0, Some(0.8), Some("a")),
+        (TurnLevel, 1, None, Some("b")),
+        (TurnLevel, 2, Some(0.8), Some("a")),
+        (Session, 0, Some(1.0), None),
+        (Session, 2, Some(1.0), Some("c")),
+    ] {
+        let mut verdict = result(level, position, "p", score);
+        verdict.judgement.reply_model = model.map(str::to_owned);
+        results.push(verdict);
+    }
+    ledger.record(&run, results).await.unwrap();
+    let expected = [("a".to_owned(), 2), ("c".to_owned(), 1)];
+    assert_eq!(ledger.judge_models(&run.id).await, Ok(expected.into()));
 }
 
 async fn a_score_stands_until_its_prompt_changes(database: &TestDatabase) {

@@ -54,6 +54,8 @@ pub struct Exchange<'a> {
     caller: Caller<'a>,
     pub priority: Priority,
     pub usage: Usage,
+    /// The model that the latest reply named.
+    pub reply_model: Option<String>,
 }
 
 impl<'a> Exchange<'a> {
@@ -64,6 +66,7 @@ impl<'a> Exchange<'a> {
             caller,
             priority: Priority::Normal,
             usage: Usage::default(),
+            reply_model: None,
         }
     }
 
@@ -119,6 +122,7 @@ impl<'a> Exchange<'a> {
             };
             self.usage += reply.usage;
             llm.order.record(reply.usage, &llm.calls.limiter);
+            self.reply_model = reply.model;
             let prompt_tokens = reply.usage.prompt_tokens;
             match reply.stop_reason {
                 StopReason::Finished => {

@@ -47,6 +47,8 @@ pub struct JointVerdicts {
     pub verdicts: Vec<Option<Verdict>>,
     /// What the call used, retries included.
     pub usage: Usage,
+    /// The model that answered, if the reply named it.
+    pub reply_model: Option<String>,
 }
 
 /// As much of a conversation as the judge is shown in one try.
@@ -150,6 +152,7 @@ impl Llm {
         Ok(Judgement {
             usage: exchange.usage,
             cut_chars,
+            reply_model: exchange.reply_model,
             ..Judgement::new(outcome)
         })
     }
@@ -171,6 +174,7 @@ impl Llm {
         Ok(JointVerdicts {
             verdicts: reply::read_together(&text, template, turns, conversation),
             usage: exchange.usage,
+            reply_model: exchange.reply_model,
         })
     }
 

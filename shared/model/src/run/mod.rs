@@ -8,7 +8,7 @@ mod event;
 pub mod file_name;
 mod plan;
 mod row_count;
-mod state;
+pub(crate) mod state;
 mod stored;
 
 pub use days::{DayRuns, by_day};

@@ -18,6 +18,8 @@ const SESSION_VERDICT: &str =
 pub struct Answer {
     content: Content,
     headers: Vec<(String, String)>,
+    /// The model that the reply names, if not the one that was asked for.
+    model: Option<String>,
     pub(super) wait: Duration,
 }
 
@@ -66,6 +68,12 @@ impl Answer {
         self
     }
 
+    /// Names this model in the reply, as a service does behind an alias.
+    pub fn model(mut self, name: &str) -> Self {
+        self.model = Some(name.into());
+        self
+    }
+
     /// Waits this long first, on top of the server's delay.
     pub fn after(mut self, wait: Duration) -> Self {
         self.wait = wait;
@@ -96,6 +104,7 @@ impl Answer {
         Self {
             content,
             headers: Vec::new(),
+            model: None,
             wait: Duration::ZERO,
         }
     }
@@ -116,7 +125,13 @@ impl Answer {
         let mut reply = match self.content {
             Content::Error { status, body } => Reply::json(status, body),
             Content::Problem(problem) => problem.to_reply(call.format),
-            Content::Completion(completion) => Reply::json(200, completion.to_body(call, cache)),
+            Content::Completion(completion) => {
+                let mut body = completion.to_body(call, cache);
+                if let Some(model) = self.model {
+                    body["model"] = model.into();
+                }
+                Reply::json(200, body)
+            }
         };
         for (name, value) in &self.headers {
             reply = reply.header(name, value);
