@@ -323,7 +323,7 @@ async fn the_newest_verdict_from_before_a_run_is_reusable_until_it_is_purged(
     let run = fetched_run(&ledger).await;
     let reusable = |position, score| NewResult {
         origin: crate::Origin::Reusable("key".to_owned()),
-        ..result(Level::Turn, position, "prompt", Some(score))
+        ..result(TurnLevel, position, "prompt", Some(score))
     };
     let newest = reusable(2, 1.0);
     ledger.record(&run, vec![reusable(0, 0.0)]).await.unwrap();
