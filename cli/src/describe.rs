@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use af_model::analysis::{Summary, history, unanswered};
 use af_model::collection::{Collection, Exclusion};
-use af_model::judging::BUILT_IN_METRICS;
+use af_model::judging::{BUILT_IN_METRICS, Metric};
 use af_model::run::SourceKind;
 use af_model::stats::regression::{MIN_NIGHTS, MIN_SESSIONS, Untested};
 use af_model::text::list_counts;
@@ -24,6 +24,11 @@ pub fn status(report: &Report) -> String {
 /// Returns a mean with two decimals, or a dash if there is none.
 pub fn mean(mean: Option<f64>) -> String {
     or_dash(mean.map(|mean| format!("{mean:.2}")))
+}
+
+/// Returns the heading of a metric's column.
+pub fn heading(metric: &str) -> String {
+    Metric::title_of(metric).to_uppercase()
 }
 
 /// Returns each metric's name once: the built-in ones in their order, and then the rest.
@@ -87,9 +92,11 @@ pub fn notes(report: &Report) -> Vec<String> {
 fn summary_notes(report: &Report, summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();
     if !summary.regressed.is_empty() {
+        let names = summary.regressed.iter();
+        let titles: Vec<_> = names.map(|name| Metric::title_of(name)).collect();
         notes.push(format!(
             "worse than on recent nights: {}",
-            summary.regressed.join(", ")
+            titles.join(", ")
         ));
     }
     for finding in history::day_findings(summary) {
@@ -153,7 +160,9 @@ fn alarms_off_notes(summary: &Summary) -> Vec<String> {
     for (reason, metrics) in by_reason {
         let mut note = "alarms are off".to_owned();
         if metrics.len() < summary.definitions().count() {
-            note += &format!(" for {}", in_metric_order(metrics.into_iter()).join(", "));
+            let names = in_metric_order(metrics.into_iter());
+            let titles: Vec<_> = names.into_iter().map(Metric::title_of).collect();
+            note += &format!(" for {}", titles.join(", "));
         }
         note += &match reason {
             Untested::TooLittleHistory => {

@@ -8,11 +8,14 @@
 
 mod agent_judges;
 mod alarms;
+mod alert_rules;
 mod aws;
+mod backfill;
 mod captured;
 mod commands;
 mod compare;
 mod deployment;
+mod dimensions;
 mod docs;
 #[cfg(unix)]
 mod faults;
@@ -25,6 +28,7 @@ mod langfuse_servers;
 mod limits;
 mod missed_days;
 mod monitor;
+mod monitor_commands;
 mod nightly;
 mod numbers;
 mod privacy;
@@ -36,5 +40,6 @@ mod released;
 mod reruns;
 mod resuming;
 mod reuse;
+mod shared_project;
 mod unanswered;
 mod world;

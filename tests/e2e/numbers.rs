@@ -61,7 +61,7 @@ fn a_drop_is_a_regression_that_names_its_intent_unless_the_judge_changed() {
         assert_eq!(found["summary"]["regressed"], json!(["judgeScore"]));
         assert_says(
             text(&found["findings"][0]["title"]),
-            &["judgeScore fell", "from a usual 0.80, mostly in billing"],
+            &["Quality fell", "from a usual 0.80, mostly in billing"],
         );
     }
     let audit = world.langfuse.written().pop();
@@ -141,11 +141,11 @@ fn each_kind_of_bad_conversation_is_found_with_its_evidence_and_the_list_is_boun
     let in_full = world.stdout(&format!("report {id} --all"));
     assert_says(
         &in_full,
-        &["alucinationScore (higher is worse)", "UNGROUNDED_VALUE 1"],
+        &["Hallucination (higher is worse)", "UNGROUNDED_VALUE 1"],
     );
     // The turn is an example of a problem, and has two findings.
     assert_eq!(in_full.matches("agent: R$ 214,50").count(), 1);
-    assert_says(&world.stdout("report"), &[DAY, "billing", "resolution"]);
+    assert_says(&world.stdout("report"), &[DAY, "billing", "Resolved"]);
     let csv = world.stdout(&format!("report {id} --results csv"));
     assert_eq!(
         csv.lines().nth(33),

@@ -168,3 +168,23 @@ fn a_file_pays_only_for_the_chats_that_are_new() {
     assert_eq!(calls_for(&["new", "a", "b"], ""), 2);
     assert_eq!(calls_for(&["new", "a", "b"], "--fresh"), 6);
 }
+
+#[test]
+fn a_reused_verdict_keeps_its_categories_and_its_diagnosis() {
+    let world = World::with_sessions(1);
+    let metrics = "metrics: [{name: tone, scale: category, values: [warm, curt], rubric: Tone.}]";
+    world.write("configs/judge/metrics.yaml", metrics);
+    let mut verdict = turn_verdict(0.25);
+    verdict["tone"] = "curt".into();
+    verdict["problem"] = "It gives no answer.".into();
+    world
+        .llm
+        .script(move |call| (!call.is_session()).then(|| Answer::text(&verdict.to_string())));
+    world.night("--trial", 0);
+    assert_night(&world, "", 0, 3);
+    let reused = world.sql(
+        "SELECT (OTHER_DIMENSIONS ->> 'tone') || ': ' || PROBLEM FROM @RESULT
+        WHERE IS_REUSED = 1 AND JUDGE_SCORE IS NOT NULL",
+    );
+    assert_eq!(reused, ["curt: It gives no answer."; 2]);
+}

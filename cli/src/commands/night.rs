@@ -3,34 +3,36 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use af_config::{Agent, Settings};
+use af_config::Settings;
 use af_model::judging::metric;
 use af_model::run::SourceKind;
 use af_model::time::{Window, local_day};
 use af_plan::{Action, PlannedRun, Request};
 use af_step::{Context, FaultKind, Result};
 use af_views::{ProblemsReport, Report};
-use chrono::{Days, Utc};
+use chrono::{Days, NaiveDate, Utc};
 use indicatif::MultiProgress;
 use serde::Serialize;
 
-use super::dry_run;
+use super::{dry_run, period};
 use crate::args::{ProgressArgs, RunAgentsArgs, RunArgs, SelectionArgs, SourceArgs};
 use crate::describe;
 use crate::output::{Output, lines, or_dash, table};
 use crate::problems;
 use crate::runner::Runner;
 
-/// The heading and the metric of each column of means in a night's table.
-const MEAN_COLUMNS: [(&str, &str); 6] = [
-    ("QUALITY", metric::JUDGE_SCORE),
-    ("ACCURACY", metric::ACCURACY),
-    ("HALLUC.", metric::HALLUCINATION),
-    ("CSI", metric::SATISFACTION),
-    ("RESOLVED", metric::RESOLUTION),
-    ("ANSWERED", metric::ANSWER_RATE),
+/// A night's table has a column of means for each of these metrics.
+const MEAN_COLUMNS: [&str; 6] = [
+    metric::JUDGE_SCORE,
+    metric::ACCURACY,
+    metric::HALLUCINATION,
+    metric::SATISFACTION,
+    metric::RESOLUTION,
+    metric::ANSWER_RATE,
 ];
 
+/// This many days can be judged by one command, so that a mistyped year costs nothing.
+const MAX_BACKFILL_DAYS: i64 = 366;
 /// A night's output names this many of each run's problems.
 const PROBLEMS_NAMED: usize = 3;
 
@@ -49,6 +51,9 @@ pub struct RunOutcome {
 pub enum Job {
     /// Each agent's day.
     Night,
+    /// Each agent's days from the first to the last. They are judged one after another, so that
+    /// each is compared with those before it.
+    Days { first: NaiveDate, last: NaiveDate },
     /// Every session of a period, with no file.
     Period(Window),
 }
@@ -63,6 +68,7 @@ pub async fn run_agents(
         date: args.night.date,
         force: args.night.force,
         trial: args.night.trial,
+        ledger_only: args.ledger_only,
         ..request_for_selection(&args.night.selection)
     };
     if args.dry_run {
@@ -70,13 +76,17 @@ pub async fn run_agents(
     }
     // A wrong destination is reported before anything is planned. If delivery is switched off, each
     // agent's run fails instead, so that the ledger shows why there is no file.
-    if settings.check_delivery_is_on().is_ok() {
+    if !request.ledger_only && settings.check_delivery_is_on().is_ok() {
         settings.destination()?;
     }
+    let job = match args.from.zip(args.to) {
+        Some((first, last)) => backfill(first, last, local_day(request.now, settings.zone))?,
+        None => Job::Night,
+    };
     let outcomes = execute(
         settings,
         &request,
-        Job::Night,
+        job,
         progress_bars(&args.progress, output),
     )
     .await?;
@@ -84,11 +94,29 @@ pub async fn run_agents(
     Ok(exit_code(&outcomes))
 }
 
+fn backfill(first: NaiveDate, last: NaiveDate, today: NaiveDate) -> Result<Job> {
+    period::check_order(first, last)?;
+    if last >= today {
+        return Err(FaultKind::BadRequest.because(format!(
+            "--to {last} is not over yet: choose yesterday or an earlier day"
+        )));
+    }
+    if (last - first).num_days() >= MAX_BACKFILL_DAYS {
+        return Err(FaultKind::BadRequest.because(format!(
+            "--from and --to can span {MAX_BACKFILL_DAYS} days: check the years, or run it in parts"
+        )));
+    }
+    Ok(Job::Days { first, last })
+}
+
 pub async fn run_period(settings: Settings, args: RunArgs, output: &Output) -> Result<ExitCode> {
-    let request = request_for_selection(&args.selection);
+    let request = Request {
+        agents: Vec::from_iter(args.agent_id.clone()),
+        ..request_for_selection(&args.selection)
+    };
     let window = period_of(&args, &request, &settings)
         .map_err(|problem| FaultKind::BadRequest.because(problem))?;
-    if request.source == SourceKind::Langfuse {
+    if request.source == SourceKind::Langfuse && request.agents.is_empty() {
         settings.global_langfuse()?;
     }
     let bars = progress_bars(&args.progress, output);
@@ -150,13 +178,21 @@ pub async fn execute(
 ) -> Result<Vec<RunOutcome>> {
     let context = Arc::new(Context::open(settings).await?);
     let agents = match job {
-        Job::Night => context.settings.chosen_agents(&request.agents)?,
-        Job::Period(_) => vec![Agent::named(af_plan::MANUAL_AGENT)],
+        Job::Night | Job::Days { .. } => context.settings.chosen_agents(&request.agents)?,
+        Job::Period(_) => vec![af_plan::manual_agent(&context.settings, request)?],
     };
     let runner = Runner::new(Arc::clone(&context), &agents, progress_bars)?;
     let _process_lock = context.process_locks.lock(&request.owner)?;
-    let planned = plan(&context, request, job).await?;
-    let reports = runner.run_night(&planned).await?;
+    let mut planned = Vec::new();
+    for request in requests_of(job, request) {
+        let runs = plan(&context, &request, job).await?;
+        runner.work_through(&runs).await;
+        planned.extend(runs);
+        if runner.is_interrupted() {
+            break;
+        }
+    }
+    let reports = runner.settle(&planned).await?;
     let mut outcomes = Vec::new();
     for (report, planned) in reports.into_iter().zip(&planned) {
         outcomes.push(RunOutcome {
@@ -178,6 +214,18 @@ async fn problems_for_output(context: &Context, report: &Report) -> ProblemsRepo
             ProblemsReport::default()
         }
     }
+}
+
+fn requests_of(job: Job, request: &Request) -> Vec<Request> {
+    let Job::Days { first, last } = job else {
+        return vec![request.clone()];
+    };
+    let request_for = |day| Request {
+        date: Some(day),
+        ..request.clone()
+    };
+    let days = first.iter_days().take_while(|day| *day <= last);
+    days.map(request_for).collect()
 }
 
 async fn plan(context: &Context, request: &Request, job: Job) -> Result<Vec<PlannedRun>> {
@@ -204,8 +252,9 @@ pub fn exit_code(outcomes: &[RunOutcome]) -> ExitCode {
 }
 
 pub fn describe_night(outcomes: &[RunOutcome]) -> String {
+    let headings = MEAN_COLUMNS.map(describe::heading);
     let mut header = vec!["AGENT", "DAY", "STATUS", "SESSIONS", "SCORED"];
-    header.extend(MEAN_COLUMNS.map(|(heading, _)| heading));
+    header.extend(headings.iter().map(String::as_str));
     let mut text = table(
         header,
         outcomes.iter().map(|outcome| table_row(&outcome.report)),
@@ -240,6 +289,6 @@ fn table_row(report: &Report) -> Vec<String> {
         summary.sessions.to_string(),
         format!("{}/{}", summary.scored_turns, summary.turns),
     ];
-    row.extend(MEAN_COLUMNS.map(|(_, metric)| describe::mean(summary.mean(metric))));
+    row.extend(MEAN_COLUMNS.map(|metric| describe::mean(summary.mean(metric))));
     row
 }

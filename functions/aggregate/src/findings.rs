@@ -77,6 +77,7 @@ async fn earlier_nights(context: &Context, plan: &Plan) -> Result<Vec<NightFigur
 /// only if its day was over when it ran.
 fn is_comparable(earlier: &Run, plan: &Plan) -> bool {
     let was_over = earlier.created_at >= earlier.plan.window.end;
-    let is_of_a_kind = earlier.plan.is_nightly() || (earlier.plan.kind == plan.kind && was_over);
+    let is_of_a_kind =
+        earlier.plan.kind.counts_for_trends() || (earlier.plan.kind == plan.kind && was_over);
     earlier.is_finished() && earlier.plan.source == plan.source && is_of_a_kind
 }

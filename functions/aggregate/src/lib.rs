@@ -24,7 +24,7 @@ async fn aggregate(context: &Context, run: &Run) -> Result<()> {
     let ledger = &context.ledger;
     let analysis = af_views::analyse_so_far(ledger, run).await?;
     let mut summary = analysis.summary();
-    summary.reused_verdicts = ledger.count_reused(&run.id).await?;
+    summary.reused_verdicts = ledger.reuse(&run.id).await?.verdicts;
     let judges = ledger.judge_digests(&run.id).await?;
     let checked = match (run.collection(), judges) {
         (None, _) => Err(PublishBlocker::Unfinished),
@@ -90,14 +90,15 @@ async fn refuse(
     summary: &Summary,
 ) -> Result<Fault> {
     let message = explain(blocker, summary, context.settings.max_unscored_ratio);
+    let fault = FaultKind::StartAnew.because(&message);
     let failure = match blocker {
         // Resuming would reuse the stored turns, and it is they that are wrong.
         PublishBlocker::MostlyUnreadable => Failure::permanent(&message),
-        _ => Failure::resumable(&message),
+        _ => Failure::of_step(&fault),
     };
     context.ledger.set_summary(&run.id, None).await?;
     context.ledger.fail(&run.id, failure).await?;
-    Ok(FaultKind::StartAnew.because(message))
+    Ok(fault)
 }
 
 fn explain(blocker: PublishBlocker, summary: &Summary, max_unscored_ratio: f64) -> String {

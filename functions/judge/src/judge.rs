@@ -25,7 +25,7 @@ pub struct Judge {
     pub model: Arc<str>,
     pub(crate) llm: Llm,
     pub(crate) is_mock: bool,
-    templates: PromptTemplates,
+    pub(crate) templates: PromptTemplates,
     billing: Billing,
     meters: Mutex<HashMap<RunId, Arc<Meter>>>,
     pub(crate) digests: Digests,

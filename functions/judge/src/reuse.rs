@@ -1,7 +1,8 @@
 //! Takes verdicts from earlier runs that sent the same prompt to the same model.
 
 use af_ledger::Origin;
-use af_model::judging::{Judgement, VerdictKey};
+use af_model::conversation::Level;
+use af_model::judging::{Judgement, Outcome, PromptKind, VerdictKey, estimate_tokens};
 use af_step::Result;
 
 use crate::BatchWork;
@@ -34,14 +35,42 @@ impl BatchWork<'_> {
         for prompt in group.iter_mut().flatten() {
             for key in std::mem::take(&mut prompt.missing) {
                 match earlier.get(&self.reuse_key(prompt, key)).cloned() {
-                    Some(judgement) => {
-                        self.send_result(prompt, part, key, judgement, Origin::Reused)
-                    }
+                    Some(judgement) => self.send_reused(prompt, part, key, judgement),
                     None => prompt.missing.push(key),
                 }
             }
         }
         Ok(())
+    }
+
+    fn send_reused(&self, prompt: &Prompt, part: &Part, key: VerdictKey, mut judgement: Judgement) {
+        self.keep_only_categories(&mut judgement, key.level);
+        let template = self.judge.templates.get(prompt.call.scope.kind);
+        let tokens = estimate_tokens([&template.instructions, &prompt.transcript.text]);
+        let saved_tokens = tokens / prompt.call.keys.len() as u64;
+        self.send_result(
+            prompt,
+            part,
+            key,
+            judgement,
+            Origin::Reused { saved_tokens },
+        );
+    }
+
+    /// Drops the dimensions that an earlier run's source gave, and keeps those that the judge chose.
+    fn keep_only_categories(&self, judgement: &mut Judgement, level: Level) {
+        let Outcome::Scored(verdict) = &mut judgement.outcome else {
+            return;
+        };
+        let kind = match level {
+            Level::Turn => PromptKind::Turn,
+            Level::Session => PromptKind::Session,
+        };
+        let stored = std::mem::take(&mut verdict.categories);
+        for category in self.judge.templates.get(kind).categories() {
+            let value = stored.get(&category.dimension).map(str::to_owned);
+            verdict.categories.set(category.dimension.clone(), value);
+        }
     }
 
     /// Says whether later runs may reuse a judgement that has just been given.

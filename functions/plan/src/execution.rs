@@ -77,6 +77,7 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
         force: input.force,
         fresh: input.fresh,
         trial: input.trial,
+        ledger_only: false,
     };
     let mut runs = crate::run_within(context, &request, MAX_RUNS).await?;
     runs.retain(PlannedRun::has_work);

@@ -1,7 +1,8 @@
 //! Finds the host and the keys of each agent's Langfuse project.
 
-use af_model::run::{Plan, RunKind};
-use secrecy::SecretString;
+use af_model::run::{MANUAL_AGENT, Plan, RunKind};
+use af_model::text::digest;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::files::read_text;
@@ -66,10 +67,18 @@ impl LangfuseAccess {
     }
 }
 
+impl LangfuseAccess {
+    /// Returns a digest that is equal for two agents with the same host and keys.
+    pub fn project_digest(&self) -> String {
+        let keys = [&self.public_key, &self.secret_key].map(ExposeSecret::expose_secret);
+        digest(&[self.host.as_str(), keys[0], keys[1]], 32)
+    }
+}
+
 impl Settings {
     /// Returns the project that a run reads from and writes to.
     pub fn langfuse_of(&self, plan: &Plan) -> Result<LangfuseAccess> {
-        if plan.kind == RunKind::Manual {
+        if plan.kind == RunKind::Manual && plan.agent_id == MANUAL_AGENT {
             self.global_langfuse()
         } else {
             self.langfuse_for(&plan.agent_id)

@@ -1,7 +1,7 @@
 //! A run's plan, in `RUN.PLAN_JSON`.
 
 use af_model::collection::{FilterRule, Share, TraceFilter, TraceProfile};
-use af_model::conversation::Level;
+use af_model::conversation::{Dimension, Level};
 use af_model::export::Layout;
 use af_model::judging::{Metric, Scale};
 use af_model::run::{Delivery, JudgeChoice, Plan, RunKind, SourceKind};
@@ -32,6 +32,8 @@ pub struct StoredPlan {
     exclude: Vec<StoredFilterRule>,
     #[serde(default)]
     is_production: bool,
+    #[serde(default)]
+    metadata_dimensions: Vec<String>,
     /// The share in billionths.
     share: u64,
     limit: Option<usize>,
@@ -42,6 +44,8 @@ pub struct StoredPlan {
     #[serde(default)]
     judge: StoredJudgeChoice,
     own_metrics: Vec<StoredMetric>,
+    #[serde(default)]
+    categories: Vec<String>,
     fingerprint: String,
     #[serde(default)]
     reading_rules: Option<String>,
@@ -79,6 +83,14 @@ fn restore_rules(stored: Vec<StoredFilterRule>) -> Option<Vec<FilterRule>> {
         })
     };
     stored.into_iter().map(restore).collect()
+}
+
+fn store_dimensions(dimensions: &[Dimension]) -> Vec<String> {
+    dimensions.iter().map(Dimension::to_string).collect()
+}
+
+fn restore_dimensions(names: &[String]) -> Vec<Dimension> {
+    names.iter().map(|name| Dimension::named(name)).collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,6 +135,8 @@ impl ToStored for Plan {
             include: store_rules(&self.filter.include),
             exclude: store_rules(&self.filter.exclude),
             is_production: self.is_production,
+            metadata_dimensions: store_dimensions(&self.metadata_dimensions),
+            categories: store_dimensions(&self.categories),
             share: self.share.billionths(),
             limit: self.limit,
             allow_empty: self.allow_empty,
@@ -171,6 +185,8 @@ impl FromStored for Plan {
                 exclude: restore_rules(stored.exclude)?,
             },
             is_production: stored.is_production,
+            metadata_dimensions: restore_dimensions(&stored.metadata_dimensions),
+            categories: restore_dimensions(&stored.categories),
             share: Share::from_billionths(stored.share),
             limit: stored.limit,
             allow_empty: stored.allow_empty,

@@ -198,7 +198,7 @@ fn read_upload(row: &Row) -> af_db::Result<LoggedUpload> {
     })
 }
 
-fn read_result(row: &Row) -> af_db::Result<StoredResult> {
+pub fn read_result(row: &Row) -> af_db::Result<StoredResult> {
     let result_id: String = row.get("RESULT_ID")?;
     Ok(StoredResult {
         cursor: result_id.clone(),
@@ -213,6 +213,8 @@ fn read_result(row: &Row) -> af_db::Result<StoredResult> {
         mode: None,
         scores: scores::read_all(row)?,
         rationale: read_masked(row, "RATIONALE")?,
+        is_blind: false,
+        cut_chars: 0,
         diagnosis: Diagnosis::default(),
     })
 }

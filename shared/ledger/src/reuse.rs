@@ -9,7 +9,7 @@ use af_model::judging::{Judgement, Outcome, Verdict};
 use af_model::run::Run;
 
 use crate::Ledger;
-use crate::columns::{diagnosis, range_params, scores};
+use crate::columns::{diagnosis, dimensions, range_params, scores};
 
 /// Every query lists this many keys, so that the database parses only one statement.
 const KEYS_PER_QUERY: usize = 64;
@@ -22,20 +22,42 @@ pub enum Origin {
     /// It was asked for, and a later run must ask again.
     NotReusable,
     /// It was taken from an earlier run.
-    Reused,
+    Reused {
+        /// An estimate of its share of the prompt that was not sent.
+        saved_tokens: u64,
+    },
+}
+
+/// What a run took from earlier ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reuse {
+    /// The number of verdicts.
+    pub verdicts: u64,
+    /// An estimate of the prompt tokens that asking for them would have used.
+    pub saved_tokens: u64,
 }
 
 impl Origin {
     pub(crate) fn reuse_key(&self) -> Option<&String> {
         match self {
             Self::Reusable(key) => Some(key),
-            Self::NotReusable | Self::Reused => None,
+            Self::NotReusable | Self::Reused { .. } => None,
+        }
+    }
+
+    pub(crate) fn saved_tokens(&self) -> Option<u64> {
+        match self {
+            Self::Reused { saved_tokens } => Some(*saved_tokens),
+            Self::Reusable(_) | Self::NotReusable => None,
         }
     }
 }
 
 impl Ledger {
     /// Returns, for each of the keys that has one, the newest verdict from before `run` began.
+    ///
+    /// Categories are stored among a result's dimensions, so each verdict has all of those as its
+    /// categories. The caller knows which to keep.
     pub async fn reusable(
         &self,
         run: &Run,
@@ -44,11 +66,12 @@ impl Ledger {
         let marks: Vec<_> = (0..KEYS_PER_QUERY).map(|n| format!("$key_{n}")).collect();
         let select = format!(
             "SELECT r.REUSE_KEY, r.JUDGE_MODE, r.CUT_CHARS, r.REPLY_MODEL, {},
-                r.PROBLEM_KIND, r.PROBLEM, r.RATIONALE
+                {}, r.PROBLEM_KIND, r.PROBLEM, r.RATIONALE
             FROM (SELECT REUSE_KEY AS NEWEST_KEY, MAX(CREATED_AT) AS NEWEST_AT FROM @RESULT
                 WHERE REUSE_KEY IN ({}) AND CREATED_AT < $began_at:time GROUP BY REUSE_KEY) n
             JOIN @RESULT r ON r.REUSE_KEY = n.NEWEST_KEY AND r.CREATED_AT = n.NEWEST_AT",
             scores::select_all("r"),
+            dimensions::select("r"),
             marks.join(", "),
         );
         let mut found = HashMap::new();
@@ -62,22 +85,29 @@ impl Ledger {
         Ok(found)
     }
 
-    /// Counts the verdicts that a run took from earlier ones.
-    pub async fn count_reused(&self, run_id: &RunId) -> Result<u64> {
-        let select = "SELECT COUNT(*) AS REUSED FROM @RESULT
+    /// Returns what a run took from earlier ones.
+    pub async fn reuse(&self, run_id: &RunId) -> Result<Reuse> {
+        let select = "SELECT COUNT(*) AS VERDICTS, SUM(SAVED_TOKENS) AS TOKENS FROM @RESULT
             WHERE RESULT_ID > $after AND RESULT_ID < $before AND IS_REUSED = 1";
         let range = range_params(run_id.batches_range());
-        let count = self
+        let read = |row: &Row| {
+            Ok(Reuse {
+                verdicts: row.get("VERDICTS")?,
+                saved_tokens: row.get::<Option<u64>>("TOKENS")?.unwrap_or(0),
+            })
+        };
+        let reuse = self
             .db
-            .long_read(move |connection| connection.one(select, &range, |row| row.get("REUSED")))
+            .long_read(move |connection| connection.one(select, &range, read))
             .await?;
-        Ok(count.unwrap_or(0))
+        Ok(reuse.unwrap_or_default())
     }
 }
 
 fn read_reusable(row: &Row) -> af_db::Result<(String, Judgement)> {
     let verdict = Verdict {
         scores: scores::read_all(row)?,
+        categories: dimensions::read(row)?,
         diagnosis: diagnosis::read(row)?,
         rationale: row.text_or_empty("RATIONALE")?.to_owned(),
     };

@@ -69,6 +69,7 @@ fn read_verdict(row: &Row, level: Level) -> af_db::Result<Option<Verdict>> {
         Level::Session => diagnosis::read_as(row, "SESSION_KIND", "SESSION_PROBLEM")?,
     };
     Ok(Some(Verdict {
+        categories: Default::default(),
         scores,
         rationale: String::new(),
         diagnosis,

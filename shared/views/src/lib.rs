@@ -3,12 +3,13 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod problem_words;
 mod problems;
 
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
 use af_model::collection::Collection;
-use af_model::conversation::Dimension;
+use af_model::conversation::Level;
 use af_model::fault::Result;
 use af_model::ids::RunId;
 use af_model::judging::Spend;
@@ -17,9 +18,8 @@ use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
 pub use comparison::{Comparison, JudgedRun};
-pub use problems::{
-    Example, GroupingReport, ProblemNight, ProblemReport, ProblemsReport, problem_history,
-};
+pub use problem_words::ProblemWords;
+pub use problems::{Example, GroupingReport, ProblemReport, ProblemsReport};
 use serde::Serialize;
 
 /// How a run stands.
@@ -105,7 +105,7 @@ impl Report {
     async fn of_ours(ledger: &Ledger, run: &Run) -> Result<Self> {
         let plan = &run.plan;
         let counts = match run.status() {
-            RunStatus::Running => ledger.count_items(&run.id).await?,
+            RunStatus::Running => ledger.count_progress(&run.id).await?,
             _ => run.counts,
         };
         let report = Self {
@@ -173,7 +173,8 @@ pub struct Progress {
     /// How the run stands.
     #[serde(flatten)]
     pub report: Report,
-    /// The share of its turns that need no more work, rounded down to a tenth of a percent.
+    /// The share of its turns that need no more work, rounded down to a tenth of a percent. A
+    /// session whose verdict is to be asked for again counts as one more turn.
     pub percent_complete: f64,
     /// The latest events, oldest first.
     pub events: Vec<Event>,
@@ -187,7 +188,9 @@ impl Progress {
         let percent_complete = if report.is_finished() {
             100.0
         } else {
-            let per_mille = report.done_items() * 1000 / report.total_items.max(1);
+            // A run can be resumed for its sessions' verdicts alone, with every turn done.
+            let retries = ledger.count_retries(run.id(), Level::Session).await?;
+            let per_mille = report.done_items() * 1000 / (report.total_items + retries).max(1);
             per_mille as f64 / 10.0
         };
         Ok(Self {
@@ -201,6 +204,7 @@ impl Progress {
 /// Sums up the verdicts that a run has so far. It reads the whole run.
 pub async fn analyse_so_far(ledger: &Ledger, run: &Run) -> Result<Analysis> {
     let own_metrics = run.plan.own_metrics.clone();
-    let start = move || Analysis::new(Dimension::BUILT_IN, own_metrics.clone());
+    let dimensions = run.plan.dimensions();
+    let start = move || Analysis::new(&dimensions, own_metrics.clone());
     ledger.fold_sessions(&run.id, start, Analysis::add).await
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::walker::Walker;
 use super::*;
+use crate::shared_project;
 
 /// Makes a world in which the agent `broken` spends the judge's quota, and `sound` does not.
 pub fn broken_and_sound() -> World {
@@ -236,4 +237,19 @@ fn prompts_that_would_not_fit_in_memory_together_take_turns() {
     // Each `<` becomes four bytes, so these prompts have over 300 MB in all.
     let summary = night_within_judges_memory(120, &"<".repeat(100_000), "800000");
     assert_eq!(summary["scored_turns"], 120);
+}
+
+#[test]
+fn the_functions_scan_a_project_once_for_all_its_agents() {
+    let mut pages = Vec::new();
+    for agents in [json!(["agent0"]), json!([])] {
+        let mut world = World::new(Version::V3, shared_project::ten_agents_day());
+        world.agents(&shared_project::ten_agents());
+        let walker = Walker::new(&mut world);
+        walker
+            .night("night", json!({"date": DAY, "agents": agents}))
+            .unwrap();
+        pages.push(shared_project::pages_scanned(&world));
+    }
+    assert_eq!(pages[0], pages[1]);
 }

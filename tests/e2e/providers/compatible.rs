@@ -39,7 +39,7 @@ fn azure_gets_its_key_in_its_own_header_and_a_gateways_key_is_never_shown() {
     assert_eq!(call.header("x-gateway"), "Bearer hunter2-hunter2");
 
     world.llm.script(|_| Some(rejection("No: hunter2-hunter2")));
-    assert_says(&world.night_error("--force"), &["No: ***"]);
+    assert_says(&world.night_error("--force --fresh"), &["No: ***"]);
     assert_omits(&world.run("show-config").output(), &["hunter2"]);
 }
 

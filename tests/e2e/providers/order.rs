@@ -53,6 +53,8 @@ fn every_turn_reads_the_one_before_it_while_sessions_overlap() {
 fn a_slow_quota_finishes_the_sessions_that_it_has_begun_before_the_cache_forgets_them() {
     let mut world = world_with(30);
     world.llm.cache(Caching::Automatic);
+    // In one batch, the order of the calls does not depend on how threads are scheduled.
+    world.set("BATCH_SIZE", "1000");
     Night::complete(world.set("LLM_MAX_CONCURRENCY", "1"));
     let mut previous_call = HashMap::new();
     for call in world.llm.calls().iter().filter(|call| !call.is_session()) {

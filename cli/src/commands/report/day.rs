@@ -1,6 +1,7 @@
 //! A day's agents side by side.
 
 use af_ledger::Ledger;
+use af_model::judging::Metric;
 use af_model::run::by_day;
 use af_model::time::{Window, local_day};
 use af_step::Result;
@@ -31,7 +32,7 @@ pub async fn compare_agents(
     let runs = ledger.runs_in(None, Window::of_day(day, zone)).await?;
     let mut agents = Vec::new();
     for runs in by_day(runs, zone) {
-        agents.push(FullReport::of(ledger, &runs.standing).await?);
+        agents.push(FullReport::of(ledger, &runs.reported()).await?);
     }
     output.result(&agents, || {
         top_problems(&agents, show_all) + &describe_day(day, &agents)
@@ -43,7 +44,7 @@ async fn latest_day(ledger: &Ledger, zone: Tz) -> Result<NaiveDate> {
     let agents = ledger.agents().await?;
     // A manual run's day counts only in a ledger that has nothing else.
     let latest = agents.iter().max_by_key(|agent| {
-        let is_configured = agent.agent_id != af_plan::MANUAL_AGENT;
+        let is_configured = agent.agent_id != af_model::run::MANUAL_AGENT;
         (is_configured, agent.latest_period_start)
     });
     let start = latest.map_or_else(chrono::Utc::now, |agent| agent.latest_period_start);
@@ -86,7 +87,8 @@ fn describe_day(day: NaiveDate, agents: &[FullReport]) -> String {
         row("status", agents, |agent| describe::status(&agent.report)),
     ];
     for name in describe::in_metric_order(agents.iter().flat_map(|agent| agent.metrics.keys())) {
-        rows.push(row(name, agents, |agent| or_dash(agent.metrics.get(name))));
+        let title = Metric::title_of(name);
+        rows.push(row(title, agents, |agent| or_dash(agent.metrics.get(name))));
     }
     rows.push(row("findings", agents, |agent| {
         agent.findings.len().to_string()

@@ -61,6 +61,7 @@ pub static TABLE: Table = Table {
         // Later runs find the verdict by this. It is NULL if they may not reuse it.
         ("REUSE_KEY", ID),
         ("IS_REUSED", Integer),
+        ("SAVED_TOKENS", Integer),
         ("PROBLEM_KIND", Text(32)),
         ("PROBLEM", Text(MAX_SENTENCE_BYTES)),
         ("REPLY_MODEL", Text(MAX_MODEL_BYTES)),
@@ -347,7 +348,8 @@ fn row(run: &Run, result: &NewResult) -> af_db::Result<Params> {
         is_blind = result.is_blind,
         cut_chars = result.judgement.cut_chars as u64,
         reuse_key = result.origin.reuse_key(),
-        is_reused = result.origin == Origin::Reused,
+        is_reused = matches!(result.origin, Origin::Reused { .. }),
+        saved_tokens = result.origin.saved_tokens(),
         rank_key = rank::key(&result.id, verdict),
         rationale = verdict.map(|verdict| &verdict.rationale),
         result_json = json::write(&result.judgement)?,
@@ -377,6 +379,7 @@ fn read_scored(row: &Row) -> af_db::Result<ScoredResult> {
         at: row.get("TURN_AT")?,
         environment: row.get("ENVIRONMENT")?,
         verdict: Verdict {
+            categories: Default::default(),
             scores: scores::read_all(row)?,
             rationale: row.text_or_empty("RATIONALE")?.to_owned(),
             diagnosis: diagnosis::read(row)?,

@@ -343,8 +343,12 @@ async fn the_newest_verdict_from_before_a_run_is_reusable_until_it_is_purged(
     later_run.created_at = Utc::now() + chrono::TimeDelta::seconds(1);
     let found = ledger.reusable(&later_run, keys.clone()).await.unwrap();
     assert_eq!(found.len(), 1);
-    assert_eq!(found["key"].outcome, newest.judgement.outcome);
-    assert_eq!(ledger.count_reused(&run.id).await, Ok(0));
+    let scores = |outcome: &af_model::judging::Outcome| outcome.verdict().unwrap().scores.clone();
+    assert_eq!(
+        scores(&found["key"].outcome),
+        scores(&newest.judgement.outcome)
+    );
+    assert_eq!(ledger.reuse(&run.id).await, Ok(crate::Reuse::default()));
 
     ledger.purge_run(&run.id).await.unwrap();
     assert!(ledger.reusable(&later_run, keys).await.unwrap().is_empty());

@@ -145,6 +145,7 @@ pub async fn fetched_run(ledger: &Ledger) -> Run {
 pub fn result(level: Level, position: usize, prompt: &str, score: Option<f64>) -> NewResult {
     let outcome = match score {
         Some(score) => Outcome::Scored(Verdict {
+            categories: Default::default(),
             scores: Metric::built_in_at(level)
                 .map(|metric| (metric.name.clone(), score))
                 .collect(),

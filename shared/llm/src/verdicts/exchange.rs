@@ -78,7 +78,8 @@ impl<'a> Exchange<'a> {
         prefixes: SharedPrefixes<'_>,
     ) -> Result<Result<Verdict, Obstacle>, Halt> {
         let metrics = self.template.metrics();
-        let read = |text: String| reply::read(&text, metrics, conversation);
+        let read =
+            |text: String| reply::read(&text, metrics, self.template.categories(), conversation);
         let problem = match self.whole_reply(conversation, prefixes, 0).await?.map(read) {
             Ok(Ok(verdict)) => return Ok(Ok(verdict)),
             Ok(Err(problem)) => problem,

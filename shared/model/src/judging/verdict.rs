@@ -1,6 +1,7 @@
 //! What came of asking the judge about a turn or a session.
 
 use super::{BUILT_IN_METRICS, Diagnosis, Scores, Usage};
+use crate::conversation::DimensionValues;
 
 crate::spelled_enum! {
     /// How a session is divided into calls to the judge.
@@ -23,6 +24,8 @@ pub struct Verdict {
     pub rationale: String,
     /// What the judge says went wrong, if anything did.
     pub diagnosis: Diagnosis,
+    /// The value that it chose for each of the team's categories.
+    pub categories: DimensionValues,
 }
 
 impl Verdict {

@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use chrono_tz::Tz;
 
 use super::{ItemCounts, LEASE, Run, RunStatus};
+use crate::conversation::Dimension;
 use crate::ids::RunId;
 use crate::judging::{BUILT_IN_METRICS, Metric};
 use crate::time::{Time, Window, local_day};
@@ -130,9 +131,22 @@ impl StoredRun {
         BUILT_IN_METRICS.iter().chain(own).cloned().collect()
     }
 
+    /// Returns the dimensions by which the run's scores are split.
+    pub fn dimensions(&self) -> Vec<Dimension> {
+        match self {
+            Self::Ours(run) => run.plan.dimensions(),
+            Self::Python(_) => Dimension::BUILT_IN.to_vec(),
+        }
+    }
+
     /// Returns whether the run's file counts for its day, unlike a trial's.
     pub fn counts_for_its_day(&self) -> bool {
         self.ours().is_none_or(|run| run.plan.is_nightly())
+    }
+
+    /// Returns whether a process is working on the run.
+    pub fn is_at_work(&self, now: Time) -> bool {
+        self.status() == RunStatus::Running && !self.is_stalled(now)
     }
 
     /// Returns whether the run's process seems to have died without recording a failure.
