@@ -66,6 +66,9 @@ impl<'a> Planner<'a> {
         if !agent.dimensions.is_empty() {
             selection = json!([selection, agent.dimensions]);
         }
+        if agent.precision.is_some() || agent.max_sessions.is_some() {
+            selection = json!([selection, agent.precision, agent.max_sessions]);
+        }
         Ok(Plan {
             agent_id: agent.id.clone(),
             kind,
@@ -81,6 +84,8 @@ impl<'a> Planner<'a> {
             metadata_dimensions: agent.dimensions.clone(),
             is_production: settings.is_production()?,
             share: agent.share,
+            precision: agent.precision,
+            max_sessions: agent.max_sessions,
             limit: request.limit,
             allow_empty: agent.allow_empty,
             mock_judge: self.has_mock_judge(agent)?,

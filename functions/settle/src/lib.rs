@@ -1,8 +1,9 @@
-//! The `settle` step ends a night: it releases the night's days, reports how each run stands, and
-//! purges old text.
+//! The `settle` step ends a night: it releases the night's days, reports how each run stands,
+//! posts the digest, and purges old text.
 
 #![warn(missing_docs)]
 
+mod digest;
 pub mod execution;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ pub async fn run(context: &Context, runs: &[RunRef]) -> Result<Vec<Report>> {
     for run_ref in runs {
         reports.push(settle(context, run_ref).await?);
     }
+    digest::send(context, &reports).await;
     let days: BTreeSet<_> = reports.iter().filter_map(|report| report.day).collect();
     for day in days {
         context.clear_shared_scans(day).await;

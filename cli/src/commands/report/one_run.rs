@@ -1,6 +1,6 @@
 //! One run's problems, metrics and findings, as text.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use af_model::analysis::{DimensionMetric, Finding, Measure, Summary};
 use af_model::conversation::Dimension;
@@ -18,7 +18,7 @@ const METRICS_BY_DIMENSION: [&str; 3] = [JUDGE_SCORE, HALLUCINATION, RESOLUTION]
 const MAX_VALUES_PRINTED: usize = 10;
 const MAX_QUOTE_BYTES: usize = 200;
 /// Without `--all`, a report aims to fit a screen of this many lines.
-const SCREEN_LINES: usize = 40;
+pub const SCREEN_LINES: usize = 40;
 /// It then names this many of the findings about the whole run.
 const MAX_FINDINGS_NAMED: usize = 5;
 
@@ -66,11 +66,11 @@ fn main_figures(full: &FullReport, summary: &Summary) -> String {
     if !text.is_empty() {
         text += "\n";
     }
-    text + &metrics_table(summary)
+    text + &metrics_of(summary)
 }
 
 fn all_figures(full: &FullReport, summary: &Summary) -> String {
-    let mut text = metrics_table(summary);
+    let mut text = metrics_of(summary);
     let others = full.dimension_metrics.iter().map(|split| &split.dimension);
     let own: BTreeSet<_> = others
         .filter(|dimension| !dimension.is_built_in())
@@ -98,11 +98,16 @@ fn all_figures(full: &FullReport, summary: &Summary) -> String {
     text
 }
 
-fn metrics_table(summary: &Summary) -> String {
+fn metrics_of(summary: &Summary) -> String {
+    let definitions: Vec<_> = summary.definitions().collect();
+    metrics_table(&summary.metrics, &definitions)
+}
+
+pub fn metrics_table(metrics: &BTreeMap<String, Estimate>, definitions: &[&Metric]) -> String {
     let mut rows = Vec::new();
-    for name in in_metric_order(summary.metrics.keys()) {
-        let estimate = &summary.metrics[name];
-        let definition = summary.definitions().find(|metric| metric.name == name);
+    for name in in_metric_order(metrics.keys()) {
+        let estimate = &metrics[name];
+        let definition = definitions.iter().find(|metric| metric.name == name);
         let title = match definition {
             Some(metric) if metric.higher_is_worse => {
                 format!("{} (higher is worse)", metric.title())
