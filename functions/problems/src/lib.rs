@@ -26,8 +26,8 @@ const TOO_FEW_TOKENS: &str = "a call would take grouping past 3% of the run's to
 
 /// Groups the run's problems, unless they are final or the run is not finished.
 ///
-/// `llm` is the client of the run's judge, if the process has one already. A failure of the model is
-/// recorded with the problems, and is no error. The step fails with `Busy` while another run is
+/// `llm` is the client of the run's judge, if the process has one already. A failure of the model
+/// is recorded with the problems, and is no error. The step fails with `Busy` while another run is
 /// naming the same agent's problems.
 pub async fn run(
     context: &Context,
@@ -73,7 +73,8 @@ struct Work<'a> {
 impl Work<'_> {
     async fn group_with_model(&self, llm: Option<&Llm>, stop: &CancellationToken) -> Result<()> {
         let ledger = &self.context.ledger;
-        // Another runner may have grouped this run, or named new problems, before the lease was free.
+        // Another runner may have grouped this run, or named new problems, before the lease was
+        // free.
         if !ledger.has_pending_problems(&self.run.id).await? {
             return Ok(());
         }

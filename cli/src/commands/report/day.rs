@@ -13,7 +13,8 @@ use crate::describe;
 use crate::output::{Output, or_dash, table};
 use crate::problems::headlines;
 
-/// The agents share this many lines for their problems, which leaves room on a screen for the table.
+/// The agents share this many lines for their problems, which leaves room on a screen for the
+/// table.
 const PROBLEM_LINES: usize = 20;
 const MAX_PROBLEMS_PER_AGENT: usize = 5;
 

@@ -133,11 +133,17 @@ fn card_body(lines: &[Line], link: Option<&str>) -> Value {
     let blocks: Vec<_> = lines.iter().map(card_block).collect();
     let open = |url| json!({"type": "Action.OpenUrl", "title": "Open the monitor", "url": url});
     let actions: Vec<_> = link.into_iter().map(open).collect();
+    let card = json!({
+        "type": "AdaptiveCard",
+        "version": "1.2",
+        "body": blocks,
+        "actions": actions,
+    });
     json!({
         "type": "message",
         "attachments": [{
             "contentType": "application/vnd.microsoft.card.adaptive",
-            "content": {"type": "AdaptiveCard", "version": "1.2", "body": blocks, "actions": actions},
+            "content": card,
         }],
     })
 }

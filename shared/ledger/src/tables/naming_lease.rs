@@ -24,7 +24,8 @@ pub static TABLE: Table = Table {
     indexes: &[],
 };
 
-const DELETE: &str = "DELETE FROM @NAMING_LEASE WHERE AGENT_ID = $agent_id AND RUN_ID = $run_id AND OWNER_ID = $owner_id";
+const DELETE: &str = "DELETE FROM @NAMING_LEASE
+    WHERE AGENT_ID = $agent_id AND RUN_ID = $run_id AND OWNER_ID = $owner_id";
 
 /// A run's claim to be the only one that names its agent's problems.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `flaws` | It decides which turns of a session went wrong. |
 //! | `survey` | It gathers a run's flaws and their distinct sentences, in bounded memory. |
-//! | `naming`, `prompt` | They have a model assign those sentences to problems, and name new ones. |
+//! | `naming`, `prompt` | A model assigns those sentences to problems, and names new ones. |
 //! | `counting` | It counts each problem's sessions. The model counts nothing. |
 //! | `history`, `trend` | They compare each count with the agent's other nights. |
 //! | `pool` | It combines the days of a week or a month. |

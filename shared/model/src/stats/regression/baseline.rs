@@ -19,7 +19,8 @@ const OTHER_TRAFFIC_FACTOR: f64 = 1.25;
 const MAX_UNSEEN_SHARE: f64 = 0.5;
 /// On the first day with other traffic, sessions of unknown intent may score this much worse.
 const UNSEEN_MIX_SHORTFALL: f64 = 0.5;
-/// That allowance stops here, which is what a hard intent costs when it takes over a third of a day.
+/// That allowance stops here, which is what a hard intent costs when it takes over a third of a
+/// day.
 const MAX_UNSEEN_MIX_ALLOWANCE: f64 = 0.15;
 
 pub(super) struct Baseline<'a> {

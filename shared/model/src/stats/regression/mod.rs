@@ -6,8 +6,8 @@
 //! - to the last few nights together, which finds a slide or a small lasting drop;
 //! - to each intent alone, which finds the collapse of one that is too small to move the mean.
 //!
-//! The test compares the span with a baseline of the good nights before it. `baseline` chooses those
-//! nights, `level` says what they lead one to expect of a night's mix of intents, `deviation`
+//! The test compares the span with a baseline of the good nights before it. `baseline` chooses
+//! those nights, `level` says what they lead one to expect of a night's mix of intents, `deviation`
 //! allows for sampling, and `daily` for the way in which ordinary days differ. A Bonferroni
 //! correction shares the significance level among all the tests of a night.
 
