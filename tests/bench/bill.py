@@ -16,7 +16,7 @@ PEER_REPLY = '{"score":8,"reason":"stand-in","label":"1","explanation":"stand-in
 CACHED_SHARE_OF_PRICE = 0.1
 TOKENS_PER_VERDICT = 280
 GENERATED_CHATS = 400
-WORDS = "order delivery refund address payment account item status window courier invoice change".split()
+WORDS = ["order", "delivery", "refund", "address", "payment", "account", "item", "status", "courier", "invoice"]
 
 
 def prose(generator: random.Random, words: int) -> str:

@@ -28,7 +28,8 @@ pub struct Pace {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
     Normal,
-    /// The call reads what an earlier one has cached, which the provider keeps for only minutes.
+    /// The call reads what an earlier one has cached, which the provider keeps for only minutes,
+    /// or other calls are waiting for its answer.
     High,
 }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use af_model::judging::PromptTemplate;
 
+use crate::limiter::Priority;
 use crate::provider::{PROBE_MESSAGE, Request, probe_template};
 use crate::retry::{Completion, RetryLayer};
 use crate::{Caller, Halt};
@@ -177,7 +178,12 @@ async fn count_tokens(
     request: &Request<'_>,
     caller: Caller<'_>,
 ) -> Result<Option<u64>, Halt> {
-    match calls.complete(request, caller).await? {
+    // Verdicts that have been paid for are waiting for this count.
+    let request = Request {
+        priority: Priority::High,
+        ..*request
+    };
+    match calls.complete(&request, caller).await? {
         Completion::Reply(reply) => Ok(Some(reply.usage.prompt_tokens)),
         _ => Ok(None),
     }
