@@ -19,7 +19,7 @@ fn start_oci_judge(world: &mut World) -> Option<Service> {
 #[track_caller]
 fn trial(world: &World) -> Vec<Value> {
     let before = oci_calls(world).len();
-    assert_eq!(world.night("--trial", 0)["evaluations"], 4);
+    assert_eq!(world.night("--trial --fresh", 0)["evaluations"], 4);
     oci_calls(world).split_off(before)
 }
 
@@ -79,7 +79,7 @@ fn an_api_key_is_read_in_every_form() {
         trial(world.set("OCI_PROFILE", profile));
     }
     world.set("OCI_PROFILE", "legacy");
-    assert_says(&world.night_error("--trial"), &["openssl pkcs8"]);
+    assert_says(&world.night_error("--trial --fresh"), &["openssl pkcs8"]);
 
     // A secret holds the key on one line.
     let pem = world.read("oci/key.pem").replace('\n', "\\n");
@@ -91,7 +91,7 @@ fn an_api_key_is_read_in_every_form() {
     trial(&world);
     world.set("OCI_FINGERPRINT", "cd");
     assert_says(
-        &world.night_error("--trial"),
+        &world.night_error("--trial --fresh"),
         &["HTTP 401", "opc-request-id request-1", "clock"],
     );
 }

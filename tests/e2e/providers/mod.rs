@@ -5,6 +5,7 @@ mod compatible;
 mod conformance;
 mod misleading;
 mod network;
+mod order;
 
 use af_standins::days::GenericTurn;
 use af_standins::langfuse::{Data, Version};

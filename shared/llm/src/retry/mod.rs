@@ -161,7 +161,8 @@ impl<'a> RetriedCall<'a> {
     async fn attempt(&mut self) -> Result<Next, Halt> {
         let layer = self.layer;
         let tokens = self.request.estimated_tokens();
-        let permit = self.unless_stopped(layer.limiter.acquire(tokens)).await?;
+        let acquire = layer.limiter.acquire(tokens, self.request.priority);
+        let permit = self.unless_stopped(acquire).await?;
         let started_at = Instant::now();
         match self.send(self.request).await? {
             Ok(reply) => {

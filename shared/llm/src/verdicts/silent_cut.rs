@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use af_model::judging::PromptTemplate;
 use af_model::text::clip;
 
+use crate::limiter::Priority;
 use crate::provider::{FILLER_BYTES_PER_TOKEN, PROBE_MESSAGE, Request, filler, probe_template};
 use crate::retry::{Completion, RetryLayer};
 use crate::{Caller, Halt};
@@ -215,7 +216,12 @@ async fn count_tokens(
     request: &Request<'_>,
     caller: Caller<'_>,
 ) -> Result<Option<u64>, Halt> {
-    match calls.complete(request, caller).await? {
+    // Verdicts that have been paid for are waiting for this count.
+    let request = Request {
+        priority: Priority::High,
+        ..*request
+    };
+    match calls.complete(&request, caller).await? {
         Completion::Reply(reply) => Ok(Some(reply.usage.prompt_tokens)),
         _ => Ok(None),
     }
