@@ -105,7 +105,8 @@ vocabulary:
                is_internal=true, visibility=internal, visibility=private, type=note,
                type=private_note, type=internal_note, type=activity, type=typing,
                type=conversation_update, part_type=note, message_type=note, message_type=activity,
-               message_type=2, hidden=true]
+               message_type=2, hidden=true, whisper, type=whisper, message_type=whisper,
+               is_whisper=true, type=internal, type=private]
 
   # --- What a message holds ---
   content: [content, text, message, value, parts, utterance, body, msg, transcript, content_blocks,
@@ -122,12 +123,14 @@ vocabulary:
                    json_delta, arguments, citation, annotation, debug, source]
   # A part whose type has one of these in it is a call to a tool, or its result.
   tool_types: [tool, function, search_call, mcp_call, interpreter_call, computer_call]
-  # A model's text between these marks is its reasoning.
+  # A model's text between these marks is its reasoning. A first mark that is no whole tag counts
+  # only at the start of the text.
   reasoning_marks: ["<think>*</think>", "<thinking>*</thinking>", "<thought>*</thought>",
                     "<reasoning>*</reasoning>", "<scratchpad>*</scratchpad>", "[THINK]*[/THINK]",
                     "<reflection>*</reflection>", "◁think▷*◁/think▷",
                     "<|begin_of_thought|>*<|end_of_thought|>",
-                    "<|channel|>analysis*<|channel|>final<|message|>"]
+                    "<|channel|>analysis*<|channel|>final<|message|>", "Thought:*Final Answer:",
+                    '<details style="color:gray*</details>', '<details type="reasoning"*</details>']
   # If the agent's text has the first mark, and the next message begins with the second, then they
   # are a call and its result, although that message has the customer's role.
   text_call_marks: ["Action:*Observation", "Action Input:*", "<tool_call>*", "<function_calls>*"]
@@ -136,7 +139,8 @@ vocabulary:
                  "<generator*>", "<async_generator*>", "[object *]", "[Circular]", "[Unserializable]",
                  "<failed to serialize*", "<unserializable*", "[REDACTED]", "__REDACTED__",
                  "redacted-by-litellm", "*[TRUNCATED: Field exceeded size limit]",
-                 "@@@langfuseMedia:*source=field_size_limit*"]
+                 "@@@langfuseMedia:*source=field_size_limit*", "RunResult:\n*",
+                 "RunResultStreaming:\n*"]
   attachments: [attachments, files, images, media, media_url, inline_data, file_data, image_url,
                 image, audio, video]
   # A streamed chunk has its piece of text under one of these.
@@ -158,7 +162,8 @@ vocabulary:
   error: [error, error_text, error_message, is_error=true, status=error, state=output-error]
   # Retrieved text is under one of these.
   documents: [documents, source_documents, retrieved_documents, docs, retriever_resources,
-              source_nodes, context, contexts, sources]
+              source_nodes, context, contexts, sources, retrieved_contexts, retrieved_context,
+              retrieval_context, retrieved_chunks]
   # A list of objects with this key is retrieved text, wherever it is.
   document_text: [page_content]
 
@@ -173,7 +178,7 @@ vocabulary:
   answer_extras: [buttons, options, choices, quick_replies, suggestions, suggested_actions, cards,
                   links, items, next_steps, explanation, details, reason, disclaimer, footer,
                   follow_up, follow_up_question, botoes, botões, opcoes, opções, explicacao,
-                  explicação, detalhes]
+                  explicação, detalhes, keyboard, inline_keyboard, reply_markup]
   # Where a model writes its answer as JSON, every field is shown but these. Nothing is looked for
   # under them either.
   internal_fields: [reasoning, thought, thoughts, thinking, rationale, confidence, intent, route,
@@ -197,10 +202,25 @@ vocabulary:
                "query_generation", "emoji_generation", "autocomplete*", "*summarize_conversation*",
                "*conversation_summary*", "*memory_extraction*", "*gerar_titulo*", "moderation"]
   task_key: [task, task_type, purpose, type, generation_name]
-  # Nor is one whose prompt begins like this, or whose output has only these fields.
-  side_task_prompts: ["### Task:*<chat_history>*", "*title for th* chat*", "*title for th* conversation*",
-                      "*title summarizing the c*", "*título para * conversa*"]
+  # Nor is one whose prompt begins like this, or whose output has only these fields. A pattern that
+  # begins with `*` counts only if the reply is no sentence, since a customer can use those words.
+  side_task_prompts: ["### Task:*<chat_history>*", "*title for this chat*", "*title for the chat*",
+                      "*title for this conversation*", "*title for the conversation*",
+                      "*title for the following c*", "*title summarizing the c*",
+                      "*título para a conversa*", "*título para esta conversa*",
+                      "*título para essa conversa*", "summarize the following conversation*"]
   side_task_fields: [title, titulo, título, tags, follow_ups, queries]
+  # An application sends such a message to its own model, in the customer's role.
+  inner_prompts: ["validation feedback*", "validation error:*", "validation failed:*",
+                  "*validation error for*", "*validation errors for*", "*fix the errors*",
+                  "your * was not valid json*", "your * is not valid json*", "execute step*"]
+  # Such an output tells the caller that a request has arrived. It is no answer to the customer.
+  acknowledgements: [ok, success, accepted, queued, received, processed, event received,
+                     message received, message processed, message queued, message sent,
+                     message accepted, request accepted, "message * successfully",
+                     "webhook * successfully", "event * successfully", webhook received,
+                     workflow was started, mensagem recebida, mensagem processada,
+                     "mensagem * com sucesso"]
   # Such a step works for the agent, and its output is not what the customer got.
   inner_steps: ["*router*", "*routing*", "*guard*", "*moderat*", "*classif*", "*intent*", "*judge*",
                 "*grade*", "eval*", "*critic*", "*rewrit*", "*condens*", "*title*", "*summar*"]
@@ -226,9 +246,12 @@ vocabulary:
   # A whole chat has its messages under one of these.
   chat: [messages, conversations, turns, conversation, dialogue, dialog, transcript, traj,
          chat_messages, utterances, mensagens]
-  # A row or an entry that is a whole turn has one of the first and one of the next.
+  # A help desk keeps a chat's first message beside the list of the others, under one of these.
+  opening_message: [source, first_message, initial_message, opening_message]
+  # A row or an entry that is a whole turn has one of the first and one of the next, or a role's name
+  # joined to one, such as `bot_reply`. A role's name alone counts only if there is no such key.
   turn_message: [user_message, customer_message, user_input, question, pergunta, query, prompt,
-                 input, request, message, human, customer, cliente, user]
+                 input, request, message, instruction, human, customer, cliente, user]
   turn_answer: [agent_message, assistant_message, bot_message, agent_response, bot_response, answer,
                 resposta, response, reply, completion, output, assistant, bot, ai, agent]
   session: [session_id, conversation_id, thread_id, chat_id, session, conversation, dialogue_id,
@@ -240,6 +263,8 @@ vocabulary:
   time: [timestamp, created_at, start_time, datetime, date, sent_at, started_at, created,
          create_time, created_time, created_on, inserted_at, date_created, date_sent, ts, time,
          data_hora, criado_em, enviado_em, dia]
+  # These keys can hold other things too, so they count only when they hold a date.
+  time_hint: [data, fecha, day]
   # Beside a date, this is the time of day.
   clock: [time, hora, horario, horário, hour]
   # These are copied into the chat's metadata, where the generic profile looks.

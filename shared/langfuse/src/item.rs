@@ -12,6 +12,8 @@ pub struct ListItem {
     pub trace_id: String,
     /// When it began.
     pub at: Time,
+    /// When an observation ended.
+    pub ended_at: Option<Time>,
     /// When it was last changed. Of two copies of an item, the later one counts.
     pub updated_at: Option<Time>,
     /// Its name.

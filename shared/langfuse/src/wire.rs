@@ -39,6 +39,7 @@ struct WireItem {
     trace_id: Option<String>,
     #[serde(alias = "startTime")]
     timestamp: Time,
+    end_time: Option<Time>,
     updated_at: Option<Time>,
     name: Option<String>,
     #[serde(rename = "type")]
@@ -111,6 +112,7 @@ impl WireItem {
             trace_id: self.trace_id.unwrap_or_else(|| self.id.clone()),
             id: self.id,
             at: self.timestamp,
+            ended_at: self.end_time,
             updated_at: self.updated_at,
             name: non_blank(self.name),
             kind: self.kind,

@@ -33,6 +33,16 @@ pub fn clip(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// Returns whether a text reads as a sentence, which a label, a title or a name does not.
+pub fn is_sentence(text: &str) -> bool {
+    const MAX_WORDS_OF_TITLE: usize = 7;
+    let mut words = text.split_whitespace();
+    let has_full_stop = words
+        .clone()
+        .any(|word| word.ends_with(['.', '!', '?', '。']));
+    has_full_stop || words.nth(MAX_WORDS_OF_TITLE).is_some()
+}
+
 /// Replaces every control character and line separator with a space.
 pub fn one_line(text: &str) -> String {
     text.replace(

@@ -136,6 +136,8 @@ pub struct Observation {
     pub id: String,
     pub trace_id: String,
     pub at: Time,
+    /// When it ended, if that was logged.
+    pub ended_at: Option<Time>,
     pub name: String,
     pub kind: ObservationKind,
     pub failed: bool,

@@ -68,7 +68,6 @@ impl<T: Clone> Assembly<T> {
             at = message.at.or(at);
             message.at = at;
         }
-        let has_history = record.previous.is_some();
         if let Some(previous) = record.previous
             && let Some(last) = self.turns.back_mut()
         {
@@ -78,9 +77,7 @@ impl<T: Clone> Assembly<T> {
         let origin = &record.origin;
         match record.kind {
             RecordKind::Turn => self.turns.extend(Self::drafts_of(messages, origin)),
-            RecordKind::Request(request) => {
-                self.add_request(messages, origin, request, has_history)
-            }
+            RecordKind::Request(request) => self.add_request(messages, origin, request),
             RecordKind::Transcript => self.add_transcript(messages, origin),
             RecordKind::Messages => self.add_messages(messages, origin),
         }

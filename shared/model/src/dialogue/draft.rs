@@ -39,6 +39,8 @@ pub(super) struct Draft<T> {
     pub instructions: Option<Arc<str>>,
     pub message: String,
     pub answer: String,
+    /// Whether its answer has words, and not only fields or media.
+    pub has_text: bool,
     pub tools: ToolLog,
     /// The request that began it, if it came from one.
     pub request: Option<Request>,
@@ -63,6 +65,7 @@ impl<T: Clone> Draft<T> {
             instructions: None,
             message: String::new(),
             answer: String::new(),
+            has_text: false,
             tools: ToolLog::default(),
             request: None,
             has_reaction: false,
@@ -81,6 +84,12 @@ impl<T: Clone> Draft<T> {
     /// Returns whether the agent may not have finished with the turn.
     pub fn is_open(&self) -> bool {
         !self.is_answered() || self.tools.is_waiting()
+    }
+
+    /// Returns whether `text` is the last of the messages that the customer sent in this turn.
+    pub fn ends_with_message(&self, text: &str) -> bool {
+        let before = self.message.strip_suffix(text);
+        before.is_some_and(|before| before.is_empty() || before.ends_with('\n'))
     }
 
     /// Adds a message from the customer, the agent or a tool.
@@ -102,6 +111,7 @@ impl<T: Clone> Draft<T> {
                     append(&mut self.message, separator, &text);
                 } else {
                     append(&mut self.answer, separator, &text);
+                    self.has_text |= matches!(part, Part::Text(_));
                     self.answer_origin = Some(origin.clone());
                 }
                 separator = "\n";
@@ -118,7 +128,7 @@ impl<T: Clone> Draft<T> {
             Recovery::Any => true,
             Recovery::OfLength(chars) => previous.answer.chars().count() as u64 == chars,
         };
-        if may_stand && !self.is_answered() && previous.message == self.message {
+        if may_stand && !self.is_answered() && self.ends_with_message(&previous.message) {
             self.answer = previous.answer;
             self.is_recovered = true;
         }
@@ -127,12 +137,27 @@ impl<T: Clone> Draft<T> {
     /// Takes the answer of another account of this turn in place of its own, or why it has none.
     pub fn take_answer_of(&mut self, other: &mut Self) {
         self.answer = std::mem::take(&mut other.answer);
+        self.has_text = other.has_text;
         self.answer_origin = other.answer_origin.take();
         self.gap = other.gap;
         self.unreadable = self.unreadable.or(other.unreadable);
         if other.instructions.is_some() {
             self.instructions = other.instructions.take();
         }
+    }
+
+    /// Adds the answer of a later part of this turn to its own. Either can repeat the other.
+    pub fn extend_answer_with(&mut self, later: &mut Self) {
+        if later.is_answered() && !later.answer.contains(&self.answer) {
+            if self.answer.contains(&later.answer) {
+                return;
+            }
+            if self.answer.len() + later.answer.len() > MAX_TURN_BYTES {
+                return self.drop_text();
+            }
+            later.answer = format!("{}\n{}", self.answer, later.answer);
+        }
+        self.take_answer_of(later);
     }
 
     /// Takes the calls and the labels of another account of this turn.

@@ -52,6 +52,8 @@ pub struct Request {
     /// Whether it is a bare call to a model, as a proxy logs it. An application can make several of
     /// those for one turn.
     pub is_model_call: bool,
+    /// Whether it repeats anything that the agent said before the customer's last message.
+    pub has_history: bool,
 }
 
 /// How far a turn had come when a request was made.

@@ -57,6 +57,11 @@ impl From<ShapeError> for RowError {
                 "it has a message with the keys {keys}, and no `content`. List the key that holds \
                  what was said under `vocabulary.content` in trace_profiles.yaml"
             ),
+            ShapeError::NameForText { key, keys, term } => format!(
+                "its `{key}` looks like a name or an id, and another of its keys {keys} has a \
+                 sentence. List the key that holds what was said under `vocabulary.{term}` in \
+                 trace_profiles.yaml. If that is `{key}`, rename it `{key}_message`"
+            ),
             ShapeError::Time(key, TimeError::NotATime) => format!(
                 "its {key} is not a time like 2026-08-13T14:02:11Z, or has its day and month the \
                  other way round than the file's other dates. Write the year first"

@@ -59,6 +59,8 @@ pub fn observation_outline(row: &mut FileRow, order: DateOrder) -> Result<Observ
         id: required(row.take_text("id"), "id")?,
         trace_id: required(row.take_text("traceid"), "trace id")?,
         at: required(take_time(row, "starttime", order)?, "start time")?,
+        // It is only a hint, so one that cannot be read stops nothing.
+        ended_at: take_time(row, "endtime", order).unwrap_or_default(),
         ..Observation::default()
     })
 }

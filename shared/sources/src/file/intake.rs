@@ -9,7 +9,7 @@ use af_model::time::Window;
 use chrono_tz::Tz;
 use serde_json::Value;
 
-use super::chats::{ChatRow, Chats, RowPlace};
+use super::chats::{ChatRow, Chats, RowPlace, several_in};
 use super::error::RowError;
 use super::exports;
 use super::row::{FileRow, WholeRow};
@@ -44,6 +44,8 @@ pub struct FileState {
     pub unknown_keys: Option<String>,
     /// The first key that held a time and is not in the vocabulary, on a row that had no other.
     pub unknown_time_key: Option<String>,
+    /// The first keys that could name a session, on a turn that has no known one.
+    pub unknown_session_keys: Option<String>,
 }
 
 /// Takes in the rows of all of an input's files.
@@ -107,8 +109,10 @@ impl Intake {
             nested = take_downloaded_rows(&mut row);
         } else {
             let mut whole = row.into_whole();
-            let is_list_of_rows = take_listed_rows(&mut whole, &self.rules, &mut nested);
-            if !is_list_of_rows && self.add_chat(&whole, file)? {
+            if !take_listed_rows(&mut whole, &self.rules, &mut nested) {
+                nested = several_in(&whole, Shapes::for_traces(&self.rules.lexicon));
+            }
+            if nested.is_empty() && self.add_chat(&whole, file)? {
                 return Ok(RowUse::Needed);
             }
             keys = Some(describe_keys(whole.fields.keys().map(String::as_str)));
@@ -149,6 +153,9 @@ impl Intake {
         }
         if file.unknown_time_key.is_none() {
             file.unknown_time_key = chat.unknown_time_key.take();
+        }
+        if file.unknown_session_keys.is_none() {
+            file.unknown_session_keys = chat.unknown_session_keys.take();
         }
         let place = RowPlace {
             file_name: &file.name,

@@ -136,6 +136,14 @@ impl Loader {
                 describe_keys([key.as_str()].into_iter())
             );
         }
+        if let Some(keys) = &read.state.unknown_session_keys {
+            tracing::warn!(
+                "{}: its turns have no `session_id`, so each is a session by itself. If one of \
+                 {keys} tells one chat from another, list that under `vocabulary.session` in \
+                 trace_profiles.yaml",
+                file.name
+            );
+        }
         let reason = match read.best_use {
             RowUse::Needed => return,
             RowUse::OutsideWindow => Unneeded::OtherTimes,

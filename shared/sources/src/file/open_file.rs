@@ -53,6 +53,7 @@ impl OpenFile {
                 date_order: intake.rules.profiles.date_order,
                 unknown_keys: None,
                 unknown_time_key: None,
+                unknown_session_keys: None,
             },
             rows_read: 0,
             unknown_rows: 0,
@@ -130,7 +131,9 @@ fn order_in(value: &Value, lexicon: &Lexicon, depth: usize) -> Option<DateOrder>
         _ if depth > MAX_TIME_DEPTH => None,
         Value::Array(items) => items.iter().find_map(in_inner),
         Value::Object(object) => {
-            let times = lexicon.fields(object).all(Term::Time);
+            let fields = lexicon.fields(object);
+            let mut times = fields.all(Term::Time);
+            times.extend(fields.all(Term::TimeHint));
             let own = times
                 .iter()
                 .find_map(|time| order_shown_by(time.value.as_str()?));

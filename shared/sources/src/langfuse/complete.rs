@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use af_model::collection::{DayIndex, IncompleteTrace, IndexEntry, Origin, TraceProfile};
 use af_model::fault::Result;
 use af_model::run::Plan;
+use af_model::text::digest;
 
 use super::{LangfuseSource, query_for};
 use crate::read::Indexer;
@@ -17,6 +18,8 @@ const TRACES_PER_FETCH: usize = 100;
 /// This many traces of one name show whether traces of that name log their agent in an observation.
 /// Fetching all of them would fetch every other agent's whole day, in a project that has several.
 const TRACES_PROBED_PER_NAME: usize = 50;
+/// This many hex digits of a hash put the traces of a day in order.
+const RANK_DIGITS: usize = 12;
 
 /// What decides how a fetched trace is indexed.
 #[derive(Clone, Copy)]
@@ -101,10 +104,12 @@ impl LangfuseSource {
     }
 }
 
-/// Picks traces evenly from all over the day.
+/// Picks traces by a hash of their ids. A fixed stride would miss an agent that takes turns with
+/// others.
 fn probe_of(group: &[IncompleteTrace]) -> impl Iterator<Item = &IncompleteTrace> {
-    let step = group.len().div_ceil(TRACES_PROBED_PER_NAME);
-    group.iter().step_by(step.max(1))
+    let mut ranked: Vec<_> = group.iter().collect();
+    ranked.sort_by_cached_key(|trace| digest(&[&trace.trace_id], RANK_DIGITS));
+    ranked.into_iter().take(TRACES_PROBED_PER_NAME)
 }
 
 impl Completion<'_> {

@@ -40,6 +40,7 @@ pub fn into_observation(item: ListItem) -> Observation {
         id: item.id,
         trace_id: item.trace_id,
         at: item.at,
+        ended_at: item.ended_at,
         name: item.name.unwrap_or_default(),
         kind: ObservationKind::from_type(item.kind.as_deref()),
         failed: item.failed,

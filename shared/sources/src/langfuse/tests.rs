@@ -213,3 +213,26 @@ async fn rows_that_an_earlier_attempt_missed_are_in_the_summary() {
     let summary = open(&server).scan(&plan(), &mut progress, &mut index).await;
     assert_eq!(summary.unwrap().missed_rows, 5);
 }
+
+#[tokio::test]
+async fn an_agent_that_only_a_child_span_names_is_found_on_every_nth_trace() {
+    let turn = |number: usize| {
+        let at = format!("{DAY}T12:00:00.{number:03}Z");
+        let turn = GenericTurn::new(&format!("t{number}"), &at, "oi", "ok").session("s");
+        match number % 3 {
+            1 => turn.observation(json!({"metadata": {"agent_id": "billing"}})),
+            _ => turn,
+        }
+        .build()
+    };
+    let mut plan = plan();
+    plan.aliases = vec!["billing".to_owned()];
+    for version in VERSIONS {
+        let server = stand_in::Langfuse::start(version, (0..150).map(turn).collect());
+        let mut index = DayIndex::default();
+        let mut progress = ScanProgress::default();
+        let scan = open(&server).scan(&plan, &mut progress, &mut index).await;
+        let day = index.finish(&plan.scope(), scan.unwrap().profile);
+        assert_eq!(day.turns.len(), 50);
+    }
+}

@@ -36,7 +36,7 @@ impl<'a> Indexer<'a> {
 
     /// Returns what any trace tells without its input and output, under either profile.
     pub fn outline(&self, trace: &Trace) -> IndexEntry {
-        let session = trace.session_id.as_deref();
+        let session = trace.session_id.as_deref().map(without_quotes);
         let name = trace.name.as_deref();
         IndexEntry {
             at: Some(trace.at),
@@ -72,9 +72,15 @@ impl<'a> Indexer<'a> {
         if entry.session.is_none() {
             entry.session = self.logged_session(trace, observations);
         }
-        match Lookup::in_trace(trace, &[]).first(&self.rules.profiles.generic.agent) {
-            Some(agent) => entry.agent = Some(Located::new(Origin::Trace, agent)),
-            None => entry.observed_agents = self.observed_agents(observations),
+        let own = Lookup::in_trace(trace, &[]);
+        let paths = &self.rules.profiles.generic.agent;
+        if let Some(agent) = agent_in(&own, paths) {
+            entry.agent = Some(Located::new(Origin::Trace, agent));
+        } else {
+            if let Some(http_route) = own.first(paths) {
+                entry.agent = Some(Located::new(Origin::LastResort, http_route));
+            }
+            entry.observed_agents = self.observed_agents(observations);
         }
         for observation in observations {
             entry.matches.0 |= self.matches_in(observation.metadata.json()).0;
@@ -116,7 +122,7 @@ impl<'a> Indexer<'a> {
     /// Returns the distinct agents that the observations name, if any do.
     fn observed_agents(&self, observations: &[Observation]) -> Option<Box<ObservedAgents>> {
         let paths = &self.rules.profiles.generic.agent;
-        let named_by = |observation| Lookup::in_observation(observation).first(paths);
+        let named_by = |observation| agent_in(&Lookup::in_observation(observation), paths);
         let mut seen = HashSet::new();
         let mut names: Vec<_> = observations.iter().filter_map(named_by).collect();
         names.retain(|name| seen.insert(name.clone()));
@@ -175,6 +181,20 @@ impl<'a> Indexer<'a> {
             None
         }
     }
+}
+
+/// Returns the first agent that is named. A web server logs a URL's path as a `route` too, and that
+/// says no more about the agent than a trace's name does.
+fn agent_in(lookup: &Lookup, paths: &[String]) -> Option<String> {
+    let is_http_route = |name: &str| name.starts_with('/') || name.contains(" /");
+    let mut names = paths.iter().filter_map(|path| lookup.get(path));
+    names.find(|name| !is_http_route(name))
+}
+
+/// Some SDKs write an id as JSON, with its quotes.
+fn without_quotes(id: &str) -> &str {
+    let inside = id.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inside.filter(|inside| !inside.is_empty()).unwrap_or(id)
 }
 
 fn is_match(rule: &FilterRule, trace: &Trace) -> bool {

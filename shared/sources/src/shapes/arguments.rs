@@ -19,10 +19,12 @@ impl Shapes<'_> {
             }
         }
         candidates.sort_by_key(|(likelihood, _)| *likelihood);
-        let (best, found) = candidates.pop()?;
+        let (best, mut found) = candidates.pop()?;
         let is_tied = candidates.last().is_some_and(|(next, _)| *next == best);
         let has_unread_sibling = candidates.len() + 1 < arguments.len();
         let is_only_an_id = best == Likelihood::Id && has_unread_sibling;
+        let others = candidates.iter().filter_map(|(_, other)| other.message());
+        found.alternatives = others.map(|other| other.text().into_owned()).collect();
         (!is_tied && !is_only_an_id).then_some(found)
     }
 }
@@ -44,7 +46,8 @@ fn likelihood(argument: &Value, found: &Logged, context: Context) -> Likelihood 
         return Likelihood::Placeholder;
     };
     let text = message.text();
-    if found.ends_with_answer() {
+    let is_list_of_pairs = argument[0].is_array() && !found.has_roles;
+    if found.ends_with_answer() || is_list_of_pairs {
         Likelihood::History
     } else if found.has_roles || argument.is_object() {
         Likelihood::Named
@@ -57,10 +60,14 @@ fn likelihood(argument: &Value, found: &Logged, context: Context) -> Likelihood 
     }
 }
 
-/// Returns whether a text is one of the trace's ids, or is one word that mixes letters with digits
-/// or dashes.
+/// Returns whether a text is one of the trace's ids, or looks like an id.
 pub fn is_id(text: &str, context: Context) -> bool {
+    context.known_ids.contains(&text) || looks_like_id(text)
+}
+
+/// Returns whether a text is one word that mixes letters with digits or dashes.
+pub fn looks_like_id(text: &str) -> bool {
     let is_id_character = |c: char| c.is_ascii_digit() || matches!(c, '_' | '-' | '@');
     let is_mixed = text.contains(is_id_character) && text.contains(char::is_alphabetic);
-    context.known_ids.contains(&text) || (is_mixed && !text.contains(char::is_whitespace))
+    is_mixed && !text.contains(char::is_whitespace)
 }

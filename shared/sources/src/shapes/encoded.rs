@@ -2,11 +2,41 @@
 
 use std::borrow::Cow;
 
+use af_config::Term;
 use serde_json::Value;
 
-use super::python;
+use super::{Shapes, python};
 use crate::json;
 use crate::limits::{MAX_ROW_BYTES, estimated_memory};
+
+/// A payload that was cut short has one of its known keys among this many quoted texts.
+const MAX_QUOTED_TEXTS_SEARCHED: usize = 16;
+
+impl Shapes<'_> {
+    /// Returns the object in a text that is one block of code, if that has an answer's key. A model
+    /// that is asked for JSON often writes it so.
+    pub(super) fn fenced_answer(&self, text: &str) -> Option<Value> {
+        let code = text.trim().strip_prefix("```")?.strip_suffix("```")?;
+        let structure = structure_in(code.strip_prefix("json").unwrap_or(code))?;
+        let answer = self
+            .lexicon
+            .fields(structure.as_object()?)
+            .get(Term::Answer);
+        answer.is_some_and(Value::is_string).then_some(structure)
+    }
+
+    /// Returns whether a text that cannot be parsed begins as a request or a reply in JSON does.
+    pub(super) fn is_cut_short(&self, text: &str) -> bool {
+        let inside = text.trim_start_matches(['[', ' ', '\n']).strip_prefix('{');
+        let Some(inside) = inside.filter(|rest| rest.trim_start().starts_with(['"', '\''])) else {
+            return false;
+        };
+        let terms = [Term::Message, Term::Answer, Term::Role];
+        let quoted = inside.split(['"', '\'']).skip(1).step_by(2);
+        let mut first_quoted = quoted.take(MAX_QUOTED_TEXTS_SEARCHED);
+        first_quoted.any(|key| self.lexicon.first_of(&terms, key).is_some())
+    }
+}
 
 /// Returns the object that a text holds, or the list if that has an object or a list in it. Anything
 /// simpler, such as `[1]`, is as likely to be what someone typed.

@@ -160,6 +160,17 @@ impl Lexicon {
         self.patterns(term).iter().any(|one| one.matches(text))
     }
 
+    /// Returns whether a text fits one of the term's patterns that does not begin with `*`.
+    pub fn text_fits_from_start(&self, term: Term, text: &str) -> bool {
+        let mut patterns = self.patterns(term).iter();
+        patterns.any(|one| !one.halves().0.is_empty() && one.matches(text))
+    }
+
+    /// Returns whether the vocabulary has this name, under any term.
+    pub fn knows(&self, name: &str) -> bool {
+        self.meaning(name).is_some()
+    }
+
     /// Returns whether a type, such as `thinking_delta`, has any of the term's words in it.
     pub fn type_has(&self, term: Term, part_type: &str) -> bool {
         // By far the commonest type says nothing more.
@@ -299,11 +310,7 @@ impl<'l, 'v> Fields<'l, 'v> {
 
     /// Returns the first of the term's values that is a text or a number, without spaces around it.
     pub fn text(&self, term: Term) -> Option<String> {
-        self.all(term).iter().find_map(|field| match field.value {
-            Value::String(text) if !text.trim().is_empty() => Some(text.trim().to_owned()),
-            Value::Number(number) => Some(number.to_string()),
-            _ => None,
-        })
+        self.all(term).iter().find_map(|field| id_text(field.value))
     }
 
     /// Returns what the object says that it is, or an empty text.
@@ -316,6 +323,19 @@ impl<'l, 'v> Fields<'l, 'v> {
     /// Lists the object's keys for a message.
     pub fn describe(&self) -> String {
         describe_keys(self.object.keys().map(String::as_str))
+    }
+}
+
+/// MongoDB writes an id as an object, such as `{"$oid": "..."}`.
+fn id_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) if !text.trim().is_empty() => Some(text.trim().to_owned()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Object(fields) => {
+            let (_, id) = fields.iter().find(|(key, _)| key.starts_with('$'))?;
+            id_text(id)
+        }
+        _ => None,
     }
 }
 

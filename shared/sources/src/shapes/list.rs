@@ -41,19 +41,19 @@ impl Shapes<'_> {
         list
     }
 
-    /// Returns whether a list has a message from a customer among its entries.
-    pub fn has_customer_message(&self, entries: &[Value]) -> bool {
+    /// Returns whether a list has a message of this role among its entries.
+    pub fn has_message_from(&self, role: Role, entries: &[Value]) -> bool {
         let mut messages = entries
             .iter()
             .filter_map(|entry| self.raw_message(entry, 1));
-        messages.any(|read| read.message.role == Role::Customer && !read.message.parts.is_empty())
+        messages.any(|read| read.message.role == role && !read.message.parts.is_empty())
     }
 
     /// Reads a list, without cleaning its texts.
     pub(super) fn raw_list(&self, entries: &[Value], reach: Reach, depth: usize) -> MessageList {
         let mut list = MessageList::default();
         let mut unread = entries;
-        let mut customers = 0;
+        let mut turns = 0;
         while let Some((entry, earlier)) = unread.split_last() {
             unread = earlier;
             for mut read in self
@@ -63,11 +63,12 @@ impl Shapes<'_> {
             {
                 if let Some(next) = list.messages.last_mut() {
                     self.read_as_call_and_result(&mut read.message, &mut next.message);
-                    customers += usize::from(next.message.role == Role::Customer);
+                    let is_other = read.message.role != Role::Customer;
+                    turns += usize::from(is_other && next.message.role == Role::Customer);
                 }
                 list.messages.push(read);
             }
-            if reach == Reach::LastTwoTurns && customers >= 2 {
+            if reach == Reach::LastTwoTurns && turns >= 2 {
                 break;
             }
         }
@@ -123,18 +124,18 @@ impl Shapes<'_> {
     /// that was not answered can lack the answer's key.
     fn raw_turn(&self, fields: &Fields, depth: usize) -> Option<Vec<ReadMessage>> {
         let is_in_list = depth > 0;
-        let has_answer_key = fields.has(Term::TurnAnswer);
-        let may_lack_answer = is_in_list && !fields.has(Term::Content);
-        let has_role = fields.has(Term::Role);
-        if !fields.has(Term::TurnMessage) || has_role || !(has_answer_key || may_lack_answer) {
+        if fields.has(Term::Role) {
             return None;
         }
-        let said = |term, role| {
-            let value = fields.get(term).unwrap_or(&Value::Null);
-            self.content(value, role, depth + 1)
-        };
-        let asked = said(Term::TurnMessage, Role::Customer);
-        let mut answered = said(Term::TurnAnswer, Role::Agent);
+        let message_column = self.column(fields, Role::Customer)?;
+        let answer_column = self.column(fields, Role::Agent);
+        let may_lack_answer = is_in_list && !fields.has(Term::Content);
+        if answer_column.is_none() && !may_lack_answer {
+            return None;
+        }
+        let asked = self.content(message_column.value, Role::Customer, depth + 1);
+        let answer = answer_column.map_or(&Value::Null, |column| column.value);
+        let mut answered = self.content(answer, Role::Agent, depth + 1);
         let unknown_keys = asked.unknown_keys.or(answered.unknown_keys);
         answered.parts.extend(self.listed_calls(fields));
         answered.parts.extend(self.documents(fields));
@@ -143,6 +144,11 @@ impl Shapes<'_> {
         message.message.starts_turn = true;
         message.message.labels = labels_of(fields);
         message.problem = unknown_keys.map(ShapeError::NoContent);
+        if !is_in_list {
+            let mut columns = std::iter::once(message_column).chain(answer_column);
+            let doubt = columns.find_map(|column| self.doubt_about(column, fields));
+            message.problem = doubt.or(message.problem);
+        }
         match self.time_of(fields) {
             Ok(time) => {
                 message.message.at = time.map(|time| time.at);

@@ -13,6 +13,8 @@ pub struct Logged {
     pub has_roles: bool,
     /// Whether it is the customer's reply to an agent that had stopped to ask.
     pub is_resume: bool,
+    /// The texts of a function's other arguments, if its message was picked among several.
+    pub alternatives: Vec<String>,
     /// What it looks like, if no message was found in it and it is not empty.
     pub unknown: Option<UnknownShape>,
 }
@@ -56,6 +58,23 @@ impl Logged {
             .filter(|last| last.speaks())
     }
 
+    /// Returns the messages that the customer sent right before their last, with no reply between.
+    pub fn lead_up(&self) -> &[Message] {
+        let history = self.history();
+        let reply = history.iter().rposition(|one| one.role != Role::Customer);
+        &history[reply.map_or(0, |position| position + 1)..]
+    }
+
+    /// Returns whether the agent speaks before the customer's last message.
+    pub fn has_history(&self) -> bool {
+        let mut history = self.history().iter();
+        history.any(|one| one.role == Role::Agent && one.speaks())
+    }
+
+    fn history(&self) -> &[Message] {
+        &self.messages[..self.tail_start().saturating_sub(1)]
+    }
+
     /// Returns the position after the customer's last message.
     pub(super) fn tail_start(&self) -> usize {
         let last = self
@@ -70,12 +89,22 @@ impl Logged {
         &self.messages[self.tail_start()..]
     }
 
-    /// Returns the agent's last words since the customer spoke. What it said before a tool's result
-    /// is not its answer.
+    /// Returns the agent's last words since the customer spoke. It has not answered yet if a
+    /// tool's result comes after them.
     pub fn answer(&self) -> Option<&Message> {
         let since_tools = self.tail().iter().rev();
         let mut since_tools = since_tools.take_while(|one| one.role != Role::Tool);
         since_tools.find(|one| one.role == Role::Agent && one.speaks())
+    }
+
+    /// Returns all that the agent has said since the customer spoke, if it has answered.
+    pub fn whole_answer(&self) -> Option<Message> {
+        self.answer()?;
+        let said = self.tail().iter().filter(|one| one.role == Role::Agent);
+        let parts = said.flat_map(|message| &message.parts);
+        let mut spoken: Vec<_> = parts.filter(|part| part.is_spoken()).cloned().collect();
+        spoken.dedup();
+        Some(Message::new(Role::Agent, spoken))
     }
 
     /// Returns why the last message is missing, if it is.
@@ -100,7 +129,7 @@ impl Logged {
 
     /// Returns the turn before the customer's last message, if the history has one with an answer.
     pub fn previous(&self) -> Option<PreviousTurn> {
-        let history = &self.messages[..self.tail_start().checked_sub(1)?];
+        let history = self.history();
         let asked = history.iter().rposition(|one| one.role == Role::Customer)?;
         let mut replies = history[asked..]
             .iter()

@@ -22,6 +22,12 @@ pub enum ShapeError {
     NoRole(String),
     /// It has these keys, and none is known to hold what was said.
     NoContent(String),
+    /// It seems to have a name under `key`, and what was said under another of `keys`.
+    NameForText {
+        key: String,
+        keys: String,
+        term: Term,
+    },
     /// Its time, under this key, cannot be read.
     Time(String, TimeError),
 }

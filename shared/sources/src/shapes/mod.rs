@@ -6,12 +6,13 @@
 //! | Module | Reads |
 //! |---|---|
 //! | `payload`, `output`, `arguments`, `unknown` | A trace's input or output |
-//! | `list` | A list of messages |
+//! | `list`, `columns` | A list of messages, and a row that is a whole turn |
 //! | `message`, `role` | One message, and who it is from |
 //! | `parts`, `tools`, `structured` | What a message holds |
-//! | `stream`, `encoded`, `python`, `text`, `time` | What a text holds |
+//! | `stream`, `encoded`, `python`, `template`, `text`, `time` | What a text holds |
 
 mod arguments;
+mod columns;
 mod encoded;
 mod lexicon;
 mod list;
@@ -24,6 +25,7 @@ mod python;
 mod role;
 mod stream;
 mod structured;
+mod template;
 mod text;
 mod time;
 mod tools;

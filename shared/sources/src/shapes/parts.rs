@@ -81,7 +81,10 @@ impl Shapes<'_> {
         {
             return Some(parts.into());
         }
-        let structure = structure_in(text)?;
+        let structure = match role {
+            Role::Agent => structure_in(text).or_else(|| self.fenced_answer(text))?,
+            _ => structure_in(text)?,
+        };
         let content = match &structure {
             Value::Object(object) if role == Role::Agent => {
                 self.structured_answer(&self.lexicon.fields(object), depth)

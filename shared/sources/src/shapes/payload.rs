@@ -108,6 +108,12 @@ impl Shapes<'_> {
         if let Some(structure) = structure_in(text) {
             return self.unwrap(&structure, context, depth + 1);
         }
+        if context.is_output() && self.fenced_answer(text).is_some() {
+            return Logged::plain(
+                Role::Agent,
+                self.content(&text.into(), Role::Agent, depth).parts,
+            );
+        }
         if context.side == Side::Prompt
             && let Some(messages) = self.labelled_lines(text)
         {
@@ -122,7 +128,7 @@ impl Shapes<'_> {
             Side::Output if is_whole_payload => self.stands_for_object(text),
             _ => self.is_placeholder(text),
         };
-        let part = if is_placeholder {
+        let part = if is_placeholder || (is_whole_payload && self.is_cut_short(text)) {
             NOT_LOGGED
         } else {
             Part::Text(text.to_owned())
@@ -162,7 +168,7 @@ impl Shapes<'_> {
             return Logged::plain(context.role(), vec![Part::Text(typed)]);
         }
         if context.is_output() {
-            return Logged::plain(Role::Agent, self.list_of_pieces(items, depth));
+            return Logged::plain(Role::Agent, self.list_of_pieces(items, context, depth));
         }
         let is_id = |item: &&Value| item.as_str().is_some_and(|text| is_id(text, context));
         let said = items.iter().filter(|item| items.len() == 1 || !is_id(item));

@@ -5,7 +5,7 @@ use af_model::dialogue::{Part, Role};
 use serde_json::{Deserializer, Value};
 
 use super::payload::{Context, Side};
-use super::text::are_cut_apart;
+use super::text::{are_cut_apart, is_prose};
 use super::{Reach, Shapes};
 use crate::limits::{MAX_ROW_BYTES, estimated_memory};
 
@@ -91,7 +91,12 @@ impl Shapes<'_> {
     }
 
     /// Reads a list that holds no messages. Its items are chunks, or else separate texts.
-    pub(super) fn list_of_pieces(&self, items: &[Value], depth: usize) -> Vec<Part> {
+    pub(super) fn list_of_pieces(
+        &self,
+        items: &[Value],
+        context: Context,
+        depth: usize,
+    ) -> Vec<Part> {
         let pieces = items.iter().flat_map(|item| self.event_parts(item, depth));
         let pieces: Vec<_> = pieces.collect();
         let is_marked = |item: &Value| {
@@ -102,8 +107,15 @@ impl Shapes<'_> {
             [Part::Text(first), Part::Text(second)] => are_cut_apart(first, second),
             _ => false,
         };
-        if !items.iter().any(is_marked) && !pieces.windows(2).any(is_cut) {
-            return pieces;
+        let has_grown = |pair: &[Part]| match pair {
+            [Part::Text(first), Part::Text(second)] => second.starts_with(first.as_str()),
+            _ => false,
+        };
+        let is_stream = items.iter().any(is_marked)
+            || pieces.windows(2).any(is_cut)
+            || (pieces.len() > 1 && pieces.windows(2).all(has_grown));
+        if !is_stream {
+            return without_bookkeeping(pieces, items, context);
         }
         let mut chunks = Chunks::default();
         chunks.extend(pieces);
@@ -156,6 +168,21 @@ impl Shapes<'_> {
         // One line such as `data: 10/09` is a sentence, in Portuguese.
         (data_lines > 1 || events.iter().any(Value::is_object)).then_some(events)
     }
+}
+
+/// A function can return its answer in a tuple, beside ids and numbers. A list of nothing but texts
+/// is the agent's bubbles, of which one can be a code that the customer was sent.
+fn without_bookkeeping(mut pieces: Vec<Part>, items: &[Value], context: Context) -> Vec<Part> {
+    let is_known_id = |text: &str| context.known_ids.contains(&text);
+    let shows_tuple = |item: &Value| match item {
+        Value::String(text) => is_known_id(text),
+        other => !other.is_object(),
+    };
+    let is_words = |piece: &Part| matches!(piece, Part::Text(text) if is_prose(text));
+    if items.iter().any(shows_tuple) && pieces.iter().any(is_words) {
+        pieces.retain(|piece| !matches!(piece, Part::Text(_)) || is_words(piece));
+    }
+    pieces
 }
 
 /// A piece that only looks like a number stays the text that it is.

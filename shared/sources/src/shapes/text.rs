@@ -104,6 +104,11 @@ impl Shapes<'_> {
 /// Removes what stands between two marks. A chat template can write the opening mark itself, so
 /// that only the closing one is logged, and a reply that is cut short lacks the closing one.
 fn remove_between(text: &str, open: &str, close: &str) -> Option<String> {
+    let is_whole_tag = open.ends_with(['>', ']', '▷']) || open.starts_with("<|");
+    if !is_whole_tag {
+        let reasoning = text.trim_start().strip_prefix(open)?;
+        return Some(reasoning.split_once(close)?.1.to_owned());
+    }
     if !text.contains(close) {
         return text.trim_start().starts_with(open).then(String::new);
     }

@@ -1,15 +1,17 @@
 //! Reads a time in the ways that programs and spreadsheets write it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use af_config::{DateOrder, Term};
-use af_model::text::pattern;
+use af_model::text::{fold_key, pattern};
 use af_model::time::{Time, local_instant};
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime};
 use chrono_tz::Tz;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::lexicon::Field;
 use super::{Fields, Shapes};
 
 /// A number of seconds since 1970 has this many digits from 2001 to 2286. Milliseconds, microseconds
@@ -17,6 +19,11 @@ use super::{Fields, Shapes};
 const EPOCH_SECONDS_DIGITS: i32 = 10;
 /// A smaller number counts from the start of a call, and says nothing about the day.
 const MAX_OFFSET_INTO_CALL: f64 = 1e7;
+/// A spreadsheet counts days from the end of 1899. These are the counts from 2015 to 2040.
+const SPREADSHEET_DAYS: Range<f64> = 42_005.0..51_136.0;
+/// A spreadsheet gives the first day of 1970 this number.
+const SPREADSHEET_DAYS_TO_1970: f64 = 25_569.0;
+const SECONDS_IN_DAY: f64 = 86_400.0;
 const MONTHS_IN_YEAR: u32 = 12;
 
 /// This matches a date, and then perhaps a time of day and a zone.
@@ -88,6 +95,25 @@ impl TimeFormat {
             at: self.instant(date, &found).ok_or(TimeError::NotATime)?,
             is_date_only: found.name("hour").is_none(),
         })
+    }
+
+    /// Reads a spreadsheet's count of days. Under a key that can count milliseconds from the start
+    /// of a call, that is only a cell of a table that has a fraction.
+    fn spreadsheet_time(&self, field: Field, text: &str) -> Option<WrittenTime> {
+        let days: f64 = text.replace(',', ".").parse().ok()?;
+        let is_date_only = days.fract() == 0.0;
+        let can_be_offset = matches!(
+            &*fold_key(field.key),
+            "time" | "timestamp" | "starttime" | "ts"
+        );
+        let is_doubtful = can_be_offset && (is_date_only || !field.value.is_string());
+        if is_doubtful || !SPREADSHEET_DAYS.contains(&days) {
+            return None;
+        }
+        let seconds = ((days - SPREADSHEET_DAYS_TO_1970) * SECONDS_IN_DAY).round();
+        let local = Time::from_timestamp(seconds as i64, 0)?.naive_utc();
+        let at = local_instant(local, self.zone);
+        Some(WrittenTime { at, is_date_only })
     }
 
     fn date(&self, found: &Captures) -> Result<NaiveDate, TimeError> {
@@ -185,17 +211,25 @@ impl Shapes<'_> {
         fields: &Fields<'_, 'v>,
     ) -> Result<Option<WrittenTime>, (&'v str, TimeError)> {
         let mut day = None;
-        for field in fields.all(Term::Time) {
+        let mut hints = fields.all(Term::TimeHint);
+        hints.retain(|hint| hint.value.is_string());
+        for field in fields.all(Term::Time).into_iter().chain(hints) {
             let Some(text) = time_text(field.value) else {
                 continue;
             };
-            match self.time_format.parse(&text) {
+            let in_days = |error| self.time_format.spreadsheet_time(field, &text).ok_or(error);
+            match self.time_format.parse(&text).or_else(in_days) {
+                // A long number under such a key is more likely an id.
+                Ok(_)
+                    if !field.is(Term::Time)
+                        && text.parse().ok().and_then(since_1970).is_some() => {}
                 Ok(time) if !time.is_date_only => return Ok(Some(time)),
                 Ok(time) => {
-                    let with_clock = self.with_time_of_day(&text, fields);
+                    let with_clock = self.with_time_of_day(time, fields);
                     day = day.or(with_clock).or(Some(time));
                 }
                 Err(TimeError::NotATime) if day.is_some() || is_without_day(&text) => {}
+                Err(TimeError::NotATime) if !field.is(Term::Time) => {}
                 Err(error) => return Err((field.key, error)),
             }
         }
@@ -203,7 +237,8 @@ impl Shapes<'_> {
     }
 
     /// Joins a date with the time of day in another field, if there is one.
-    fn with_time_of_day(&self, date: &str, fields: &Fields) -> Option<WrittenTime> {
+    fn with_time_of_day(&self, day: WrittenTime, fields: &Fields) -> Option<WrittenTime> {
+        let date = day.at.with_timezone(&self.time_format.zone).date_naive();
         let mut others = fields.all(Term::Clock);
         others.extend(fields.all(Term::Time));
         let mut texts = others.iter().filter_map(|field| field.value.as_str());

@@ -17,6 +17,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use af_model::time::Window;
+pub use lists::several_in;
 pub use row::{ChatRow, RowShape, is_telling_header};
 use session::Session;
 pub use turns::{ChatTurn, RowsOfTurn};

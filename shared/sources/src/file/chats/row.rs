@@ -1,5 +1,7 @@
 //! Tells whether a row is a whole chat, one message or one turn, and reads it.
 
+use std::borrow::Cow;
+
 use af_config::Term;
 use af_model::conversation::NoAnswer;
 use af_model::dialogue::{Label, Message, Part, Role};
@@ -12,16 +14,17 @@ use crate::file::error::RowError;
 use crate::file::row::WholeRow;
 use crate::read::turns::missing_message;
 use crate::shapes::{
-    Fields, Lexicon, MessageList, ReadMessage, ShapeError, Shapes, decoded, labels_of,
+    Fields, Lexicon, MessageList, ReadMessage, ShapeError, Shapes, decoded, is_prose, labels_of,
 };
 use crate::trace::Trace;
 
 /// A row of one message can have keys of these terms too, and none of them can name its session.
-const NEVER_A_SESSION: [Term; 13] = [
+const NEVER_A_SESSION: [Term; 14] = [
     Term::Role,
     Term::RoleHint,
     Term::Content,
     Term::Time,
+    Term::TimeHint,
     Term::Clock,
     Term::ToolCalls,
     Term::CallId,
@@ -71,6 +74,8 @@ pub struct ChatRow {
     pub labels: Vec<Label>,
     /// The key of a time that the vocabulary does not know, if the row has no other.
     pub unknown_time_key: Option<String>,
+    /// The keys that could name its session, if it is a turn that has no known one.
+    pub unknown_session_keys: Option<String>,
 }
 
 /// Returns whether a table with these folded column names can hold traces or chats. A title can be
@@ -117,8 +122,19 @@ impl ChatRow {
         if let Some(pair) = shapes.row_turn(&fields) {
             return reader.single(RowShape::Turn, pair).map(Some);
         }
-        if let Some(entries) = lists::in_row(&row.fields, shapes) {
+        let speaker = match reader.opening_message() {
+            Some(opening) if opening.message.role == Role::Customer => Role::Agent,
+            _ => Role::Customer,
+        };
+        if let Some(entries) = lists::in_row(&row.fields, speaker, shapes) {
             return reader.chat(&entries).map(Some);
+        }
+        let is_column = |role: &Value| role.get("0").is_some();
+        if fields.get(Term::Role).is_some_and(is_column) {
+            return Err(RowError::broken(
+                "it is a whole table, with an object for each column. Save it with an object for \
+                 each row, as pandas does with `to_json(orient=\"records\")`, or as CSV",
+            ));
         }
         if fields.has(Term::Role) {
             let row = Value::Object(row.fields.clone());
@@ -198,6 +214,20 @@ impl RowReader<'_> {
         if let Some(problem) = problem {
             return Err(problem.into());
         }
+        if let Some(opening) = self.opening_message()
+            && messages
+                .first()
+                .is_none_or(|first| first.message.parts != opening.message.parts)
+        {
+            messages.insert(0, opening);
+        }
+        let mut entries = Cow::Borrowed(entries);
+        if let Some(turn) = self.turn_after(&messages) {
+            // Two rows can have one history, so their digests need their own turns too.
+            let texts = turn.iter().map(|read| Value::from(read.message.text()));
+            entries.to_mut().extend(texts);
+            messages.extend(turn);
+        }
         // A log of requests has each one's reply beside its messages.
         let last_role = messages.last().map(|last| last.message.role);
         if matches!(last_role, Some(Role::Customer | Role::Tool)) {
@@ -210,7 +240,48 @@ impl RowReader<'_> {
         if let Some(instructions) = self.shapes.instructions_beside(self.fields) {
             messages.insert(0, instructions.into());
         }
-        self.whole(messages, entries)
+        self.whole(messages, &entries)
+    }
+
+    /// Returns the chat's first message, if the row has that beside its list.
+    fn opening_message(&self) -> Option<ReadMessage> {
+        let object = self.fields.get(Term::OpeningMessage)?.as_object()?;
+        let read = self
+            .shapes
+            .row_message(&self.shapes.lexicon.fields(object))?;
+        read.message.speaks().then_some(read)
+    }
+
+    /// Returns the row's own message and answer, if its list is only the history before them.
+    fn turn_after(&self, history: &[ReadMessage]) -> Option<Vec<ReadMessage>> {
+        let asked = self.shapes.column(self.fields, Role::Customer)?;
+        let answered = self.shapes.column(self.fields, Role::Agent)?;
+        let last_role = history.last().map(|last| last.message.role);
+        let awaits_answer = matches!(last_role, Some(Role::Customer | Role::Tool));
+        if asked.is_role_name || answered.is_role_name || !asked.value.is_string() || awaits_answer
+        {
+            return None;
+        }
+        let mut turn = self.shapes.row_turn(self.fields)?;
+        let is_listed = |own: &ReadMessage| {
+            let text = own.message.text();
+            let mut same_side = history
+                .iter()
+                .filter(|read| read.message.role == own.message.role);
+            same_side.any(|read| read.message.text().contains(&*text))
+        };
+        let [message, answer] = turn.as_mut_slice() else {
+            return None;
+        };
+        // A word such as "yes" can be said again, but a sentence that the list has is a copy.
+        let is_copy =
+            is_listed(message) && (is_prose(&message.message.text()) || is_listed(answer));
+        if is_copy || !message.message.speaks() {
+            return None;
+        }
+        message.message.starts_turn = false;
+        message.message.labels.clear();
+        Some(turn)
     }
 
     fn whole(&self, messages: Vec<ReadMessage>, entries: &[Value]) -> Result<ChatRow, RowError> {
@@ -259,7 +330,11 @@ impl RowReader<'_> {
         {
             messages.insert(0, instructions.into());
         }
-        Ok(self.row_of(shape, session, messages, at))
+        let mut row = self.row_of(shape, session, messages, at);
+        if matches!(row.session, RowSession::Own { .. }) {
+            row.unknown_session_keys = facts::keys_of_ids(&self.row.fields, self.shapes);
+        }
+        Ok(row)
     }
 
     fn session_of_single(&self, shape: RowShape, at: Option<Time>) -> Result<RowSession, RowError> {
@@ -314,6 +389,7 @@ impl RowReader<'_> {
             sequence: numbers.find_map(|field| as_number(field.value)),
             facts: facts::of(self.row, self.fields, self.shapes),
             labels: Vec::new(),
+            unknown_session_keys: None,
             unknown_time_key: (!has_time)
                 .then(|| facts::key_of_time(&self.row.fields, self.shapes))
                 .flatten(),

@@ -112,6 +112,11 @@ impl<R: BufRead> JsonRows<R> {
     /// Reads one object, less any field that is too large. If the text ends first, what there is of
     /// the object is returned, and the parser says what is wrong with it.
     fn read_object(&mut self) -> Result<TrimmedJson, RowError> {
+        if self.peek()? == Some(b'[') {
+            return Err(RowError::broken(
+                r#"it is a list, not a JSON object. Write each chat as {"messages": [...]}"#,
+            ));
+        }
         if self.peek()?.is_some_and(|first| first != b'{') {
             return Err(RowError::broken("it is not a JSON object"));
         }

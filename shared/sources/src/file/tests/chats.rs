@@ -5,7 +5,7 @@ use af_model::collection::Exclusion;
 use super::*;
 use crate::testing::{dialogue, evidence};
 
-const TWO_TURNS: [&str; 2] = ["Is it open? > Until six.", "And Sunday? > It is closed."];
+pub(super) const TWO_TURNS: [&str; 2] = ["Is it open? > Until six.", "And Sunday? > It is closed."];
 const SAID: [(&str, &str); 4] = [
     ("user", "Is it open?"),
     ("assistant", "Until six."),
@@ -21,12 +21,12 @@ fn messages(write: impl Fn(usize, &str, &str) -> Value) -> Vec<Value> {
         .collect()
 }
 
-fn plain() -> Vec<Value> {
+pub(super) fn plain() -> Vec<Value> {
     messages(|_, role, text| json!({"role": role, "content": text}))
 }
 
 /// Returns a table with a row for each of these positions among the four messages.
-fn table(header: &str, positions: &[usize], cells: impl Fn(usize) -> String) -> String {
+pub(super) fn table(header: &str, positions: &[usize], cells: impl Fn(usize) -> String) -> String {
     let row = |position: &usize| {
         let (role, text) = SAID[*position];
         format!("s,{role},{text},{}\n", cells(*position))
@@ -35,7 +35,7 @@ fn table(header: &str, positions: &[usize], cells: impl Fn(usize) -> String) -> 
     format!("chat_id,role,content,{header}\n{rows}")
 }
 
-async fn assert_each_has_the_two_turns(files: impl IntoIterator<Item = String>) {
+pub(super) async fn assert_each_has_the_two_turns(files: impl IntoIterator<Item = String>) {
     for contents in files {
         let turns = turns_in(&contents)
             .await
@@ -109,6 +109,7 @@ async fn a_private_note_is_no_reply() {
     for note in [
         json!({"role": "agent", "content": "Late payer.", "public": false}),
         json!({"role": "agent", "content": "Late payer.", "part_type": "note"}),
+        json!({"role": "agent", "content": "Late payer.", "isWhisper": true}),
         json!({"role": "note", "content": "Late payer."}),
     ] {
         let mut chat = plain();

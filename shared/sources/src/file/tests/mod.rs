@@ -1,6 +1,8 @@
+mod chat_rows;
 mod chats;
 mod formats;
 mod resuming;
+mod trace_turns;
 mod traces;
 
 use std::path::Path;

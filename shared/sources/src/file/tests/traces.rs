@@ -5,20 +5,20 @@ use af_model::collection::Exclusion;
 use super::*;
 use crate::testing::{DAY, dialogue, evidence};
 
-const ASKED: &str = "Has my refund gone out?";
-const ANSWERED: &str = "Yes, $1,204.75 left on Friday.";
-const ONE_TURN: &str = "Has my refund gone out? > Yes, $1,204.75 left on Friday.";
+pub(super) const ASKED: &str = "Has my refund gone out?";
+pub(super) const ANSWERED: &str = "Yes, $1,204.75 left on Friday.";
+pub(super) const ONE_TURN: &str = "Has my refund gone out? > Yes, $1,204.75 left on Friday.";
 
-fn said(role: &str, content: impl Into<Value>) -> Value {
+pub(super) fn said(role: &str, content: impl Into<Value>) -> Value {
     json!({"role": role, "content": content.into()})
 }
 
-fn at(second: usize) -> String {
+pub(super) fn at(second: usize) -> String {
     format!("{DAY}T12:{:02}:{:02}Z", second / 60, second % 60)
 }
 
 /// Returns a trace of the session `s`. Its steps follow it, a second apart.
-fn trace_at(
+pub(super) fn trace_at(
     second: usize,
     input: impl Into<Value>,
     output: impl Into<Value>,
@@ -38,32 +38,37 @@ fn trace_at(
     json!({"trace": trace, "observations": observations})
 }
 
-fn trace(input: impl Into<Value>, output: impl Into<Value>, steps: &[Value]) -> Value {
+pub(super) fn trace(input: impl Into<Value>, output: impl Into<Value>, steps: &[Value]) -> Value {
     trace_at(0, input, output, steps)
 }
 
-fn step(kind: &str, name: &str, input: impl Into<Value>, output: impl Into<Value>) -> Value {
+pub(super) fn step(
+    kind: &str,
+    name: &str,
+    input: impl Into<Value>,
+    output: impl Into<Value>,
+) -> Value {
     json!({"type": kind, "name": name, "input": input.into(), "output": output.into()})
 }
 
-fn call(prompt: &[Value], reply: impl Into<Value>) -> Value {
+pub(super) fn call(prompt: &[Value], reply: impl Into<Value>) -> Value {
     step("GENERATION", "llm", prompt, reply)
 }
 
-fn calling(id: &str, name: &str, arguments: &str) -> Value {
+pub(super) fn calling(id: &str, name: &str, arguments: &str) -> Value {
     let function = json!({"name": name, "arguments": arguments});
     json!({"role": "assistant", "content": null, "tool_calls": [{"id": id, "function": function}]})
 }
 
-fn returning(id: &str, result: &str) -> Value {
+pub(super) fn returning(id: &str, result: &str) -> Value {
     json!({"role": "tool", "tool_call_id": id, "content": result})
 }
 
-async fn turns_of(traces: &[Value]) -> Vec<Turn> {
+pub(super) async fn turns_of(traces: &[Value]) -> Vec<Turn> {
     turns_in(json_lines(traces)).await.unwrap()
 }
 
-async fn assert_each_is_the_one_turn(traces: impl IntoIterator<Item = Value>) {
+pub(super) async fn assert_each_is_the_one_turn(traces: impl IntoIterator<Item = Value>) {
     for trace in traces {
         let turns = turns_of(std::slice::from_ref(&trace)).await;
         assert_eq!(dialogue(&turns), [ONE_TURN], "{trace}");

@@ -1,6 +1,7 @@
 //! Finds what the agent answered in a turn, and the instructions under which it did.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::sync::Arc;
 
@@ -40,7 +41,13 @@ impl FoundAnswer {
     }
 
     fn in_output_of(step: &Step) -> Option<Self> {
-        Some(Self::new(step.answer()?, step.place("output")))
+        // A request that resumes a turn repeats what the agent said before it stopped.
+        let said = if step.prompt().is_resume {
+            step.answer()?.clone()
+        } else {
+            step.reply().whole_answer()?
+        };
+        Some(Self::new(&said, step.place("output")))
     }
 
     fn missing(reason: NoAnswer) -> Self {
@@ -57,7 +64,10 @@ impl FoundAnswer {
 
 /// Returns what the agent answered, or why that is not known.
 pub fn find(turn: &TurnSteps) -> FoundAnswer {
-    if let Some(answer) = turn.result.and_then(FoundAnswer::in_output_of) {
+    let result = turn
+        .result
+        .filter(|result| !only_acknowledges(result, turn));
+    if let Some(answer) = result.and_then(FoundAnswer::in_output_of) {
         return answer;
     }
     // What a model wrote may never have reached the customer: not after an error or a guardrail's
@@ -85,6 +95,19 @@ pub fn find(turn: &TurnSteps) -> FoundAnswer {
     in_steps(turn).unwrap_or_else(|| FoundAnswer::missing(NoAnswer::NotFound))
 }
 
+/// Returns whether a step's output is a webhook's receipt. One word such as "OK" can be an answer
+/// too, so it is a receipt only if a model wrote sentences for the customer.
+fn only_acknowledges(step: &Step, turn: &TurnSteps) -> bool {
+    let Some(output) = step.answer().filter(|_| step.has_acknowledgement()) else {
+        return false;
+    };
+    let asked = turn.message.as_ref().map(Message::text).unwrap_or_default();
+    match answering_call(turn, &asked).and_then(Step::answer) {
+        Some(written) => written.text() != output.text() && is_prose(&written.text()),
+        None => is_prose(&output.text()),
+    }
+}
+
 /// Returns why the agent stopped, if it did. A call that failed and was made again stopped nothing.
 fn failure(turn: &TurnSteps) -> Option<NoAnswer> {
     let reported = turn.result.and_then(|result| result.reply().gap());
@@ -93,9 +116,20 @@ fn failure(turn: &TurnSteps) -> Option<NoAnswer> {
     }
     let is_good_call = |step: &Step| step.is_generation() && !step.has_failed() && !step.is_inner();
     let last_good_call = turn.steps.iter().rposition(is_good_call);
+    let around_good_call = LazyCell::new(|| ancestors(turn.steps, last_good_call));
+    let is_attempt = |step: &Step| {
+        let is_around = step
+            .observation
+            .is_some_and(|own| around_good_call.contains(&*own.id));
+        step.is_conversational() && !step.is_root() && !step.is_inner() && !is_around
+    };
     for (position, step) in turn.steps.iter().enumerate() {
-        let was_retried = step.is_generation() && Some(position) < last_good_call;
-        if step.has_failed() && !step.kind.is_lookup() && !was_retried && !step.is_side_task() {
+        if !step.has_failed() || step.kind.is_lookup() || step.is_side_task() {
+            continue;
+        }
+        let later_call = last_good_call.filter(|call| *call > position);
+        let was_retried = later_call.is_some() && (step.is_generation() || is_attempt(step));
+        if !was_retried {
             return Some(match step.kind {
                 ObservationKind::Guardrail => NoAnswer::OutputBlocked,
                 _ => NoAnswer::AgentError,
@@ -103,6 +137,22 @@ fn failure(turn: &TurnSteps) -> Option<NoAnswer> {
         }
     }
     None
+}
+
+/// Returns the ids of the observations that the step at `position` is under.
+fn ancestors<'a>(steps: &[Step<'a>], position: Option<usize>) -> HashSet<&'a str> {
+    let observations = steps.iter().filter_map(|step| step.observation);
+    let parents: HashMap<_, _> = observations
+        .map(|own| (&*own.id, own.parent_id.as_deref()))
+        .collect();
+    let mut found = HashSet::new();
+    let mut next = position.and_then(|position| steps[position].observation?.parent_id.as_deref());
+    while let Some(id) = next
+        && found.insert(id)
+    {
+        next = parents.get(id).copied().flatten();
+    }
+    found
 }
 
 /// Returns the answer in an output of unknown shape, if a model wrote that very text or object.
@@ -135,7 +185,10 @@ fn in_steps(turn: &TurnSteps) -> Option<FoundAnswer> {
     let was_given_message = |step: &Step| step.message().is_some_and(|own| own.text() == asked);
     let has_own_answer = |step: &&Step| {
         let is_result = turn.result.is_some_and(|result| ptr::eq(result, *step));
-        !is_result && !step.is_inner() && step.answer().is_some_and(|said| said.text() != asked)
+        !is_result
+            && !step.is_inner()
+            && !step.has_acknowledgement()
+            && step.answer().is_some_and(|said| said.text() != asked)
     };
     let observations = turn.steps.iter().filter_map(|step| step.observation);
     let parent_ids: HashSet<_> = observations
@@ -197,7 +250,8 @@ fn answering_call<'a>(turn: &TurnSteps<'a>, asked: &str) -> Option<&'a Step<'a>>
         let mut earlier = calls[..position].iter().rev().take(MAX_CALLS_TO_CHECKER);
         let is_within = given.contains(asked) && !earlier.any(|other| is_quoted(other, &given));
         let goes_on = call.message().is_none() && call.prompt().tool_parts().next().is_some();
-        if !is_alone && !is_exact && !goes_on && !is_within {
+        let is_correction = call.has_inner_prompt() && call.prompt().has_history();
+        if !is_alone && !is_exact && !goes_on && !is_within && !is_correction {
             continue;
         }
         let Some(answer) = call.answer() else {

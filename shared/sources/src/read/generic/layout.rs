@@ -111,7 +111,11 @@ fn overwritten_root<'a>(own: &Step, steps: &'a [Step<'a>]) -> Option<&'a Step<'a
 /// Returns what the customer said, with the step that has it.
 fn find_message<'a>(outer: &'a Step<'a>, steps: &'a [Step<'a>]) -> Option<(&'a Step<'a>, Message)> {
     if let Some(message) = outer.message() {
-        return Some((outer, message.clone()));
+        let message = match argument_given_to_model(outer, steps) {
+            Some(text) => Message::saying(Role::Customer, text),
+            None => message.clone(),
+        };
+        return Some((outer, message));
     }
     let is_candidate = |step: &&Step| {
         step.is_conversational() && !ptr::eq(*step, outer) && step.message().is_some()
@@ -148,6 +152,25 @@ fn find_message<'a>(outer: &'a Step<'a>, steps: &'a [Step<'a>]) -> Option<(&'a S
     let message = last_of(outer.reply()).or_else(|| last_of(outer.prompt()))?;
     let is_lost = message.gap().is_some();
     (message.speaks() || is_lost).then_some((outer, message))
+}
+
+/// Returns another of a function's arguments than the likeliest, if a model was given that one as
+/// the customer's message, and none was given the likeliest.
+fn argument_given_to_model<'a>(outer: &'a Step, steps: &[Step]) -> Option<&'a str> {
+    let alternatives = &outer.prompt().alternatives;
+    if alternatives.is_empty() {
+        return None;
+    }
+    let likeliest = outer.message()?.text();
+    let calls = steps.iter().filter(|step| step.is_generation());
+    let given: Vec<_> = calls
+        .filter_map(|call| Some(call.message()?.text()))
+        .collect();
+    if given.iter().any(|message| message.contains(&*likeliest)) {
+        return None;
+    }
+    let mut texts = alternatives.iter().map(String::as_str);
+    texts.find(|text| given.iter().any(|message| message == text))
 }
 
 /// Returns the one of an unknown input's texts that a step shows to be the customer's message.
@@ -198,7 +221,9 @@ fn transcript(step: &Step, steps: &[Step]) -> Option<Vec<Message>> {
             let is_new = prompt
                 .answer()
                 .is_none_or(|last| last.text() != answer.text());
-            is_new && (!has_several(prompt) || steps.iter().any(wrote_it))
+            let is_opening = |last: &Message| answer.text().starts_with(&*last.text());
+            let was_prefilled = prompt.answer().is_some_and(is_opening);
+            is_new && (!has_several(prompt) || was_prefilled || steps.iter().any(wrote_it))
         });
         return (!is_reworked).then(|| step.read_input(Reach::Whole).messages);
     }

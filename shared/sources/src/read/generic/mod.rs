@@ -16,8 +16,10 @@ mod step;
 use std::collections::HashSet;
 
 use af_model::collection::Silence;
-use af_model::conversation::{Dimension, DimensionValues, NoAnswer, Provenance, TraceRef, Turn};
-use af_model::dialogue::{Message, Part, RecordKind, Request, Role, Stage, ToolLog};
+use af_model::conversation::{
+    Dimension, DimensionValues, EvidenceKind, NoAnswer, Provenance, TraceRef, Turn,
+};
+use af_model::dialogue::{Message, Part, RecordKind, Request, Role, Stage, ToolLog, ToolResult};
 
 use self::layout::{Layout, TurnSteps};
 use self::step::{Step, TraceContext};
@@ -25,6 +27,7 @@ use super::lookup::Lookup;
 use super::turns::{self, TraceOrigin, TraceRecord};
 use super::{input_chars, prompt_tokens};
 use crate::Rules;
+use crate::shapes::Shapes;
 use crate::trace::{Deployment, ModelUse, Observation, Trace, WholeTrace};
 
 /// Succeeds if a customer speaks in the trace. Otherwise it says what the trace holds, if anything.
@@ -63,8 +66,14 @@ pub fn records(indexed: &TraceRef, whole: &WholeTrace, rules: &Rules) -> Vec<Tra
         return vec![origin.record(RecordKind::Turn, turns::missing_message(NoAnswer::TooLarge))];
     }
     match layout::of(&own, &steps) {
-        Layout::Request(turn) => vec![reader.turn(&turn, false)],
-        Layout::Turns(turns) => turns.iter().map(|turn| reader.turn(turn, true)).collect(),
+        Layout::Request(turn) => vec![reader.turn(&turn, None, false)],
+        Layout::Turns(turns) => {
+            let previous = std::iter::once(None).chain(turns.iter().map(Some));
+            let pairs = turns.iter().zip(previous);
+            pairs
+                .map(|(turn, previous)| reader.turn(turn, previous, true))
+                .collect()
+        }
         Layout::Transcript(holder, messages) => vec![reader.transcript(holder, messages, &steps)],
         Layout::Silent(Some(Silence::SideTask)) => Vec::new(),
         Layout::Silent(_) => turns::unreadable(indexed, NoAnswer::NotFound),
@@ -97,7 +106,12 @@ struct TraceReader<'a> {
 }
 
 impl TraceReader<'_> {
-    fn turn(&self, turn: &TurnSteps, is_one_of_several: bool) -> TraceRecord {
+    fn turn(
+        &self,
+        turn: &TurnSteps,
+        previous: Option<&TurnSteps>,
+        is_one_of_several: bool,
+    ) -> TraceRecord {
         let found = answer::find(turn);
         let mut reply = Message::new(Role::Agent, found.parts);
         let instructions = answer::instructions(turn, &reply);
@@ -106,8 +120,11 @@ impl TraceReader<'_> {
 
         let instructions = instructions.into_iter().map(Part::Instructions).collect();
         let mut messages = vec![Message::new(Role::Instructions, instructions)];
-        let asked = turn.message.as_ref();
-        messages.extend(asked.map(|said| Message::new(Role::Customer, said.parts.clone())));
+        let said = lead_up(turn, previous).iter().chain(&turn.message);
+        messages.extend(said.map(|said| Message::new(Role::Customer, said.parts.clone())));
+        if turn.lead.is_generation() || turn.lead.prompt().has_roles {
+            take_template_apart(&mut messages, &mut reply, turn.lead.shapes());
+        }
         messages.push(reply);
 
         let mut outline = self.outline(turn.lead, turn.steps, is_one_of_several);
@@ -188,6 +205,43 @@ impl TraceReader<'_> {
     }
 }
 
+/// Returns the messages that the customer sent in this turn before their last one.
+fn lead_up<'a>(turn: &TurnSteps<'a>, previous: Option<&TurnSteps>) -> &'a [Message] {
+    if turn.message.is_none() || turn.lead.message() != turn.message.as_ref() {
+        return &[];
+    }
+    let messages = turn.lead.prompt().lead_up();
+    let known = previous.and_then(|previous| previous.lead.message());
+    let known = known.map(Message::text);
+    let repeated = messages.iter().rposition(|one| Some(one.text()) == known);
+    &messages[repeated.map_or(0, |position| position + 1)..]
+}
+
+/// If the last of `messages` is a filled template, leaves only its question there. Its opening joins
+/// the instructions, which are the first message, and its context is the reply's evidence.
+fn take_template_apart(messages: &mut [Message], reply: &mut Message, shapes: Shapes) {
+    let [instructions, .., asked] = messages else {
+        return;
+    };
+    let [Part::Text(prompt)] = asked.parts.as_slice() else {
+        return;
+    };
+    let Some(template) = shapes.filled_template(prompt) else {
+        return;
+    };
+    if !template.instructions.is_empty() {
+        instructions
+            .parts
+            .push(Part::Instructions(template.instructions.into()));
+    }
+    let is_retrieved = |part: &Part| matches!(part, Part::ToolResult(result) if result.kind == EvidenceKind::Retrieved);
+    if !template.context.is_empty() && !reply.parts.iter().any(is_retrieved) {
+        let context = ToolResult::new(EvidenceKind::Retrieved, "context", template.context);
+        reply.parts.push(Part::ToolResult(context));
+    }
+    asked.parts = vec![Part::Text(template.question.to_owned())];
+}
+
 /// Returns what the agent's last call to a model used. A guardrail's or a router's does not count.
 fn agents_model_use<'a>(steps: &[Step<'a>]) -> Option<&'a ModelUse> {
     let is_agents_call = |step: &&Step| step.is_generation() && !step.is_inner();
@@ -210,6 +264,7 @@ fn request_of(turn: &TurnSteps) -> Request {
     Request {
         stage,
         is_model_call: prompt.has_roles && is_bare,
+        has_history: prompt.has_history(),
     }
 }
 

@@ -5,6 +5,7 @@
 
 use af_config::Term;
 use af_model::dialogue::{Message, Part, Role};
+use chrono::TimeDelta;
 
 use super::layout::TurnSteps;
 use super::step::Step;
@@ -14,6 +15,10 @@ use crate::shapes::{Reach, Side};
 /// An agent that checks its own draft makes two turns' worth of prompts, but seldom three different
 /// ones.
 pub const MIN_TURNS_BEYOND_DOUBT: usize = 3;
+/// A customer takes at least this long to take in an answer and to reply. A program does not wait.
+const MIN_PAUSE_OF_CUSTOMER: TimeDelta = TimeDelta::seconds(2);
+/// Where ends are not logged, that pause and the call before it take at least this long together.
+const MIN_GAP_BETWEEN_TURNS: TimeDelta = TimeDelta::seconds(8);
 /// An agent has only a few kinds of prompt, and the bound keeps the time linear.
 const MAX_THREADS: usize = 16;
 /// A prompt that passes on a step's output comes within this many steps of it.
@@ -80,14 +85,42 @@ fn are_customers_turns(starts: &[Start], outer: &Step, steps: &[Step]) -> bool {
         let terms = [Term::TurnSteps, Term::CustomerSteps, Term::AgentSteps];
         terms.into_iter().any(|term| step.is_named(term))
     };
-    // A voice agent's trace takes its input from the first call, and its output from the last.
-    let has_first_prompt = outer.prompt().instructions().next().is_some();
-    let has_later_answer = steps[starts[0].lead].answer() != outer.answer();
+    if steps.iter().any(is_part_of_call) {
+        return true;
+    }
+    let gaps = || {
+        starts
+            .windows(2)
+            .map(|pair| &steps[pair[0].lead..=pair[1].lead])
+    };
+    let is_most = |count: usize| 2 * count >= starts.len() - 1;
+    if let Some(pauses) = gaps().map(idle_time).collect::<Option<Vec<_>>>() {
+        let long = pauses.iter().filter(|idle| **idle >= MIN_PAUSE_OF_CUSTOMER);
+        return is_most(long.count());
+    }
+
+    // The steps of a plan can be slow and many, but do not repeat the conversation so far.
+    let goes_on = |start: &Start| {
+        let lead = &steps[start.lead];
+        !lead.is_generation() || lead.prompt().customer_messages().nth(1).is_some()
+    };
+    let is_long = |gap: &&[Step]| gap[gap.len() - 1].at() - gap[0].at() >= MIN_GAP_BETWEEN_TURNS;
     texts.sort_unstable();
     texts.dedup();
-    texts.len() >= MIN_TURNS_BEYOND_DOUBT
-        || (has_first_prompt && has_later_answer)
-        || steps.iter().any(is_part_of_call)
+    starts[1..].iter().all(goes_on)
+        && (texts.len() >= MIN_TURNS_BEYOND_DOUBT || is_most(gaps().filter(is_long).count()))
+}
+
+/// Returns how long nothing was under way before the last of these steps, if the first has an end.
+fn idle_time(steps: &[Step]) -> Option<TimeDelta> {
+    let (next, earlier) = steps.split_last()?;
+    let first_end = earlier.first()?.ended_at()?;
+    // A span that ends later is around the next step, and is no part of the work before it.
+    let ends = earlier.iter().filter_map(Step::ended_at);
+    let last_end = ends
+        .filter(|end| *end <= next.at())
+        .fold(first_end, Ord::max);
+    Some(next.at() - last_end)
 }
 
 /// Finds the steps that are named as turns, or else the requests that share the trace's id.
@@ -182,16 +215,17 @@ impl Thread {
         let (Some(message), Some(known)) = (call.message(), latest.message()) else {
             return false;
         };
-        let mut said = call.prompt().customer_messages().rev();
-        let before = said.nth(1).map(Message::text);
-        let follows = before == Some(known.text());
+        let said = call.prompt().customer_messages().rev().skip(1);
+        let mut before = said.take(call.prompt().lead_up().len() + 1).peekable();
+        let is_first = before.peek().is_none();
+        let follows = before.any(|earlier| earlier.text() == known.text());
         let is_same = message.text() == known.text();
         let has_same_instructions = call.prompt().instructions().next().is_some()
             && call
                 .prompt()
                 .instructions()
                 .eq(latest.prompt().instructions());
-        let is_stateless = before.is_none() && has_same_instructions && latest.answer().is_some();
+        let is_stateless = is_first && has_same_instructions && latest.answer().is_some();
 
         let has_moved_on = call.prompt().previous() != latest.prompt().previous();
         let is_new_message = if is_same {
@@ -199,7 +233,9 @@ impl Thread {
         } else {
             follows || is_stateless
         };
-        if is_new_message && !passes_on_output(position, self.latest, steps) {
+        let is_own_prompt =
+            || call.has_inner_prompt() || passes_on_output(position, self.latest, steps);
+        if is_new_message && !is_own_prompt() {
             self.add_turn(position, message.clone(), steps);
         } else if !is_new_message && !is_same {
             return false;

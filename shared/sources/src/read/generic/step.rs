@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use af_config::Term;
 use af_model::dialogue::{Message, Part};
-use af_model::text::{clip, fold_key};
+use af_model::text::{clip, fold_key, is_sentence};
 use af_model::time::Time;
 use serde_json::Value;
 
@@ -96,6 +96,10 @@ impl<'a> Step<'a> {
 
     pub fn at(&self) -> Time {
         self.observation.map_or(self.context.trace.at, |own| own.at)
+    }
+
+    pub fn ended_at(&self) -> Option<Time> {
+        self.observation?.ended_at
     }
 
     pub fn input(&self) -> &'a Payload {
@@ -213,14 +217,39 @@ impl<'a> Step<'a> {
         if !prompt.has_roles && !self.is_generation() {
             return false;
         }
+        let lexicon = self.shapes().lexicon;
         let fits = |text: &str| {
-            let opening = fold_key(clip(text, PROMPT_OPENING_BYTES));
-            self.shapes()
-                .lexicon
-                .text_fits(Term::SideTaskPrompts, &opening)
+            let opening = opening_of(text);
+            lexicon.text_fits(Term::SideTaskPrompts, &opening)
+                && (lexicon.text_fits_from_start(Term::SideTaskPrompts, &opening)
+                    || !self.answers_in_sentences())
         };
         prompt.instructions().any(|text| fits(text))
             || prompt.message().is_some_and(|said| fits(&said.text()))
+    }
+
+    fn answers_in_sentences(&self) -> bool {
+        let mut parts = self.answer().into_iter().flat_map(|said| &said.parts);
+        parts.any(|part| matches!(part, Part::Text(text) if is_sentence(text)))
+    }
+
+    /// Returns whether the last message in its input is the application's own, such as a request
+    /// to correct a reply that was not valid.
+    pub fn has_inner_prompt(&self) -> bool {
+        let lexicon = self.shapes().lexicon;
+        let fits =
+            |said: &Message| lexicon.text_fits(Term::InnerPrompts, &opening_of(&said.text()));
+        self.message().is_some_and(fits)
+    }
+
+    /// Returns whether its output only says that a request has arrived.
+    pub fn has_acknowledgement(&self) -> bool {
+        let Some([Part::Text(text)]) = self.answer().map(|said| said.parts.as_slice()) else {
+            return false;
+        };
+        let opening = opening_of(text.trim_end_matches(['.', '!']));
+        let lexicon = self.shapes().lexicon;
+        !self.reply().has_roles && lexicon.text_fits(Term::Acknowledgements, &opening)
     }
 
     fn has_side_task_output(&self) -> bool {
@@ -257,6 +286,11 @@ impl<'a> Step<'a> {
                 || self.is_side_task()
         })
     }
+}
+
+/// Returns the beginning of a text, as the vocabulary's patterns are spelled.
+fn opening_of(text: &str) -> String {
+    fold_key(clip(text, PROMPT_OPENING_BYTES))
 }
 
 /// Returns an observation's kind. An older SDK logs everything as a span, and leaves the true kind
