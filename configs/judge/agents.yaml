@@ -11,5 +11,7 @@ agents:
     exclude: {}                 # Leave these traces out, such as {tag: [loadtest]}.
     dimensions: []              # Split its scores by these metadata keys, such as [plan].
     allow_empty: false          # With true, a day with no session gets an empty file.
+    # To judge only as much as is needed, replace percentage with `precision: 0.02`.
+    # `max_sessions: 5000` caps either.
     # Its own judge can have a policy, a trace_prompt, a session_prompt, metrics and an llm_profile.
     # policy: configs/judge/policy.md

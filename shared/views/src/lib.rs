@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod comparison;
+mod period;
 mod problem_words;
 mod problems;
 
@@ -18,6 +19,7 @@ use af_model::run::{PythonRun, Run, RunKind, RunStatus, StoredRun};
 use af_model::time::Time;
 use chrono::NaiveDate;
 pub use comparison::{Comparison, JudgedRun};
+pub use period::{PeriodDay, PeriodReport};
 pub use problem_words::ProblemWords;
 pub use problems::{Example, GroupingReport, ProblemReport, ProblemsReport};
 use serde::Serialize;

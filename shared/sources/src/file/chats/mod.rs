@@ -12,6 +12,7 @@ mod lists;
 mod row;
 mod session;
 mod turns;
+mod write;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -21,6 +22,7 @@ pub use lists::several_in;
 pub use row::{ChatRow, RowShape, is_telling_header};
 use session::Session;
 pub use turns::{ChatTurn, RowsOfTurn};
+pub use write::{TurnRow, turn_rows};
 
 use self::row::RowSession;
 use super::spool::SpoolFile;

@@ -4,6 +4,7 @@ mod formats;
 mod resuming;
 mod trace_turns;
 mod traces;
+mod written;
 
 use std::path::Path;
 
