@@ -50,6 +50,10 @@ async fn a_pause_tells_a_customers_second_message_from_a_programs() {
             expected
         );
     }
+    let mut rootless = both.clone();
+    rootless["trace"]["input"] = json!(first);
+    rootless["trace"]["output"] = "Which?".into();
+    assert_eq!(turns_of(&[rootless]).await.len(), 2);
     assert_each_is_the_one_turn([
         timed(both.clone(), &[(1, Some(30)), (30, Some(40))]),
         timed(both, &[(1, None), (3, None)]),
@@ -248,7 +252,8 @@ async fn broken_json_a_template_or_another_argument_is_not_the_message() {
     assert_eq!(turns[0].user, "refund");
 
     let prompt = format!(
-        "Be brief.\n### Sources:\nQuestion: When?\nIn a week.\nUser question: {ASKED}\nHelpful answer:"
+        "Be brief.\n### Sources:\nQuestion: When?\nIn a week.\n\
+         User question: {ASKED}\nHelpful answer:"
     );
     let turns = turns_of(&[trace(vec![said("user", prompt)], ANSWERED, &[])]).await;
     assert_eq!(dialogue(&turns), [ONE_TURN]);

@@ -174,7 +174,7 @@ async fn an_agents_prompts_to_itself_are_not_turns() {
     let draft = said("assistant", "It has probably gone out by now.");
     let critique = "The draft guesses. Look the refund up first.";
     let checked = [
-        call(&[asked.clone()], draft.clone()),
+        call(std::slice::from_ref(&asked), draft.clone()),
         call(&[said("user", "Check this draft.")], critique),
         call(
             &[asked.clone(), draft.clone(), said("user", critique)],
@@ -182,12 +182,12 @@ async fn an_agents_prompts_to_itself_are_not_turns() {
         ),
     ];
     let nudged = [
-        call(&[asked.clone()], draft.clone()),
+        call(std::slice::from_ref(&asked), draft.clone()),
         call(&[asked.clone(), draft, said("user", "Be exact.")], ANSWERED),
     ];
     let action = said("assistant", "Thought: look it up\nAction: refunds");
     let reacting = [
-        call(&[asked.clone()], action.clone()),
+        call(std::slice::from_ref(&asked), action.clone()),
         call(
             &[asked, action, said("user", "Observation: sent")],
             ANSWERED,

@@ -217,8 +217,8 @@ fn lead_up<'a>(turn: &TurnSteps<'a>, previous: Option<&TurnSteps>) -> &'a [Messa
     &messages[repeated.map_or(0, |position| position + 1)..]
 }
 
-/// If the last of `messages` is a filled template, leaves only its question there. Its opening joins
-/// the instructions, which are the first message, and its context is the reply's evidence.
+/// If the last of `messages` is a filled template, leaves only its question there. Its opening
+/// joins the instructions, which are the first message, and its context is the reply's evidence.
 fn take_template_apart(messages: &mut [Message], reply: &mut Message, shapes: Shapes) {
     let [instructions, .., asked] = messages else {
         return;
@@ -234,7 +234,10 @@ fn take_template_apart(messages: &mut [Message], reply: &mut Message, shapes: Sh
             .parts
             .push(Part::Instructions(template.instructions.into()));
     }
-    let is_retrieved = |part: &Part| matches!(part, Part::ToolResult(result) if result.kind == EvidenceKind::Retrieved);
+    let is_retrieved = |part: &Part| match part {
+        Part::ToolResult(result) => result.kind == EvidenceKind::Retrieved,
+        _ => false,
+    };
     if !template.context.is_empty() && !reply.parts.iter().any(is_retrieved) {
         let context = ToolResult::new(EvidenceKind::Retrieved, "context", template.context);
         reply.parts.push(Part::ToolResult(context));

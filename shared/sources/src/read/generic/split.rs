@@ -85,7 +85,15 @@ fn are_customers_turns(starts: &[Start], outer: &Step, steps: &[Step]) -> bool {
         let terms = [Term::TurnSteps, Term::CustomerSteps, Term::AgentSteps];
         terms.into_iter().any(|term| step.is_named(term))
     };
-    if steps.iter().any(is_part_of_call) {
+    // A trace with no root has only its first call's input and output, which sum nothing up.
+    let first = &steps[starts[0].lead];
+    let is_first_call = first.is_generation()
+        && first.parent.is_none()
+        && first.input() == outer.input()
+        && first.output() == outer.output();
+    let keeps_history = |start: &Start| steps[start.lead].prompt().has_history();
+    if steps.iter().any(is_part_of_call) || (is_first_call && starts[1..].iter().all(keeps_history))
+    {
         return true;
     }
     let gaps = || {

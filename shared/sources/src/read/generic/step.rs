@@ -98,8 +98,9 @@ impl<'a> Step<'a> {
         self.observation.map_or(self.context.trace.at, |own| own.at)
     }
 
+    /// Returns when it ended. A step that is logged after the fact ends as it begins, and has none.
     pub fn ended_at(&self) -> Option<Time> {
-        self.observation?.ended_at
+        self.observation?.ended_at.filter(|end| *end > self.at())
     }
 
     pub fn input(&self) -> &'a Payload {
