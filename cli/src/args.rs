@@ -12,6 +12,8 @@ use chrono::NaiveDate;
 use clap::builder::ArgPredicate;
 use clap::{Parser, Subcommand};
 
+use crate::commands::ScoreChoice;
+
 /// Judges a day of an AI agent's conversations with an LLM, and delivers one file.
 ///
 /// Settings come from the environment, then .env, then the files under configs/.
@@ -193,9 +195,29 @@ pub struct LabelArgs {
 
 #[derive(Debug, clap::Args)]
 pub struct CalibrateArgs {
-    /// A sheet from `label`, filled in; or labelled conversations as JSON Lines, which are then
-    /// judged
-    pub file: PathBuf,
+    /// A sheet of labels, from `label` or keyed by trace id; or labelled conversations as JSON
+    /// Lines, which are then judged
+    #[arg(required_unless_present = "score", conflicts_with = "score")]
+    pub file: Option<PathBuf>,
+    /// Take labels from Langfuse's scores of this name, such as stars=inferredCsiScore:1..5; may be
+    /// repeated
+    #[arg(long, value_name = "NAME=METRIC[:LOW..HIGH]")]
+    pub score: Vec<ScoreChoice>,
+    /// The run that the labels are about
+    #[arg(long, value_name = "RUN_ID", conflicts_with = "from")]
+    pub run: Option<RunId>,
+    /// The first of the days that the labels are about
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "to")]
+    pub from: Option<NaiveDate>,
+    /// The last of those days, which is included
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "from")]
+    pub to: Option<NaiveDate>,
+    /// The agent of those days; for labelled conversations, the agent whose judge is tried
+    #[arg(long)]
+    pub agent_id: Option<String>,
+    /// The labelled sessions were drawn at random, so the run's means can be corrected by them
+    #[arg(long)]
+    pub random_sample: bool,
     /// Also try a second judge, which differs by this variable, such as JUDGE_MODE=session; may be
     /// repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]

@@ -172,7 +172,7 @@ fn the_generic_profile_on_these_traces_fails_rather_than_judge_the_wrong_text() 
 #[test]
 fn a_verbose_day_is_read_without_most_of_its_observations() {
     for version in VERSIONS {
-        let data = seeded_day(1, DAY, "contas", 8, Shape::Verbose);
+        let data = seeded_day(1, DAY, "contas", 12, Shape::Verbose);
         let turns = data.traces.len();
         let stored_bytes = json!(data.observations).to_string().len();
         let world = World::new(version, data);

@@ -22,6 +22,7 @@ mod faults;
 mod files;
 mod framework;
 mod judge;
+mod labels;
 mod langfuse;
 mod langfuse_servers;
 #[cfg(unix)]
@@ -33,6 +34,7 @@ mod nightly;
 mod numbers;
 mod privacy;
 mod problems;
+mod prompts;
 mod providers;
 mod quota;
 mod reading;

@@ -149,7 +149,7 @@ fn each_kind_of_bad_conversation_is_found_with_its_evidence_and_the_list_is_boun
     let csv = world.stdout(&format!("report {id} --results csv"));
     assert_eq!(
         csv.lines().nth(33),
-        Some("turn,bill,x,,,,stand-in,turn,'=why,0,1,1,,,")
+        Some("turn,bill,x,,,,stand-in,turn,'=why,0,1,1,,,,,,,")
     );
     let jsonl = world.stdout(&format!("report {id} --results jsonl"));
     assert_eq!(jsonl.lines().count(), 96);

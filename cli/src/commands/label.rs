@@ -144,7 +144,12 @@ fn text_cells(turn: &Turn) -> [String; 3] {
     let evidence: Vec<_> = turn
         .evidence
         .iter()
-        .map(|evidence| format!("{} ({}): {}", evidence.name, evidence.kind, evidence.text))
+        .map(|evidence| {
+            format!(
+                "{} {} ({}): {}",
+                evidence.name, evidence.arguments, evidence.kind, evidence.text
+            )
+        })
         .collect();
     [&turn.user, &evidence.join("\n"), &turn.answer.shown()]
         .map(|text| text_cell(clip(text, MAX_CELL_BYTES)))

@@ -28,6 +28,7 @@ use af_step::{FaultKind, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;
 
+pub use self::calibrate::ScoreChoice;
 use crate::args::{Args, Command};
 use crate::output::Output;
 

@@ -5,6 +5,7 @@
 //!
 //! - [`Langfuse::next_page`] walks through a window of time.
 //! - [`Langfuse::read_by_ids`] reads the rows of chosen traces.
+//! - [`Langfuse::given_scores`] reads people's scores.
 //! - [`Langfuse::write_audit`] and [`Langfuse::write_scores`] write.
 
 #![warn(missing_docs)]
@@ -14,6 +15,7 @@ mod batch;
 mod body;
 mod by_ids;
 mod count;
+mod given_scores;
 mod http;
 mod item;
 mod metadata;
@@ -34,6 +36,7 @@ use af_model::time::Window;
 pub use audit::AuditTrace;
 pub use body::{BodyReader, DroppedField, TrimmedJson};
 pub use by_ids::ReadOn;
+pub use given_scores::{GivenScore, ScoreCategory, ScoreConfig, ScoreTarget, ScoreValue};
 pub use item::{ListItem, RawPayload};
 pub use paging::Cursor;
 pub use query::{Detail, List, Query};

@@ -91,6 +91,16 @@ impl Ledger {
         Ok(found)
     }
 
+    /// Returns every turn that has this id of this kind, the last first.
+    pub async fn search_for(&self, kind: IdKind, id: &str) -> Result<Vec<SearchHit>> {
+        let mut hits = Vec::new();
+        for column in ID_COLUMNS.iter().filter(|column| column.kind == kind) {
+            hits.extend(self.search_column(column, id).await?);
+        }
+        hits.sort_by(|a, b| b.item_id.cmp(&a.item_id));
+        Ok(hits)
+    }
+
     async fn search_column(&self, column: &IdColumn, id: &str) -> Result<Vec<SearchHit>> {
         let select = format!(
             "SELECT ITEM_ID, RUN_ID, SESSION_ID FROM @ITEM WHERE {} = $id $limit:rows",

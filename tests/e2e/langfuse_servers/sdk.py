@@ -71,11 +71,22 @@ def get_count(query: dict[str, str]) -> None:
     assert len(api.metrics.metrics(**query).data) == 1
 
 
+def get_scores(query: dict[str, str]) -> None:
+    arguments: dict[str, Any] = {snake_case(name): value for name, value in query.items()}
+    arguments["from_timestamp"] = datetime.fromisoformat(arguments["from_timestamp"])
+    for row in api.scores.get_many(**arguments).data:
+        type(row).model_validate(row.__dict__)
+
+
 def call(route: str, query: dict[str, str], body: Any) -> None:  # noqa: ANN401
     if route == "v2/observations":
         get_observations(query)
     elif route == "v2/metrics":
         get_count(query)
+    elif route == "v3/scores":
+        get_scores(query)
+    elif route.startswith("score-configs/"):
+        assert api.score_configs.get_by_id(route.partition("/")[2]).categories
     elif route == "projects":
         api.projects.get()
     elif route == "scores":

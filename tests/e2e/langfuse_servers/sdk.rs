@@ -26,6 +26,12 @@ fn the_sdks_generated_client_would_send_what_we_send() {
     world.night("", 1);
     world.llm.script(|_| None);
     let report = world.night("", 0);
+    world.langfuse.give_scores(crate::labels::given_scores());
+    let calibrate = format!(
+        "calibrate --run {} --score grade=judgeScore",
+        run_id(&report)
+    );
+    assert_says(&world.usage_error(&calibrate), &["none of the 120 scores"]);
 
     let mut requests = Vec::new();
     for request in world.langfuse.requests() {
@@ -50,9 +56,11 @@ fn the_sdks_generated_client_would_send_what_we_send() {
     let routes = [
         "otel/v1/traces",
         "projects",
+        "score-configs/grades",
         "scores",
         "v2/metrics",
         "v2/observations",
+        "v3/scores",
     ];
     assert_eq!(checked["routes"], json!(routes));
     assert_eq!(checked["trace_link"], report["collection"]["trace_link"]);

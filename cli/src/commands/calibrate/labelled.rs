@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use af_config::Settings;
+use af_config::{Agent, Settings};
 use af_model::conversation::{Level, Turn};
 use af_model::dialogue::Label;
 use af_model::judging::{Metric, Scores, VerdictKey};
@@ -17,13 +17,20 @@ use super::bad_file;
 pub struct Labelled {
     /// All the turns. A session's id is its number in the file.
     pub turns: Vec<Turn>,
+    /// The line of the file on which each turn is.
+    pub lines: Vec<u64>,
     /// The labels of each turn and session that has any.
     pub labels: BTreeMap<VerdictKey, Scores>,
 }
 
 /// Reads the first `max_sessions` sessions. An error names the file, and the line or the row.
-pub fn read(path: &Path, settings: &Settings, max_sessions: usize) -> Result<Labelled> {
-    let rules = af_collect::rules_of(settings, None)?;
+pub fn read(
+    path: &Path,
+    settings: &Settings,
+    agent: &Agent,
+    max_sessions: usize,
+) -> Result<Labelled> {
+    let rules = af_collect::rules_of(settings, agent.own_profile.as_deref())?;
     let chats = read_labelled_chats(path, settings.zone, rules, max_sessions)
         .map_err(|fault| FaultKind::BadRequest.because(fault.message))?;
     let metrics = settings.rubrics()?.metrics;
@@ -48,6 +55,7 @@ impl Labelled {
         for entry in chat.turns {
             self.label_next(Level::Turn, &entry.labels, metrics)
                 .map_err(|problem| format!("line {}: {problem}", entry.line))?;
+            self.lines.push(entry.line);
             self.turns.push(Turn {
                 session_id: number.to_string(),
                 ..entry.turn

@@ -1,12 +1,17 @@
-//! Reads the label sheet back, however a spreadsheet saved it.
+//! Reads a sheet of labels, however a spreadsheet saved it.
 
-use af_model::judging::{Metric, Scale};
+use af_model::judging::{Metric, Scale, Scores};
 use af_model::text::{clip, fold_key, one_line};
 use af_sources::table::{Table, TableError, TableRow};
 
+use super::scored_run::{Labels, Subject};
 use crate::spreadsheet::prefixed_score_column;
 
 const ID_COLUMN: &str = "id";
+const TRACE_COLUMN: &str = "traceid";
+const SESSION_COLUMN: &str = "sessionid";
+const KEY_COLUMNS: [&str; 3] = [ID_COLUMN, TRACE_COLUMN, SESSION_COLUMN];
+const MAX_ID_BYTES_QUOTED: usize = 80;
 const NOT_LABELLED: [&str; 3] = ["-", "n/a", "na"];
 const YES: [&str; 6] = ["yes", "y", "sim", "s", "true", "verdadeiro"];
 /// The last is `não` in a file that is not UTF-8.
@@ -18,8 +23,6 @@ const MAX_CELL_BYTES_QUOTED: usize = 40;
 pub struct SheetRow {
     /// The row's number, as a spreadsheet shows it.
     pub number: usize,
-    /// The id of its turn, as it is written.
-    pub item_id: String,
     cells: Vec<SheetCell>,
 }
 
@@ -31,8 +34,53 @@ struct SheetCell {
 }
 
 impl SheetRow {
-    /// Returns the row's label for a metric, if it has one.
-    pub fn label(&self, metric: &Metric) -> Result<Option<f64>, String> {
+    /// Returns what the row is about. A team's own sheet can use `id` for anything.
+    pub fn subject(&self) -> Result<Subject, String> {
+        let id = self.text_in(ID_COLUMN).unwrap_or_default();
+        if let Ok(item_id) = id.to_lowercase().parse() {
+            Ok(Subject::Item(item_id))
+        } else if let Some(trace_id) = self.text_in(TRACE_COLUMN) {
+            Ok(Subject::Trace(trace_id.to_owned()))
+        } else if let Some(session_id) = self.text_in(SESSION_COLUMN) {
+            Ok(Subject::Session(session_id.to_owned()))
+        } else {
+            Err(self.unknown_item())
+        }
+    }
+
+    /// Says that the row's `id` names nothing.
+    pub fn unknown_item(&self) -> String {
+        let id = self.text_in(ID_COLUMN).unwrap_or_default();
+        format!(
+            "row {}: `{}` is no item of this sheet's run in this ledger. Leave the id column as it \
+             was written, or name a column of trace ids `trace_id`",
+            self.number,
+            one_line(clip(id, MAX_ID_BYTES_QUOTED))
+        )
+    }
+
+    /// Returns the row's labels for `metrics`.
+    pub fn labels(&self, subject: Subject, metrics: &[Metric]) -> Result<Labels, String> {
+        let mut values = Scores::new();
+        for metric in metrics {
+            if let Some(value) = self.label(metric)? {
+                values.insert(metric.name.clone(), value);
+            }
+        }
+        Ok(Labels {
+            subject,
+            values,
+            row_number: Some(self.number),
+        })
+    }
+
+    fn text_in(&self, column: &str) -> Option<&str> {
+        let mut cells = self.cells.iter();
+        let cell = cells.find(|cell| cell.column == column && !cell.text.is_empty())?;
+        Some(&cell.text)
+    }
+
+    fn label(&self, metric: &Metric) -> Result<Option<f64>, String> {
         let Some(text) = self.text_for(metric)? else {
             return Ok(None);
         };
@@ -82,7 +130,8 @@ impl SheetRow {
     }
 }
 
-fn parse_label(text: &str, scale: Scale) -> Option<f64> {
+/// Reads a label from text in lower case.
+pub fn parse_label(text: &str, scale: Scale) -> Option<f64> {
     if scale == Scale::Flag && YES.contains(&text) {
         return Some(1.0);
     }
@@ -98,11 +147,12 @@ fn parse_label(text: &str, scale: Scale) -> Option<f64> {
 
 /// Reads the rows that have an id.
 pub fn read(text: &str) -> Result<Vec<SheetRow>, String> {
-    let is_header =
-        |columns: &[String]| columns.len() > 1 && columns.iter().any(|name| name == ID_COLUMN);
+    let is_header = |columns: &[String]| {
+        columns.len() > 1 && columns.iter().any(|name| KEY_COLUMNS.contains(&&**name))
+    };
     let mut table = Table::open(text.as_bytes(), is_header).map_err(|error| match error {
-        TableError::NoHeader => "it has no header row with a column named `id`. Save the sheet that \
-                                 `af-evaluator label` wrote as CSV, with each value in its own column"
+        TableError::NoHeader => "it has no header row with a column named `id`, `trace_id` or \
+                                 `session_id`. Save it as CSV, with each value in its own column"
             .to_owned(),
         other => other.to_string(),
     })?;
@@ -132,15 +182,9 @@ fn to_sheet_row(row: &TableRow, columns: &[String]) -> Result<Option<SheetRow>, 
             text: text.unwrap_or_default().trim().to_owned(),
         });
     }
-    let id = cells
-        .iter()
-        .find(|cell| cell.column == ID_COLUMN && !cell.text.is_empty());
-    let item_id = id.map(|cell| cell.text.to_lowercase());
-    Ok(item_id.map(|item_id| SheetRow {
-        number,
-        item_id,
-        cells,
-    }))
+    let row = SheetRow { number, cells };
+    let has_id = KEY_COLUMNS.iter().any(|key| row.text_in(key).is_some());
+    Ok(has_id.then_some(row))
 }
 
 #[cfg(test)]

@@ -2,19 +2,22 @@
 //! recorded.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use af_config::{Settings, Variables};
+use af_config::{Agent, Settings};
 use af_judge::{Judge, MAX_OPEN_PROMPTS};
 use af_llm::{Caller, Halt};
 use af_model::conversation::{Level, Turn, prepare};
 use af_model::judging::metric::HALLUCINATION;
-use af_model::judging::{Outcome, Scores, Spend, VerdictKey, plan_calls};
+use af_model::judging::{Outcome, Scores, Spend, Verdict, VerdictKey, plan_calls};
+use af_model::run::MANUAL_AGENT;
 use af_model::stats::agreement::{Agreement, Pair, word_overlap_baseline};
 use af_step::{FaultKind, Result};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use super::disagreements::{self, Disagreement};
 use super::labelled::{self, Labelled};
 use super::{Agreements, agreement_table};
 use crate::args::CalibrateArgs;
@@ -37,6 +40,7 @@ struct JudgeResult {
     unscored: usize,
     /// Its agreement with the labels.
     metrics: Agreements,
+    disagreements: Vec<Disagreement>,
     #[serde(skip)]
     scores: ScoresByKey,
 }
@@ -49,15 +53,28 @@ struct Comparison {
     word_overlap_baseline: Agreements,
 }
 
-pub async fn run(variables: Variables, args: &CalibrateArgs, output: &Output) -> Result<()> {
-    let settings = Settings::new(variables)?;
+pub async fn run(
+    settings: &Settings,
+    file: &Path,
+    args: &CalibrateArgs,
+    output: &Output,
+) -> Result<()> {
+    if args.run.is_some() || args.from.is_some() {
+        let problem = "its conversations are judged now, so leave out --run, --from and --to";
+        return Err(super::bad_file(file, problem));
+    }
+    let agent = match &args.agent_id {
+        Some(id) => settings.chosen_agents(std::slice::from_ref(id))?.remove(0),
+        None => Agent::named(MANUAL_AGENT),
+    };
+    let settings = settings.for_agent(&agent.id, &agent.judge);
     // A mistake in the second judge's settings is found before the first judge is paid for.
     let mut candidates = vec![Candidate::new(&settings, "")?];
     if !args.against.is_empty() {
         candidates.push(second_candidate(&settings, &args.against)?);
     }
     let max_sessions = args.limit.map_or(usize::MAX, Into::into);
-    let mut data = labelled::read(&args.file, &settings, max_sessions)?;
+    let mut data = labelled::read(file, &settings, &agent, max_sessions)?;
     prepare(&mut data.turns, &settings.preparation()?);
 
     let mut judges = Vec::new();
@@ -121,6 +138,7 @@ impl Candidate {
 
         let mut scores = ScoresByKey::new();
         let mut unscored = 0;
+        let mut compared = BTreeMap::new();
         while let Some(outcome) = outcomes.next().await {
             if let Some(Halt::Fault(fault)) = outcome.halt {
                 return Err(fault);
@@ -128,6 +146,7 @@ impl Candidate {
             for (key, judgement) in outcome.judgements {
                 match judgement.outcome {
                     Outcome::Scored(verdict) => {
+                        compared.insert(key, beside_labels(data, key, &verdict));
                         scores.insert(key, verdict.scores);
                     }
                     Outcome::Unscored { .. } => unscored += 1,
@@ -140,9 +159,37 @@ impl Candidate {
             scored: scores.len(),
             unscored,
             metrics: agreements(&data.turns, &scores, &data.labels),
+            disagreements: disagreements::worst(compared.into_values().flatten().collect()),
             scores,
         })
     }
+}
+
+/// Sets a verdict's scores beside their labels. A conversation is known by its line in the file.
+fn beside_labels(data: &Labelled, key: VerdictKey, verdict: &Verdict) -> Vec<Disagreement> {
+    let turn = &data.turns[key.position];
+    let earlier = data.turns[..key.position].iter().rev();
+    let number = 1 + earlier.take_while(|other| other.same_session(turn)).count();
+    let line = data.lines[key.position];
+    let place = match key.level {
+        Level::Turn => format!("line {line}, turn {number}"),
+        Level::Session => format!("line {line}"),
+    };
+    let mut compared = Vec::new();
+    for (metric, label) in data.labels.get(&key).into_iter().flatten() {
+        if let Some(judge) = verdict.scores.get(metric) {
+            compared.push(Disagreement {
+                metric: metric.clone(),
+                place: place.clone(),
+                session_id: None,
+                trace_id: None,
+                judge: *judge,
+                label: *label,
+                rationale: Some(verdict.rationale.clone()),
+            });
+        }
+    }
+    compared
 }
 
 /// Scores each turn's hallucination with no model, to show what a judge has to beat.
@@ -193,6 +240,7 @@ fn describe(comparison: &Comparison) -> String {
             result.judge, result.scored, result.unscored, result.usage
         );
         text += &section("Its scores", &result.metrics);
+        text += &disagreements::describe(&result.disagreements);
     }
     text += &section(
         "The second judge against the first",

@@ -58,7 +58,7 @@ fn least_sufficient(mut low: f64, mut high: f64, is_enough: impl Fn(f64) -> bool
 }
 
 /// Returns the arithmetic mean, which is NaN if there are no values.
-fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut sum = 0.0;
     let mut count = 0.0;
     for value in values {

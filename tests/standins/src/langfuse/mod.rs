@@ -12,6 +12,7 @@ mod metrics;
 mod otlp;
 mod query;
 mod routes;
+mod score_lists;
 mod scores;
 mod span;
 mod store;
@@ -26,6 +27,7 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 pub use data::Data;
 pub use faults::Faults;
+pub use score_lists::GivenScores;
 pub use writes::WrittenTrace;
 
 use crate::http::{Incoming, Reply, Server, lock};
@@ -126,6 +128,11 @@ impl Langfuse {
     /// Returns the stored scores, each with the `timestamp` that it is dated by.
     pub fn scores(&self) -> Vec<serde_json::Value> {
         lock(&self.project).scores.values().cloned().collect()
+    }
+
+    /// Sets the scores that people have given.
+    pub fn give_scores(&self, given: GivenScores) {
+        lock(&self.project).given = given;
     }
 
     /// Returns the traces that clients wrote, in the order in which they first appeared.

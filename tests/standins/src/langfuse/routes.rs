@@ -12,8 +12,8 @@ use super::query::Query;
 use super::store::{PROJECT_ID, Store};
 use super::writes::Writes;
 use super::{
-    Data, Faults, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion, lists,
-    metrics, otlp, scores,
+    Data, Faults, GivenScores, PUBLIC_KEY, Request, SECRET_KEY, Version, errors, events, ingestion,
+    lists, metrics, otlp, scores,
 };
 use crate::http::{Incoming, Reply};
 
@@ -36,6 +36,7 @@ pub(super) struct Project {
     pub writes: Writes,
     /// Scores are keyed by id, name and UTC date, which is how Langfuse tells them apart.
     pub scores: BTreeMap<String, Value>,
+    pub given: GivenScores,
     pub reads: usize,
     served: Served,
     /// This is `None` when requests are not logged.
@@ -59,6 +60,7 @@ impl Project {
             faults: Faults::default(),
             writes: Writes::default(),
             scores: BTreeMap::new(),
+            given: GivenScores::default(),
             reads: 0,
             served: Served::default(),
             log: None,
@@ -137,8 +139,20 @@ impl Project {
             "sessions" => self.read(List::Sessions, incoming, query),
             "v2/observations" => self.read(List::Events, incoming, query),
             "v2/metrics" => self.read(List::Metrics, incoming, query),
-            _ => Err(errors::no_route()),
+            _ => self.read_scores(path, incoming, &query),
         }
+    }
+
+    /// The stand-in's v3 is one of those that lack `/v3/scores`.
+    fn read_scores(&self, path: &str, incoming: &Incoming, query: &Query) -> Result<Reply, Reply> {
+        let reply = match (path.split_once('/'), self.store.version) {
+            (Some(("v2", "scores")), Version::V3) => self.given.old_list(query),
+            (Some(("v3", "scores")), Version::V4) => self.given.list(query),
+            (Some(("score-configs", id)), _) => self.given.config(id),
+            _ => return Err(errors::no_route()),
+        };
+        admit(incoming, Method::GET)?;
+        reply
     }
 
     fn health(&self) -> Reply {
