@@ -15,6 +15,7 @@ mod captured;
 mod commands;
 mod compare;
 mod deployment;
+mod digest;
 mod dimensions;
 mod docs;
 #[cfg(unix)]
@@ -32,6 +33,8 @@ mod monitor;
 mod monitor_commands;
 mod nightly;
 mod numbers;
+mod periods;
+mod precision;
 mod privacy;
 mod problems;
 mod prompts;
