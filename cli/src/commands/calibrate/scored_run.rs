@@ -168,8 +168,8 @@ impl LabelledSessions {
                     calibration.unpaired_labels += 1;
                     continue;
                 }
-                let judge = mean(scores.into_iter());
-                let label = mean(given.values.into_iter());
+                let judge = mean(scores);
+                let label = mean(given.values);
                 pairs.push(Pair {
                     session,
                     judge,
