@@ -183,7 +183,7 @@ fn a_trial_and_a_manual_run_leave_the_nights_scores_alone() {
     let other_verdict = r#"{"judgeScore": 0.1, "accuracyScore": 0.1, "alucinationScore": 0.9,
         "inferredCsiScore": 0.1, "resolution": 0, "conversationPrecision": 0}"#;
     world.llm.script(|_| Some(Answer::text(other_verdict)));
-    world.night("--trial", 0);
+    world.night("--trial --fresh", 0);
     assert_says(
         &scores_of(&world, "sessionId", "s0").join("\n"),
         &["offline_resolution 1.0", "trial_resolution 0.0"],

@@ -54,6 +54,7 @@ on_every_database!(
     a_frozen_sample_and_its_turns_never_change,
     a_batchs_items_become_its_turns,
     a_large_batch_is_read_in_parts_of_whole_sessions,
+    the_newest_verdict_from_before_a_run_is_reusable_until_it_is_purged,
     a_score_stands_until_its_prompt_changes,
     scored_verdicts_are_counted_by_the_model_that_answered,
     only_this_attempts_unscored_turns_are_counted,
@@ -315,19 +316,58 @@ async fn a_batchs_items_become_its_turns(database: &TestDatabase) {
     );
 }
 
+async fn the_newest_verdict_from_before_a_run_is_reusable_until_it_is_purged(
+    database: &TestDatabase,
+) {
+    let ledger = database.connect();
+    let run = fetched_run(&ledger).await;
+    let reusable = |position, score| NewResult {
+        origin: crate::Origin::Reusable("key".to_owned()),
+        ..result(TurnLevel, position, "prompt", Some(score))
+    };
+    let newest = reusable(2, 1.0);
+    ledger.record(&run, vec![reusable(0, 0.0)]).await.unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    ledger.record(&run, vec![newest.clone()]).await.unwrap();
+
+    let mut keys: Vec<_> = (0..100).map(|n| format!("unknown {n}")).collect();
+    keys.push("key".to_owned());
+    assert!(
+        ledger
+            .reusable(&run, keys.clone())
+            .await
+            .unwrap()
+            .is_empty()
+    );
+    let mut later_run = run.clone();
+    later_run.created_at = Utc::now() + chrono::TimeDelta::seconds(1);
+    let found = ledger.reusable(&later_run, keys.clone()).await.unwrap();
+    assert_eq!(found.len(), 1);
+    let scores = |outcome: &af_model::judging::Outcome| outcome.verdict().unwrap().scores.clone();
+    assert_eq!(
+        scores(&found["key"].outcome),
+        scores(&newest.judgement.outcome)
+    );
+    assert_eq!(ledger.reuse(&run.id).await, Ok(crate::Reuse::default()));
+
+    ledger.purge_run(&run.id).await.unwrap();
+    assert!(ledger.reusable(&later_run, keys).await.unwrap().is_empty());
+}
+
 async fn a_large_batch_is_read_in_parts_of_whole_sessions(database: &TestDatabase) {
     let ledger = database.connect();
     fetched_run(&ledger).await;
-    let parts = async |max_chars| {
+    let parts = async |max_bytes| {
         ledger
-            .batch_parts(&batch(), max_chars)
+            .batch_parts(&batch(), max_bytes)
             .await
             .unwrap()
             .unwrap()
     };
     assert_eq!(parts(1).await, [0..2, 2..3]);
-    assert_eq!(parts(150_000).await, [0..2, 2..3]);
-    assert_eq!(parts(250_000).await.pop(), Some(0..3));
+    // Each session has 100,000 characters in 140,000 bytes.
+    assert_eq!(parts(250_000).await, [0..2, 2..3]);
+    assert_eq!(parts(300_000).await.pop(), Some(0..3));
     assert_eq!(
         ledger.turns(&batch(), 2..3).await,
         Ok(Some(turns().split_off(2)))
@@ -387,6 +427,7 @@ async fn a_score_stands_until_its_prompt_changes(database: &TestDatabase) {
     let recorded = ledger.recorded(&batch()).await.unwrap();
     let key = batch().item(2).result(TurnLevel);
     let expected = RecordedVerdict {
+        is_reused: false,
         judge_digest: "p".into(),
         prompt_digest: "p".into(),
         is_scored: true,
