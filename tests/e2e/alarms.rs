@@ -104,7 +104,9 @@ fn both_pages_show_the_change_from_the_alarms_own_baseline() {
     run_day(&world, 10);
     score_turns(&world, 0.83);
     // Neither the run that this replaces nor the night that regressed is part of the baseline.
-    world.run("run-agents --force --date 2026-08-10").exits(0);
+    world
+        .run("run-agents --force --fresh --date 2026-08-10")
+        .exits(0);
     for (day, quality) in [(11, 0.83), (12, 0.83), (13, 0.58), (14, 0.63)] {
         score_turns(&world, quality);
         run_day(&world, day);
