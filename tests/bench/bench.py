@@ -122,7 +122,7 @@ def at_scale(turns: int, version: int) -> None:
             large_ledger(where, report["run_id"])
 
 
-def large_ledger(where: Path, run_id: str) -> None:
+def large_ledger(where: Path, run_id: str, nights: int = 365) -> None:
     ledger = sqlite3.connect(where / ".af-evaluator/ledger.sqlite")
     events = "SELECT STAGE, julianday(MAX(CREATED_AT)) * 86400 FROM AGENTFW_EVALUATION_PROGRESS_EVENT GROUP BY STAGE"
     at = dict(ledger.execute(events))
@@ -132,9 +132,8 @@ def large_ledger(where: Path, run_id: str) -> None:
         ("export", "COMPLETED", "EXPORTED"),
     ]
     show("  steps", ", ".join(f"{name} {at[end] - at[start]:.1f} s" for name, start, end in steps))
-    (item_id,) = ledger.execute("SELECT MAX(ITEM_ID) FROM AGENTFW_EVALUATION_ITEM").fetchone()
     shutil.rmtree(where / "output")
-    for back in range(1, 366):
+    for back in range(1, nights + 1):
         earlier = date.fromisoformat(DAY) - timedelta(back)
         rehearsal = {"LLM_PROVIDER": "mock", "AGENTS_CONFIG_PATH": "year.yaml"}
         (where / "year.yaml").write_text("agents: [{agentId: year}]")
@@ -145,15 +144,46 @@ def large_ledger(where: Path, run_id: str) -> None:
     serve = [str(PROGRAMS / "af-evaluator"), "monitor", "--json", "--port", "0"]
     with subprocess.Popen(serve, cwd=where, env={}, stdout=subprocess.PIPE, text=True) as monitor:
         assert monitor.stdout
-        address, run = "".join(monitor.stdout.readline() for _ in range(3)), f"/runs/{run_id}"
-        year = "/agents/year?days=365"
-        results = [f"{run}/results{query}" for query in ["", "?intent=plans&after=T0833-0015000", "?intent=absent"]]
-        for page in ["", "/runs", year, f"{year}&by=intent&value=fatura", run, *results, f"{run}/sessions/{item_id}"]:
-            show(
-                f"  /ui{page}"[:42],
-                f"{statistics.median(time_of(json.loads(address)['url'] + page) for _ in range(5)):.0f} ms",
-            )
-        monitor.kill()
+        try:
+            address = json.loads("".join(monitor.stdout.readline() for _ in range(3)))["url"].removesuffix("/ui")
+            for name, page in pages(ledger, run_id).items():
+                show(f"  {name}", f"{statistics.median(time_of(address + page) for _ in range(5)):.0f} ms")
+        finally:
+            monitor.kill()
+
+
+def pages(ledger: sqlite3.Connection, run_id: str) -> dict[str, str]:
+    """The monitor's addresses by name, for the large run and for the agent that has a year of runs."""
+    last_item = "SELECT ITEM_ID, TRACE_ID FROM AGENTFW_EVALUATION_ITEM WHERE RUN_ID = ? ORDER BY ITEM_ID DESC"
+    item_id, trace_id = ledger.execute(last_item, [run_id]).fetchone()
+    # The stand-in judge finds no fault, so only the year's runs have problems.
+    problems = "SELECT RUN_ID, PROBLEM_ID FROM AGENTFW_EVALUATION_PROBLEM ORDER BY RUN_ID DESC, RANK_NUMBER"
+    night_id, problem_id = ledger.execute(problems).fetchone()
+    run = f"/ui/runs/{run_id}"
+    year = "/ui/agents/year?days=365"
+    return {
+        "overview": "/ui",
+        "gauges": "/metrics",
+        "list of runs": "/ui/runs",
+        "trends of a year": year,
+        "trends of a year, by intent": f"{year}&by=intent",
+        "trends of a year, of one intent": f"{year}&by=intent&value=fatura",
+        "run": run,
+        "run with problems": f"/ui/runs/{night_id}",
+        "problem over a year": f"/ui/runs/{night_id}/problems/{problem_id}?days=365",
+        "results": f"{run}/results",
+        "results, page 100 by a metric": f"{run}/results?sort=alucinationScore&page=100",
+        "results of an absent intent": f"{run}/results?intent=absent",
+        "results of an absent release": f"{run}/results?release=absent",
+        "results without scores": f"{run}/results?unscored=true",
+        "conversation": f"{run}/sessions/{item_id}",
+        "search, and its conversation": f"/ui/search?q={trace_id}",
+        "search for an id of every night": "/ui/search?q=session-01",
+        "search for an absent id": "/ui/search?q=absent",
+        "compare two nights": "/ui/compare?agent_id=year",
+        "compare large runs": f"/ui/compare?a={run_id}&b={run_id}",
+        "compare two intents over a year": "/ui/compare?agent_id=year&by=intent&days=365",
+    }
 
 
 def time_of(address: str) -> float:
