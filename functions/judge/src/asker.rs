@@ -9,7 +9,7 @@ use af_ledger::{NewResult, RecordedVerdict};
 use af_llm::{Caller, Halt};
 use af_model::conversation::{DimensionValues, Level, Turn};
 use af_model::ids::ResultId;
-use af_model::judging::{JudgeCall, Judgement, VerdictKey, plan_calls};
+use af_model::judging::{JudgeCall, Judgement, Outcome, VerdictKey, plan_calls};
 use af_step::{Fault, FaultKind, Result, StepStatus};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::mpsc::UnboundedSender;
@@ -211,12 +211,15 @@ impl BatchWork<'_> {
         prompt_digest: &str,
     ) -> NewResult {
         let turn = call.turn(key);
-        let dimensions = match key.level {
+        let mut dimensions = match key.level {
             Level::Turn => turn.dimensions.clone(),
             Level::Session => {
                 DimensionValues::of_session(call.session().iter().map(|turn| &turn.dimensions))
             }
         };
+        if let Outcome::Scored(verdict) = &judgement.outcome {
+            dimensions.extend(verdict.categories.clone());
+        }
         NewResult {
             id: self.result_id(part, key),
             trace_id: turn.trace_id.clone(),

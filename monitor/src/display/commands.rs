@@ -1,7 +1,7 @@
 //! Writes the commands that deliver a day whose run has stopped, or never started.
 
 use af_model::fault::FaultKind;
-use af_model::run::{Plan, Run, RunKind, SourceKind};
+use af_model::run::{MANUAL_AGENT, Plan, Run, RunKind, SourceKind};
 use af_model::time::{Time, Window};
 use chrono::{NaiveDate, TimeDelta};
 
@@ -28,7 +28,11 @@ pub fn to_finish(run: &Run, now: Time) -> Vec<String> {
         RunKind::Nightly if needs_force(run) => options += " --force",
         RunKind::Nightly => {}
         RunKind::Trial => options += " --trial",
+        RunKind::LedgerOnly => options += " --ledger-only",
         RunKind::Manual => {
+            if plan.agent_id != MANUAL_AGENT {
+                options += &format!(" --agent-id {}", plan.agent_id);
+            }
             let period = plan.period().map(period_arguments).unwrap_or_default();
             return vec![format!("af-evaluator run{period}{options}")];
         }

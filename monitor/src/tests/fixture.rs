@@ -328,6 +328,7 @@ fn judgement(level: Level, score: f64) -> Judgement {
         .collect();
     let rationale = "The judge's reasons.".to_owned();
     Judgement::new(Outcome::Scored(Verdict {
+        categories: Default::default(),
         scores,
         rationale,
         diagnosis: Default::default(),

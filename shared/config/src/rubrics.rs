@@ -1,15 +1,30 @@
 //! Reads what the judge is asked: the two rubrics, and a team's own metrics.
 
-use af_model::conversation::Level;
+use std::collections::BTreeSet;
+
+use af_model::conversation::{Dimension, Level};
 use af_model::judging::metric::ANSWER_RATE;
-use af_model::judging::{BUILT_IN_METRICS, Metric, Rubrics, Scale};
+use af_model::judging::{BUILT_IN_METRICS, Category, Metric, Rubrics, Scale};
 use af_model::text::fold_key;
 
 use crate::parse::{self, Parsed};
-use crate::yaml::{Document, Node};
+use crate::yaml::{Document, Fields, Node};
 use crate::{ConfigError, ConfigFile, Result, Settings};
 
-const METRIC_KEYS: [&str; 5] = ["name", "level", "scale", "higher_is_worse", "rubric"];
+const METRIC_KEYS: [&str; 6] = [
+    "name",
+    "level",
+    "scale",
+    "values",
+    "higher_is_worse",
+    "rubric",
+];
+const CATEGORY_SCALE: &str = "category";
+/// Every prompt lists a category's values, and reports show each in a column.
+const MAX_CATEGORY_VALUES: usize = 30;
+const MAX_CATEGORY_VALUE_BYTES: usize = 64;
+/// These keys of a reply say what went wrong.
+const DIAGNOSIS_KEYS: [&str; 2] = ["kind", "problem"];
 /// Every metric is scored in one call, and each makes that prompt and its reply longer.
 const MAX_OWN_METRICS: usize = 12;
 /// A name is a key in every reply and a column's title in reports, so it has to be short.
@@ -25,8 +40,32 @@ const RESERVED_NAMES: [&str; 5] = [
 
 /// A metric from `metrics.yaml`, with the text that tells the judge how to score it.
 pub(crate) struct OwnMetric {
-    metric: Metric,
+    name: String,
+    level: Level,
+    answer: OwnAnswer,
     rubric: String,
+}
+
+/// What the judge answers for a team's own metric.
+enum OwnAnswer {
+    Number(Metric),
+    Category(Category),
+}
+
+impl OwnMetric {
+    fn metric(&self) -> Option<Metric> {
+        match &self.answer {
+            OwnAnswer::Number(metric) => Some(metric.clone()),
+            OwnAnswer::Category(_) => None,
+        }
+    }
+
+    fn category(&self) -> Option<Category> {
+        match &self.answer {
+            OwnAnswer::Category(category) => Some(category.clone()),
+            OwnAnswer::Number(_) => None,
+        }
+    }
 }
 
 impl Settings {
@@ -39,7 +78,13 @@ impl Settings {
     /// Returns the team's own metrics. Unlike [`Settings::rubrics`], it reads no prompt file.
     pub fn own_metrics(&self) -> Result<Vec<Metric>> {
         let own_metrics = self.metrics_file()?;
-        Ok(own_metrics.iter().map(|own| own.metric.clone()).collect())
+        Ok(own_metrics.iter().filter_map(OwnMetric::metric).collect())
+    }
+
+    /// Returns the dimensions that the team's own categories give.
+    pub fn category_dimensions(&self) -> Result<Vec<Dimension>> {
+        let categories = self.metrics_file()?.iter().filter_map(OwnMetric::category);
+        Ok(categories.map(|category| category.dimension).collect())
     }
 
     fn read_rubrics(&self) -> Result<Rubrics> {
@@ -47,14 +92,16 @@ impl Settings {
             turn: self.read_rubric(ConfigFile::TRACE_PROMPT, Level::Turn)?,
             session: self.read_rubric(ConfigFile::SESSION_PROMPT, Level::Session)?,
             metrics: BUILT_IN_METRICS.to_vec(),
+            categories: Vec::new(),
         };
-        for OwnMetric { metric, rubric } in self.metrics_file()? {
-            let text = match metric.level {
+        for own in self.metrics_file()? {
+            let text = match own.level {
                 Level::Turn => &mut rubrics.turn,
                 Level::Session => &mut rubrics.session,
             };
-            *text = format!("{}\n\n{}: {rubric}", text.trim_end(), metric.name);
-            rubrics.metrics.push(metric.clone());
+            *text = format!("{}\n\n{}: {}", text.trim_end(), own.name, own.rubric);
+            rubrics.metrics.extend(own.metric());
+            rubrics.categories.extend(own.category());
         }
         Ok(rubrics)
     }
@@ -109,17 +156,90 @@ fn read_metric(node: &Node, earlier: &[OwnMetric]) -> Result<OwnMetric> {
         .require("name")?
         .parse(|name| parse_metric_name(name, earlier))?;
     let level = fields.optional("level", Level::from_noun)?;
-    let scale = fields.optional("scale", str::parse)?;
-    let higher_is_worse = fields.optional("higher_is_worse", parse::flag)?;
+    let level = level.unwrap_or(Level::Turn);
+    let answer = match fields
+        .optional("scale", parse_scale)?
+        .unwrap_or(Some(Scale::Score))
+    {
+        Some(scale) => OwnAnswer::Number(read_number(&fields, &name, level, scale)?),
+        None => OwnAnswer::Category(read_category(&fields, &name, level, earlier)?),
+    };
     Ok(OwnMetric {
-        metric: Metric {
-            name: name.into(),
-            level: level.unwrap_or(Level::Turn),
-            scale: scale.unwrap_or(Scale::Score),
-            higher_is_worse: higher_is_worse.unwrap_or(false),
-        },
         rubric: fields.require("rubric")?.text()?,
+        name,
+        level,
+        answer,
     })
+}
+
+/// Returns the scale of a number, or `None` for a category.
+fn parse_scale(text: &str) -> Parsed<Option<Scale>> {
+    if text.eq_ignore_ascii_case(CATEGORY_SCALE) {
+        return Ok(None);
+    }
+    let remedy = |_| format!("use score, flag or {CATEGORY_SCALE}");
+    text.parse().map(Some).map_err(remedy)
+}
+
+fn read_number(fields: &Fields, name: &str, level: Level, scale: Scale) -> Result<Metric> {
+    if let Some(values) = fields.get("values") {
+        return Err(values.error(format!(
+            "add `scale: {CATEGORY_SCALE}`, or remove the values"
+        )));
+    }
+    Ok(Metric {
+        name: name.to_owned().into(),
+        level,
+        scale,
+        higher_is_worse: fields
+            .optional("higher_is_worse", parse::flag)?
+            .unwrap_or(false),
+    })
+}
+
+fn read_category(
+    fields: &Fields,
+    name: &str,
+    level: Level,
+    earlier: &[OwnMetric],
+) -> Result<Category> {
+    if earlier.iter().filter_map(OwnMetric::category).count() == Category::MAX_COUNT {
+        return Err(fields.error(format!(
+            "there can be {} categories; remove the rest",
+            Category::MAX_COUNT
+        )));
+    }
+    let dimension = Dimension::named(name);
+    if dimension.is_built_in() || DIAGNOSIS_KEYS.contains(&&*fold_key(name)) {
+        return Err(fields
+            .require("name")?
+            .error("that name is in use; choose another"));
+    }
+    if let Some(direction) = fields.get("higher_is_worse") {
+        return Err(direction.error("a category has no better or worse values; remove it"));
+    }
+    let list = fields.require("values")?;
+    let values = list.parse_each(parse_category_value)?;
+    let distinct: BTreeSet<_> = values.iter().map(|value| fold_key(value)).collect();
+    if distinct.len() != values.len() || !(2..=MAX_CATEGORY_VALUES).contains(&values.len()) {
+        return Err(list.error(format!(
+            "list 2 to {MAX_CATEGORY_VALUES} different values, like [billing, outage, other]"
+        )));
+    }
+    Ok(Category {
+        dimension,
+        level,
+        values,
+    })
+}
+
+fn parse_category_value(text: &str) -> Parsed<String> {
+    if text.len() > MAX_CATEGORY_VALUE_BYTES || fold_key(text).is_empty() {
+        return Err(format!(
+            "use a word or two, of up to {MAX_CATEGORY_VALUE_BYTES} bytes"
+        ));
+    }
+    Ok(text.to_owned())
 }
 
 fn parse_metric_name(name: &str, earlier: &[OwnMetric]) -> Parsed<String> {
@@ -131,7 +251,7 @@ fn parse_metric_name(name: &str, earlier: &[OwnMetric]) -> Parsed<String> {
     }
     let mut names_in_use = RESERVED_NAMES.to_vec();
     names_in_use.extend(BUILT_IN_METRICS.iter().map(|metric| &*metric.name));
-    names_in_use.extend(earlier.iter().map(|own| &*own.metric.name));
+    names_in_use.extend(earlier.iter().map(|own| &*own.name));
     // A reply's keys are matched in any spelling, so names must differ by more than that.
     let folded = fold_key(name);
     if names_in_use.iter().any(|used| fold_key(used) == folded) {

@@ -143,6 +143,7 @@ impl<'a> Request<'a> {
 /// Returns the template of a request that only tests the service. It has no rubric and no metrics.
 pub fn probe_template() -> PromptTemplate {
     let no_rubrics = Rubrics {
+        categories: Vec::new(),
         turn: String::new(),
         session: String::new(),
         metrics: Vec::new(),

@@ -9,7 +9,7 @@ mod problems;
 use af_ledger::{Event, Ledger};
 use af_model::analysis::{Analysis, Summary};
 use af_model::collection::Collection;
-use af_model::conversation::{Dimension, Level};
+use af_model::conversation::Level;
 use af_model::fault::Result;
 use af_model::ids::RunId;
 use af_model::judging::Spend;
@@ -204,6 +204,7 @@ impl Progress {
 /// Sums up the verdicts that a run has so far. It reads the whole run.
 pub async fn analyse_so_far(ledger: &Ledger, run: &Run) -> Result<Analysis> {
     let own_metrics = run.plan.own_metrics.clone();
-    let start = move || Analysis::new(Dimension::BUILT_IN, own_metrics.clone());
+    let dimensions = run.plan.dimensions();
+    let start = move || Analysis::new(&dimensions, own_metrics.clone());
     ledger.fold_sessions(&run.id, start, Analysis::add).await
 }

@@ -78,13 +78,32 @@ pub fn select(alias: &str) -> String {
     format!("{alias}.INTENT, {alias}.CHANNEL, {alias}.{SHARED_COLUMN}")
 }
 
+/// Lists an item's dimensions with the categories that its turn's result adds, and then those of
+/// its session's result.
+pub fn select_judged(item: &str, turn: &str, session: &str) -> String {
+    format!(
+        "{item}.INTENT, {item}.CHANNEL,
+        COALESCE({turn}.{SHARED_COLUMN}, {item}.{SHARED_COLUMN}) AS {SHARED_COLUMN},
+        {session}.{SHARED_COLUMN} AS SESSION_DIMENSIONS"
+    )
+}
+
+/// Reads the session's dimensions that [`select_judged`] lists.
+pub fn read_of_session(row: &Row) -> Result<DimensionValues> {
+    read_shared(row, "SESSION_DIMENSIONS")
+}
+
+fn read_shared(row: &Row, column: &str) -> Result<DimensionValues> {
+    let values: BTreeMap<String, String> = json::read_plain(row, column)?;
+    let named = values
+        .into_iter()
+        .map(|(name, value)| (Dimension::named(&name), value));
+    Ok(named.collect())
+}
+
 /// Reads the columns that [`select`] lists.
 pub fn read(row: &Row) -> Result<DimensionValues> {
-    let others: BTreeMap<String, String> = json::read_plain(row, SHARED_COLUMN)?;
-    let mut values: DimensionValues = others
-        .into_iter()
-        .map(|(name, value)| (Dimension::named(&name), value))
-        .collect();
+    let mut values = read_shared(row, SHARED_COLUMN)?;
     for column in &OWN_COLUMNS {
         values.set(column.dimension.clone(), row.get(column.name)?);
     }

@@ -27,7 +27,7 @@ fn is_history_for(other: &Run, plan: &Plan) -> bool {
     let are_trials = other.plan.kind == RunKind::Trial && plan.kind == RunKind::Trial;
     let is_as_real = other.plan.source.is_invented() == plan.source.is_invented()
         && other.plan.mock_judge == plan.mock_judge;
-    is_as_real && (other.plan.is_nightly() || (are_trials && was_over))
+    is_as_real && (other.plan.kind.counts_for_trends() || (are_trials && was_over))
 }
 
 /// The problems of an agent's other runs. The default has none.

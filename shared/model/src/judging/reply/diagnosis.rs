@@ -102,7 +102,7 @@ mod tests {
                 format!("{{{SCORES}, {fields}}}"),
                 format!("{{{fields},\n{SCORES}}}"),
             ] {
-                let verdict = read(&reply, &turn_metrics(), "").expect(&reply);
+                let verdict = read(&reply, &turn_metrics(), &[], "").expect(&reply);
                 assert_eq!(verdict.scores["judgeScore"], 0.25);
                 assert_eq!(verdict.diagnosis, diagnosis(kind, sentence), "{reply}");
             }
@@ -111,6 +111,7 @@ mod tests {
 
     fn template(kind: PromptKind, metrics: Vec<Metric>) -> PromptTemplate {
         let rubrics = Rubrics {
+            categories: Vec::new(),
             turn: String::new(),
             session: String::new(),
             metrics,
@@ -145,7 +146,7 @@ mod tests {
         assert!(schema["properties"]["what_went_wrong"].is_object());
 
         let reply = format!(r#"{{{SCORES}, "kind": True, "kind_of_fault": "other"}}"#);
-        let verdict = read(&reply, &metrics, "").unwrap();
+        let verdict = read(&reply, &metrics, &[], "").unwrap();
         assert_eq!(verdict.scores["kind"], 1.0);
         assert_eq!(verdict.diagnosis.kind, Some(ProblemKind::Other));
     }

@@ -22,6 +22,7 @@ use crate::time::Window;
 fn verdict(level: Level, goodness: f64, kind: &str, sentence: &str) -> Verdict {
     let score = |metric: &Metric| (metric.name.clone(), metric.goodness(goodness));
     Verdict {
+        categories: Default::default(),
         scores: Metric::built_in_at(level).map(score).collect(),
         rationale: String::new(),
         diagnosis: Diagnosis::new(kind, sentence),
