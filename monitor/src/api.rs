@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use af_model::analysis::Finding;
-use af_model::conversation::Dimension;
 use af_model::ids::RunId;
 use af_views::{Progress, Report};
 use axum::extract::{Path, State};
@@ -82,12 +81,7 @@ async fn results(
     let after: Option<String> = parameters.take("after")?;
     let limit = parameters.take_limit()?;
     let mut filter = parameters.take_filter()?;
-    parameters.take_dimensions(Dimension::BUILT_IN, &mut filter)?;
-    // Only the run's turns show which other dimensions it has.
-    if parameters.has_unknown() {
-        let known = ledger.known_values(run.id()).await?;
-        parameters.take_dimensions(known.keys(), &mut filter)?;
-    }
+    parameters.take_dimensions(&run.dimensions(), &mut filter)?;
     parameters.reject_unknown()?;
     if let Some(after) = &after
         && !ledger.is_cursor(&run, after).await?

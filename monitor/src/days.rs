@@ -2,7 +2,7 @@
 
 use af_ledger::{AgentActivity, Ledger};
 use af_model::fault::Result;
-use af_model::run::{DayRuns, Run, StoredRun, by_day};
+use af_model::run::{DayRuns, Run, RunKind, StoredRun, by_day};
 use af_model::time::{Time, Window};
 use chrono::{Days, TimeDelta};
 use chrono_tz::Tz;
@@ -57,10 +57,7 @@ impl RecentDays {
         // A window leaves out its end, so it has to end just after the last period starts.
         let window = days_before(last_start + TimeDelta::seconds(1), days);
         let mut runs = ledger.runs_in(Some(agent_id), window).await?;
-        // A trial on a day of its own must not hide that the day has no file.
-        if runs.iter().any(is_nightly) {
-            runs.retain(StoredRun::counts_for_its_day);
-        }
+        keep_those_that_count(&mut runs);
 
         let mut earlier_days = by_day(runs, zone);
         let Some(latest_day) = earlier_days.pop() else {
@@ -129,7 +126,10 @@ impl RecentDays {
     pub fn is_file_overdue(&self, now: Time) -> bool {
         let waiting_since = match self.last_delivery() {
             Some(published_at) => published_at,
-            None => self.oldest().standing.created_at(),
+            None => {
+                let first_night = self.iter().find(|day| is_nightly(&day.standing));
+                first_night.unwrap_or(self.oldest()).standing.created_at()
+            }
         };
         now - waiting_since > MAX_TIME_BETWEEN_FILES
     }
@@ -139,6 +139,27 @@ impl RecentDays {
 pub async fn find_agent(ledger: &Ledger, agent_id: &str) -> Result<Option<AgentActivity>> {
     let mut agents = ledger.agents().await?.into_iter();
     Ok(agents.find(|agent| agent.agent_id == agent_id))
+}
+
+/// Drops the runs of a kind that another outranks, so that no rehearsal becomes the latest day.
+fn keep_those_that_count(runs: &mut Vec<StoredRun>) {
+    let has_nightly = runs.iter().any(is_nightly);
+    let ours = runs.iter().filter_map(StoredRun::ours);
+    let top_rank = ours.map(|run| rank(run.plan.kind)).max();
+    runs.retain(|stored| match stored.ours() {
+        // Until it has scores, it says nothing about a day of the nightly job.
+        Some(run) if run.plan.kind == RunKind::LedgerOnly => run.is_finished() || !has_nightly,
+        Some(run) => Some(rank(run.plan.kind)) == top_rank,
+        None => true,
+    });
+}
+
+fn rank(kind: RunKind) -> u8 {
+    match kind {
+        RunKind::Nightly | RunKind::LedgerOnly => 2,
+        RunKind::Trial => 1,
+        RunKind::Manual => 0,
+    }
 }
 
 fn days_before(end: Time, days: u64) -> Window {

@@ -24,7 +24,7 @@ pub struct Schedule {
 pub enum DeliveryState {
     /// It has.
     Delivered,
-    /// A trial, a manual run or the Python evaluator has judged it.
+    /// The Python evaluator has judged it, or no file is due and some other run has.
     Judged,
     /// Its run is queued or at work.
     AtWork,
@@ -32,7 +32,7 @@ pub enum DeliveryState {
     Stopped,
     /// It is the latest day that is due, and has no run yet. Its night may be still to come.
     NotStarted,
-    /// It has no run, and its file is late.
+    /// It has no nightly run, and its file is late.
     Missed,
     /// It has no run, and no file is due.
     NotDue,
@@ -66,9 +66,13 @@ impl<'a> Deliveries<'a> {
         let mut days = Vec::new();
         for day in first_day.iter_days().take_while(|day| *day <= last_day) {
             let runs = recent.iter().find(|runs| runs.day == day);
+            let without_runs = state_without_runs(day, schedule, is_overdue);
+            let is_due = without_runs != DeliveryState::NotDue;
             let state = match runs {
+                // A run that delivers no file does not make up for one that is due.
+                Some(runs) if is_due && !runs.standing.counts_for_its_day() => without_runs,
                 Some(runs) => state_with_runs(runs, observer),
-                None => state_without_runs(day, schedule, is_overdue),
+                None => without_runs,
             };
             days.push(DayDelivery { day, state, runs });
         }

@@ -12,9 +12,6 @@ use af_model::ids::RunId;
 use crate::days::RecentDays;
 use crate::display::chart::ReleaseChange;
 
-/// The name of the dimension whose changes are marked on the trends.
-pub const RELEASE: &str = "release";
-
 /// Returns each dimension for which some of the metrics have a value, in the order of the metrics.
 pub fn with_values(metrics: &[DimensionMetric]) -> Vec<Dimension> {
     let mut dimensions = Vec::new();

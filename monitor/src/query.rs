@@ -62,14 +62,9 @@ impl Parameters {
         }
     }
 
-    /// Returns whether any parameter has not been taken.
-    pub fn has_unknown(&self) -> bool {
-        !self.0.is_empty()
-    }
-
     /// Returns an error if any parameter has not been taken.
     pub fn reject_unknown(self) -> HttpResult<()> {
-        if self.has_unknown() {
+        if !self.0.is_empty() {
             return Err(BAD_PARAMETER);
         }
         Ok(())
@@ -111,9 +106,9 @@ impl Parameters {
     }
 
     /// Moves the parameter of each of `dimensions`, such as `intent=billing`, into `filter`.
-    pub fn take_dimensions<'a>(
+    pub fn take_dimensions(
         &mut self,
-        dimensions: impl IntoIterator<Item = &'a Dimension>,
+        dimensions: &[Dimension],
         filter: &mut ResultFilter,
     ) -> HttpResult<()> {
         for dimension in dimensions {

@@ -138,7 +138,7 @@ impl Successors {
     /// Returns the later run that stands for this run's day in its place, if there is one.
     pub fn of(&self, run: &StoredRun, zone: Tz) -> Option<RunId> {
         let is_finished = run.status().is_finished();
-        // A finished trial or manual run keeps its worth, since no day's file is at stake.
+        // A finished run that delivers no day's file cannot have that file replaced.
         if is_finished && !run.counts_for_its_day() {
             return None;
         }
@@ -149,11 +149,26 @@ impl Successors {
         }
         Some(standing.id().clone())
     }
+
+    /// Returns the later run whose scores the trends show in place of this run's, if there is one.
+    pub fn of_scores(&self, run: &StoredRun, zone: Tz) -> Option<RunId> {
+        let has_real_scores = |run: &Run| run.is_finished() && run.plan.kind.counts_for_trends();
+        run.ours().filter(|run| has_real_scores(run))?;
+        let later = self.0.iter().filter(|later| follows(later, run, zone));
+        let day = by_day(later.cloned(), zone).pop()?;
+        let scored = day.scored().filter(|run| has_real_scores(run))?;
+        Some(scored.id.clone())
+    }
+}
+
+/// Returns whether `later` is of the same agent and day as `run`, and began after it.
+fn follows(later: &StoredRun, run: &StoredRun, zone: Tz) -> bool {
+    let is_same_day = later.agent_id() == run.agent_id() && later.day(zone) == run.day(zone);
+    is_same_day && later.created_at() > run.created_at()
 }
 
 /// Returns whether `later` is another attempt at the job that `run` had.
 fn repeats(later: &StoredRun, run: &StoredRun, zone: Tz) -> bool {
-    let is_same_day = later.agent_id() == run.agent_id() && later.day(zone) == run.day(zone);
     let is_same_kind = match (later.ours(), run.ours()) {
         (Some(later), Some(run)) if run.plan.kind == RunKind::Manual => {
             later.plan.fingerprint == run.plan.fingerprint
@@ -162,5 +177,5 @@ fn repeats(later: &StoredRun, run: &StoredRun, zone: Tz) -> bool {
         // The Python evaluator's runs of a period belong to no agent, and so to no day.
         _ => later.counts_for_its_day() && run.counts_for_its_day() && !run.agent_id().is_empty(),
     };
-    is_same_day && is_same_kind && later.created_at() > run.created_at()
+    is_same_kind && follows(later, run, zone)
 }

@@ -318,7 +318,7 @@ fn the_demos_incident_is_a_new_problem_beside_steady_ones() {
 
     let printed = world.stdout(&format!("report {}", run_id(&night)));
     assert!(printed.lines().count() <= 40, "{printed}");
-    assert_says(&printed, &["multa de fidelidade"]);
+    assert_says(&printed, &["multa de fidelidade", "release changed"]);
     let all = world.stdout(&format!("report {} --all", run_id(&night)));
     let mut turns: Vec<_> = all
         .split("trace_id: ")

@@ -1,5 +1,6 @@
 //! Writes numbers, times and codes for people.
 
+use af_model::conversation::Dimension;
 use af_model::mask::shown_id;
 use af_model::text::one_line;
 use af_model::time::Time;
@@ -39,6 +40,11 @@ pub fn score(value: f64) -> String {
 /// Writes a code as words, so that `BAD_REPLY` becomes `bad reply`.
 pub fn words(code: &str) -> String {
     code.to_lowercase().replace('_', " ")
+}
+
+/// Writes a dimension's name, so that `agent_model` becomes `agent model`.
+pub fn dimension(dimension: &Dimension) -> String {
+    dimension.name().replace('_', " ")
 }
 
 /// Writes a local date and time, as in `5 Aug 2026, 02:30 UTC-03`.

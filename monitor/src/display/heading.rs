@@ -53,6 +53,10 @@ pub struct RunHeading {
     pub state: RunState,
     /// The later run that has superseded or replaced it.
     pub successor: Option<RunId>,
+    /// The later run whose scores stand for the day in place of its own.
+    pub rejudged_by: Option<RunId>,
+    /// Whether it judges its day again for the trends, and delivers nothing.
+    pub is_ledger_only: bool,
     /// Whether its conversations' text has been removed.
     pub is_purged: bool,
     /// Whether it is a trial.
@@ -80,6 +84,8 @@ impl RunHeading {
             day: run.day(zone),
             state,
             successor: None,
+            rejudged_by: None,
+            is_ledger_only: plan.is_some_and(|plan| plan.kind == RunKind::LedgerOnly),
             is_purged: run.ours().is_some_and(|run| run.is_purged),
             is_trial: plan.is_some_and(|plan| plan.kind == RunKind::Trial),
             has_mock_judge: plan.is_some_and(|plan| plan.mock_judge),

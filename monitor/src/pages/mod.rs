@@ -25,7 +25,7 @@ use chrono::NaiveDate;
 
 use crate::App;
 use crate::days::RecentDays;
-use crate::dimensions::{RELEASE, ValueHistory};
+use crate::dimensions::ValueHistory;
 use crate::display::chart::Calendar;
 use crate::display::heading::RunHeading;
 use crate::display::tile::Tile;
@@ -80,6 +80,8 @@ fn heading(run: &StoredRun, successors: &Successors, observer: &Observer) -> Run
     {
         heading.state = state;
         heading.successor = Some(successor);
+    } else {
+        heading.rejudged_by = successors.of_scores(run, observer.zone);
     }
     heading
 }
@@ -92,7 +94,7 @@ async fn read_calendar(
     chosen_day: Option<NaiveDate>,
 ) -> Result<Calendar> {
     let day_of = |run: Option<&&Run>| run.map_or(days.latest_day.day, |run| run.plan.day);
-    let releases = ValueHistory::read(ledger, days, &Dimension::named(RELEASE)).await?;
+    let releases = ValueHistory::read(ledger, days, &Dimension::RELEASE).await?;
     Ok(Calendar {
         days: day_of(runs.first())..=day_of(runs.last()),
         chosen_day,

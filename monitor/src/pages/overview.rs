@@ -43,12 +43,12 @@ struct OverviewPage {
     is_agents_file_unreadable: bool,
 }
 
-/// An agent's recent days, and the run that stands for the latest of them.
+/// An agent's recent days, and the run whose scores stand for the latest of them.
 struct AgentCard {
     run: RunHeading,
     /// The worst that is to be said of the agent's files, or else the run's state.
     status: Badge,
-    /// When the run's file was published, in local time.
+    /// When the day's file was published, in local time.
     published_at: Option<String>,
     /// What is amiss with the days, newest first.
     notices: Vec<Notice>,
@@ -95,7 +95,9 @@ pub async fn page(State(app): State<Arc<App>>) -> HttpResult<Html<String>> {
 impl AgentCard {
     async fn read(ledger: &Ledger, agent: &ActiveAgent, observer: &Observer) -> Result<Self> {
         let zone = observer.zone;
-        let run = &agent.days.latest_day.standing;
+        // The file is the standing run's, even if the day has been judged again since.
+        let standing = &agent.days.latest_day.standing;
+        let run = &agent.days.latest_day.reported();
         let heading = RunHeading::new(run, observer.state_of(run), zone);
         let deliveries = Deliveries::new(&agent.days, agent.schedule, observer);
 
@@ -106,9 +108,9 @@ impl AgentCard {
         let findings = ledger.findings(run.id()).await?;
         let headlines = headlines(&findings, &heading, problems.is_some());
         Ok(Self {
-            status: status(heading.state, &deliveries),
+            status: status(observer.state_of(standing), &deliveries),
             run: heading,
-            published_at: published_at(run).map(|at| format::date_and_time(at, zone)),
+            published_at: published_at(standing).map(|at| format::date_and_time(at, zone)),
             notices: notices(agent, &deliveries, observer),
             problems,
             headlines,
@@ -172,14 +174,14 @@ fn notices(agent: &ActiveAgent, deliveries: &Deliveries, observer: &Observer) ->
     for DayDelivery { day, state, runs } in deliveries.days.iter().rev() {
         match (state, runs) {
             _ if *day == latest_day.day || *day < schedule.first_day => {}
-            (_, Some(runs)) => notices.extend(notice_of_runs(runs, observer)),
-            (DeliveryState::Missed, None) => notices.push(Notice::of_missed_day(*day, latest)),
-            (DeliveryState::NotStarted, None) => notices.push(Notice {
+            (DeliveryState::Missed, _) => notices.push(Notice::of_missed_day(*day, latest)),
+            (DeliveryState::NotStarted, _) => notices.push(Notice {
                 tone: Tone::Fair,
                 title: format!("The run for {day} has not started yet."),
                 ..Notice::of_missed_day(*day, latest)
             }),
-            _ => {}
+            (_, Some(runs)) => notices.extend(notice_of_runs(runs, observer)),
+            (_, None) => {}
         }
     }
     notices

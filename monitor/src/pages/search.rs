@@ -112,7 +112,9 @@ async fn read_hits(
     }
     // Of a day's runs, the one that counts comes first.
     shown.sort_by_key(|hit| {
-        let is_secondary = hit.run.successor.is_some() || hit.run.is_trial;
+        let run = &hit.run;
+        let is_unfinished = run.state.is_at_work() || run.state.has_stopped();
+        let is_secondary = is_unfinished || run.successor.is_some() || run.is_trial;
         (Reverse(hit.run.day), is_secondary)
     });
     Ok(shown)

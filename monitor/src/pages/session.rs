@@ -186,18 +186,22 @@ fn facts(conversation: &Conversation) -> Vec<SessionFact> {
         SessionFact::new("call", call_ids.map(format::source_id)),
     ];
 
-    let known = turns.iter().flat_map(|turn| turn.dimensions.iter());
+    // A verdict has its turn's or its session's values, and adds the judge's categories.
+    let mut all_values = Vec::new();
+    for turn in turns {
+        let judged = turn.verdict.as_ref().map(|result| &result.dimensions);
+        all_values.push(judged.unwrap_or(&turn.dimensions));
+    }
+    all_values.extend(conversation.verdict.as_ref().map(|it| &it.dimensions));
+
+    let known = all_values.iter().flat_map(|values| values.iter());
     let dimensions: BTreeSet<&Dimension> = known.map(|(dimension, _)| dimension).collect();
     let mut dimensions = Vec::from_iter(dimensions);
     dimensions.sort_by_key(|dimension| display_order(dimension));
     for dimension in dimensions {
-        let values = turns
-            .iter()
-            .filter_map(|turn| turn.dimensions.get(dimension));
-        facts.push(SessionFact::new(
-            dimension.name(),
-            values.map(str::to_owned),
-        ));
+        let values = all_values.iter().filter_map(|it| it.get(dimension));
+        let label = format::dimension(dimension);
+        facts.push(SessionFact::new(&label, values.map(str::to_owned)));
     }
     facts.retain(|fact| !fact.values.is_empty());
     facts

@@ -6,12 +6,14 @@ use af_db::params;
 use af_model::conversation::{Answer, NoAnswer};
 use af_model::text::pattern;
 
+use super::categories::deliver_with_categories;
 use super::conversation::full_session;
 use super::fixture::*;
 use super::trends::deliver_night;
 
 /// These are reached through forms, or have more on them than the first page of their kind.
-const MORE_ADDRESSES: [&str; 9] = [
+const MORE_ADDRESSES: [&str; 10] = [
+    "/ui/runs/sorted/results?topic=topic-1",
     "/ui/runs/n2",
     "/ui/search?q=trace-0",
     "/ui/search?q=call-1",
@@ -25,6 +27,7 @@ const MORE_ADDRESSES: [&str; 9] = [
 
 async fn fill(monitor: &TestMonitor) {
     monitor.ledger.create_schema().await.unwrap();
+    deliver_with_categories(monitor, 4).await;
     monitor.queue("superseded", monitor.plan(3)).await;
     deliver_night(monitor, 3, "r1", 0.8).await;
     deliver_night(monitor, 2, "r2", 0.2).await;

@@ -223,12 +223,10 @@ impl TestMonitor {
         self.ledger.record(run, results).await.unwrap();
     }
 
-    /// Sums a run up by every dimension that its turns have, and finishes it with these findings.
+    /// Sums a run up, and finishes it with these findings.
     pub async fn publish(&self, run: &Run, findings: &[Finding]) {
         let ledger = &self.ledger;
-        let mut dimensions = Dimension::BUILT_IN.to_vec();
-        let known = ledger.known_values(&run.id).await.unwrap().into_keys();
-        dimensions.extend(known.filter(|it| !Dimension::BUILT_IN.contains(it)));
+        let dimensions = run.plan.dimensions();
         let own_metrics = run.plan.own_metrics.clone();
         let start = move || Analysis::new(&dimensions, own_metrics.clone());
         let analysis = ledger.fold_sessions(&run.id, start, Analysis::add).await;
@@ -249,7 +247,8 @@ impl TestMonitor {
             file: format!("{}.TXT.GZ", run.id),
             uploaded_to: None,
         };
-        ledger.finish(&run.id, &summary, Some(&file)).await.unwrap();
+        let file = Some(&file).filter(|_| run.plan.kind.delivers());
+        ledger.finish(&run.id, &summary, file).await.unwrap();
     }
 }
 

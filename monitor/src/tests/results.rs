@@ -44,9 +44,10 @@ async fn every_built_in_dimension_filters_results_and_splits_trends() {
         assert_has(&page, &["question 1", &list, &selected, &offered, &listed]);
         assert_lacks(&page, &["question 0", "question 2"]);
 
+        let heading = format!("By {}", dimension.name().replace('_', " "));
         let path = format!("/ui/agents/billing?by={dimension}&value={value}");
         let page = monitor.get(&path).await;
-        assert_has(&page, &[&format!("By {dimension}"), "<b>0.20</b>"]);
+        assert_has(&page, &[&heading, "<b>0.20</b>"]);
         assert_lacks(&page, &["<b>0.50</b>"]);
     }
 }
@@ -139,10 +140,13 @@ async fn skipped_turns_follow_the_unscored_and_one_that_is_gone_still_has_a_link
 #[tokio::test]
 async fn filters_offer_every_value_and_none_for_each_dimension_that_has_a_value() {
     let monitor = TestMonitor::start().await;
-    let run = monitor.queue("night", monitor.plan(1)).await;
+    let mut plan = monitor.plan(1);
+    plan.metadata_dimensions.push(Dimension::named("page"));
+    let run = monitor.queue("night", plan).await;
     let mut turns: Vec<_> = (0..60).map(turn).collect();
     for turn in &mut turns {
         set(turn, "channel", None);
+        set(turn, "release", None);
     }
     set(&mut turns[0], "intent", None);
     set(&mut turns[1], "release", Some("r\"1"));

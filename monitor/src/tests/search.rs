@@ -44,11 +44,14 @@ async fn a_conversation_that_several_runs_hold_is_listed_once_for_each() {
         let run = monitor.queue(run_id, monitor.plan(days_ago)).await;
         monitor.finish_with(&run, &full_session(), &[0.5; 3]).await;
     }
+    let rerun = monitor.queue("z", monitor.plan(1)).await;
+    monitor.fetch(&rerun, &full_session()).await;
     let page = monitor.get("/ui/search?q=call-1").await;
-    assert_eq!(page.matches("call id").count(), 3);
+    assert_eq!(page.matches("call id").count(), 4);
     let order = [
         "/a/sessions",
         ">Delivered<",
+        "/z/sessions",
         "/b/sessions",
         ">Replaced<",
         "/c/sessions",

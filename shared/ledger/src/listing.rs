@@ -114,18 +114,37 @@ impl Ledger {
         );
         let params = range_params(run_id.batches_range()).and(params![limit = MAX_EXAMINED]);
         let combinations = self.query(select, params, dimensions::read).await?;
-
-        let mut known = KnownValues::default();
-        for (dimension, _) in combinations.iter().flat_map(DimensionValues::iter) {
-            known.entry(dimension.clone()).or_default();
-        }
-        for (dimension, values) in &mut known {
-            for combination in &combinations {
-                values.insert(combination.get(dimension).unwrap_or(NO_VALUE).to_owned());
-            }
-        }
-        Ok(known)
+        Ok(values_of(&combinations))
     }
+
+    /// Returns the values that a run's [`MAX_EXAMINED`] worst results of a level have. Only results
+    /// have the categories that the judge has chosen.
+    pub async fn judged_values(&self, run_id: &RunId, level: Level) -> Result<KnownValues> {
+        let columns = dimensions::select("r");
+        let select = format!(
+            "SELECT DISTINCT {columns}
+            FROM (SELECT {columns} FROM @RESULT r
+                WHERE RUN_ID = $run_id AND RANK_KEY > $after AND RANK_KEY < $before
+                ORDER BY RANK_KEY $limit:rows) r"
+        );
+        let range = range_params(ResultFilter::default().rank_range(level));
+        let params = range.and(params![run_id = run_id, limit = MAX_EXAMINED]);
+        let combinations = self.query(select, params, dimensions::read).await?;
+        Ok(values_of(&combinations))
+    }
+}
+
+fn values_of(combinations: &[DimensionValues]) -> KnownValues {
+    let mut known = KnownValues::default();
+    for (dimension, _) in combinations.iter().flat_map(DimensionValues::iter) {
+        known.entry(dimension.clone()).or_default();
+    }
+    for (dimension, values) in &mut known {
+        for combination in combinations {
+            values.insert(combination.get(dimension).unwrap_or(NO_VALUE).to_owned());
+        }
+    }
+    known
 }
 
 fn list(

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::read::{Indexer, generic, turns};
-use crate::trace::{Observation, ObservationKind, Trace, WholeTrace};
+use crate::trace::{Deployment, Observation, ObservationKind, Trace, WholeTrace};
 use crate::{Rules, ScanProgress, ScanSummary, Source};
 
 const CONVERSATIONS: &str = include_str!("../conversations.jsonl");
@@ -50,6 +50,9 @@ struct MockSession<'a> {
     number: i32,
     agent: &'a str,
     has_incident: bool,
+    /// What its ids have after their kind. Each of the demo's days has sessions of its own.
+    name: String,
+    release: Option<&'static str>,
 }
 
 /// Which conversations a day has.
@@ -58,6 +61,24 @@ enum Schedule {
     Fixed,
     /// Each day has its own draw of them, and one day has an incident.
     Demo { incident_day: NaiveDate },
+}
+
+impl Schedule {
+    fn session_name(&self, day: NaiveDate, number: i32) -> String {
+        match self {
+            Self::Fixed => format!("{number:02}"),
+            Self::Demo { .. } => format!("{}-{number:02}", day.format("%d%b")),
+        }
+    }
+
+    /// Returns the release that answered on a day. The demo's incident comes with a new one.
+    fn release(&self, day: NaiveDate) -> Option<&'static str> {
+        match self {
+            Self::Fixed => None,
+            Self::Demo { incident_day } if day < *incident_day => Some("v2.3.1"),
+            Self::Demo { .. } => Some("v2.4.0"),
+        }
+    }
 }
 
 pub struct MockSource {
@@ -126,6 +147,8 @@ impl MockSource {
                 number,
                 agent: substitute_agent.unwrap_or(&script.agent),
                 has_incident: is_incident_day,
+                name: self.schedule.session_name(plan.day, number),
+                release: self.schedule.release(plan.day),
             };
             let start = plan.window.start + session_gap * (number - 1);
             for (turn, position) in script.turns.iter().zip(1..) {
@@ -147,12 +170,16 @@ impl MockSession<'_> {
             "agent_id": self.agent,
             "channel": self.script.channel,
             "intent": turn.intent,
-            "call_id": format!("call-{number:02}"),
+            "call_id": format!("call-{}", self.name),
         });
         let trace = Trace {
             id: format!("mock-{number:02}-{position}"),
             at,
-            session_id: Some(format!("session-{number:02}")),
+            session_id: Some(format!("session-{}", self.name)),
+            deployment: Deployment {
+                release: self.release.map(str::to_owned),
+                version: None,
+            },
             input: json!(turn.message).into(),
             output: answer.into(),
             metadata: metadata.into(),

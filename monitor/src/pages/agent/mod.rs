@@ -23,7 +23,7 @@ use self::trends::{Series, Trend};
 use super::{NO_SUCH_AGENT, read_calendar, read_headings, render};
 use crate::App;
 use crate::days::{RecentDays, find_agent};
-use crate::dimensions::{self, RELEASE, ValueHistory};
+use crate::dimensions::{self, ValueHistory};
 use crate::display::chart::ReleaseChange;
 use crate::display::heading::RunHeading;
 use crate::display::links::{Link, Subset};

@@ -2,7 +2,7 @@
 
 use af_ledger::{KnownValues, Ledger, MAX_EXAMINED, ResultFilter};
 use af_model::analysis::NO_VALUE;
-use af_model::conversation::Dimension;
+use af_model::conversation::{Dimension, Level};
 use af_model::fault::Result;
 use af_model::run::StoredRun;
 
@@ -24,18 +24,59 @@ pub struct DimensionFilter {
     pub is_typed: bool,
 }
 
-/// Returns the values that a run is known to have, which is all of them unless it is large.
-pub async fn read_values(ledger: &Ledger, run: &StoredRun) -> Result<KnownValues> {
+/// Returns the values that a run's results of a level are known to have, which is all of them
+/// unless the run is large.
+pub async fn read_values(ledger: &Ledger, run: &StoredRun, level: Level) -> Result<KnownValues> {
     let mut values = ledger.known_values(run.id()).await?;
+    let categories = categories_of(run);
+    if !categories.is_empty() {
+        let mut judged = ledger.judged_values(run.id(), level).await?;
+        judged.retain(|dimension, _| categories.contains(dimension));
+        values.append(&mut judged);
+    }
     if is_large(run) {
         for entry in ledger.dimension_metrics(run.id()).await? {
-            values
-                .entry(entry.dimension)
-                .or_default()
-                .insert(entry.value);
+            let is_of_this_level =
+                !categories.contains(&entry.dimension) || values.contains_key(&entry.dimension);
+            if is_of_this_level {
+                let of_dimension = values.entry(entry.dimension).or_default();
+                of_dimension.insert(entry.value);
+            }
         }
     }
     Ok(values)
+}
+
+/// Returns the level that can answer `filter`, which is `wanted` if it can.
+///
+/// The judge chooses each category for turns or for sessions, but the trends split every metric by
+/// it. So a link from them can ask for turns by a category that only sessions have.
+pub async fn choose_level(
+    ledger: &Ledger,
+    run: &StoredRun,
+    filter: &ResultFilter,
+    wanted: Level,
+) -> Result<Level> {
+    let mut categories = categories_of(run).iter();
+    let Some(category) = categories.find(|it| filter.dimensions.get(it).is_some()) else {
+        return Ok(wanted);
+    };
+    let other = match wanted {
+        Level::Turn => Level::Session,
+        Level::Session => Level::Turn,
+    };
+    for level in [wanted, other] {
+        let judged = ledger.judged_values(run.id(), level).await?;
+        if judged.contains_key(category) {
+            return Ok(level);
+        }
+    }
+    Ok(wanted)
+}
+
+/// Returns the dimensions whose values the judge chooses in a run.
+pub fn categories_of(run: &StoredRun) -> &[Dimension] {
+    run.ours().map_or(&[], |run| &run.plan.categories)
 }
 
 /// Returns a control for each dimension that has a value, or that `filter` names.

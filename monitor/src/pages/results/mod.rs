@@ -5,7 +5,7 @@ mod filters;
 use std::sync::Arc;
 
 use af_ledger::{Ledger, Listed, ListingQuery, MAX_EXAMINED};
-use af_model::conversation::{Dimension, DimensionValues, Level};
+use af_model::conversation::{DimensionValues, Level};
 use af_model::fault::Result;
 use af_model::ids::{ItemId, RunId};
 use af_model::judging::Metric;
@@ -26,7 +26,7 @@ use crate::display::verdict::ShownVerdict;
 use crate::display::{format, links};
 use crate::error::{HttpError, HttpResult};
 use crate::paging::{PageRequest, Pager};
-use crate::query::{Parameters, with_changes};
+use crate::query::{Parameters, dimension_parameter, with_changes};
 use crate::state::RunState;
 
 /// An excerpt is about three lines, which is enough to recognise a turn by.
@@ -49,6 +49,8 @@ struct ResultsPage {
     /// The name of the one that it is sorted by, which is empty for the overall rank.
     sort: String,
     dimension_filters: Vec<DimensionFilter>,
+    /// The parameters of the filters that hold for one level only.
+    category_parameters: Vec<String>,
     /// The time after which verdicts are left out, if the address gives one.
     as_of: Option<String>,
     /// Whether the run is too large for all of it to be examined.
@@ -79,17 +81,19 @@ pub async fn page(
 ) -> HttpResult<Html<String>> {
     let observer = app.observer();
     let (ledger, run) = app.reader.find_run(&run_id).await?;
-    let values = filters::read_values(ledger, &run).await?;
     let metrics = run.metrics();
 
     let mut parameters = Parameters::of(&uri);
     let request = PageRequest::take(&mut parameters)?;
     let mut filter = parameters.take_filter()?;
-    let dimensions = Dimension::BUILT_IN.iter().chain(values.keys());
-    parameters.take_dimensions(dimensions, &mut filter)?;
-    let sort_by = take_sort(&mut parameters, &metrics, filter.level)?;
+    parameters.take_dimensions(&run.dimensions(), &mut filter)?;
+    let mut sort_by = take_sort(&mut parameters, &metrics, filter.level)?;
     let level_of_sort = sort_by.as_ref().map(|metric| metric.level);
-    let level = filter.level.or(level_of_sort).unwrap_or(Level::Turn);
+    let wanted_level = filter.level.or(level_of_sort).unwrap_or(Level::Turn);
+    let level = filters::choose_level(ledger, &run, &filter, wanted_level).await?;
+    if level != wanted_level {
+        sort_by = None;
+    }
     filter.level = Some(level);
     let given_time: Option<Time> = parameters.take("as_of")?;
 
@@ -110,6 +114,8 @@ pub async fn page(
         results.push(ListedResult::read(ledger, entry, &metrics).await?);
     }
 
+    let values = filters::read_values(ledger, &run, level).await?;
+    let categories = filters::categories_of(&run).iter();
     let pinned = [("as_of", as_of_text.unwrap_or_default())];
     render(&ResultsPage {
         run: read_heading(ledger, &run, &observer).await?,
@@ -119,6 +125,7 @@ pub async fn page(
         sortable: metrics.into_iter().filter(|it| it.level == level).collect(),
         sort: query.sort_by.map(|it| it.name.into()).unwrap_or_default(),
         dimension_filters: filters::controls(&run, values, &query.filter),
+        category_parameters: categories.map(dimension_parameter).collect(),
         as_of: given_time.map(|time| format::exact_time(time, observer.zone)),
         is_partial: listing.is_partial,
         results,
@@ -143,14 +150,17 @@ fn take_sort(
 }
 
 impl ResultsPage {
-    /// Returns the address of the first page of a level's list, with the same filters.
+    /// Returns the address of the first page of a level's list, with the filters that both share.
     fn url_of_level(&self, level: &Level) -> String {
-        let changes = [
+        let mut changes = vec![
             ("level", level.noun().to_owned()),
             ("sort", String::new()),
             ("page", String::new()),
             ("as_of", String::new()),
         ];
+        for parameter in &self.category_parameters {
+            changes.push((parameter, String::new()));
+        }
         with_changes(&self.uri, &changes)
     }
 

@@ -12,8 +12,8 @@ use crate::analysis::candidates::value_in_title;
 use crate::analysis::{Category, Finding, Measure, NO_VALUE, Severity, Summary};
 use crate::conversation::Dimension;
 
-/// The names of the dimensions that say which version of the agent answered.
-const AGENT_DIMENSIONS: [&str; 2] = ["model", "release"];
+/// The dimensions that say which version of the agent answered.
+const AGENT_DIMENSIONS: [Dimension; 2] = [Dimension::AGENT_MODEL, Dimension::RELEASE];
 /// A smaller shift of a share, such as a gateway's occasional fallback, hardly moves a mean.
 const MIN_SHIFT: f64 = 0.1;
 /// A shift must exceed that by this many standard errors, so that a steady mix is no change.
@@ -39,6 +39,13 @@ pub struct DimensionChange {
     /// Its old and new value.
     #[serde(flatten)]
     pub change: ValueChange,
+}
+
+impl DimensionChange {
+    /// Returns the word for what changed, to follow "the agent's".
+    pub(super) fn noun(&self) -> &str {
+        self.dimension.name().trim_start_matches("agent_")
+    }
 }
 
 /// Returns whether the same models judged two nights. A night that recorded none matches any.
@@ -83,7 +90,7 @@ pub(super) fn judge_model_finding(change: &ValueChange) -> Finding {
 /// Returns how the agent's model and release differ between two nights.
 pub(super) fn of_agent(before: &NightFigures, after: &NightFigures) -> Vec<DimensionChange> {
     let mut changes = Vec::new();
-    for dimension in AGENT_DIMENSIONS.map(Dimension::named) {
+    for dimension in AGENT_DIMENSIONS {
         let old = sessions_by_value(before, &dimension);
         let new = sessions_by_value(after, &dimension);
         if let Some(change) = shift(&old, &new) {

@@ -152,7 +152,7 @@ fn title(
         title += &format!(", mostly in {}", intents.join(", "));
     }
     if !changes.is_empty() {
-        let dimensions: Vec<_> = changes.iter().map(|found| found.dimension.name()).collect();
+        let dimensions: Vec<_> = changes.iter().map(DimensionChange::noun).collect();
         title += &format!(", after the agent's {} changed", dimensions.join(" and "));
     }
     title
@@ -175,11 +175,12 @@ fn description(regression: &Regression, causes: &[Cause], changes: &[DimensionCh
         regression.nights, regression.threshold
     ));
     sentences.extend(causes.iter().map(describe_cause));
-    for DimensionChange { dimension, change } in changes {
+    for found in changes {
         sentences.push(format!(
-            "The agent's {dimension} changed from {} to {} since the last good night.",
-            value_in_title(&change.from),
-            value_in_title(&change.to)
+            "The agent's {} changed from {} to {} since the last good night.",
+            found.noun(),
+            value_in_title(&found.change.from),
+            value_in_title(&found.change.to)
         ));
     }
     sentences.join(" ")

@@ -86,10 +86,17 @@ fn a_model_that_the_settings_changed_is_no_finding() {
 
 /// Runs a night on which every session has this release, and the same model as ever.
 fn run_release(simulation: &mut Simulation, release: &str, drop: f64) -> Vec<Finding> {
+    run_agent(simulation, release, "small", drop)
+}
+
+fn run_agent(simulation: &mut Simulation, release: &str, model: &str, drop: f64) -> Vec<Finding> {
     let mut night = simulation.draw(Trouble::drop_of(drop));
-    for (dimension, value) in [("release", release), ("model", "small")] {
+    for (dimension, value) in [
+        (Dimension::RELEASE, release),
+        (Dimension::AGENT_MODEL, model),
+    ] {
         night.dimension_metrics.push(DimensionMetric {
-            dimension: Dimension::named(dimension),
+            dimension,
             value: value.to_owned(),
             metric: JUDGE_SCORE.to_owned(),
             estimate: night.summary.metrics[JUDGE_SCORE],
@@ -106,6 +113,9 @@ fn a_regression_says_if_the_agents_release_has_changed_since_the_last_good_night
     }
     let unchanged = run_release(&mut simulation.clone(), "r2", 0.3);
     assert!(!regression(&unchanged).unwrap().title.contains("release"));
+    let new_model = run_agent(&mut simulation.clone(), "r2", "large", 0.3);
+    let title = &regression(&new_model).unwrap().title;
+    assert!(title.ends_with("the agent's model changed"), "{title}");
 
     for _ in 0..2 {
         let findings = run_release(&mut simulation, "r3", 0.3);
