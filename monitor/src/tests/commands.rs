@@ -2,7 +2,8 @@
 
 use af_db::params;
 use af_model::fault::FaultKind;
-use af_model::run::{Failure, Run, RunKind, SourceKind};
+use af_model::run::{Failure, MANUAL_AGENT, Run, RunKind, SourceKind};
+use af_model::time::Window;
 use af_model::time::Window;
 use chrono::{TimeDelta, Utc};
 use chrono_tz::UTC;
@@ -43,7 +44,16 @@ async fn a_command_repeats_the_options_of_its_run() {
     let period = "2026-08-13T00:00:00+00:00 2026-08-14T00:00:00+00:00";
     assert_eq!(
         to_finish(&run, Utc::now()),
-        [format!("af-evaluator run {period} {options}")]
+        [format!(
+            "af-evaluator run {period} {options} --agent-id billing"
+        )]
+    );
+
+    run.plan.agent_id = MANUAL_AGENT.to_owned();
+    run.plan.window = Window::ALL_TIME;
+    assert_eq!(
+        to_finish(&run, Utc::now()),
+        [format!("af-evaluator run {options}")]
     );
 }
 
