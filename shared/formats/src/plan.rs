@@ -36,6 +36,10 @@ pub struct StoredPlan {
     metadata_dimensions: Vec<String>,
     /// The share in billionths.
     share: u64,
+    #[serde(default)]
+    precision: Option<f64>,
+    #[serde(default)]
+    max_sessions: Option<usize>,
     limit: Option<usize>,
     allow_empty: bool,
     mock_judge: bool,
@@ -136,6 +140,8 @@ impl ToStored for Plan {
             metadata_dimensions: store_dimensions(&self.metadata_dimensions),
             categories: store_dimensions(&self.categories),
             share: self.share.billionths(),
+            precision: self.precision,
+            max_sessions: self.max_sessions,
             limit: self.limit,
             allow_empty: self.allow_empty,
             mock_judge: self.mock_judge,
@@ -185,6 +191,8 @@ impl FromStored for Plan {
             metadata_dimensions: restore_dimensions(&stored.metadata_dimensions),
             categories: restore_dimensions(&stored.categories),
             share: Share::from_billionths(stored.share),
+            precision: stored.precision,
+            max_sessions: stored.max_sessions,
             limit: stored.limit,
             allow_empty: stored.allow_empty,
             mock_judge: stored.mock_judge,

@@ -12,7 +12,7 @@ use crate::analysis::candidates::value_in_title;
 use crate::analysis::{Category, Finding, Measure, NO_VALUE, Severity, Summary};
 use crate::conversation::Dimension;
 
-/// The dimensions that say which version of the agent answered.
+/// These dimensions say which version of the agent answered.
 const AGENT_DIMENSIONS: [Dimension; 2] = [Dimension::AGENT_MODEL, Dimension::RELEASE];
 /// A smaller shift of a share, such as a gateway's occasional fallback, hardly moves a mean.
 const MIN_SHIFT: f64 = 0.1;
@@ -42,8 +42,8 @@ pub struct DimensionChange {
 }
 
 impl DimensionChange {
-    /// Returns the word for what changed, to follow "the agent's".
-    pub(super) fn noun(&self) -> &str {
+    /// Returns what changed, as it is called after the words "the agent's".
+    pub(super) fn subject(&self) -> &str {
         self.dimension.name().trim_start_matches("agent_")
     }
 }

@@ -152,7 +152,7 @@ fn title(
         title += &format!(", mostly in {}", intents.join(", "));
     }
     if !changes.is_empty() {
-        let dimensions: Vec<_> = changes.iter().map(DimensionChange::noun).collect();
+        let dimensions: Vec<_> = changes.iter().map(DimensionChange::subject).collect();
         title += &format!(", after the agent's {} changed", dimensions.join(" and "));
     }
     title
@@ -178,7 +178,7 @@ fn description(regression: &Regression, causes: &[Cause], changes: &[DimensionCh
     for found in changes {
         sentences.push(format!(
             "The agent's {} changed from {} to {} since the last good night.",
-            found.noun(),
+            found.subject(),
             value_in_title(&found.change.from),
             value_in_title(&found.change.to)
         ));
