@@ -7,6 +7,7 @@ use std::time::Duration;
 use af_standins::langfuse::Version;
 use af_standins::llm::API_KEY;
 use chrono::{Days, Utc};
+use serde_json::json;
 
 use crate::monitor::{get, serve};
 use crate::world::*;
@@ -62,8 +63,11 @@ fn a_failed_night_rerun_trial_or_manual_run_is_finished() {
     }
 
     let mut world = World::with_sessions(0);
-    let chat = r#"{"messages": [{"role": "user", "content": "Hi?"}, {"role": "assistant", "content": "Hi."}]}"#;
-    world.write("it's.jsonl", chat);
+    let chat = json!({"messages": [
+        {"role": "user", "content": "Hi?"},
+        {"role": "assistant", "content": "Hi."},
+    ]});
+    world.write("it's.jsonl", &chat.to_string());
     world.set("LLM_API_KEY", "wrong");
     world.run("run --input it's.jsonl").exits(1);
     assert_command_clears(world.set("LLM_API_KEY", API_KEY));

@@ -275,9 +275,11 @@ async fn results_and_conversations_say_if_their_run_is_unfinished_a_trial_or_pur
 #[tokio::test]
 async fn a_large_run_says_that_only_its_worst_results_are_listed() {
     let monitor = monitor_with_three_turns().await;
-    let copy_the_best = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $copies)
+    let copy_the_best = "WITH RECURSIVE n(i) AS
+            (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $copies)
         INSERT INTO @RESULT (RESULT_ID, RUN_ID, SESSION_ID, RANK_KEY)
-        SELECT printf('night-0000002-%07d-T', i), 'night', 's', printf('T0950-0000002-%07d', i) FROM n";
+        SELECT printf('night-0000002-%07d-T', i), 'night', 's',
+            printf('T0950-0000002-%07d', i) FROM n";
     monitor
         .execute(copy_the_best, params![copies = MAX_EXAMINED - 3])
         .await;

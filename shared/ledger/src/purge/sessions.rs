@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 use super::{CLEAR_EVENTS, EVENTS_WITH_TEXT, IS_IDLE, TEXT_COLUMNS, finish_purge};
 use crate::{Ledger, python};
 
-/// Each query reads the whole table, so it asks for many ids. Oracle allows a list 1,000.
+/// A query asks for many ids at once. Oracle allows a list of 1,000.
 const IDS_PER_QUERY: usize = 400;
 
 /// Where some sessions are.
