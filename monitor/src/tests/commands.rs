@@ -4,7 +4,6 @@ use af_db::params;
 use af_model::fault::FaultKind;
 use af_model::run::{Failure, MANUAL_AGENT, Run, RunKind, SourceKind};
 use af_model::time::Window;
-use af_model::time::Window;
 use chrono::{TimeDelta, Utc};
 use chrono_tz::UTC;
 
