@@ -42,6 +42,7 @@ mod reading;
 mod released;
 mod reruns;
 mod resuming;
+mod reuse;
 mod shared_project;
 mod unanswered;
 mod world;

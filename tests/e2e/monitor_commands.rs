@@ -55,7 +55,7 @@ fn a_failed_night_rerun_trial_or_manual_run_is_finished() {
     for (arguments, ending) in [
         (format!("{night} --limit 1"), "--limit 1 --trial"),
         (night.clone(), DAY),
-        (format!("{night} --force"), "--force"),
+        (format!("{night} --force --fresh"), "--force"),
     ] {
         world.set("LLM_API_KEY", "wrong").run(&arguments).exits(1);
         let command = assert_command_clears(world.set("LLM_API_KEY", API_KEY));

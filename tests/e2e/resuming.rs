@@ -58,7 +58,7 @@ fn a_failed_forced_rerun_does_not_hide_the_delivered_run_from_the_report() {
     let world = World::with_sessions(1);
     let delivered = world.night("", 0);
     world.llm.script(|_| Some(quota_spent()));
-    world.night("--force", 1);
+    world.night("--force --fresh", 1);
     let day = world.run(&format!("report --date {DAY} --json")).json(0);
     assert_eq!(texts_of(&day, "run_id"), [run_id(&delivered)]);
 }

@@ -127,7 +127,9 @@ impl Work<'_> {
 
     async fn allowance(&self) -> Result<TokenAllowance> {
         let ledger = &self.context.ledger;
-        let bill = ledger.spend(&self.run.id).await?;
+        let mut bill = ledger.spend(&self.run.id).await?;
+        // A night that reuses the verdicts of its trial must still have its problems named.
+        bill.usage.prompt_tokens += ledger.reuse(&self.run.id).await?.saved_tokens;
         let for_grouping = ledger.batch_spend(&self.run.id.grouping_batch()).await?;
         Ok(TokenAllowance::new(bill.usage, for_grouping.usage))
     }

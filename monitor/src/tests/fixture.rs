@@ -262,6 +262,7 @@ pub fn results(run: &Run, turns: &[Turn], scores: &[f64]) -> Vec<NewResult> {
                 continue;
             }
             results.push(NewResult {
+                origin: af_ledger::Origin::NotReusable,
                 id: run.id.batch(1).item(position).result(level),
                 trace_id: turn.trace_id.clone(),
                 session_id: turn.session_id.clone(),
