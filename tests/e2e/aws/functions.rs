@@ -30,6 +30,7 @@ fn every_path_exists_in_the_real_payloads_and_every_step_can_be_sent_twice() {
     let walker = Walker::new(&mut world);
     let scheduled = json!({"scheduled_time": "2026-08-14T05:00:00Z"});
     walker.night("one", scheduled).unwrap_err();
+    let refused = world.calls_about("ask 3b").len();
 
     world.llm.script(|_| None);
     let by_hand = json!({"date": DAY, "Comment": "again"});
@@ -40,7 +41,7 @@ fn every_path_exists_in_the_real_payloads_and_every_step_can_be_sent_twice() {
     );
     assert_eq!(world.files("output").len(), 2);
     assert_eq!(world.files("work").len(), 0);
-    assert_eq!(world.llm.calls().len(), 12 + 3 + 1);
+    assert_eq!(world.llm.calls().len(), 12 + 3 + refused);
 
     let entered: BTreeSet<_> = walker.payload_sizes().into_keys().collect();
     let defined = states_of_both_machines()

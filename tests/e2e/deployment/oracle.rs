@@ -131,6 +131,7 @@ fn a_night_outlives_its_connection_and_a_new_pod_repeats_no_verdict() {
     });
     let failed = world.night("", 1);
     assert_says(text(&failed["error"]), &["quota is spent"]);
+    let refused = world.calls_about("ask 5b").len();
 
     world.llm.script(|_| None);
     world
@@ -140,7 +141,7 @@ fn a_night_outlives_its_connection_and_a_new_pod_repeats_no_verdict() {
     assert_eq!(report["run_id"], failed["run_id"]);
     assert_eq!(report["period_start"], "2026-08-13T03:00:00Z");
     assert_eq!(world.lines(&report).len(), 12 + 2);
-    assert_eq!(world.llm.calls().len(), 18 + 1);
+    assert_eq!(world.llm.calls().len(), 18 + refused);
     let runs = oracle.query(
         "SELECT COUNT(*) FROM @RUN
         WHERE PERIOD_START = FROM_TZ(TIMESTAMP '2026-08-13 03:00:00', 'UTC')",

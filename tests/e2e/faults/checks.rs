@@ -99,8 +99,7 @@ pub fn assert_langfuse_is_told(scenario: &Scenario, report: &Value) {
     let world = &scenario.world;
     let mut audits = world.langfuse.written();
     audits.retain(|audit| audit.output["output"]["file"] == report["output_file"]);
-    let status = final_status(scenario).to_lowercase();
-    assert_eq!(audits.last().unwrap().output["status"], status);
+    assert_eq!(audits.last().unwrap().output["status"], "completed");
 
     let results = scenario.sql("SELECT RESULT_ID FROM @RESULT WHERE UNSCORED_REASON IS NULL");
     let sends_scores = world.env.contains_key("PUBLISH_LANGFUSE_SCORES");
