@@ -86,18 +86,20 @@ fn the_quotas_of_the_benchmark_are_used() {
 
 #[test]
 fn a_request_quota_is_used_however_it_is_counted_and_whatever_its_headers_say() {
-    let quotas: [fn() -> Service; 4] = [
-        hundred_a_second,
-        || sliding_window(100),
-        || bucket(|_| 100.0, 1.0, Unit::Calls),
-        || bucket(|_| 100.0, 0.1, Unit::Calls),
+    let sliding: fn() -> Service = || sliding_window(100);
+    // A sliding window cannot make up for a moment in which it was not full.
+    let quotas = [
+        (sliding, 0.94),
+        (hundred_a_second, 0.95),
+        (|| bucket(|_| 100.0, 1.0, Unit::Calls), 0.95),
+        (|| bucket(|_| 100.0, 0.1, Unit::Calls), 0.95),
     ];
     let exact: Header = Some;
     let absent: Header = |_| None;
     // A wait in whole seconds makes each pause longer than it need be.
     let rounded_up: Header = |wait| Some(wait.ceil());
-    for quota in quotas {
-        for (header, share) in [(exact, 0.95), (absent, 0.95), (rounded_up, 0.94)] {
+    for (quota, usual) in quotas {
+        for (header, share) in [(exact, usual), (absent, usual), (rounded_up, 0.94)] {
             let night = |calls| Scenario {
                 header,
                 ..Scenario::new(quota, calls)
