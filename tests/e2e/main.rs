@@ -23,6 +23,7 @@ mod faults;
 mod files;
 mod framework;
 mod judge;
+mod labels;
 mod langfuse;
 mod langfuse_servers;
 #[cfg(unix)]
@@ -36,6 +37,7 @@ mod periods;
 mod precision;
 mod privacy;
 mod problems;
+mod prompts;
 mod providers;
 mod quota;
 mod reading;
