@@ -76,7 +76,7 @@ fn a_night_posts_once_and_again_only_for_a_new_file() {
     world.night("--trial", 0);
     assert!(chat.take().is_empty());
 
-    world.night("", 0);
+    world.night("--fresh", 0);
     assert_says(
         &chat.take_only_text(),
         &[

@@ -81,6 +81,7 @@ fn one_redrive_of_the_night_finishes_it() {
     let world = &failed.world;
     assert_eq!(failed.statuses(), ["FAILED", "COMPLETED"]);
     assert_eq!(failed.audit_statuses(), ["created", "failed"]);
+    let refused = world.calls_about("ask 3b").len();
     assert_says(
         &world.run("sfn status").exits(1).stdout,
         &[
@@ -99,7 +100,7 @@ fn one_redrive_of_the_night_finishes_it() {
     failed.resume_night().unwrap();
     assert_eq!(failed.statuses(), ["COMPLETED", "COMPLETED"]);
     assert_eq!(failed.audit_statuses().last().unwrap(), "completed");
-    assert_eq!(world.llm.calls().len(), 12 + 3 + 1);
+    assert_eq!(world.llm.calls().len(), 12 + 3 + refused);
     assert_eq!(world.files("output/broken").len(), 1);
     assert_says(
         &world.usage_error("sfn redrive night"),

@@ -63,12 +63,12 @@ fn the_documented_walk_publishes_a_file() {
     for function in &mut functions {
         kill(function);
     }
-    assert_eq!(outputs.len(), 10);
+    assert_eq!(outputs.len(), 11);
     for output in &outputs {
         assert!(output.status.success(), "{outputs:?}");
     }
 
-    let reports: Value = serde_json::from_slice(&outputs[9].stdout).unwrap();
+    let reports: Value = serde_json::from_slice(&outputs[10].stdout).unwrap();
     let report = &reports[0];
     let items = &world.sql("SELECT COUNT(*) FROM @ITEM")[0];
     assert_eq!(world.lines(report).pop(), Some(format!("TOTAL,{items}")));
