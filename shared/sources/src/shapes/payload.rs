@@ -151,7 +151,8 @@ impl Shapes<'_> {
         if has_stranger && !messages.iter().any(is_own) {
             return None;
         }
-        if !messages.is_empty() && !(has_other_parts && messages.iter().all(is_traffic)) {
+        let is_list_of_parts = has_other_parts && messages.iter().all(is_traffic);
+        if !messages.is_empty() && !is_list_of_parts {
             if context.is_output() {
                 join_bubbles(&mut messages);
             }
