@@ -56,6 +56,9 @@ pub struct Dialect {
     pub time: fn(&str) -> String,
     /// Whether a stored time keeps the zone that it was written in.
     pub stores_time_zones: bool,
+    /// Writes what follows `CREATE INDEX` on one column, so that rows in which it is NULL are left
+    /// out. They then cost no writes, and a query for NULL cannot be led to read all of them.
+    pub without_nulls: fn(&str) -> String,
     /// Writes the clause that keeps only the first rows, given the placeholder for their number.
     pub limit: fn(&str) -> String,
     /// Writes a column's type.

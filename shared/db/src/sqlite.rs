@@ -21,6 +21,7 @@ static DIALECT: Dialect = Dialect {
     placeholder: |number| format!("?{number}"),
     time: str::to_owned,
     stores_time_zones: false,
+    without_nulls: |column| format!(" WHERE {column} IS NOT NULL"),
     limit: |placeholder| format!("LIMIT {placeholder}"),
     column_type,
     list_columns: "SELECT name AS COLUMN_NAME FROM pragma_table_info($table)",
@@ -73,6 +74,10 @@ impl Sqlite {
     }
 }
 
+/// Commits rewrite the same pages of the indexes, and a checkpoint copies each page once. So a log of
+/// 32 MB is cheaper than the default of 4 MB.
+const CHECKPOINT_PAGES: u32 = 8000;
+
 fn create_private_parent(file: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
@@ -95,6 +100,7 @@ fn connect(file: &Path) -> rusqlite::Result<Connection> {
     connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     // A killed process loses nothing. A power cut can lose the last commits, which a rerun repeats.
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+    connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
     Ok(connection)
 }
 

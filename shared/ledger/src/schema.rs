@@ -123,7 +123,11 @@ impl Table {
             }
         }
         for (index, columns) in self.indexes {
-            statements.push(format!("CREATE INDEX @{index} ON @{table} ({columns})"));
+            let mut statement = format!("CREATE INDEX @{index} ON @{table} ({columns})");
+            if !columns.contains(',') {
+                statement += &(dialect.without_nulls)(columns);
+            }
+            statements.push(statement);
         }
         statements
     }

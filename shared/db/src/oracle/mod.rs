@@ -26,6 +26,8 @@ pub static DIALECT: Dialect = Dialect {
     // offset, because other drivers cannot read a named one such as `UTC` (ORA-01805, DPY-3022).
     time: |placeholder| format!("FROM_TZ(CAST({placeholder} AS TIMESTAMP), '+00:00')"),
     stores_time_zones: true,
+    // Oracle leaves those rows out by itself.
+    without_nulls: |_| String::new(),
     limit: |placeholder| format!("FETCH FIRST {placeholder} ROWS ONLY"),
     column_type,
     list_columns: "SELECT COLUMN_NAME FROM USER_TAB_COLUMNS WHERE TABLE_NAME = $table",

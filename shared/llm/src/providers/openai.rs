@@ -8,6 +8,7 @@ use af_model::judging::reply::is_single_object;
 use async_trait::async_trait;
 use reqwest::{Client, RequestBuilder};
 use secrecy::ExposeSecret;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cache::Block;
@@ -52,6 +53,29 @@ pub const DIALECT: Dialect = Dialect {
 /// The keys under which servers give a model's reasoning.
 const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 
+/// A request's body. It borrows the schema, which is too large to copy for every call.
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(flatten)]
+    fields: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_format: Option<ResponseFormat<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ResponseFormat<'a> {
+    JsonSchema { json_schema: NamedSchema<'a> },
+    JsonObject,
+}
+
+#[derive(Serialize)]
+struct NamedSchema<'a> {
+    name: &'static str,
+    strict: bool,
+    schema: &'a Value,
+}
+
 pub struct OpenAi {
     endpoint: OpenAiEndpoint,
     model: String,
@@ -70,7 +94,7 @@ impl OpenAi {
         }
     }
 
-    fn body(&self, request: &Request, capabilities: &Capabilities) -> Value {
+    fn body<'a>(&self, request: &'a Request, capabilities: &Capabilities) -> Body<'a> {
         let mut body = Value::from(capabilities.parameters(request.max_tokens));
         body["model"] = self.model.as_str().into();
         let messages = request.messages(capabilities.has_system_role);
@@ -86,18 +110,20 @@ impl OpenAi {
         if request.is_flex() {
             body["service_tier"] = "flex".into();
         }
-        match capabilities.reply_format {
-            ReplyFormat::Schema => {
-                let schema = &request.template.schema;
-                body["response_format"] = json!({
-                    "type": "json_schema",
-                    "json_schema": {"name": "verdict", "strict": true, "schema": schema},
-                });
-            }
-            ReplyFormat::JsonMode => body["response_format"] = json!({"type": "json_object"}),
-            ReplyFormat::PromptOnly => {}
+        let json_schema = NamedSchema {
+            name: "verdict",
+            strict: true,
+            schema: &request.template.schema,
+        };
+        let response_format = match capabilities.reply_format {
+            ReplyFormat::Schema => Some(ResponseFormat::JsonSchema { json_schema }),
+            ReplyFormat::JsonMode => Some(ResponseFormat::JsonObject),
+            ReplyFormat::PromptOnly => None,
+        };
+        Body {
+            fields: body,
+            response_format,
         }
-        body
     }
 }
 

@@ -72,10 +72,13 @@ impl Pattern {
             return false;
         };
         for piece in middle {
-            match rest.split_once(piece.as_str()) {
-                Some((_, after)) => rest = after,
-                None => return false,
+            // Most texts lack the piece, and `contains` finds that out far sooner than a split.
+            if !rest.contains(piece.as_str()) {
+                return false;
             }
+            rest = rest
+                .split_once(piece.as_str())
+                .map_or("", |(_, after)| after);
         }
         true
     }

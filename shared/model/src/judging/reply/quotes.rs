@@ -47,9 +47,11 @@ impl QuoteDetector {
 /// Keeps only ASCII letters and digits, in lower case. They stay the same when a model quotes
 /// loosely, or turns the transcript's `&lt;` back into `<`.
 fn normalize(text: &str) -> String {
-    text.split("&lt;")
-        .flat_map(str::bytes)
-        .filter(u8::is_ascii_alphanumeric)
-        .map(|byte| char::from(byte.to_ascii_lowercase()))
-        .collect()
+    let mut kept = Vec::with_capacity(text.len());
+    for piece in text.split('&') {
+        let piece = piece.strip_prefix("lt;").unwrap_or(piece);
+        kept.extend(piece.bytes().filter(u8::is_ascii_alphanumeric));
+    }
+    kept.make_ascii_lowercase();
+    String::from_utf8(kept).unwrap_or_default()
 }
