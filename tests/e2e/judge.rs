@@ -35,6 +35,8 @@ fn calls_run_side_by_side_and_ask_for_a_schema() {
         "judgeScore",
         "accuracyScore",
         "alucinationScore",
+        "kind",
+        "problem",
     ];
     assert_eq!(schema["required"], json!(required));
     assert_says(

@@ -5,6 +5,8 @@ mod findings;
 pub mod history;
 mod pass;
 #[cfg(test)]
+mod precision_tests;
+#[cfg(test)]
 pub(crate) mod simulation;
 mod summary;
 pub mod unanswered;

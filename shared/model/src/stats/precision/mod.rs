@@ -15,7 +15,7 @@ use super::{Estimate, least_sufficient, rounded};
 use crate::judging::{Metric, Scale};
 
 /// No day has this many sessions, so a precision that needs more asks for all of them.
-const MAX_SESSIONS: f64 = 1e8;
+pub(crate) const MAX_SESSIONS: f64 = 1e8;
 /// Recent nights with fewer sessions than this in all say too little of a metric's spread.
 const MIN_SESSIONS_SEEN: u64 = 30;
 /// A normal variable stays below this z-score 9 times in 10, which is how often a detectable drop
@@ -150,7 +150,7 @@ impl Spread {
 
 /// Returns the number of sessions to sample, so that the 95% interval of every metric reaches about
 /// `half_width` to each side or less. It is never too few for the alarms.
-fn sessions_for_half_width(half_width: f64, metrics: &[Spread]) -> u64 {
+pub(crate) fn sessions_for_half_width(half_width: f64, metrics: &[Spread]) -> u64 {
     let is_enough = |sessions: f64| {
         let sessions = sessions as u64;
         metrics
@@ -159,6 +159,3 @@ fn sessions_for_half_width(half_width: f64, metrics: &[Spread]) -> u64 {
     };
     least_sufficient(MIN_SESSIONS as f64, MAX_SESSIONS, is_enough) as u64
 }
-
-#[cfg(test)]
-mod tests;
