@@ -135,7 +135,7 @@ fn a_metric_can_have_the_name_of_a_column_or_a_stored_key() {
     assert_eq!(world.langfuse.scores().len(), 4 * 6 + 2 * 3);
 
     let results = world.stdout(&format!("report {} --results csv", run_id(&report)));
-    assert_says(&results, &[",usage,score:mode,notes\n"]);
+    assert_says(&results, &[",usage,score:mode,notes,release"]);
     world
         .run(&format!("label {} -o sheet.csv", run_id(&report)))
         .exits(0);

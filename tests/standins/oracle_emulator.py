@@ -65,8 +65,8 @@ def keep_named_zones() -> None:
     tns.encode_token_datetime = encode_with_region
 
 
-def read_only_own_constraints() -> None:
-    """Keeps seerdb from reading every table's checks to describe one, which fails while another test drops its own."""
+def survive_dropped_tables() -> None:
+    """Changes two of seerdb's reads of the catalogue, which open every table and fail while a test drops its own."""
     from seerdb.server.backends.postgres import PostgresBackend
 
     read = PostgresBackend._catalog_read
@@ -75,6 +75,9 @@ def read_only_own_constraints() -> None:
     def read_own(backend: object, sql: str, *arguments: object, **options: object) -> object:
         if sql.startswith("SELECT a.attrelid, a.attnum"):
             sql = sql.replace("pg_get_constraintdef(c.oid) ~", own)
+        if sql.startswith("SELECT column_name, data_type, data_length FROM all_tab_columns"):
+            # This only refines the widths that describe an expression, and seerdb can do without it.
+            return read(backend, "SELECT NULL, NULL, NULL WHERE FALSE")
         return read(backend, sql, *arguments, **options)
 
     PostgresBackend._catalog_read = read_own
@@ -114,7 +117,7 @@ def serve() -> None:
         "WHERE n.nspname = current_schema() AND c.relkind = 'r' AND a.attnum > 0 AND NOT a.attisdropped;",
     )
     keep_named_zones()
-    read_only_own_constraints()
+    survive_dropped_tables()
     from seerdb.server.launcher import main as launch
 
     sys.exit(launch())

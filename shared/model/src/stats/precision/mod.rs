@@ -30,7 +30,7 @@ const WIDEST_SPREAD: Moments = Moments {
 
 /// How much a metric's scores vary, between sessions and between days.
 #[derive(Clone, Copy)]
-struct Spread {
+pub(crate) struct Spread {
     scale: Scale,
     pooled: Moments,
     /// The effective number of sessions for each one that is sampled.
@@ -43,7 +43,7 @@ struct Spread {
 impl Spread {
     /// Measures a metric's spread from its estimates on recent nights that had the same judge and
     /// did not regress. With none, or with too few sessions, it assumes the widest spread.
-    fn new(metric: &Metric, recent: &[Estimate]) -> Self {
+    pub(crate) fn new(metric: &Metric, recent: &[Estimate]) -> Self {
         let sessions: u64 = recent.iter().map(|night| night.sessions).sum();
         let mut spread = Self {
             scale: metric.scale,
@@ -73,7 +73,7 @@ impl Spread {
     }
 
     /// Returns half the width of the 95% interval that this many sessions should give.
-    fn half_width(&self, sessions: u64) -> f64 {
+    pub(crate) fn half_width(&self, sessions: u64) -> f64 {
         let sessions = sessions.max(1);
         let size = self.effective_size(sessions);
         let bounds = interval(&ClusteredMean {
@@ -90,7 +90,7 @@ impl Spread {
     /// missed.
     ///
     /// `metrics` is the number of metrics that are tested each night.
-    fn detectable_drop(&self, sessions: u64, metrics: usize) -> Option<f64> {
+    pub(crate) fn detectable_drop(&self, sessions: u64, metrics: usize) -> Option<f64> {
         let is_found = |drop| self.is_found(drop, sessions, metrics);
         let greatest_drop = self.pooled.mean;
         if sessions < MIN_SESSIONS || !is_found(greatest_drop) {
