@@ -108,7 +108,7 @@ pub struct RunAgentsArgs {
     #[command(flatten)]
     pub night: NightArgs,
     /// The first of several days to judge, one after another
-    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "to", conflicts_with_all = ["date", "dry_run"])]
+    #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "to", conflicts_with = "date")]
     pub from: Option<NaiveDate>,
     /// The last of those days, which is included
     #[arg(long, value_name = "DAY", value_parser = parse_day, requires = "from")]
@@ -158,7 +158,7 @@ pub struct CompareArgs {
     pub by: Option<String>,
     #[command(flatten)]
     pub period: PeriodArgs,
-    /// Exit with 1 if B is clearly worse on any metric
+    /// Exit with 1 if B is clearly worse on any metric, or is incomplete
     #[arg(long)]
     pub fail_if_worse: bool,
     /// Compare even scores that different judges gave
@@ -293,8 +293,8 @@ pub struct NightArgs {
     /// Only this agent; may be repeated
     #[arg(long)]
     pub agent_id: Vec<String>,
-    /// The day to judge, like 2026-08-13 [default: each agent's daysBack, and its unfinished days
-    /// of the past week]
+    /// The day to judge, like 2026-08-13 [default: each agent's daysBack, and its missed or
+    /// unfinished days of the past week]
     #[arg(long, value_parser = parse_day)]
     pub date: Option<NaiveDate>,
     /// Judge a published day again and replace its file

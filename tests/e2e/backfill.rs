@@ -20,6 +20,8 @@ fn files_of(world: &World, reports: &Value) -> Vec<String> {
 #[test]
 fn a_backfill_delivers_each_day_that_lacks_its_file() {
     let world = three_days();
+    let estimates = world.run(&format!("run-agents --dry-run {RANGE}")).json(0);
+    assert_eq!(texts_of(&estimates, "day"), DAYS);
     world.run("run-agents --date 2026-08-12").exits(0);
     let reports = world.run(&format!("run-agents {RANGE}")).json(0);
     assert_eq!(texts_of(&reports, "day"), DAYS);

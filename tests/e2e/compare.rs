@@ -56,6 +56,26 @@ fn the_gate_fails_only_a_version_that_is_clearly_worse() {
 }
 
 #[test]
+fn the_gate_fails_a_replay_that_stopped_early_or_gave_no_answers() {
+    let world = World::with_sessions(0);
+    let main = judge_version(&world, 0);
+    let whole = world.read("version.jsonl");
+    let first_two: Vec<_> = whole.lines().take(2).collect();
+    for (candidate, words) in [
+        (first_two.join("\n"), "B has 2 sessions, and A has 40"),
+        (whole.replacen("kind", "", 9), "9 of B's 40 turns"),
+    ] {
+        world.write("version.jsonl", &candidate);
+        let report = world.run("run --input version.jsonl --json").json(0);
+        let gate = world.run(&format!(
+            "compare {main} {} --fail-if-worse",
+            run_id(&report)
+        ));
+        assert_says(&gate.exits(1).stdout, &["B is incomplete", words]);
+    }
+}
+
+#[test]
 fn a_gate_uses_the_agents_own_judge_and_leaves_its_days_alone() {
     let world = World::with_sessions(2);
     world.write("rules.md", "Never promise a refund.");

@@ -37,7 +37,8 @@ pub async fn run(settings: &Settings, args: CompareArgs, output: &Output) -> Res
         ));
     }
     output.result(&comparison, || describe(&comparison));
-    if args.fail_if_worse && !comparison.differences.clearly_worse.is_empty() {
+    let is_worse = !comparison.differences.clearly_worse.is_empty();
+    if args.fail_if_worse && (is_worse || comparison.missing_from_b.is_some()) {
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
@@ -114,6 +115,11 @@ fn conclusions(comparison: &Comparison) -> Vec<String> {
     }];
     if !comparison.mixed_judges.is_empty() {
         notes.push(format!("Warning: {}.", mixed_judges(comparison)));
+    }
+    if let Some(missing) = &comparison.missing_from_b {
+        notes.push(format!(
+            "B is incomplete, which could hide a change for the worse: {missing}."
+        ));
     }
     let pairs = &comparison.pairs;
     if pairs.sessions > 0 {

@@ -40,15 +40,20 @@ struct DryRun {
     sessions: Vec<String>,
 }
 
-pub async fn run(settings: &Settings, request: &Request, output: &Output) -> Result<ExitCode> {
+pub async fn run(settings: &Settings, requests: &[Request], output: &Output) -> Result<ExitCode> {
     let mut runs = Vec::new();
     let mut status = ExitCode::SUCCESS;
-    for agent in settings.chosen_agents(&request.agents)? {
-        let plan = af_plan::draft(settings, request, &agent)?;
+    let mut plans = Vec::new();
+    for request in requests {
+        for agent in settings.chosen_agents(&request.agents)? {
+            plans.push(af_plan::draft(settings, request, &agent)?);
+        }
+    }
+    for plan in plans {
         match dry_run(settings, &plan).await {
             Ok(run) => runs.push(run),
             Err(fault) => {
-                output.error(&format!("{}: {fault}", agent.id));
+                output.error(&format!("{}: {fault}", plan.agent_id));
                 status = ExitCode::FAILURE;
             }
         }

@@ -71,18 +71,18 @@ pub async fn run_agents(
         ledger_only: args.ledger_only,
         ..request_for_selection(&args.night.selection)
     };
+    let job = match args.from.zip(args.to) {
+        Some((first, last)) => backfill(first, last, local_day(request.now, settings.zone))?,
+        None => Job::Night,
+    };
     if args.dry_run {
-        return dry_run::run(&settings, &request, output).await;
+        return dry_run::run(&settings, &requests_of(job, &request), output).await;
     }
     // A wrong destination is reported before anything is planned. If delivery is switched off, each
     // agent's run fails instead, so that the ledger shows why there is no file.
     if !request.ledger_only && settings.check_delivery_is_on().is_ok() {
         settings.destination()?;
     }
-    let job = match args.from.zip(args.to) {
-        Some((first, last)) => backfill(first, last, local_day(request.now, settings.zone))?,
-        None => Job::Night,
-    };
     let outcomes = execute(
         settings,
         &request,

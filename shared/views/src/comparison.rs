@@ -9,11 +9,13 @@ use af_model::comparison::{self, DayEstimates, Differences, FirstRun, Pairing, P
 use af_model::conversation::{Dimension, Level};
 use af_model::fault::{Fault, FaultKind, Result};
 use af_model::judging::Metric;
-use af_model::run::{Run, StoredRun};
+use af_model::run::{Run, RunKind, StoredRun};
 use serde::Serialize;
 
 /// An error lists at most this many of a dimension's values.
 const MAX_VALUES_LISTED: usize = 20;
+/// B may lack this much more than A does, since a few conversations fail in any replay.
+const MAX_MISSING_SHARE: f64 = 0.1;
 
 /// How B differs from A.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,6 +33,8 @@ pub struct Comparison {
     /// The levels at which more than one judge gave the scores. A difference there may be the
     /// judge's, and not the agent's.
     pub mixed_judges: BTreeSet<Level>,
+    /// What run B lacks, if that is so much that its scores could hide a change for the worse.
+    pub missing_from_b: Option<String>,
     /// The definitions of the metrics, in the order in which they are shown.
     #[serde(skip)]
     pub definitions: Vec<Metric>,
@@ -93,6 +97,7 @@ impl Comparison {
             differences,
             pairs,
             mixed_judges: mixed_judges(&definitions, &[a, b]),
+            missing_from_b: missing_from(b, a),
             definitions,
         })
     }
@@ -117,9 +122,33 @@ impl Comparison {
             differences: comparison::compare(&definitions, &a, &b, &pairs),
             pairs,
             mixed_judges: mixed_judges(&definitions, &used),
+            missing_from_b: None,
             definitions,
         })
     }
+}
+
+/// Says what `b` lacks beside `a`. Nights differ in size, but manual runs replay one set of chats.
+fn missing_from(b: JudgedRun, a: JudgedRun) -> Option<String> {
+    let unreadable_share = |summary: &Summary| {
+        summary.unreadable_turns() as f64 / summary.turns_to_answer().max(1) as f64
+    };
+    if unreadable_share(b.summary) > unreadable_share(a.summary) + MAX_MISSING_SHARE {
+        return Some(format!(
+            "{} of B's {} turns have no answer that could be read",
+            b.summary.unreadable_turns(),
+            b.summary.turns_to_answer()
+        ));
+    }
+    let are_replays = [a, b]
+        .iter()
+        .all(|side| side.run.plan.kind == RunKind::Manual);
+    let of_a = a.summary.sessions;
+    let of_b = b.summary.sessions;
+    if are_replays && (of_b as f64) < of_a as f64 * (1.0 - MAX_MISSING_SHARE) {
+        return Some(format!("B has {of_b} sessions, and A has {of_a}"));
+    }
+    None
 }
 
 /// Returns each metric that any of the runs defines.

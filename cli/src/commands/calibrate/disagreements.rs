@@ -1,6 +1,6 @@
 //! Lists the verdicts that are furthest from their labels.
 
-use af_model::judging::MetricName;
+use af_model::judging::{Metric, MetricName};
 use af_model::text::{clip, one_line};
 use serde::Serialize;
 
@@ -50,7 +50,9 @@ pub fn describe(worst: &[Disagreement]) -> String {
         let subject = one_line(&one.place);
         text += &format!(
             "  {} of {subject}: the judge gave {:.2}, and the label is {:.2}\n",
-            one.metric, one.judge, one.label
+            Metric::title_of(&one.metric),
+            one.judge,
+            one.label
         );
         if let Some(rationale) = one.rationale.as_ref().filter(|text| !text.is_empty()) {
             text += &format!(

@@ -279,7 +279,7 @@ impl Calibration {
         for name in in_metric_order(self.means.keys()) {
             let means = &self.means[name];
             rows.push([
-                name.to_owned(),
+                Metric::title_of(name).to_owned(),
                 means.judge.to_string(),
                 or_dash(means.corrected),
             ]);
