@@ -6,9 +6,9 @@ use std::time::Duration;
 use af_config::{Database, Settings};
 use af_db::DbOptions;
 use af_ledger::{Ledger, SchemaState};
+use af_model::analysis::{Forecast, MetricForecast};
 use af_model::judging::Metric;
 use af_model::run::Plan;
-use af_model::stats::precision::{Forecast, MetricForecast};
 use af_step::Result;
 
 use crate::describe::in_metric_order;

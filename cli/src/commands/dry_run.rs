@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use af_config::Settings;
+use af_model::analysis::MetricForecast;
 use af_model::collection::Collection;
 use af_model::judging::{JudgeMode, Spend, Usage, estimate_tokens};
 use af_model::mask::shown_id;
 use af_model::run::Plan;
-use af_model::stats::precision::MetricForecast;
 use af_plan::Request;
 use af_step::Result;
 use chrono::NaiveDate;

@@ -1,9 +1,9 @@
 //! Finds the recent runs that a run can be compared with.
 
+use af_model::analysis::Forecast;
 use af_model::analysis::history;
 use af_model::fault::Result;
 use af_model::run::{DayRuns, Plan, Run, by_day};
-use af_model::stats::precision::Forecast;
 use af_model::time::Window;
 use chrono::Days;
 use chrono_tz::Tz;

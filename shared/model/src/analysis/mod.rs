@@ -2,6 +2,7 @@
 
 mod candidates;
 mod findings;
+mod forecast;
 pub mod history;
 mod pass;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod weights;
 
 pub use candidates::FindingCandidates;
 pub use findings::{Category, Finding, FindingEvidence, Measure, Quote, Severity};
+pub use forecast::{Forecast, MetricForecast};
 pub use pass::{
     Analysis, DimensionMetric, Gaps, NO_VALUE, SessionScores, TurnScores, VerdictState,
 };

@@ -1,5 +1,6 @@
 //! Checks samples that are sized for a precision against simulated nights.
 
+use crate::analysis::Forecast;
 use crate::analysis::history;
 use crate::analysis::simulation::{
     Agent, Frequency, Labels, Noise, ORDINARY, Simulation, Trouble, repeats,
@@ -8,7 +9,7 @@ use crate::collection::{SamplingRule, Share};
 use crate::judging::BUILT_IN_METRICS;
 use crate::judging::Metric;
 use crate::judging::metric::{ANSWER_RATE, ANSWER_RATE_METRIC, JUDGE_SCORE, RESOLUTION};
-use crate::stats::precision::*;
+use crate::stats::precision::{MAX_SESSIONS, Spread, sessions_for_half_width};
 use crate::stats::regression::MIN_SESSIONS;
 
 /// The built-in metrics and the answer rate are tested each night.

@@ -2,11 +2,11 @@
 
 use chrono::NaiveDate;
 
+use crate::analysis::Forecast;
 use crate::collection::{SamplingRule, Scope, Share, TraceFilter, TraceProfile};
 use crate::conversation::Dimension;
 use crate::export::Layout;
 use crate::judging::Metric;
-use crate::stats::precision::Forecast;
 use crate::time::Window;
 
 /// A manual run that names no agent is recorded under this name.

@@ -9,7 +9,7 @@ mod difference;
 mod interval;
 mod moments;
 mod pool;
-pub mod precision;
+pub(crate) mod precision;
 pub mod regression;
 
 pub use difference::{Difference, DifferenceBounds};

@@ -3,9 +3,6 @@
 //! Both are forecasts from a metric's recent nights. They use the same interval and the same test
 //! as a night does.
 
-mod forecast;
-
-pub use self::forecast::{Forecast, MetricForecast};
 use super::interval::{ClusteredMean, interval};
 use super::moments::Moments;
 use super::regression::daily::{ChangeNoise, DailyVariation};

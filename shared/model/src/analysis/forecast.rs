@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Spread, sessions_for_half_width};
-use crate::analysis::Summary;
+use super::Summary;
 use crate::judging::Metric;
 use crate::stats::Estimate;
+use crate::stats::precision::{Spread, sessions_for_half_width};
 use crate::stats::regression::MAX_NIGHTS;
 
 /// The spread of each of an agent's metrics, as its recent nights show it.
