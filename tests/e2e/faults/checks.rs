@@ -38,6 +38,7 @@ pub fn assert_only_the_right_file(scenario: &Scenario, ran: &Ran) {
 /// verdict that was asked for must be recorded too.
 pub fn assert_verdicts_are_kept(
     scenario: &Scenario,
+    ran: &Ran,
     faults: &RunFaults,
     recorded_before: &PromptCounts,
 ) {
@@ -45,6 +46,7 @@ pub fn assert_verdicts_are_kept(
         || faults.services.contains_key(&Dependency::Judge)
         || faults.services.contains_key(&Dependency::Ledger);
     let asked_prompts = scenario.asked_prompts();
+    let shortened = scenario.shortened_prompts();
     let recorded_after = scenario.recorded_prompts();
     for (prompt, &needed) in &scenario.clean_prompts {
         let count_in = |counts: &PromptCounts| counts.get(prompt).copied().unwrap_or(0);
@@ -55,7 +57,10 @@ pub fn assert_verdicts_are_kept(
         if before >= needed {
             assert_eq!(asked, 0, "a recorded verdict was asked for again");
         }
-        if !may_waste_calls {
+        // A verdict on a part of a conversation counts only once the whole has been refused again.
+        // A run that is stopped in between must drop it.
+        let is_unconfirmed = ran.code != 0 && count_in(&shortened) == 1;
+        if !may_waste_calls && !is_unconfirmed {
             assert_eq!(before + asked, after, "a call was wasted");
         }
     }

@@ -13,6 +13,10 @@ const REFUSED_WORD: &str = "zorblax";
 /// The judge's context holds a user's message of this size, which only the long turn exceeds.
 const CONTEXT_BYTES: usize = 25_000;
 
+/// These follow the refused word in its session.
+const LATER_MESSAGES: [&str; 2] = ["and then", "what else"];
+const LONG_TURNS_MESSAGE: &str = "list it";
+
 /// Status 402 is left out, because it says that the quota is spent, which rightly fails a run.
 const REFUSAL_STATUSES: [u16; 9] = [200, 400, 403, 422, 429, 451, 500, 502, 503];
 const REFUSAL_WORDINGS: [&str; 6] = [
@@ -69,14 +73,14 @@ impl JudgeLimits {
         };
         let mut data = Data::default();
         if self.refusal.is_some() {
-            for (minute, message) in [REFUSED_WORD, "and then", "what else"].iter().enumerate() {
+            for (minute, message) in [REFUSED_WORD].iter().chain(&LATER_MESSAGES).enumerate() {
                 let id = format!("refused-{minute}");
                 data.extend(turn(&id, minute, message).session("refused").build());
             }
         }
         if self.overflow.is_some() {
             let evidence = json!("This item costs little. ".repeat(1500));
-            let long = turn("long", 0, "list it").session("long");
+            let long = turn("long", 0, LONG_TURNS_MESSAGE).session("long");
             data.extend(long.tool("statement", evidence).build());
         }
         data
@@ -86,6 +90,13 @@ impl JudgeLimits {
     /// and of its session.
     pub fn unscored(self) -> usize {
         if self.refusal.is_some() { 2 } else { 0 }
+    }
+
+    /// Returns whether a call is about a turn whose whole prompt the judge never answers.
+    pub fn is_shortened(call: &Call) -> bool {
+        let user = call.user();
+        let mut messages = LATER_MESSAGES.iter().chain([&LONG_TURNS_MESSAGE]);
+        messages.any(|message| user.contains(&format!("<customer>{message}</customer>")))
     }
 
     /// Returns the error for a call that the judge never answers, in this judge's words.

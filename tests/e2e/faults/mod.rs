@@ -197,7 +197,7 @@ fn checked_run(
 
     checks::assert_exit_status(&ran, faults);
     checks::assert_only_the_right_file(scenario, &ran);
-    checks::assert_verdicts_are_kept(scenario, faults, &recorded_before);
+    checks::assert_verdicts_are_kept(scenario, &ran, faults, &recorded_before);
     ran
 }
 

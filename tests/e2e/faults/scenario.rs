@@ -167,6 +167,13 @@ impl Scenario {
         asked_prompts(&self.world, self.limits)
     }
 
+    /// Counts the prompts that were asked in place of a whole one, which the judge refused.
+    pub fn shortened_prompts(&self) -> PromptCounts {
+        let mut calls = self.world.llm.calls();
+        calls.retain(JudgeLimits::is_shortened);
+        count(calls.iter().map(prompt_name))
+    }
+
     /// Counts the prompts whose verdicts are in the ledger.
     pub fn recorded_prompts(&self) -> PromptCounts {
         let mut prompts = self.sql("SELECT RATIONALE FROM @RESULT WHERE UNSCORED_REASON IS NULL");
