@@ -116,7 +116,6 @@ fn can_resume(run: &Run, plan: &Plan) -> bool {
         return false;
     }
     // A period that was not over when the run began can have gained conversations since.
-    let was_over = run.plan.window.end <= run.created_at;
-    let is_unchanged = run.plan.source == SourceKind::File || was_over;
+    let is_unchanged = run.plan.source == SourceKind::File || run.saw_whole_period();
     is_unchanged && !run.is_finished() && !run.is_abandoned()
 }

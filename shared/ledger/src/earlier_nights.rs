@@ -35,8 +35,7 @@ impl Ledger {
 /// A run counts if it finished and read the same source. A trial counts only for another trial, and
 /// only if its day was over when it ran.
 fn is_comparable(earlier: &Run, plan: &Plan) -> bool {
-    let was_over = earlier.created_at >= earlier.plan.window.end;
-    let is_of_a_kind =
-        earlier.plan.kind.counts_for_trends() || (earlier.plan.kind == plan.kind && was_over);
+    let is_of_a_kind = earlier.plan.kind.counts_for_trends()
+        || (earlier.plan.kind == plan.kind && earlier.saw_whole_period());
     earlier.is_finished() && earlier.plan.source == plan.source && is_of_a_kind
 }

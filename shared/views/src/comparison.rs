@@ -1,6 +1,6 @@
 //! Compares two runs, or two values of a dimension over some days.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use af_ledger::Ledger;
@@ -9,7 +9,8 @@ use af_model::comparison::{self, DayEstimates, Differences, FirstRun, Pairing, P
 use af_model::conversation::{Dimension, Level};
 use af_model::fault::{Fault, FaultKind, Result};
 use af_model::judging::Metric;
-use af_model::run::{Run, RunKind, StoredRun};
+use af_model::run::{Run, RunKind, Sample, StoredRun};
+use af_model::stats::Estimate;
 use serde::Serialize;
 
 /// An error lists at most this many of a dimension's values.
@@ -69,9 +70,14 @@ impl<'a> JudgedRun<'a> {
     }
 
     fn estimates(&self) -> DayEstimates {
+        self.on_its_day(self.summary.metrics.clone())
+    }
+
+    fn on_its_day(&self, metrics: BTreeMap<String, Estimate>) -> DayEstimates {
         DayEstimates {
             day: self.run.plan.day,
-            metrics: self.summary.metrics.clone(),
+            metrics,
+            sampled_share: self.run.sample().map_or(1.0, Sample::share),
         }
     }
 }
@@ -214,10 +220,9 @@ async fn days_with(
         .dimension_history(agent_id, since, dimension, value)
         .await?;
     let mut days = Vec::new();
-    for JudgedRun { run, .. } in runs {
-        if let Some(metrics) = by_run.remove(&run.id) {
-            let day = run.plan.day;
-            days.push(DayEstimates { day, metrics });
+    for judged in runs {
+        if let Some(metrics) = by_run.remove(&judged.run.id) {
+            days.push(judged.on_its_day(metrics));
         }
     }
     if !days.is_empty() {

@@ -9,7 +9,7 @@ use af_model::fault::Result;
 use af_model::ids::RunId;
 use af_model::judging::Spend;
 use af_model::run::{Finished, Run};
-use af_model::stats::{Estimate, SampledDay, pool_by_traffic};
+use af_model::stats::{Estimate, SampledDay, pool};
 use af_model::time::Window;
 use chrono::NaiveDate;
 use chrono_tz::Tz;
@@ -115,7 +115,7 @@ fn pooled_metrics(days: &[&Finished]) -> BTreeMap<String, Estimate> {
             .iter()
             .filter_map(|day| sampled_day(day, name))
             .collect();
-        if let Some(estimate) = pool_by_traffic(&sampled) {
+        if let Some(estimate) = pool(&sampled) {
             pooled.insert(name.clone(), estimate);
         }
     }
@@ -123,10 +123,9 @@ fn pooled_metrics(days: &[&Finished]) -> BTreeMap<String, Estimate> {
 }
 
 fn sampled_day(day: &Finished, metric: &str) -> Option<SampledDay> {
-    let sampled = day.summary.sessions;
     Some(SampledDay {
         estimate: *day.summary.metrics.get(metric)?,
-        sampled_share: sampled as f64 / day.sample.collection.sessions().max(sampled) as f64,
+        sampled_share: day.sample.share(),
     })
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 pub use self::pairing::{ChangedSession, FirstRun, Pairing, Pairs};
 use crate::judging::Metric;
-use crate::stats::{Difference, DifferenceBounds, Estimate, INTERVAL_TAIL, pool};
+use crate::stats::{Difference, DifferenceBounds, Estimate, INTERVAL_TAIL, SampledDay, pool};
 
 /// Ordinary days differ from each other by about this much, however many sessions they have.
 const DAY_TO_DAY_DEVIATION: f64 = 0.01;
@@ -31,6 +31,17 @@ pub struct DayEstimates {
     pub day: NaiveDate,
     /// The estimate of each metric.
     pub metrics: BTreeMap<String, Estimate>,
+    /// The share of the day's sessions that were sampled.
+    pub sampled_share: f64,
+}
+
+impl DayEstimates {
+    fn of_metric(&self, name: &str) -> Option<SampledDay> {
+        Some(SampledDay {
+            estimate: *self.metrics.get(name)?,
+            sampled_share: self.sampled_share,
+        })
+    }
 }
 
 /// How one metric differs.
@@ -102,8 +113,8 @@ pub fn compare(
 }
 
 fn pooled(side: &[DayEstimates], metric: &Metric) -> Option<Estimate> {
-    let days = side.iter().filter_map(|day| day.metrics.get(&*metric.name));
-    pool(&days.copied().collect::<Vec<_>>())
+    let days = side.iter().filter_map(|day| day.of_metric(&metric.name));
+    pool(&days.collect::<Vec<_>>())
 }
 
 fn change(metric: &Metric, bounds: DifferenceBounds) -> Change {
@@ -122,10 +133,11 @@ fn change(metric: &Metric, bounds: DifferenceBounds) -> Change {
 fn day_to_day_variance(a: &[DayEstimates], b: &[DayEstimates], metric: &str) -> f64 {
     let mut share_gaps = BTreeMap::<NaiveDate, f64>::new();
     for (side, sign) in [(a, -1.0), (b, 1.0)] {
-        let scores_on = |day: &DayEstimates| day.metrics.get(metric).map_or(0, |found| found.n);
-        let scores: u64 = side.iter().map(scores_on).sum();
+        let traffic_on =
+            |day: &DayEstimates| day.of_metric(metric).map_or(0.0, |found| found.traffic());
+        let traffic: f64 = side.iter().map(traffic_on).sum();
         for day in side {
-            *share_gaps.entry(day.day).or_default() += sign * scores_on(day) as f64 / scores as f64;
+            *share_gaps.entry(day.day).or_default() += sign * traffic_on(day) / traffic;
         }
     }
     let deviations = share_gaps.values().map(|gap| gap * DAY_TO_DAY_DEVIATION);

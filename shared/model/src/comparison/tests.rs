@@ -7,6 +7,7 @@ use crate::analysis::{Analysis, Gaps, SessionScores, TurnScores, VerdictState};
 use crate::ids::RunId;
 use crate::judging::metric::{HALLUCINATION, JUDGE_SCORE, RESOLUTION};
 use crate::judging::{BUILT_IN_METRICS, Scores};
+use crate::stats::Clusters;
 
 const TRIALS: usize = 400;
 
@@ -57,6 +58,7 @@ fn compare_runs(a: &[SessionScores], b: &[SessionScores]) -> (Differences, Pairs
         [DayEstimates {
             day: NaiveDate::MIN,
             metrics: summary.metrics,
+            sampled_share: 1.0,
         }]
     });
     (compare(&BUILT_IN_METRICS, &a, &b, &pairs), pairs)
@@ -137,4 +139,24 @@ fn an_outsized_session_in_both_runs_does_not_narrow_the_interval() {
     b.push(bot);
     let correlation = compare_runs(&a, &b).1.correlation(JUDGE_SCORE);
     assert!(correlation < 0.2, "{correlation}");
+}
+
+#[test]
+fn a_busy_day_counts_for_more_than_a_quiet_one_whose_sample_is_as_large() {
+    let metric = &BUILT_IN_METRICS[0];
+    let day = |score: f64, sampled_share: f64| {
+        let mut clusters = Clusters::default();
+        (0..100).for_each(|session| clusters.add(session, score));
+        DayEstimates {
+            day: NaiveDate::MIN,
+            metrics: [(metric.name.to_string(), clusters.estimate(0).unwrap())].into(),
+            sampled_share,
+        }
+    };
+    let quiet_and_busy = [day(1.0, 0.9), day(0.5, 0.1)];
+    let even = [day(0.55, 1.0)];
+    let differences = compare(&BUILT_IN_METRICS, &quiet_and_busy, &even, &Pairs::default());
+    let found = &differences.metrics[&*metric.name];
+    assert_eq!(found.a.mean, 0.55);
+    assert_eq!(found.outcome, Change::Unclear);
 }

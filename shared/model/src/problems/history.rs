@@ -23,11 +23,10 @@ const TREND_PERIOD: Days = Days::new(14);
 /// Nightly runs count for every run. A trial counts only for another trial, and only if its day was
 /// over when it ran. Made-up conversations and mock scores count only for their like.
 fn is_history_for(other: &Run, plan: &Plan) -> bool {
-    let was_over = other.created_at >= other.plan.window.end;
     let are_trials = other.plan.kind == RunKind::Trial && plan.kind == RunKind::Trial;
     let is_as_real = other.plan.source.is_invented() == plan.source.is_invented()
         && other.plan.mock_judge == plan.mock_judge;
-    is_as_real && (other.plan.kind.counts_for_trends() || (are_trials && was_over))
+    is_as_real && (other.plan.kind.counts_for_trends() || (are_trials && other.saw_whole_period()))
 }
 
 /// The problems of an agent's other runs. The default has none.

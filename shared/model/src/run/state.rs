@@ -109,6 +109,14 @@ pub struct Sample {
     pub batches: u32,
 }
 
+impl Sample {
+    /// Returns the share of the day's sessions that are sampled. It is 1 for a day with none.
+    pub fn share(&self) -> f64 {
+        let all_sessions = self.collection.sessions().max(self.sessions);
+        self.sessions.max(1) as f64 / all_sessions.max(1) as f64
+    }
+}
+
 /// What is known about a finished run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finished {
@@ -233,6 +241,11 @@ impl Run {
             Phase::Finished(finished) => Some(finished),
             _ => None,
         }
+    }
+
+    /// Returns whether the run began after its period had ended, and so saw all of it.
+    pub fn saw_whole_period(&self) -> bool {
+        self.created_at >= self.plan.window.end
     }
 
     /// Returns whether the run has reached its end.

@@ -14,7 +14,7 @@ pub mod regression;
 
 pub use difference::{Difference, DifferenceBounds};
 pub use interval::{Clusters, Estimate, SessionFigures};
-pub use pool::{SampledDay, pool, pool_by_traffic};
+pub use pool::{SampledDay, pool};
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 /// A 95% interval leaves this probability on each side.

@@ -13,24 +13,17 @@ pub struct SampledDay {
 }
 
 impl SampledDay {
-    /// An outsized session counts as little in the period as it did in its day.
-    fn traffic(&self) -> f64 {
+    /// Returns the weight of the whole day. An outsized session counts as little in the period as
+    /// it did in its day.
+    pub fn traffic(&self) -> f64 {
         self.estimate.by_session.weight / self.sampled_share
     }
 }
 
-/// Returns the estimate over all the sampled sessions of `days`, or `None` if there are none.
-pub fn pool(days: &[Estimate]) -> Option<Estimate> {
-    let in_full = |estimate: &Estimate| SampledDay {
-        estimate: *estimate,
-        sampled_share: 1.0,
-    };
-    pool_by_traffic(&days.iter().map(in_full).collect::<Vec<_>>())
-}
-
-/// Returns the estimate over all the sessions of `days`, sampled or not. This is a stratified mean:
-/// a busy day counts for more than a quiet one, even if their samples have one size.
-pub fn pool_by_traffic(days: &[SampledDay]) -> Option<Estimate> {
+/// Returns the estimate over all the sessions of `days`, sampled or not, or `None` if there are
+/// none. This is a stratified mean: a busy day counts for more than a quiet one, even if their
+/// samples have one size.
+pub fn pool(days: &[SampledDay]) -> Option<Estimate> {
     if let [only] = days {
         return Some(only.estimate);
     }
@@ -64,6 +57,13 @@ mod tests {
     use super::*;
     use crate::stats::Clusters;
 
+    fn in_full(clusters: &Clusters) -> SampledDay {
+        SampledDay {
+            estimate: clusters.estimate(0).unwrap(),
+            sampled_share: 1.0,
+        }
+    }
+
     #[test]
     fn pooled_days_give_about_what_their_sessions_give_together() {
         let mut random = fastrand::Rng::with_seed(1);
@@ -78,7 +78,7 @@ mod tests {
                     together.add(1000 * day as u64 + session, level);
                 }
             }
-            days.extend(clusters.estimate(0));
+            days.push(in_full(&clusters));
         }
         let pooled = pool(&days).unwrap();
         let expected = together.estimate(0).unwrap();
@@ -96,7 +96,7 @@ mod tests {
         for _ in 0..500 {
             outsized.add_weighted(1, 0.0, 1.0 / 500.0);
         }
-        let days = [ordinary, outsized].map(|day| day.estimate(0).unwrap());
+        let days = [&ordinary, &outsized].map(in_full);
         assert_eq!(pool(&days).unwrap().mean, 0.5);
     }
 }
