@@ -95,7 +95,7 @@ pub enum Command {
 #[derive(Debug, clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct PurgeArgs {
-    /// Days since the judged period ended, as 90 or 90d
+    /// Days since the run began or its period ended, as 90 or 90d
     #[arg(long, value_name = "DAYS", value_parser = parse_days)]
     pub older_than: Option<u16>,
     /// A session's id, in the source or in the file; repeat it for more sessions

@@ -75,3 +75,23 @@ fn ledger_only_changes_the_trends_and_no_file_or_score_in_langfuse() {
     let refused = world.usage_error(&format!("run-agents --ledger-only {RANGE}"));
     assert_says(&refused, &["a real judge"]);
 }
+
+#[test]
+fn a_range_of_days_refuses_chats_that_have_no_time() {
+    let world = three_days();
+    let chat = |time: &str| format!(r#"{{{time}"question": "Why?", "answer": "Because."}}"#);
+    let dated = DAYS.map(|day| chat(&format!(r#""timestamp": "{day}T12:00:00Z", "#)));
+    world.write("dated.jsonl", &dated.join("\n"));
+    world.write("mixed.jsonl", &[dated.join("\n"), chat("")].join("\n"));
+
+    let refused = world.run(&format!("run-agents --input mixed.jsonl {RANGE}"));
+    for report in array(&refused.json(1)) {
+        assert_says(&report.to_string(), &["no time in 1 chat,", "--date"]);
+    }
+    assert!(world.llm.calls().is_empty());
+
+    let reports = world.run(&format!("run-agents --input dated.jsonl {RANGE}"));
+    for report in array(&reports.json(0)) {
+        assert_eq!(report["total_items"], 1);
+    }
+}

@@ -7,6 +7,7 @@ use af_ledger::Ledger;
 use af_model::comparison::ChangedSession;
 use af_model::conversation::Dimension;
 use af_model::judging::Metric;
+use af_model::text::signed;
 use af_step::{FaultKind, Result};
 use af_views::{Comparison, JudgedRun};
 
@@ -79,8 +80,10 @@ fn describe(comparison: &Comparison) -> String {
             format!("{:.2}", found.a.mean),
             format!("{:.2}", found.b.mean),
             format!(
-                "{:+.2} ({:+.2} to {:+.2})",
-                found.difference, found.low, found.high
+                "{} ({} to {})",
+                signed(found.difference),
+                signed(found.low),
+                signed(found.high)
             ),
             format!("{} and {}", found.a.sessions, found.b.sessions),
             found.outcome.to_string(),
@@ -141,7 +144,7 @@ fn describe_session(session: &ChangedSession) -> String {
     let changes: Vec<_> = session
         .differences
         .iter()
-        .map(|(name, difference)| format!("{} {difference:+.2}", Metric::title_of(name)))
+        .map(|(name, difference)| format!("{} {}", Metric::title_of(name), signed(*difference)))
         .collect();
     format!("  {}: {}", session.session_id, changes.join(", "))
 }

@@ -7,6 +7,7 @@ use af_config::{Database, Settings};
 use af_db::DbOptions;
 use af_ledger::Ledger;
 use af_model::mask::shown_id;
+use af_model::text::counted;
 use af_step::{FaultKind, Purger, Result, open_handoff};
 use serde_json::json;
 
@@ -44,8 +45,8 @@ pub async fn purge(settings: &Settings, args: PurgeArgs, output: &Output) -> Res
     let runs = purger.purge_older_than(days).await?;
     output.result(&json!({"purged_runs": runs}), || {
         format!(
-            "Removed the text of {} runs. Their scores are kept.",
-            runs.len()
+            "Removed the text of {}. The scores are kept.",
+            counted(runs.len() as u64, "run")
         )
     });
     Ok(())
@@ -59,9 +60,9 @@ async fn purge_sessions(purger: &Purger<'_>, ids: &[String], output: &Output) ->
     let result = json!({"purged_sessions": sessions.len(), "runs": runs, "not_found": unknown});
     output.result(&result, || {
         let mut text = vec![format!(
-            "Removed the text of {} sessions from {} runs. Their scores are kept.",
-            sessions.len(),
-            runs.len()
+            "Removed the text of {} from {}. The scores are kept.",
+            counted(sessions.len() as u64, "session"),
+            counted(runs.len() as u64, "run")
         )];
         for id in &unknown {
             text.push(format!(

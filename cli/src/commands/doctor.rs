@@ -14,7 +14,7 @@ use af_model::conversation::Turn;
 use af_model::judging::{Judgement, Outcome, PromptKind, PromptScope, PromptTemplate};
 use af_model::run::JudgeChoice;
 use af_model::run::SourceKind;
-use af_model::text::list_counts;
+use af_model::text::{counted, list_counts};
 use af_plan::Request;
 use af_step::{Fault, FaultKind, Result};
 use af_store::{Store, create_private_dir};
@@ -246,10 +246,10 @@ async fn check_traces(settings: &Settings, request: &Request, agent: &Agent) -> 
         .count();
     let collection = &preview.collection;
     let mut found = format!(
-        "{day} has {} turns in {} sessions, by the {} profile. Turns by agent: {}. {answered} of \
+        "{day} has {} in {}, by the {} profile. Turns by agent: {}. {answered} of \
          {} turns read have an answer.",
-        collection.turns,
-        collection.sessions(),
+        counted(collection.turns, "turn"),
+        counted(collection.sessions(), "session"),
         collection.profile,
         list_counts(&collection.agents_seen),
         turns.len()

@@ -10,7 +10,7 @@ use af_ledger::{Conversation, Ledger};
 use af_model::conversation::{Level, Turn};
 use af_model::judging::Metric;
 use af_model::run::Run;
-use af_model::text::clip;
+use af_model::text::{clip, counted};
 use af_step::{FaultKind, Result};
 use serde_json::json;
 
@@ -55,11 +55,11 @@ pub async fn run(settings: &Settings, args: LabelArgs, output: &Output) -> Resul
         &json!({"file": path, "sessions": conversations.len()}),
         || {
             format!(
-                "Wrote {} sessions to {file}.\n\
+                "Wrote {} to {file}.\n\
              Score from 0 to 1, by the judge's rubrics: {} on each row, and {} once for each \
              session.\n\
              Leave a cell empty to skip it. Then run: af-evaluator calibrate {file}",
-                conversations.len(),
+                counted(conversations.len() as u64, "session"),
                 turn_columns.join(", "),
                 session_columns.join(", "),
             )

@@ -222,6 +222,7 @@ fn requests_of(job: Job, request: &Request) -> Vec<Request> {
     };
     let request_for = |day| Request {
         date: Some(day),
+        is_backfill: first != last,
         ..request.clone()
     };
     let days = first.iter_days().take_while(|day| *day <= last);

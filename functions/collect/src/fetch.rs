@@ -6,6 +6,7 @@ use std::sync::Arc;
 use af_model::conversation::{TraceProfile, TraceRef, Turn, prepare};
 use af_model::ids::BatchId;
 use af_model::run::{EventKind, Run};
+use af_model::text::counted;
 use af_step::{Context, Result, StepStatus};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -65,9 +66,9 @@ impl Collect {
 
         let number = batch.number;
         let mut message = format!(
-            "Batch {number} of {} has {} turns",
+            "Batch {number} of {} has {}",
             sample.batches,
-            turns.len()
+            counted(turns.len() as u64, "turn")
         );
         let mut details = json!({"batch": number, "turns": turns.len()});
         let without_turn = traces_without_turn(&traces, &turns).len();

@@ -3,6 +3,7 @@
 use af_handoff::PartialIndex;
 use af_model::collection::{DayIndex, IndexedDay, TraceFilter};
 use af_model::run::{EventKind, Phase, Plan, Run};
+use af_model::text::counted;
 use af_sources::{ScanProgress, ScanSummary};
 use af_step::{Context, FaultKind, Result, StepStatus};
 use serde_json::json;
@@ -127,10 +128,10 @@ async fn save(context: &Context, run: &Run, day: IndexedDay) -> Result<()> {
     let collection = &day.collection;
     let details = json!(collection);
     let message = format!(
-        "Collected {} turns in {} sessions from {} traces, with the {} profile",
-        collection.turns,
-        collection.sessions(),
-        collection.traces_read,
+        "Collected {} in {} from {}, with the {} profile",
+        counted(collection.turns, "turn"),
+        counted(collection.sessions(), "session"),
+        counted(collection.traces_read, "trace"),
         collection.profile
     );
     context.handoff()?.save_index(&run.id, day).await?;

@@ -5,6 +5,7 @@
 use af_config::{Destination, Location, Settings};
 use af_model::export::FileWriter;
 use af_model::run::{Delivery, EventKind, PublishedFile, Run};
+use af_model::text::counted;
 use af_step::{Context, FaultKind, Result, RunRef};
 use af_store::Store;
 use bytes::Bytes;
@@ -70,7 +71,7 @@ async fn export(context: &Context, run: &Run, owner: &str) -> Result<()> {
     // Without the listing, the upload could give the day a second file.
     listed?;
 
-    let message = format!("Built {name} with {rows} rows");
+    let message = format!("Built {name} with {}", counted(rows, "row"));
     let details =
         json!({"file_name": name, "rows": rows, "bytes": bytes.len(), "layout": delivery.layout});
     ledger

@@ -71,6 +71,7 @@ pub async fn run(context: &Context, event: &Event) -> Result<Response> {
         now: input.scheduled_time.unwrap_or(event.started),
         agents: input.agents.clone(),
         date: input.date,
+        is_backfill: false,
         source: input.source.unwrap_or(SourceKind::Langfuse),
         input: input.input.clone(),
         limit: input.limit.map(Into::into),

@@ -32,6 +32,8 @@ pub struct Request {
     pub agents: Vec<String>,
     /// The day to judge, in place of each agent's own.
     pub date: Option<NaiveDate>,
+    /// Whether that day is one of several that are judged together.
+    pub is_backfill: bool,
     /// Where the conversations come from.
     pub source: SourceKind,
     /// The file, folder or address that the file source reads.
@@ -56,6 +58,7 @@ impl Request {
             now,
             agents: Vec::new(),
             date: None,
+            is_backfill: false,
             source,
             input: None,
             limit: None,

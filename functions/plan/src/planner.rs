@@ -75,6 +75,7 @@ impl<'a> Planner<'a> {
             source: request.source,
             input: request.input.clone(),
             day,
+            is_backfill: request.is_backfill,
             days_back: agent.days_back,
             window,
             aliases,

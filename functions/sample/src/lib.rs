@@ -6,7 +6,7 @@ use af_handoff::ObjectRef;
 use af_model::collection::{Collection, Exclusion, IndexedDay, SamplingRule, batches};
 use af_model::conversation::TraceRef;
 use af_model::run::{EventKind, Plan, Run, RunKind, SourceKind};
-use af_model::text::list_counts;
+use af_model::text::{counted, list_counts};
 use af_step::{Context, FaultKind, Result, RunRef};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -71,7 +71,11 @@ async fn draw_and_freeze(context: &Context, run: &Run) -> Result<()> {
         .log_event(&run.id, EventKind::Sampled, &message, details)
         .await?;
 
-    let message = format!("Inserted {turn_count} turns in {batch_count} batches");
+    let message = format!(
+        "Inserted {} in {}",
+        counted(turn_count as u64, "turn"),
+        counted(batch_count as u64, "batch")
+    );
     let details = json!({"items": turn_count, "batches": batch_count});
     ledger
         .log_event(&run.id, EventKind::ItemsInserted, &message, details)

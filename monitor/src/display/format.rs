@@ -3,23 +3,9 @@
 use af_model::conversation::Dimension;
 use af_model::mask::shown_id;
 use af_model::text::one_line;
+pub use af_model::text::{count, counted, signed};
 use af_model::time::Time;
 use chrono_tz::Tz;
-
-/// Writes a count with a comma between the thousands, as in `12,345`.
-pub fn count(number: u64) -> String {
-    if number < 1000 {
-        number.to_string()
-    } else {
-        format!("{},{:03}", count(number / 1000), number % 1000)
-    }
-}
-
-/// Writes a count with its noun, as in `1 turn` or `12 turns`.
-pub fn counted(number: u64, noun: &str) -> String {
-    let ending = if number == 1 { "" } else { "s" };
-    format!("{} {noun}{ending}", count(number))
-}
 
 /// Writes a session's id, or another id that a source has given to part of a conversation, with any
 /// personal value in it masked. No page shows one in any other way.

@@ -20,6 +20,8 @@ pub struct StoredPlan {
     source: SourceKind,
     input: Option<String>,
     day: NaiveDate,
+    #[serde(default)]
+    is_backfill: bool,
     days_back: u64,
     window: StoredWindow,
     aliases: Vec<String>,
@@ -128,6 +130,7 @@ impl ToStored for Plan {
             source: self.source,
             input: self.input.clone(),
             day: self.day,
+            is_backfill: self.is_backfill,
             days_back: self.days_back,
             window: StoredWindow {
                 start: self.window.start,
@@ -178,6 +181,7 @@ impl FromStored for Plan {
             source: stored.source,
             input: stored.input,
             day: stored.day,
+            is_backfill: stored.is_backfill,
             days_back: stored.days_back,
             window: Window {
                 start: stored.window.start,

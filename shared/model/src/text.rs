@@ -73,6 +73,34 @@ pub fn fold_key(name: &str) -> String {
         .replace(|c: char| c.is_whitespace() || matches!(c, '_' | '-'), "")
 }
 
+/// Writes a count with a comma between the thousands, as in `12,345`.
+pub fn count(number: u64) -> String {
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", count(number / 1000), number % 1000)
+    }
+}
+
+/// Writes a count with its noun, as in `1 turn`, `12 turns` or `2 batches`.
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", count(number))
+}
+
+/// Writes a difference with two decimals and its sign, as in `+0.05`. One that rounds to zero has
+/// no sign.
+pub fn signed(difference: f64) -> String {
+    match format!("{difference:+.2}").as_str() {
+        "+0.00" | "-0.00" => "0.00".to_owned(),
+        written => written.to_owned(),
+    }
+}
+
 /// Writes counts for a message, as `a 3, b 1`, or `none`.
 pub fn list_counts<K: Display>(counts: &BTreeMap<K, u64>) -> String {
     if counts.is_empty() {
@@ -83,4 +111,20 @@ pub fn list_counts<K: Display>(counts: &BTreeMap<K, u64>) -> String {
         .map(|(name, count)| format!("{name} {count}"))
         .collect();
     listed.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_and_differences_are_written_for_people() {
+        assert_eq!(counted(1, "session"), "1 session");
+        assert_eq!(counted(0, "batch"), "0 batches");
+        assert_eq!(counted(1_002_003, "turn"), "1,002,003 turns");
+        assert_eq!(
+            [0.051, -0.3, -0.004].map(signed),
+            ["+0.05", "-0.30", "0.00"]
+        );
+    }
 }

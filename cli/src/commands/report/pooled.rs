@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use af_ledger::Ledger;
 use af_model::run::Run;
+use af_model::text::counted;
 use af_step::Result;
 use af_views::PeriodReport;
 use chrono::NaiveDate;
@@ -39,13 +40,13 @@ pub async fn show(
 
 fn describe(report: &PeriodReport, runs: &[Run], show_all: bool) -> String {
     let heading = format!(
-        "{}, {} to {}: {} days, {} sampled sessions, {} turns",
+        "{}, {} to {}: {}, {}, {}",
         report.agent_id,
         report.from,
         report.to,
-        report.days.len(),
-        report.sessions,
-        report.turns
+        counted(report.days.len() as u64, "day"),
+        counted(report.sessions, "sampled session"),
+        counted(report.turns, "turn")
     );
     let summaries = runs.iter().filter_map(Run::summary);
     let definitions: Vec<_> = summaries.flat_map(|day| day.definitions()).collect();

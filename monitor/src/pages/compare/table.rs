@@ -50,8 +50,12 @@ impl ComparisonTable {
                 metric: metric.clone(),
                 a: found.a,
                 b: found.b,
-                difference: format!("{:+.2}", found.difference),
-                interval: format!("{:+.2} to {:+.2}", found.low, found.high),
+                difference: format::signed(found.difference),
+                interval: format!(
+                    "{} to {}",
+                    format::signed(found.low),
+                    format::signed(found.high)
+                ),
                 outcome: outcome(comparison, metric, found.outcome),
             });
         }
@@ -87,7 +91,8 @@ impl SessionRow {
     fn new(session: &ChangedSession) -> Self {
         let mut changes = Vec::new();
         for (name, difference) in &session.differences {
-            changes.push(format!("{} {difference:+.2}", Metric::title_of(name)));
+            let difference = format::signed(*difference);
+            changes.push(format!("{} {difference}", Metric::title_of(name)));
         }
         Self {
             session_id: format::source_id(&session.session_id),

@@ -5,6 +5,8 @@ use std::ops::{AddAssign, Sub};
 
 use serde::Serialize;
 
+use crate::text::counted;
+
 /// A token is about 3.7 bytes of Portuguese with JSON in it. English has longer tokens, so its
 /// estimate errs high.
 const BYTES_PER_TEN_TOKENS: u64 = 37;
@@ -161,7 +163,7 @@ impl AddAssign for Spend {
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let usage = self.usage;
-        write!(f, "{} calls", usage.calls)?;
+        f.write_str(&counted(usage.calls, "call"))?;
         if usage.flex_calls > 0 {
             write!(f, " ({} on the flex tier)", usage.flex_calls)?;
         }
@@ -237,7 +239,7 @@ mod tests {
         assert_eq!(spend.cost, Some((2.0 + 3.0 + 0.5 + 4.0) / 2.0));
         assert_eq!(
             spend.to_string(),
-            "1 calls (1 on the flex tier), 3000000 prompt tokens (33% cached, 1000000 written to \
+            "1 call (1 on the flex tier), 3000000 prompt tokens (33% cached, 1000000 written to \
              the cache), 500000 completion tokens, cost 4.7500"
         );
     }

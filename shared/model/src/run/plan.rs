@@ -73,6 +73,8 @@ pub struct Plan {
     pub input: Option<String>,
     /// The local day that the run stands for.
     pub day: NaiveDate,
+    /// Whether one command judges other days too, from the same source.
+    pub is_backfill: bool,
     /// The number of days between that day and the night that judges it.
     pub days_back: u64,
     /// The period whose turns are judged.
@@ -158,6 +160,7 @@ impl Plan {
             source,
             input: None,
             day,
+            is_backfill: false,
             days_back: 1,
             window,
             aliases: Vec::new(),

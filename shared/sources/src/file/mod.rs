@@ -31,8 +31,9 @@ use std::time::Duration;
 use af_config::Location;
 use af_model::collection::DayIndex;
 use af_model::conversation::{TraceRef, Turn};
-use af_model::fault::Result;
+use af_model::fault::{FaultKind, Result};
 use af_model::run::Plan;
+use af_model::text::counted;
 use af_model::time::Window;
 use async_trait::async_trait;
 pub use chats::{TurnRow, turn_rows};
@@ -71,6 +72,9 @@ impl Source for FileSource {
     ) -> Result<ScanSummary> {
         let _save_on_drop = self.progress.begin_attempt(saved);
         let _exclusive_use = self.load(plan).await?;
+        if plan.is_backfill {
+            self.check_chats_have_times().await?;
+        }
         let plan = plan.clone();
         let index_spool = move |loader: &mut Loader, caller: &dyn Caller| {
             let profile = plan.profile.resolve(loader.intake.saw_anchor);
@@ -137,6 +141,23 @@ impl FileSource {
                 Need::Nothing => return Ok(exclusive_use),
             }
         }
+    }
+
+    /// A chat with no time belongs to any day that is asked for, so each day of a range would
+    /// count it again.
+    async fn check_chats_have_times(&self) -> Result<()> {
+        let without_time = self
+            .with_loader(|loader, _| Ok(loader.intake.chats.count_without_time()))
+            .await?;
+        if without_time == 0 {
+            return Ok(());
+        }
+        Err(FaultKind::StartAnew.because(format!(
+            "{}: there is no time in {}, so --from and --to cannot tell the days apart. Give each \
+             chat a `timestamp`, or run each day with --date and its own input",
+            self.input_name,
+            counted(without_time as u64, "chat")
+        )))
     }
 
     async fn start_loader(&self, window: Window) -> Result<()> {

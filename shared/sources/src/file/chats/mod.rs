@@ -92,6 +92,12 @@ impl Chats {
         sessions.into_iter().map(|(id, _)| id.as_str()).collect()
     }
 
+    /// Returns the number of chats that have no time at all.
+    pub fn count_without_time(&self) -> usize {
+        let sessions = self.sessions.values();
+        sessions.filter(|session| session.times.is_none()).count()
+    }
+
     /// Returns whether a chat can have a turn in `window`.
     pub fn may_reach(&self, session_id: &str, window: Window) -> bool {
         let session = self.sessions.get(session_id);
