@@ -21,8 +21,9 @@ from functools import partial
 from pathlib import Path
 
 from bill import bill
-from harness import DAY, PROGRAMS, Measured, counts, evaluator, fetch, folder, measure, night, show, stand_in
-from lambdas import functions
+from features import features
+from harness import DAY, PROGRAMS, Measured, Variables, counts, evaluator, fetch, folder, measure, night, show, stand_in
+from lambdas import functions, night_in_functions
 from pace import pace
 
 # About 2,379 calls.
@@ -114,6 +115,33 @@ def langfuse_load() -> None:
             ours = counts(host)
             fewer = ", ".join(f"{walk[key] / ours[key]:.1f} times fewer {key} ({ours[key]})" for key in ours)
             show(f"verbose traces, {percentage:.0%} sample", fewer)
+
+
+def ten_agents() -> None:
+    """Counts every request to one project, for one of its ten agents and for all of them."""
+
+    def requests(source: Variables, llm: Variables, agents: int, percentage: float) -> list[int]:
+        names = [f"agent{number}" for number in range(agents)]
+        entries = [{"agentId": name, "langfuse_agent_aliases": [name], "percentage": percentage} for name in names]
+        variables = source | llm | {"AGENTS_CONFIG_PATH": "agents.yaml"}
+        found = []
+        for is_cli in [True, False]:
+            with folder() as where:
+                (where / "agents.yaml").write_text(json.dumps({"agents": entries}))
+                if is_cli:
+                    evaluator(f"run-agents --date {DAY}", variables, where)
+                else:
+                    night_in_functions(variables, where, {})
+            found.append(counts(source["LANGFUSE_HOST"])["requests"])
+        return found
+
+    agents = " ".join(f"--agent agent{number}" for number in range(10))
+    for version in [3, 4]:
+        with stand_in(day(400, f"--version {version} {agents}")) as source, stand_in("llm") as llm:
+            for percentage in [0.1, 1]:
+                pairs = zip(requests(source, llm, 1, percentage), requests(source, llm, 10, percentage), strict=True)
+                cli, lambdas = (f"{one} and {ten}, {ten / one:.1f} times" for one, ten in pairs)
+                show(f"one agent and ten, v{version}, {percentage:.0%} sample", f"CLI {cli}; functions {lambdas}")
 
 
 def at_scale(turns: int, version: int) -> None:
@@ -218,7 +246,8 @@ def main() -> None:
     parser.add_argument("--chats", type=Path)
     arguments = parser.parse_intermixed_args()
     parts: dict[str, Callable[[], None]] = {"bill": partial(bill, arguments.chats)}
-    for part in [quota, pace, session_mode, peers, langfuse_load, functions, scale, million_v3, million_v4]:
+    of_speed = [functions, features, scale, million_v3, million_v4]
+    for part in [quota, pace, session_mode, peers, langfuse_load, ten_agents, *of_speed]:
         parts[part.__name__] = part
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}. The parts are {', '.join(parts)}")

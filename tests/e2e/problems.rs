@@ -32,14 +32,10 @@ fn day_of(day: &str, topics: Topics) -> Data {
     messages.into_iter().enumerate().map(session).collect()
 }
 
-pub fn is_grouping(call: &Call) -> bool {
-    call.user().starts_with("<known_problems>")
-}
-
 /// Judges a bad turn with a sentence that starts with its topic, and groups by that word.
 pub fn working_model(call: &Call) -> Option<Answer> {
-    if is_grouping(call) {
-        return Some(group_by_first_word(&call.user()));
+    if call.is_grouping() {
+        return Some(Answer::grouping_by_first_word(&call.user()));
     }
     let turn = call.judged_turn()?;
     let (topic_and_number, _) = turn.split_once("<customer>bad ")?.1.split_once('<')?;
@@ -54,29 +50,6 @@ pub fn working_model(call: &Call) -> Option<Answer> {
     Some(Answer::text(&verdict.to_string()))
 }
 
-/// A new title ends in the call's number of notes, so a problem that is named twice gets two.
-fn group_by_first_word(message: &str) -> Answer {
-    let first_words = |list: &str| -> Vec<String> {
-        let words = list.lines().filter_map(|line| line.split(' ').nth(1));
-        words.map(str::to_owned).collect()
-    };
-    let (known, notes) = message.split_once("<notes>").unwrap();
-    let mut topics = first_words(known);
-    let notes = first_words(notes);
-    let mut new = Vec::new();
-    let mut assigned = Vec::new();
-    for (topic, number) in notes.iter().zip(1..) {
-        if !topics.contains(topic) {
-            topics.push(topic.clone());
-            let title = format!("{topic} TITLE{}", notes.len());
-            new.push(json!({"number": topics.len(), "title": title}));
-        }
-        let position = topics.iter().position(|known| known == topic).unwrap();
-        assigned.push([number, position + 1]);
-    }
-    Answer::text(&json!({"new": new, "assigned": assigned}).to_string())
-}
-
 /// Makes a world with these days, the last of which is [`DAY`].
 pub fn world_with(days: &[Topics]) -> World {
     let first = 14 - days.len();
@@ -89,7 +62,7 @@ pub fn world_with(days: &[Topics]) -> World {
 
 pub fn answer_grouping_with(world: &World, answer: Answer) {
     world.llm.script(move |call| {
-        if is_grouping(call) {
+        if call.is_grouping() {
             return Some(answer.clone());
         }
         working_model(call)
@@ -114,7 +87,12 @@ pub fn listed(report: &Value) -> Vec<String> {
 }
 
 fn grouping_calls(world: &World) -> usize {
-    world.llm.calls().into_iter().filter(is_grouping).count()
+    world
+        .llm
+        .calls()
+        .into_iter()
+        .filter(Call::is_grouping)
+        .count()
 }
 
 fn assert_within_3_percent(world: &World, night: &Value) {
@@ -276,7 +254,7 @@ fn a_tiny_run_and_a_spent_budget_are_grouped_without_the_model() {
 #[test]
 fn a_run_waits_its_turn_while_another_names_the_agents_problems() {
     let world = world_with(&[USUAL, INCIDENT]);
-    let reply = group_by_first_word(&format!("<notes>{}", "\n1. slow".repeat(8)));
+    let reply = Answer::grouping_by_first_word(&format!("<notes>{}", "\n1. slow".repeat(8)));
     answer_grouping_with(&world, reply.after(Duration::from_secs(100)));
     let mut first = world
         .command("run-agents --date 2026-08-12")

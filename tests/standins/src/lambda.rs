@@ -79,10 +79,6 @@ impl Function {
             .recv_timeout(RESPONSE_TIMEOUT)
             .expect("an answer from the function")
     }
-
-    pub fn process_id(&self) -> u32 {
-        self.child.id()
-    }
 }
 
 impl Drop for Function {

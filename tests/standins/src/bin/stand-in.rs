@@ -52,9 +52,9 @@ struct LangfuseArgs {
     /// What the invented traces look like
     #[arg(long, default_value = "generic")]
     shape: Shape,
-    /// The agent id on the invented traces
+    /// The agent id on the invented traces; repeat it to invent that many sessions for each agent
     #[arg(long, default_value = "billing")]
-    agent: String,
+    agent: Vec<String>,
     /// The same seed invents the same day
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -153,6 +153,9 @@ struct LlmArgs {
     /// Give this text in reply to every call, in place of a verdict
     #[arg(long, value_name = "TEXT")]
     reply: Option<String>,
+    /// Find a fault in this percentage of the turns that are judged alone, and group those faults
+    #[arg(long, value_name = "N", conflicts_with = "reply")]
+    fault_percent: Option<u64>,
 }
 
 fn main() -> ExitCode {
@@ -176,15 +179,14 @@ fn serve_langfuse(args: LangfuseArgs) -> io::Result<()> {
     let langfuse = Langfuse::serve(args.version, data, args.port)?;
     if let Some(count) = args.sessions {
         let date = args.date.unwrap_or_else(yesterday_in_sao_paulo).to_string();
-        let mut sessions = seeded_sessions(args.seed, &date, &args.agent, args.shape).take(count);
         let part = SESSIONS_PER_LOAD.max(count / MAX_LOADS);
-        for _ in 0..count.div_ceil(part) {
-            langfuse.add(sessions.by_ref().take(part).collect());
+        for agent in &args.agent {
+            let mut sessions = seeded_sessions(args.seed, &date, agent, args.shape).take(count);
+            for _ in 0..count.div_ceil(part) {
+                langfuse.add(sessions.by_ref().take(part).collect());
+            }
+            eprintln!("Invented {count} sessions of agent {agent} on {date}.");
         }
-        eprintln!(
-            "Invented {count} sessions of agent {} on {date}.",
-            args.agent
-        );
     }
     langfuse.faults(|current| *current = faults);
     print_variables_and_wait(&[
@@ -208,6 +210,9 @@ fn serve_llm(args: LlmArgs) -> io::Result<()> {
     llm.slots(args.slots);
     if let Some(reply) = args.reply {
         llm.script(move |_| Some(Answer::text(&reply)));
+    }
+    if let Some(percent) = args.fault_percent {
+        llm.script(move |call| Answer::finding_faults(call, percent));
     }
     if args.cache {
         llm.cache(Caching::Automatic);

@@ -55,6 +55,11 @@ impl Call {
         self.system().contains("inferredCsiScore")
     }
 
+    /// Says whether bad verdicts are being grouped into problems.
+    pub fn is_grouping(&self) -> bool {
+        self.user().starts_with("<known_problems>")
+    }
+
     /// Returns the text of the turn that is being judged alone, without its own tags.
     pub fn judged_turn(&self) -> Option<String> {
         let user = self.user();

@@ -5,6 +5,7 @@ mod cache;
 mod call;
 mod completion;
 mod format;
+mod grouping;
 mod load;
 mod problem;
 mod quota;
