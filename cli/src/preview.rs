@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use af_config::Settings;
+use af_langfuse::KnownProjects;
 use af_model::collection::{Collection, DayIndex, IndexedDay, SamplingRule, Share};
 use af_model::conversation::{TraceRef, Turn, prepare};
 use af_model::judging::{JudgeCall, PromptTemplates, plan_calls};
@@ -28,7 +29,7 @@ pub struct Preview<'a> {
 
 impl<'a> Preview<'a> {
     pub async fn index(settings: &'a Settings, plan: &'a Plan) -> Result<Self> {
-        let source = af_collect::open_source(settings, plan)?;
+        let source = af_collect::open_source(settings, plan, &KnownProjects::default())?;
         let mut index = DayIndex::default();
         let scan = source
             .scan(plan, &mut ScanProgress::default(), &mut index)

@@ -82,6 +82,22 @@ fn ten_agents_scan_their_project_once_and_get_the_turns_that_each_would_alone() 
 }
 
 #[test]
+fn a_further_agent_adds_only_its_own_requests() {
+    for version in VERSIONS {
+        let requests = |selection: &str| {
+            let world = World::new(version, ten_agents_day());
+            world.agents(&ten_agents());
+            Ran::of(world.start_night(selection)).exits(0);
+            world.langfuse.requests().len()
+        };
+        // An agent writes its audit trace twice, counts its day, and fetches its only batch.
+        let fetches = if version == Version::V3 { 2 } else { 1 };
+        let of_two = requests("--agent-id agent0 --agent-id agent2");
+        assert!(requests("") <= of_two + (AGENTS - 2) * (3 + fetches));
+    }
+}
+
+#[test]
 fn a_trace_is_each_agents_own_by_its_name_or_by_a_child_span() {
     let turn = GenericTurn::new("t", &format!("{DAY}T12:00:00Z"), "q", "a")
         .session("s")

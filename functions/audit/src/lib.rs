@@ -12,7 +12,7 @@ mod trace;
 
 use std::time::Duration;
 
-use af_config::{ConfigError, Settings};
+use af_config::ConfigError;
 use af_langfuse::Langfuse;
 use af_model::run::{AuditStage, EventKind, Failure, Plan, Run, SourceKind};
 use af_step::{Context, FaultKind, Result, RunRef, StepStatus};
@@ -58,7 +58,7 @@ pub async fn run(
 }
 
 async fn audit_start(context: &Context, run: &Run) -> Result<()> {
-    let client = client_for(&context.settings, &run.plan);
+    let client = client_for(context, &run.plan);
     let problem = write_trace(context, run, &client, AuditStage::Created).await?;
     match (problem, client) {
         (None, Ok(Some(client))) => late::count_at_start(context, run, &client).await,
@@ -85,7 +85,7 @@ async fn audit_completion(
         ledger.set_scores_pending(&run.id, sends_scores).await?;
     }
 
-    let client = client_for(&context.settings, &run.plan);
+    let client = client_for(context, &run.plan);
     let trace_problem = write_trace(context, run, &client, AuditStage::Completed).await?;
     let has_just_completed =
         trace_problem.is_none() && run.audit.stage != Some(AuditStage::Completed);
@@ -138,7 +138,7 @@ async fn audit_failure(context: &Context, request: &Request) -> Result<()> {
         .fail(run_id, Failure::resumable(cause))
         .await?;
     let failed = context.load(run_id).await?;
-    let client = client_for(&context.settings, &run.plan);
+    let client = client_for(context, &run.plan);
     write_trace(context, &failed, &client, AuditStage::Failed).await?;
     context.ledger.release_day(&run.plan, owner).await
 }
@@ -174,7 +174,8 @@ async fn write_trace(
 }
 
 /// Returns a client for the run's Langfuse project, if the run is to be reported to one.
-fn client_for(settings: &Settings, plan: &Plan) -> Result<Option<Langfuse>> {
+fn client_for(context: &Context, plan: &Plan) -> Result<Option<Langfuse>> {
+    let settings = &context.settings;
     let access = settings.langfuse_of(plan);
     if plan.source != SourceKind::Langfuse {
         // With another source, it is normal to have no Langfuse at all.
@@ -184,7 +185,8 @@ fn client_for(settings: &Settings, plan: &Plan) -> Result<Option<Langfuse>> {
         }
     }
     let retry_timeout = settings.retry_timeout.min(MAX_RETRY_TIMEOUT);
-    Langfuse::new(access?, retry_timeout).map(Some)
+    let projects = &context.langfuse_projects;
+    projects.client(access?, retry_timeout).map(Some)
 }
 
 async fn record_success(

@@ -56,7 +56,16 @@ impl Collect {
         }
 
         let source = self.sources.get(context, run).await?;
-        let scan = source.scan(&scanned, &mut partial.progress, &mut partial.index);
+        let scan = async {
+            if let Some(shared) = &shared {
+                shared
+                    .scan_for_others(&*source, &scanned, &mut partial)
+                    .await?;
+            }
+            source
+                .scan(&scanned, &mut partial.progress, &mut partial.index)
+                .await
+        };
         match stop.run_until_cancelled(scan).await {
             Some(Ok(summary)) => {
                 if let Some(scan) = &shared {

@@ -4,14 +4,14 @@
 //! for that index, and pick their own turns out of it. Two runs that both scan only cost requests,
 //! so the claim need not be exact.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use af_handoff::{PartialIndex, SharedScanId};
 use af_model::collection::TraceFilter;
 use af_model::run::{Phase, Plan, Run, SourceKind, StoredRun};
 use af_model::text::digest;
-use af_sources::ScanProgress;
+use af_sources::{ScanProgress, Source};
 use af_step::{Context, Result};
 use chrono::Utc;
 use serde_json::json;
@@ -25,6 +25,8 @@ pub struct SharedScan {
     id: SharedScanId,
     /// Every rule of those agents' filters, so that each trace is tested against all of them.
     pub filter: TraceFilter,
+    /// The aliases of each of the other agents that have some.
+    others_aliases: BTreeSet<Vec<String>>,
 }
 
 impl SharedScan {
@@ -37,21 +39,47 @@ impl SharedScan {
         let runs = context.ledger.runs_in(None, plan.window).await?;
         let plans = runs.iter().filter_map(StoredRun::ours).map(|run| &run.plan);
         let alike = plans.filter(|other| subject_of(context, other).as_ref() == Some(&subject));
-        // Runs come oldest first, so each agent's latest filter is kept.
-        let mut filters: BTreeMap<_, _> = alike
-            .map(|other| (&other.agent_id, &other.filter))
-            .collect();
-        filters.insert(&plan.agent_id, &plan.filter);
-        if filters.len() == 1 {
+        // Runs come oldest first, so each agent's latest plan is kept.
+        let mut by_agent: BTreeMap<_, _> = alike.map(|other| (&other.agent_id, other)).collect();
+        by_agent.insert(&plan.agent_id, plan);
+        if by_agent.len() == 1 {
             return Ok(None);
         }
 
-        let filter =
-            TraceFilter::union(filters.into_values()).unwrap_or_else(|| plan.filter.clone());
+        let filters = by_agent.values().map(|agent| &agent.filter);
+        let filter = TraceFilter::union(filters).unwrap_or_else(|| plan.filter.clone());
+        let others_aliases = by_agent
+            .values()
+            .map(|agent| agent.aliases.clone())
+            .filter(|aliases| !aliases.is_empty() && *aliases != plan.aliases)
+            .collect();
         // The owner keeps a later night from using a scan that has become stale.
         let key = digest(&[owner, &subject, &filter.to_string()], 16);
         let id = SharedScanId { day: plan.day, key };
-        Ok(Some(Self { id, filter }))
+        Ok(Some(Self {
+            id,
+            filter,
+            others_aliases,
+        }))
+    }
+
+    /// Scans as each of the other agents would. The first call reads the day. The rest only fetch
+    /// the few traces that show whether a name can hide an agent, which would otherwise be fetched
+    /// again for each agent.
+    pub async fn scan_for_others(
+        &self,
+        source: &dyn Source,
+        plan: &Plan,
+        scan: &mut PartialIndex<ScanProgress>,
+    ) -> Result<()> {
+        let mut plan = plan.clone();
+        for aliases in &self.others_aliases {
+            plan.aliases.clone_from(aliases);
+            source
+                .scan(&plan, &mut scan.progress, &mut scan.index)
+                .await?;
+        }
+        Ok(())
     }
 
     /// Waits until another run has finished the scan, and returns what it found. Returns `None` if

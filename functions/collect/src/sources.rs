@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use af_config::Settings;
 use af_db::{Db, DbOptions};
+use af_langfuse::KnownProjects;
 use af_model::ids::RunId;
 use af_model::run::{Plan, Run, RunKind, SourceKind};
 use af_sources::{Rules, ScanProgress, Source, SourceConfig};
@@ -18,13 +19,19 @@ pub fn rules_of(settings: &Settings, own_profile: Option<&str>) -> Result<Rules>
 }
 
 /// Opens the plan's source, and gives it the settings that it needs.
-pub fn open_source(settings: &Settings, plan: &Plan) -> Result<Arc<dyn Source>> {
+pub fn open_source(
+    settings: &Settings,
+    plan: &Plan,
+    projects: &KnownProjects,
+) -> Result<Arc<dyn Source>> {
     let config = match plan.source {
-        SourceKind::Langfuse => SourceConfig::Langfuse {
-            access: settings.langfuse_of(plan)?,
-            window: plan.window,
-            retry_timeout: settings.retry_timeout,
-        },
+        SourceKind::Langfuse => {
+            let client = projects.client(settings.langfuse_of(plan)?, settings.retry_timeout)?;
+            SourceConfig::Langfuse {
+                client: Box::new(client),
+                window: plan.window,
+            }
+        }
         SourceKind::File => SourceConfig::File {
             input: settings.input(plan.input.as_deref().unwrap_or_default())?,
             zone: settings.zone,
@@ -86,7 +93,7 @@ impl OpenSources {
             return Ok(Arc::clone(source));
         }
         self.close_those_of_stopped_runs(context).await?;
-        let source = open_source(&context.settings, &run.plan)?;
+        let source = open_source(&context.settings, &run.plan, &context.langfuse_projects)?;
         if matches!(key, SourceKey::Run(_))
             && let Some(notes) = context.handoff()?.load_source_notes(&run.id).await?
         {

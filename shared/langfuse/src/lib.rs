@@ -18,6 +18,7 @@ mod count;
 mod given_scores;
 mod http;
 mod item;
+mod known;
 mod metadata;
 mod paging;
 mod probe;
@@ -27,7 +28,7 @@ mod surrogates;
 mod wire;
 
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use af_config::LangfuseAccess;
@@ -38,6 +39,7 @@ pub use body::{BodyReader, DroppedField, TrimmedJson};
 pub use by_ids::ReadOn;
 pub use given_scores::{GivenScore, ScoreCategory, ScoreConfig, ScoreTarget, ScoreValue};
 pub use item::{ListItem, RawPayload};
+pub use known::KnownProjects;
 pub use paging::Cursor;
 pub use query::{Detail, List, Query};
 pub use scores::{MAX_SCORES_PER_REQUEST, Score};
@@ -46,8 +48,8 @@ pub use surrogates::repair_surrogates;
 use tokio::sync::OnceCell;
 
 use crate::http::Http;
+use crate::known::ProjectFacts;
 use crate::metadata::MetadataCuts;
-use crate::probe::Apis;
 use crate::query::Route;
 use crate::scores::ScoreWriting;
 
@@ -65,7 +67,7 @@ pub struct Langfuse {
     http: Http,
     /// The period that the client is to read, if it has been told.
     window: Option<Window>,
-    apis: OnceCell<Apis>,
+    facts: Arc<ProjectFacts>,
     version: OnceCell<Version>,
     /// The most trace ids in one request. It is lowered when the server cannot answer for so many.
     ids_per_request: AtomicUsize,
@@ -89,7 +91,7 @@ impl Langfuse {
         Ok(Self {
             http: Http::new(access, retry_timeout)?,
             window: None,
-            apis: OnceCell::new(),
+            facts: Arc::default(),
             version: OnceCell::new(),
             ids_per_request: by_ids::MAX_IDS_PER_REQUEST.into(),
             metadata_cuts: Mutex::default(),
@@ -116,18 +118,22 @@ impl Langfuse {
     /// No night fails for a link. If the project's id cannot be had, this is the address without
     /// it, which only version 3 can resolve.
     pub async fn trace_link(&self) -> String {
-        let project = match self.http.get::<Projects>("projects", &Vec::new()).await {
-            Ok(projects) => projects.data.into_iter().next(),
+        let project_id = self.facts.id.get_or_init(|| self.read_project_id()).await;
+        let path = match project_id {
+            Some(id) => format!("project/{id}/traces/"),
+            None => "trace/".to_owned(),
+        };
+        self.http.address(&path).into()
+    }
+
+    async fn read_project_id(&self) -> Option<String> {
+        match self.http.get::<Projects>("projects", &Vec::new()).await {
+            Ok(projects) => projects.data.into_iter().next().map(|project| project.id),
             Err(error) => {
                 tracing::warn!("links to traces may not work: {}", self.http.fault(error));
                 None
             }
-        };
-        let path = match project {
-            Some(Project { id }) => format!("project/{id}/traces/"),
-            None => "trace/".to_owned(),
-        };
-        self.http.address(&path).into()
+        }
     }
 
     /// Returns the route on which this server has `list`.

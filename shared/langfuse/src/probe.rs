@@ -55,7 +55,7 @@ impl Langfuse {
     }
 
     async fn apis(&self) -> Result<Apis> {
-        let apis = self.apis.get_or_try_init(|| self.probe_apis());
+        let apis = self.facts.apis.get_or_try_init(|| self.probe_apis());
         apis.await.copied()
     }
 

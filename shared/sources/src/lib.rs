@@ -37,8 +37,9 @@ mod trace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use af_config::{IdentityKey, LangfuseAccess, Location, Term, TraceProfiles};
+use af_config::{IdentityKey, Location, Term, TraceProfiles};
 use af_db::Db;
+use af_langfuse::Langfuse;
 use af_model::collection::{DayIndex, TraceProfile};
 use af_model::conversation::{Dimension, TraceRef, Turn};
 use af_model::fault::Result;
@@ -59,12 +60,10 @@ use crate::shapes::Lexicon;
 pub enum SourceConfig {
     /// A Langfuse project.
     Langfuse {
-        /// The project's host and keys.
-        access: LangfuseAccess,
+        /// The project's client.
+        client: Box<Langfuse>,
         /// The period that is to be read, which decides between a server's two APIs.
         window: Window,
-        /// How long a request is retried before the server counts as down.
-        retry_timeout: Duration,
     },
     /// Files that hold Langfuse's exports, or chats. This source keeps its window's rows in a
     /// temporary file until it is dropped, so open one for each run.
@@ -93,11 +92,9 @@ pub enum SourceConfig {
 /// Opens a source. Nothing is read from it yet.
 pub fn open(config: SourceConfig, rules: Rules) -> Result<Arc<dyn Source>> {
     Ok(match config {
-        SourceConfig::Langfuse {
-            access,
-            window,
-            retry_timeout,
-        } => Arc::new(LangfuseSource::new(access, retry_timeout, rules)?.for_window(window)),
+        SourceConfig::Langfuse { client, window } => {
+            Arc::new(LangfuseSource::new(*client, window, rules))
+        }
         SourceConfig::File {
             input,
             zone,

@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 use af_config::Settings;
 use af_db::DbOptions;
 use af_handoff::Handoff;
+use af_langfuse::KnownProjects;
 use af_ledger::{Ledger, Purpose};
 pub use af_model::fault::{Fault, FaultKind, Result};
 use af_model::ids::RunId;
@@ -38,6 +39,8 @@ pub struct Context {
     pub memory: MemoryBudget,
     /// The locks by which runners on this machine show that they are alive.
     pub process_locks: ProcessLocks,
+    /// What has been learnt of each Langfuse project.
+    pub langfuse_projects: KnownProjects,
     handoff: OnceLock<Handoff>,
 }
 
@@ -75,6 +78,7 @@ impl Context {
             ledger: Ledger::open(options, Purpose::Run).await?,
             memory: MemoryBudget::default(),
             process_locks: ProcessLocks::under(&settings.data_dir),
+            langfuse_projects: KnownProjects::default(),
             handoff: OnceLock::new(),
             settings,
         })

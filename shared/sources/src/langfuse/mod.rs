@@ -7,9 +7,7 @@ mod parts;
 mod scan;
 
 use std::collections::HashMap;
-use std::time::Duration;
 
-use af_config::LangfuseAccess;
 use af_langfuse::{Detail, Langfuse, Query};
 use af_model::collection::{DayIndex, TraceProfile};
 use af_model::conversation::{TraceRef, Turn};
@@ -57,19 +55,14 @@ impl Source for LangfuseSource {
 type Records<'a> = HashMap<&'a str, Vec<TraceRecord>>;
 
 impl LangfuseSource {
-    pub fn new(access: LangfuseAccess, retry_timeout: Duration, rules: Rules) -> Result<Self> {
-        let client = Langfuse::new(access, retry_timeout)?;
-        Ok(Self {
+    /// Makes a source that is to read `window`.
+    pub fn new(client: Langfuse, window: Window, rules: Rules) -> Self {
+        let client = client.for_window(window);
+        Self {
             client: client.with_body_reader(|| Box::new(Trimmer::for_page())),
             part_sizer: PartSizer::new(),
             rules,
-        })
-    }
-
-    /// Tells the source which period it is to read.
-    pub fn for_window(mut self, window: Window) -> Self {
-        self.client = self.client.for_window(window);
-        self
+        }
     }
 
     async fn generic_records<'a>(&self, traces: &[&'a TraceRef]) -> Result<Records<'a>> {

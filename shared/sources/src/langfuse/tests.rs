@@ -1,3 +1,6 @@
+use std::time::Duration;
+
+use af_config::LangfuseAccess;
 use std::sync::Arc;
 
 use af_standins::days::{FrameworkTurn, GenericTurn, Outcome, Shape, seeded_day};
@@ -28,8 +31,7 @@ fn access(server: &stand_in::Langfuse) -> LangfuseAccess {
 fn open(server: &stand_in::Langfuse) -> Arc<dyn Source> {
     testing::open(SourceConfig::Langfuse {
         window: af_model::time::Window::ALL_TIME,
-        access: access(server),
-        retry_timeout: Duration::ZERO,
+        client: Box::new(Langfuse::new(access(server), Duration::ZERO).unwrap()),
     })
 }
 
