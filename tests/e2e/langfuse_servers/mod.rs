@@ -2,6 +2,7 @@
 
 mod late;
 mod recorded;
+mod replay;
 mod sdk;
 
 use af_standins::days::{GenericTurn, Shape, seeded_day};

@@ -2,6 +2,8 @@ mod chat_rows;
 mod chats;
 mod formats;
 mod resuming;
+mod trace_evidence;
+mod trace_sessions;
 mod trace_turns;
 mod traces;
 mod written;

@@ -10,7 +10,7 @@ use af_model::run::Run;
 use af_model::time::Window;
 use chrono::TimeDelta;
 
-use super::fixtures::*;
+use crate::tests::fixtures::*;
 use crate::{Finality, Ledger, NamingLease, NewResult, ResultFilter};
 
 on_every_database!(
