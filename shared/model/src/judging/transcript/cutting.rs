@@ -77,12 +77,22 @@ pub fn choose(outline: &Outline, budget: usize) -> Kept {
     }
     let mut passages = divide(entries, budget);
     rate_relevance(entries, &mut passages);
+    let nearest_first = by_nearness(entries, &passages);
+    let mut most_relevant_first = nearest_first.clone();
+    most_relevant_first.sort_by(|a, b| passages[*b].relevance.total_cmp(&passages[*a].relevance));
 
     let mut unspent = budget;
     for (selection, share) in PRIORITIES {
         let mut allowance = unspent.min((budget as f64 * share) as usize);
-        for position in selection.in_order(entries, &passages) {
-            let passage = &mut passages[position];
+        let order = match selection {
+            Selection::Relevant => &most_relevant_first,
+            Selection::Ends(_) | Selection::Whole(_) => &nearest_first,
+        };
+        for position in order {
+            let passage = &mut passages[*position];
+            if passage.is_kept || !selection.takes(passage, entries[passage.entry].role) {
+                continue;
+            }
             if passage.chars > allowance {
                 break;
             }
@@ -99,30 +109,23 @@ pub fn choose(outline: &Outline, budget: usize) -> Kept {
     Kept::Parts(parts)
 }
 
-impl Selection {
-    /// Returns the positions of the selected passages that are not kept yet, the best first.
-    fn in_order(self, entries: &[Entry], passages: &[Passage]) -> Vec<usize> {
-        let mut selected: Vec<usize> = (0..passages.len()).collect();
-        selected.retain(|position| {
-            let passage = &passages[*position];
-            !passage.is_kept && self.takes(passage, entries[passage.entry].role)
-        });
-        let rank = |position: &usize| {
-            let passage = &passages[*position];
-            let entry = &entries[passage.entry];
-            match entry.role {
-                // An earlier result is worth most when it is whole.
-                Role::EarlierEvidence => (entry.distance, passage.depth),
-                _ => (passage.depth, entry.distance),
-            }
-        };
-        selected.sort_by_key(rank);
-        if let Self::Relevant = self {
-            selected.sort_by(|a, b| passages[*b].relevance.total_cmp(&passages[*a].relevance));
+/// Returns the positions of the passages, from those that are near the scored turns and near the
+/// ends of their texts.
+fn by_nearness(entries: &[Entry], passages: &[Passage]) -> Vec<usize> {
+    let mut positions: Vec<usize> = (0..passages.len()).collect();
+    positions.sort_by_cached_key(|position| {
+        let passage = &passages[*position];
+        let entry = &entries[passage.entry];
+        match entry.role {
+            // An earlier result is worth most when it is whole.
+            Role::EarlierEvidence => (entry.distance, passage.depth),
+            _ => (passage.depth, entry.distance),
         }
-        selected
-    }
+    });
+    positions
+}
 
+impl Selection {
     fn takes(self, passage: &Passage, role_of_text: Role) -> bool {
         match self {
             Self::Ends(role) => role == role_of_text && passage.depth == 0,
