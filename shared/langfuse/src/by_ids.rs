@@ -1,5 +1,6 @@
 //! Reads the items of chosen traces, with many traces to a request.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering;
 
 use af_model::fault::Result;
@@ -87,11 +88,31 @@ impl Langfuse {
         let mut wanted = group.trace_ids.to_vec();
         let mut cursor = Cursor::default();
         while !wanted.is_empty() {
+            let asked = wanted.clone();
             let query = Query {
-                trace_ids: &wanted,
+                trace_ids: &asked,
                 ..group
             };
-            let step = match self.step(route, &query, &mut cursor).await {
+            let mut has_stopped = false;
+            let mut visit_page = |items: Vec<ListItem>| {
+                for item in items {
+                    let trace_id = item.trace_id.clone();
+                    match visit(item) {
+                        ReadOn::Everything => {}
+                        ReadOn::OtherTraces => wanted.retain(|id| *id != trace_id),
+                        ReadOn::Nothing => {
+                            has_stopped = true;
+                            return ControlFlow::Break(());
+                        }
+                    }
+                }
+                if wanted.len() < asked.len() {
+                    return ControlFlow::Break(());
+                }
+                ControlFlow::Continue(())
+            };
+            let step = match self.step(route, &query, &mut cursor, &mut visit_page).await {
+                Ok(_) if has_stopped => return Ok(GroupOutcome::Stopped),
                 Ok(Some(step)) => step,
                 Ok(None) => break,
                 Err(RequestError::TooLarge(part)) => {
@@ -114,14 +135,6 @@ impl Langfuse {
             let can_ask_for_each = route == Route::Observations && count > 1;
             if can_ask_for_each && unfiltered_pages > REQUESTS_PER_TRACE * count {
                 return Ok(GroupOutcome::IdsIgnored);
-            }
-            for item in step.items {
-                let trace_id = item.trace_id.clone();
-                match visit(item) {
-                    ReadOn::Everything => {}
-                    ReadOn::OtherTraces => wanted.retain(|id| *id != trace_id),
-                    ReadOn::Nothing => return Ok(GroupOutcome::Stopped),
-                }
             }
         }
         Ok(GroupOutcome::Finished)

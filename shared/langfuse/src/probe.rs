@@ -1,6 +1,8 @@
 //! Finds out which version of the API to use, by trying each. A server's version number does not
 //! tell which routes are on.
 
+use std::ops::ControlFlow;
+
 use af_model::fault::{FaultKind, Result};
 use af_model::time::Window;
 use chrono::{TimeDelta, Utc};
@@ -119,11 +121,18 @@ impl Langfuse {
             ..Query::all(around, Detail::Light)
         };
         let mut cursor = Cursor::default();
-        while let Some(step) = self.step(Route::Events, &query, &mut cursor).await? {
-            if !step.items.is_empty() {
-                return Ok(true);
+        loop {
+            let mut is_found = false;
+            let mut visit = |items: Vec<ListItem>| {
+                is_found |= !items.is_empty();
+                ControlFlow::Continue(())
+            };
+            let step = self
+                .step(Route::Events, &query, &mut cursor, &mut visit)
+                .await?;
+            if is_found || step.is_none() {
+                return Ok(is_found);
             }
         }
-        Ok(false)
     }
 }

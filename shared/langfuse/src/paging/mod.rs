@@ -8,6 +8,8 @@
 mod cursor;
 mod offsets;
 
+use std::ops::ControlFlow;
+
 use af_model::fault::Fault;
 use af_model::time::{Time, Window};
 use chrono::TimeDelta;
@@ -22,13 +24,16 @@ use crate::wire::Page;
 /// Langfuse's times are no finer than this.
 const MILLISECOND: TimeDelta = TimeDelta::milliseconds(1);
 
-/// What one step of a walk has read.
+/// What one step of a walk has learnt of the server.
 pub(crate) struct Step {
-    /// The items that the query selects.
-    pub items: Vec<ListItem>,
     /// The number of rows in the whole window, if the server ignored the list of trace ids.
     pub unfiltered_total: Option<usize>,
 }
+
+/// Takes the selected items of a page, and says whether the pages after it are wanted.
+pub(crate) trait VisitPage: FnMut(Vec<ListItem>) -> ControlFlow<()> {}
+
+impl<F: FnMut(Vec<ListItem>) -> ControlFlow<()>> VisitPage for F {}
 
 /// Where a walk goes after a page.
 enum Advance {
@@ -72,20 +77,25 @@ impl Advance {
 }
 
 impl Langfuse {
-    /// Returns the next items that `query` selects, or `None` at the end of the list. A page can be
-    /// empty, and an item can come twice.
+    /// Gives `visit` the next items that `query` selects, or returns `false` at the end of the list.
+    /// A crowded millisecond comes as several pages. A page can be empty, and an item can come twice.
     ///
-    /// The cursor moves only once the items are in hand, so the future can be dropped at any point.
+    /// The cursor moves only once the items are visited, so the future can be dropped at any point.
     pub async fn next_page(
         &self,
         list: List,
         query: &Query<'_>,
         cursor: &mut Cursor,
-    ) -> Result<Option<Vec<ListItem>>, Fault> {
+        mut visit: impl FnMut(Vec<ListItem>),
+    ) -> Result<bool, Fault> {
         let route = self.route(list).await?;
+        let mut visit_all = |items| {
+            visit(items);
+            ControlFlow::Continue(())
+        };
         loop {
-            match self.step(route, query, cursor).await {
-                Ok(step) => return Ok(step.map(|step| step.items)),
+            match self.step(route, query, cursor, &mut visit_all).await {
+                Ok(step) => return Ok(step.is_some()),
                 Err(RequestError::TooLarge(part)) => {
                     let was_narrowed = cursor.narrow(route, query.window, part);
                     if !was_narrowed {
@@ -97,12 +107,15 @@ impl Langfuse {
         }
     }
 
-    /// Reads one page and moves the cursor past it. Returns `None` at the end of the list.
+    /// Visits one page, or every page of a crowded millisecond, and moves the cursor past that. If
+    /// the visitor breaks off such a millisecond, the cursor stays. Returns `None` at the end of the
+    /// list.
     pub(crate) async fn step(
         &self,
         route: Route,
         query: &Query<'_>,
         cursor: &mut Cursor,
+        visit: &mut impl VisitPage,
     ) -> Result<Option<Step>, RequestError> {
         let slice = cursor.slice(query.window);
         if slice.end <= slice.start {
@@ -116,7 +129,9 @@ impl Langfuse {
         let page = self.page(route, query.detail, parameters).await?;
 
         let ignored_ids = page.items.iter().any(|item| !query.selects_trace(item));
-        let unfiltered_total = page.total_items.filter(|_| ignored_ids);
+        let step = Step {
+            unfiltered_total: page.total_items.filter(|_| ignored_ids),
+        };
         let advance = Advance::after(&page, route, slice, page_size);
         let mut items = page.items;
         match advance {
@@ -133,19 +148,21 @@ impl Langfuse {
                 cursor.before = Some(oldest + MILLISECOND);
             }
             Advance::ByOffsets(span) => {
-                let rows = self.read_by_offsets(route, query, span, page_size).await?;
-                items = rows.items;
-                cursor.missed_rows += rows.missed as u64;
-                cursor.before = Some(span.start);
+                // These rows come again, and a page of them can be large.
+                drop(items);
+                let read = self.read_by_offsets(route, query, span, page_size, visit);
+                if let ControlFlow::Continue(missed_rows) = read.await? {
+                    cursor.missed_rows += missed_rows;
+                    cursor.before = Some(span.start);
+                }
+                return Ok(Some(step));
             }
         }
         cursor.token = page.next_token;
 
         items.retain(|item| query.selects(item));
-        Ok(Some(Step {
-            items,
-            unfiltered_total,
-        }))
+        let _ = visit(items);
+        Ok(Some(step))
     }
 }
 

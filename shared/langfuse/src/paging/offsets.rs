@@ -2,12 +2,15 @@
 //!
 //! The server shuffles rows that share a millisecond between requests, so pages overlap and leave
 //! gaps. But the lengths of one pass's pages add up to the true number of rows, so passes are
-//! repeated until that many different rows are in hand.
+//! repeated until that many different rows have come. Only their keys are kept, because any number
+//! of large rows can share a millisecond.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::ops::ControlFlow;
 
 use af_model::time::{Time, Window};
 
+use super::VisitPage;
 use crate::Langfuse;
 use crate::http::RequestError;
 use crate::item::ListItem;
@@ -20,14 +23,6 @@ const MAX_FRUITLESS_PASSES: usize = 14;
 /// order is inconsistent between pages but the same in every pass.
 const PAGE_SIZES: usize = 7;
 
-/// The rows of a slice.
-pub(super) struct SliceRows {
-    /// The rows that the query selects, in no order.
-    pub items: Vec<ListItem>,
-    /// The number of rows that the server counted but never sent.
-    pub missed: usize,
-}
-
 /// What tells one row from another. Two versions of an item are two rows.
 #[derive(PartialEq, Eq, Hash)]
 struct RowKey {
@@ -39,20 +34,19 @@ struct RowKey {
 /// The rows that the passes have found so far.
 #[derive(Default)]
 struct FoundRows {
-    /// A row that the query does not select is only counted, and is `None`.
-    rows: HashMap<RowKey, Option<ListItem>>,
+    rows: HashSet<RowKey>,
     /// The number of rows in the slice, once a pass has reached its last page.
     total: Option<usize>,
 }
 
 impl FoundRows {
-    fn add(&mut self, item: ListItem, query: &Query<'_>) {
-        let key = RowKey {
+    /// Returns whether the row is new.
+    fn add(&mut self, item: &ListItem) -> bool {
+        self.rows.insert(RowKey {
             trace_id: item.trace_id.clone(),
             id: item.id.clone(),
             updated_at: item.updated_at,
-        };
-        self.rows.insert(key, query.selects(&item).then_some(item));
+        })
     }
 
     fn is_complete(&self) -> bool {
@@ -61,14 +55,16 @@ impl FoundRows {
 }
 
 impl Langfuse {
-    /// Returns every row of `slice` that the server can be brought to send, and logs any others.
+    /// Visits every row of `slice` that the server can be brought to send, unless the visitor breaks
+    /// off. It logs any others, and returns their number.
     pub(super) async fn read_by_offsets(
         &self,
         route: Route,
         query: &Query<'_>,
         slice: Window,
         max_page_size: usize,
-    ) -> Result<SliceRows, RequestError> {
+        visit: &mut impl VisitPage,
+    ) -> Result<ControlFlow<(), u64>, RequestError> {
         let mut found = FoundRows::default();
         let mut passes = 0;
         let mut fruitless_passes = 0;
@@ -76,8 +72,10 @@ impl Langfuse {
             let shortened = max_page_size.saturating_sub(passes % PAGE_SIZES);
             let page_size = shortened.max(max_page_size.div_ceil(2));
             let known_before = found.rows.len();
-            self.pass(route, query, slice, page_size, &mut found)
-                .await?;
+            let pass = self.pass(route, query, slice, page_size, &mut found, visit);
+            if pass.await?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
             passes += 1;
             if found.rows.len() == known_before {
                 fruitless_passes += 1;
@@ -98,8 +96,7 @@ impl Langfuse {
                 iso(slice.end),
             );
         }
-        let items = found.rows.into_values().flatten().collect();
-        Ok(SliceRows { items, missed })
+        Ok(ControlFlow::Continue(missed as u64))
     }
 
     /// Reads the slice's pages in order, until the last one or until no row is missing.
@@ -110,7 +107,8 @@ impl Langfuse {
         slice: Window,
         page_size: usize,
         found: &mut FoundRows,
-    ) -> Result<(), RequestError> {
+        visit: &mut impl VisitPage,
+    ) -> Result<ControlFlow<()>, RequestError> {
         let mut rows_sent = 0;
         for page_number in 1_usize.. {
             let mut parameters = query.parameters(route, slice, page_size);
@@ -118,11 +116,12 @@ impl Langfuse {
             if route == Route::Traces {
                 parameters.push(("orderBy", "id.asc".to_owned()));
             }
-            let items = self.http.list(route, &parameters).await?.items;
+            let mut items = self.http.list(route, &parameters).await?.items;
             let is_last_page = items.len() < page_size;
             rows_sent += items.len();
-            for item in items {
-                found.add(item, query);
+            items.retain(|item| found.add(item) && query.selects(item));
+            if visit(items).is_break() {
+                return Ok(ControlFlow::Break(()));
             }
             if is_last_page {
                 found.total = Some(rows_sent);
@@ -131,6 +130,6 @@ impl Langfuse {
                 break;
             }
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
 }

@@ -75,8 +75,12 @@ async fn walk(url: &str, list: List) -> Result<Walk, Fault> {
     let query = Query::all(day(), Detail::Light);
     let mut trace_ids = BTreeSet::new();
     let mut cursor = Cursor::default();
-    while let Some(items) = client.next_page(list, &query, &mut cursor).await? {
-        trace_ids.extend(items.into_iter().map(|item| item.trace_id));
+    let mut visit =
+        |items: Vec<ListItem>| trace_ids.extend(items.into_iter().map(|item| item.trace_id));
+    while client
+        .next_page(list, &query, &mut cursor, &mut visit)
+        .await?
+    {
         cursor = serde_json::from_value(json!(cursor)).unwrap();
     }
     Ok(Walk { trace_ids, cursor })
@@ -188,8 +192,12 @@ async fn rows_that_the_server_counts_but_never_sends_are_counted_as_missed() {
     let query = Query::all(millisecond, Detail::Light);
 
     let mut cursor = Cursor::default();
-    let items = client.next_page(List::Traces, &query, &mut cursor).await;
-    assert_eq!(items.unwrap().unwrap().len(), 120);
+    let mut page_lengths = Vec::new();
+    let visit = |items: Vec<ListItem>| page_lengths.push(items.len());
+    let read = client.next_page(List::Traces, &query, &mut cursor, visit);
+    assert!(read.await.unwrap());
+    assert_eq!(page_lengths[..2], [100, 20]);
+    assert_eq!(page_lengths.iter().sum::<usize>(), 120);
     assert_eq!(cursor.missed_rows(), 3);
 }
 
@@ -203,8 +211,10 @@ async fn half_an_emoji_in_a_name_or_a_payload_is_repaired() {
     let client = client(&server.url());
 
     let mut cursor = Cursor::default();
-    let items = client.next_page(List::Traces, &query, &mut cursor).await;
-    let item = items.unwrap().unwrap().remove(0);
+    let mut items = Vec::new();
+    let read = client.next_page(List::Traces, &query, &mut cursor, |page| items.extend(page));
+    assert!(read.await.unwrap());
+    let item = items.remove(0);
     assert_eq!(item.name.as_deref(), Some("a\u{fffd}"));
     assert_eq!(item.input.as_str(), r#""b\ufffd""#);
 }
@@ -237,6 +247,39 @@ async fn chosen_traces_arrive_however_the_server_treats_their_ids() {
             let client = client(&server.url());
             client.read_by_ids(list, query, visit).await.unwrap();
             assert_eq!(seen, first_ids(count), "{version:?} {list:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_crowded_millisecond_is_not_read_past_what_is_wanted() {
+    let trace = |id: &str, observations| {
+        let turn = GenericTurn::new(id, NOON, "oi", "olá");
+        let add = |turn: GenericTurn, _| turn.observation(json!({"startTime": NOON}));
+        (0..observations).fold(turn, add).build()
+    };
+    let data = Data::from_iter([trace("huge", 2000), trace("small", 30)]);
+    let trace_ids = ["huge", "small"].map(str::to_owned);
+    let query = Query {
+        trace_ids: &trace_ids,
+        ..Query::all(day(), Detail::Full)
+    };
+    for after_huge in [ReadOn::Nothing, ReadOn::OtherTraces] {
+        let server = stand_in::Langfuse::start(Version::V3, data.clone());
+        let mut of_small = BTreeSet::new();
+        let visit = |item: ListItem| {
+            if item.trace_id == "huge" {
+                return after_huge;
+            }
+            of_small.insert(item.id);
+            ReadOn::Everything
+        };
+        let client = client(&server.url());
+        let read = client.read_by_ids(List::Observations, query, visit);
+        read.await.unwrap();
+        assert!(server.requests().len() <= 5, "{after_huge:?}");
+        if after_huge == ReadOn::OtherTraces {
+            assert_eq!(of_small.len(), 30);
         }
     }
 }

@@ -90,8 +90,7 @@ impl LangfuseSource {
         progress.version = Some(version);
         while let Some(pass) = self.present_pass(plan, version, &progress) {
             let query = self.query(pass, plan, &progress);
-            let cursor = &mut progress.cursor;
-            if let Some(items) = self.client.next_page(pass.list(), &query, cursor).await? {
+            let add_page = |items: Vec<ListItem>| {
                 progress.saw_anchor |= matches!(pass, Pass::Anchors) && !items.is_empty();
                 let reader = PageReader {
                     indexer: Indexer::new(plan, &self.rules),
@@ -102,7 +101,13 @@ impl LangfuseSource {
                     saw_anchor: progress.saw_anchor,
                 };
                 progress.is_mostly_generic = reader.add_page(items, index);
-            } else {
+            };
+            let cursor = &mut progress.cursor;
+            let has_page = self
+                .client
+                .next_page(pass.list(), &query, cursor, add_page)
+                .await?;
+            if !has_page {
                 progress.passes_done += 1;
                 progress.missed_rows += progress.cursor.missed_rows();
                 progress.cursor = Cursor::default();
