@@ -24,6 +24,7 @@ from bill import bill
 from features import features
 from harness import DAY, PROGRAMS, Measured, Variables, counts, evaluator, fetch, folder, measure, night, show, stand_in
 from lambdas import functions, night_in_functions
+from limits import limits
 from pace import pace
 
 # About 2,379 calls.
@@ -246,7 +247,7 @@ def main() -> None:
     parser.add_argument("--chats", type=Path)
     arguments = parser.parse_intermixed_args()
     parts: dict[str, Callable[[], None]] = {"bill": partial(bill, arguments.chats)}
-    of_speed = [functions, features, scale, million_v3, million_v4]
+    of_speed = [functions, features, limits, scale, million_v3, million_v4]
     for part in [quota, pace, session_mode, peers, langfuse_load, ten_agents, *of_speed]:
         parts[part.__name__] = part
     if unknown := set(arguments.parts) - set(parts):

@@ -63,7 +63,9 @@ def folder() -> Iterator[Path]:
         yield Path(path)
 
 
-def measure(command: list[str], variables: Variables, where: Path, stop_after: float | None = None) -> Measured:
+def measure(
+    command: list[str], variables: Variables, where: Path, stop_after: float | None = None, may_fail: bool = False
+) -> Measured:
     began, peak = time.monotonic(), [0.0]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         environment = {**variables, **NO_TELEMETRY, "HOME": str(where)}
@@ -75,14 +77,15 @@ def measure(command: list[str], variables: Variables, where: Path, stop_after: f
                 peak[0] = megabytes
                 if stop_after and time.monotonic() - began > stop_after:
                     process.kill()
-                time.sleep(0.02)
+                time.sleep(0.02 if time.monotonic() - began > 0.2 else 0.002)
 
         threading.Thread(target=watch, daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - began
         output.seek(0)
         log.seek(0)
-        if status and not (stop_after and seconds > stop_after):
+        was_stopped = stop_after and seconds > stop_after
+        if status and not was_stopped and not (may_fail and os.WIFEXITED(status)):
             sys.exit(f"{command} failed: {log.read()[-2000:]}")
         return Measured(seconds, usage.ru_utime + usage.ru_stime, peak[0], output.read())
 
