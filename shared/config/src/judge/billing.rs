@@ -56,7 +56,9 @@ fn read_prices(profile: &mut LlmProfile) -> Result<Option<Prices>> {
 /// Refuses a limit on cost when there are no prices, because it would never be reached.
 fn parse_max_cost(text: &str, prices: Option<Prices>) -> Parsed<f64> {
     if prices.is_none() {
-        return Err("it needs input_price and output_price in the LLM profile".to_owned());
+        let remedy = "it needs the judge's prices: set LLM_INPUT_PRICE and LLM_OUTPUT_PRICE, or \
+                      input_price and output_price in the LLM profile";
+        return Err(remedy.to_owned());
     }
     parse::number(0.0..=1e12)(text)
 }

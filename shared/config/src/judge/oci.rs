@@ -63,7 +63,7 @@ pub struct OciEndpoint {
 /// Reads the settings of the provider `oci_openai`.
 pub(super) fn read_openai_route(profile: &mut LlmProfile) -> Result<Target> {
     let api_key = profile.optional("api_key", parse::secret_token)?;
-    let base_url = profile.optional("base_url", parse::http_url)?;
+    let base_url = profile.optional("base_url", openai::parse_other_vendors_url)?;
     if api_key.is_none() {
         return Err(missing("api_key"));
     }
@@ -92,8 +92,8 @@ pub(super) fn read_openai_route(profile: &mut LlmProfile) -> Result<Target> {
 
 /// Reads the settings of the provider `oci_sdk`.
 pub(super) fn read_native_route(profile: &mut LlmProfile) -> Result<Target> {
-    let sign_in = oci_auth::read(profile.variables)?;
     let base_url = profile.optional("base_url", parse_bare_host)?;
+    let sign_in = oci_auth::read(profile.variables)?;
     let mut url = or_regional_url(base_url, profile.variables, sign_in.region.as_deref())?;
     url.set_path(NATIVE_CHAT_PATH);
 
@@ -147,7 +147,7 @@ fn regional_url(region: &str) -> Parsed<Url> {
 }
 
 fn parse_bare_host(text: &str) -> Parsed<Url> {
-    let url = parse::http_url(text)?;
+    let url = openai::parse_other_vendors_url(text)?;
     if url.path() != "/" {
         return Err("oci_sdk takes the bare host, with no /openai/v1 or other path".to_owned());
     }

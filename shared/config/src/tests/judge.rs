@@ -136,8 +136,22 @@ fn anthropic_has_its_own_address_and_takes_any_form_of_another() {
     for base_url in ["http://g/a", "http://g/a/v1/", "http://g/a/v1/messages"] {
         assert_eq!(url_from(base_url).unwrap(), "http://g/a/v1/messages");
     }
-    let left_over = url_from("https://api.openai.com/v1");
-    assert_says(left_over, &["LLM_BASE_URL", "OpenAI's address"]);
+}
+
+#[test]
+fn no_other_vendors_key_goes_to_the_address_that_init_writes() {
+    for provider in ["anthropic", "bedrock", "oci_openai", "oci_sdk"] {
+        let environment = [
+            ("LLM_PROVIDER", provider),
+            ("LLM_MODEL", "big"),
+            ("LLM_API_KEY", "k"),
+            ("LLM_BASE_URL", "https://api.openai.com/v1"),
+            ("AWS_REGION", "sa-east-1"),
+            ("OCI_REGION", "sa-saopaulo-1"),
+        ];
+        let judge = with(&environment, Settings::judge);
+        assert_says(judge, &["LLM_BASE_URL", "OpenAI's address"]);
+    }
 }
 
 #[test]
