@@ -16,7 +16,8 @@ use crate::commands::ScoreChoice;
 
 /// Judges a day of an AI agent's conversations with an LLM, and delivers one file.
 ///
-/// Settings come from the environment, then .env, then the files under configs/.
+/// Settings come from the environment, then .env, then the files under configs/. For the judge,
+/// the chosen LLM profile comes before all of those.
 /// Exit status: 0 all published, 1 an agent failed, 2 bad usage or settings.
 #[derive(Debug, Parser)]
 #[command(name = "af-evaluator", version)]
@@ -71,7 +72,11 @@ pub enum Command {
     /// Show what is read from a trace or a few sessions, and the exact prompts, with no judge call
     Inspect(InspectArgs),
     /// Show every setting and where it comes from, with secrets hidden
-    ShowConfig,
+    ShowConfig {
+        /// Print only the built-in copy of a settings file, such as trace_profiles.yaml
+        #[arg(long, value_name = "FILE")]
+        built_in: Option<String>,
+    },
     /// Try each configured service for each agent, and say how to fix what fails
     Doctor(DoctorArgs),
     /// Start, inspect or redrive a night on AWS Step Functions
@@ -234,7 +239,7 @@ pub struct CalibrateArgs {
     /// Judge only the first N sessions
     #[arg(long, value_name = "N")]
     pub limit: Option<NonZeroUsize>,
-    /// Judge only each turn, or only each session
+    /// Measure only the verdicts on turns, or only those on sessions
     #[arg(long, value_parser = Level::from_noun)]
     pub level: Option<Level>,
 }

@@ -150,6 +150,31 @@ fn show_config_gives_each_origin_and_no_secret() {
 }
 
 /// Runs `reset-db`, types the reply to its question, and returns its exit status.
+#[test]
+fn show_config_prints_a_built_in_file_even_if_the_settings_are_wrong() {
+    let mut world = World::with_sessions(0);
+    world.set("BATCH_SIZE", "many");
+    let expected = read_project("configs/trace_profiles.yaml");
+    for name in ["trace_profiles.yaml", "configs/trace_profiles.yaml"] {
+        assert_eq!(
+            world.stdout(&format!("show-config --built-in {name}")),
+            expected
+        );
+    }
+    let refused = world.usage_error("show-config --built-in profiles.yaml");
+    assert_says(&refused, &["profiles.yaml", "identity.yaml"]);
+}
+
+#[test]
+fn run_refuses_an_input_that_is_not_there_and_records_nothing() {
+    let world = World::with_sessions(0);
+    assert_says(
+        &world.usage_error("run --input gone.jsonl"),
+        &["gone.jsonl"],
+    );
+    assert_eq!(count_runs(&world), 0);
+}
+
 fn reset_db(world: &World, reply: &str) -> i32 {
     let mut child = world.command("reset-db").spawn().unwrap();
     let stdin = child.stdin.as_mut().unwrap();

@@ -330,7 +330,7 @@ fn an_agent_can_have_names_of_its_own() {
 
 #[test]
 fn run_and_calibrate_read_the_same_chats() {
-    let world = World::with_sessions(0);
+    let mut world = World::with_sessions(0);
     let labelled = |score| json!({"role": "assistant", "content": "ok", "labels": {"alucinationScore": score}});
     let messages = [
         message("user", "a"),
@@ -365,6 +365,15 @@ fn run_and_calibrate_read_the_same_chats() {
         [3, 2]
     );
     assert_eq!(prompts(&world), of_run);
+
+    for mode in ["turn", "session"] {
+        world.set("JUDGE_MODE", mode);
+        let found = world
+            .run("calibrate chats.jsonl --level turn --json")
+            .json(0);
+        assert_eq!(found["judges"][0]["scored"], 4);
+        assert!(found["judges"][0]["metrics"]["resolution"].is_null());
+    }
 }
 
 #[test]

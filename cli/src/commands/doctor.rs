@@ -265,7 +265,8 @@ async fn check_traces(settings: &Settings, request: &Request, agent: &Agent) -> 
     let is_mostly_unknown = collection.excluded_for(Exclusion::UnknownShape) > collection.turns;
     if answered * 2 < turns.len() || is_mostly_unknown {
         return Err(failed(format!(
-            "{found} Check trace_profile and configs/trace_profiles.yaml"
+            "{found} Check trace_profile, and see the known keys with `af-evaluator show-config \
+             --built-in trace_profiles.yaml`"
         )));
     }
     Ok(found)

@@ -45,8 +45,13 @@ pub async fn dispatch(command: Command, output: &Output) -> Result<ExitCode> {
         Command::Sfn(args) => return sfn::run(&Variables::load()?, args, output).await,
         Command::Doctor(args) => return doctor::run(&settings()?, args, output).await,
         Command::Compare(args) => return compare::run(&settings()?, args, output).await,
-        Command::ShowConfig => return Ok(show_config::run(&settings()?, output)),
+        Command::ShowConfig { built_in: None } => {
+            return Ok(show_config::run(&settings()?, output));
+        }
 
+        Command::ShowConfig {
+            built_in: Some(name),
+        } => show_config::built_in(&name, output)?,
         Command::Runs { limit } => history::runs(&settings()?, limit, output).await?,
         Command::Progress { run_id, events } => {
             history::progress(&settings()?, &run_id, events, output).await?

@@ -234,7 +234,7 @@ async fn plan(context: &Context, request: &Request, job: Job) -> Result<Vec<Plan
         return af_plan::run(context, request).await;
     };
     let input_stamp = match &request.input {
-        Some(input) => af_sources::input_stamp(&context.settings.input(input)?),
+        Some(input) => af_sources::input_stamp(&context.settings.input(input)?)?,
         None => String::new(),
     };
     Ok(vec![

@@ -1,7 +1,7 @@
 //! Finds the runs that stand for a range of days.
 
 use af_ledger::Ledger;
-use af_model::run::{DayRuns, Run, by_day};
+use af_model::run::{DayRuns, MANUAL_AGENT, Run, by_day};
 use af_model::time::Window;
 use af_step::{FaultKind, Result};
 use chrono::NaiveDate;
@@ -53,7 +53,12 @@ pub async fn runs(ledger: &Ledger, period: &PeriodArgs, zone: Tz) -> Result<Vec<
 
 /// Returns what [`runs`] does, or an error if those are of several agents.
 pub async fn runs_of_one_agent(ledger: &Ledger, period: &PeriodArgs, zone: Tz) -> Result<Vec<Run>> {
-    let runs = runs(ledger, period, zone).await?;
+    let mut runs = runs(ledger, period, zone).await?;
+    // Runs of `run` that name no agent do not make a second one.
+    let is_of_an_agent = |run: &Run| run.plan.agent_id != MANUAL_AGENT;
+    if runs.iter().any(is_of_an_agent) {
+        runs.retain(is_of_an_agent);
+    }
     let mut agents: Vec<_> = runs.iter().map(|run| &*run.plan.agent_id).collect();
     agents.dedup();
     if agents.len() > 1 {

@@ -1,11 +1,13 @@
 //! `show-config`: shows every value in force and where it came from, and then whatever would stop a
 //! night.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use af_config::{Agent, ConfigError, ConfigFile, Destination, Settings, Shown};
+use af_config::{Agent, ConfigError, ConfigFile, Destination, Settings, Shown, Variables};
 use af_model::collection::FilterRule;
 use af_model::conversation::Dimension;
+use af_step::{FaultKind, Result};
 use serde_json::{Map, Value, json};
 
 use crate::output::{Output, or_dash, table};
@@ -35,6 +37,31 @@ pub fn run(settings: &Settings, output: &Output) -> ExitCode {
     } else {
         crate::BAD_USAGE.into()
     }
+}
+
+/// Prints the built-in copy of a settings file, which an installed program has nowhere on disk.
+pub fn built_in(wanted: &str, output: &Output) -> Result<()> {
+    let defaults = Variables::default();
+    let mut texts = BTreeMap::new();
+    for file in ConfigFile::ALL {
+        if let (Some(path), Some(text)) = (defaults.text(file.variable), file.built_in) {
+            texts.insert(file_name(&path).to_owned(), text);
+        }
+    }
+    let name = file_name(wanted);
+    let Some(text) = texts.get(name) else {
+        let names: Vec<_> = texts.into_keys().collect();
+        return Err(FaultKind::BadRequest.because(format!(
+            "no built-in file is named {name}. Choose from: {}",
+            names.join(", ")
+        )));
+    };
+    output.result(&json!({"name": name, "text": text}), || text.to_string());
+    Ok(())
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 impl ConfigReport {

@@ -121,9 +121,10 @@ fn explain(blocker: PublishBlocker, summary: &Summary, max_unscored_ratio: f64) 
              trace"
         ),
         PublishBlocker::MostlyUnreadable => format!(
-            "{unreadable} of {turns} turns have no answer ({reasons}), so the trace profile is \
-             probably wrong. Check the agent's trace_profile and configs/trace_profiles.yaml, and \
-             run the day again"
+            "{unreadable} of {turns} turns have no answer ({reasons}). If the agent did answer, \
+             the trace profile is probably wrong. Check the agent's trace_profile, see the known \
+             keys with `af-evaluator show-config --built-in trace_profiles.yaml`, and run the day \
+             again"
         ),
         PublishBlocker::TooManyUnscored { unscored, verdicts } => format!(
             "{unscored} of {verdicts} verdicts are unscored ({reasons}), more than \

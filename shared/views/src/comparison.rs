@@ -56,8 +56,13 @@ impl<'a> JudgedRun<'a> {
         let judged = stored.ours().and_then(Self::if_judged);
         judged.ok_or_else(|| {
             let remedy = match stored {
-                StoredRun::Ours(_) => "Finish it first",
-                StoredRun::Python(_) => "It is the Python evaluator's, so judge its period again",
+                StoredRun::Ours(run) => match run.problem() {
+                    Some(cause) => format!("It failed: {cause}"),
+                    None => "Finish it first".to_owned(),
+                },
+                StoredRun::Python(_) => {
+                    "It is the Python evaluator's, so judge its period again".to_owned()
+                }
             };
             FaultKind::BadRequest.because(format!("run {} has no metrics. {remedy}", stored.id()))
         })

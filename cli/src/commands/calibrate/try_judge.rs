@@ -124,9 +124,8 @@ impl Candidate {
     async fn try_on(&self, data: &Labelled, only_level: Option<Level>) -> Result<JudgeResult> {
         let judge = &self.judge;
         let mut calls = plan_calls(&data.turns, judge.options);
-        if let Some(level) = only_level {
-            calls.retain(|call| call.keys.iter().any(|key| key.level == level));
-        }
+        let is_wanted = |key: &VerdictKey| only_level.is_none_or(|level| key.level == level);
+        calls.retain(|call| call.keys.iter().any(is_wanted));
         let meter = judge.new_meter();
         let caller = Caller {
             stop: &CancellationToken::new(),
@@ -150,6 +149,8 @@ impl Candidate {
             }
             for (key, judgement) in outcome.judgements {
                 match judgement.outcome {
+                    // In session mode, one call gives the verdicts of both levels.
+                    _ if !is_wanted(&key) => {}
                     Outcome::Scored(verdict) => {
                         compared.insert(key, beside_labels(data, key, &verdict));
                         scores.insert(key, verdict.scores);

@@ -71,13 +71,13 @@ impl Input {
 }
 
 /// Returns a text that changes when a local input does. A bucket's exports are taken not to change.
-pub fn input_stamp(input: &Location) -> String {
+pub fn input_stamp(input: &Location) -> Result<String> {
     let Location::Local(path) = input else {
-        return String::new();
+        return Ok(String::new());
     };
-    let files = data_files(path).unwrap_or_default();
+    let files = data_files(path).map_err(|error| bad_input(path.display(), error))?;
     let stamps: Vec<_> = files.iter().map(|file| file_stamp(file)).collect();
-    format!("{stamps:?}")
+    Ok(format!("{stamps:?}"))
 }
 
 /// Returns a file's path, length and time of change. Stored runs' fingerprints include this value
