@@ -101,21 +101,21 @@ impl Ledger {
         dimension: &Dimension,
         value: &str,
     ) -> Result<HashMap<RunId, BTreeMap<String, Estimate>>> {
+        // The query leaves the dimension out. Given its name, SQLite chooses the index by name, and
+        // then scans every value of the dimension in each run.
         let select = format!(
             "SELECT {COLUMNS_READ} FROM @METRIC
             WHERE RUN_ID IN
                 (SELECT RUN_ID FROM @RUN WHERE AGENT_ID = $agent_id AND PERIOD_START >= $since:time)
-                AND DIMENSION_NAME = $dimension AND DIMENSION_VALUE = $value"
+                AND DIMENSION_VALUE = $value"
         );
-        let params = params![
-            agent_id = agent_id,
-            since = since,
-            dimension = dimension.name(),
-            value = value
-        ];
+        let params = params![agent_id = agent_id, since = since, value = value];
         let with_run = |row: &Row| Ok((row.parse::<RunId>("RUN_ID")?, read(row)?));
         let mut by_run = HashMap::<_, BTreeMap<_, _>>::new();
         for (run_id, split) in self.query(select, params, with_run).await? {
+            if split.dimension != *dimension {
+                continue;
+            }
             by_run
                 .entry(run_id)
                 .or_default()

@@ -148,4 +148,8 @@ async fn metrics_findings_and_the_bill_are_read_back(database: &TestDatabase) {
             .await;
         assert_eq!(history.unwrap()[&run.id].len(), 4);
     }
+    let release_as_intent = ledger
+        .dimension_history("billing", plan().window.start, &Dimension::INTENT, "r1")
+        .await;
+    assert!(release_as_intent.unwrap().is_empty());
 }
